@@ -1,0 +1,1 @@
+"""The mlagents-transfer command."""

@@ -1,0 +1,25 @@
+"""The error for a mistake that the user can mend."""
+
+import difflib
+from collections.abc import Iterable
+
+from mlagents.trainers.exception import TrainerConfigError
+
+
+class Refusal(TrainerConfigError, SystemExit):
+    """Names a cause and its fix.
+
+    It is a SystemExit too, so that one that nobody catches ends the program with its message and status 1, and no
+    traceback.
+    """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.code = f"[ERROR] {message}"
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence with a leading space, or nothing when no choice is near."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""

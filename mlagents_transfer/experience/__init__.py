@@ -1,0 +1,1 @@
+"""Rollout, replay and probe, as preallocated columns."""

@@ -1,0 +1,59 @@
+"""What a game offers to the player."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlagents_transfer.spec import Actions
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Discs on a square floor that reaches from -1 to 1: all that rays, cameras and entity lists see of a game."""
+
+    centres: np.ndarray  # [agents, discs, 2]
+    radii: np.ndarray  # [discs]
+    tags: np.ndarray  # [discs], each 0, 1 or 2
+    eye: np.ndarray  # [agents, 2], where the rays start
+    heading: np.ndarray  # [agents], in radians
+
+
+class Game(ABC):
+    """One arena for each agent. `who` is an array of agents' indices, so that they can move at different times."""
+
+    behavior: str
+    actions: Actions
+    agents: int  # the usual number
+    max_decisions: int
+    default_sensors = "state"
+
+    def __init__(self, agents: int, rng: np.random.Generator) -> None:
+        self.agents = agents
+        self.rng = rng
+
+    @abstractmethod
+    def reset(self, who: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def step(self, who: np.ndarray, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Plays one decision. Gives each agent's reward, and whether its episode ended."""
+
+    @abstractmethod
+    def state(self, who: np.ndarray) -> np.ndarray:
+        """What CollectObservations would write."""
+
+    @abstractmethod
+    def extra(self, who: np.ndarray) -> np.ndarray:
+        """What a developer might add to it next week."""
+
+    def pose(self, who: np.ndarray) -> np.ndarray:
+        """The state without its velocities."""
+        return self.state(who)
+
+    @abstractmethod
+    def scene(self, who: np.ndarray) -> Scene: ...
+
+    def allowed(self, who: np.ndarray) -> np.ndarray | None:
+        """The action mask, for a game that has one."""
+        return None

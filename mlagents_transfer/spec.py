@@ -1,0 +1,82 @@
+"""An agent's sensors and actions, as plain data."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from mlagents_envs.base_env import BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
+
+from mlagents_transfer.errors import Refusal
+
+_KINDS = {1: "vector", 2: "entities", 3: "camera"}
+_DIMENSIONS = {
+    "vector": (DimensionProperty.NONE,),
+    "entities": (DimensionProperty.VARIABLE_SIZE, DimensionProperty.NONE),
+    "camera": (DimensionProperty.NONE, *[DimensionProperty.TRANSLATIONAL_EQUIVARIANCE] * 2),
+}
+
+
+@dataclass(frozen=True)
+class Sensor:
+    name: str
+    shape: tuple[int, ...]
+
+    @property
+    def kind(self) -> str:
+        """vector, entities (a variable-length sensor) or camera (a grid sensor too)."""
+        return _KINDS[len(self.shape)]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def to_host(self) -> ObservationSpec:
+        return ObservationSpec(self.shape, _DIMENSIONS[self.kind], ObservationType.DEFAULT, self.name)
+
+    def __str__(self) -> str:
+        return f"{self.name or '(unnamed)'} [{'x'.join(map(str, self.shape))}]"
+
+
+@dataclass(frozen=True)
+class Actions:
+    continuous: int = 0
+    branches: tuple[int, ...] = ()
+
+    @property
+    def options(self) -> int:
+        """The width of an action mask."""
+        return sum(self.branches)
+
+    def __str__(self) -> str:
+        continuous = [f"{self.continuous} continuous"] if self.continuous else []
+        discrete = [f"discrete branches {list(self.branches)}"] if self.branches else []
+        return " and ".join(continuous + discrete) or "none"
+
+
+@dataclass(frozen=True)
+class AgentSpec:
+    sensors: tuple[Sensor, ...]  # in the order on the wire
+    actions: Actions
+
+    @staticmethod
+    def from_host(behavior: BehaviorSpec) -> AgentSpec:
+        sensors = tuple(Sensor(spec.name, tuple(map(int, spec.shape))) for spec in behavior.observation_specs)
+        host_actions = behavior.action_spec
+        actions = Actions(int(host_actions.continuous_size), tuple(map(int, host_actions.discrete_branches)))
+        if not sensors:
+            raise Refusal("The agent has no sensors. Give it a Space Size in Behavior Parameters, or a sensor.")
+        if not actions.continuous and not actions.branches:
+            raise Refusal("The agent has no actions. Give it some in Behavior Parameters.")
+        for sensor in sensors:
+            if len(sensor.shape) not in _KINDS:
+                raise Refusal(f"The sensor {sensor} has {len(sensor.shape)} dimensions. Give it one, two or three.")
+        return AgentSpec(sensors, actions)
+
+    @staticmethod
+    def from_json(data: dict[str, Any]) -> AgentSpec:
+        return AgentSpec(
+            tuple(Sensor(sensor["name"], tuple(sensor["shape"])) for sensor in data["sensors"]),
+            Actions(data["actions"]["continuous"], tuple(data["actions"]["branches"])),
+        )

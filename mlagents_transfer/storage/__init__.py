@@ -1,0 +1,1 @@
+"""What a run writes: the manifest, the parts and the ONNX file."""

@@ -1,0 +1,1 @@
+"""The plan of a transfer, and one file per method."""

@@ -1,0 +1,33 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="mlagents-transfer",
+    version="0.1.0",
+    description="ML-Agents trainers with which an agent keeps its skill when its sensors change",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    packages=find_packages(include=["mlagents_transfer*"]) + ["mlagents_transfer.config"],
+    # The demo runs the shipped configs, so they travel with an installed package.
+    package_dir={"mlagents_transfer.config": "config"},
+    package_data={"mlagents_transfer.config": ["*.yaml"]},
+    python_requires=">=3.10.1,<=3.10.12",  # the host's own range
+    install_requires=[
+        "mlagents>=1.1.0,<=1.2.0.dev0",  # 1.2.0.dev0 is the host's development branch
+        "torch>=2.1.1,<2.9",  # 2.9's default ONNX exporter breaks the host
+        "setuptools<81",  # the host imports pkg_resources
+        "safetensors>=0.4",
+        "onnxruntime>=1.16,<1.24",
+        "matplotlib>=3.6",
+    ],
+    extras_require={"dev": ["pytest", "pytest-xdist", "hypothesis", "ruff", "mypy", "types-PyYAML"]},
+    entry_points={
+        "mlagents.trainer_type": ["transfer=mlagents_transfer.plugin:trainer_types"],
+        "mlagents.stats_writer": ["transfer=mlagents_transfer.plugin:stats_writers"],
+        "console_scripts": [
+            "mlagents-transfer=mlagents_transfer.cli.main:main",
+            "mlagents-transfer-player=mlagents_transfer.player.main:main",
+        ],
+    },
+)
