@@ -1,0 +1,114 @@
+"""Reads config values as people type them. The host's own conversion takes "false" for true, and checks no range."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from mlagents.trainers.settings import ScheduleType
+
+from mlagents_transfer.errors import did_you_mean
+
+# Gives the clean value, or raises a ValueError that says what to write. It takes its own results too, since the host
+# sends default_settings through once more for each named behaviour.
+Converter = Callable[[Any], Any]
+
+_TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_LONGEST_VECTOR = 1_000_000
+
+
+def flag(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in _TRUTHS:
+        raise ValueError("Write true or false.")
+    return _TRUTHS[word]
+
+
+def _float(value: Any) -> float:
+    """NaN, which is in no range, for what is no finite number."""
+    try:
+        parsed = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError):
+        return math.nan
+    return parsed if math.isfinite(parsed) else math.nan
+
+
+def number(*, above: float | None = None, at_most: float = math.inf) -> Converter:
+    """A number from 0 upwards, or one strictly `above` a bound."""
+    wanted = "of 0 or more" if above is None else f"above {above:g}"
+    wanted += f", and at most {at_most:g}" if at_most < math.inf else ""
+
+    def convert(value: Any) -> float:
+        parsed = _float(value)
+        if not (0 <= parsed <= at_most and (above is None or parsed > above)):
+            raise ValueError(f"Write a number {wanted}.")
+        return parsed
+
+    return convert
+
+
+def whole(at_least: int) -> Converter:
+    def convert(value: Any) -> int:
+        parsed = _float(value)
+        if not (parsed >= at_least and parsed.is_integer()):
+            raise ValueError(f"Write a whole number of {at_least} or more.")
+        return int(parsed)
+
+    return convert
+
+
+def one_of(*choices: str) -> Converter:
+    def convert(value: Any) -> str:
+        word = str(value).strip().lower()
+        if word not in choices:
+            raise ValueError(f"Write one of: {', '.join(choices)}.{did_you_mean(word, choices)}")
+        return word
+
+    return convert
+
+
+def schedule(value: Any) -> ScheduleType:
+    return value if isinstance(value, ScheduleType) else ScheduleType(one_of(*(s.value for s in ScheduleType))(value))
+
+
+def optional(convert: Converter) -> Converter:
+    # The host prints an unset value as None, and people paste that back.
+    return lambda value: None if str(value).strip().lower() in ("", "none", "null") else convert(value)
+
+
+def path(value: Any) -> str:
+    if isinstance(value, (bool, list, Mapping)):
+        raise ValueError("Write one path, such as results/v1.")
+    if any(ord(character) < 32 or character in "\x85\u2028\u2029" for character in str(value)):
+        raise ValueError("Between double quotes, YAML turns \\r or \\n into a control character. Write / for each \\.")
+    return str(value).strip()
+
+
+def positions(value: Any) -> list[int]:
+    """3, "4-6", "0, 4-6" or a list of these."""
+    found: set[int] = set()
+    for item in value if isinstance(value, (list, tuple)) else [value]:
+        for piece in str(item).split(","):
+            first, dash, last = (word.strip() for word in piece.partition("-"))
+            last = last if dash else first
+            if not (first.isdecimal() and last.isdecimal() and int(first) <= int(last) < _LONGEST_VECTOR):
+                raise ValueError(f'{piece.strip()!r} is no position. Count from 0, and write [0, 1] or ["4-6"].')
+            found.update(range(int(first), int(last) + 1))
+    return sorted(found)
+
+
+def sensor_map(value: Any) -> dict[str, dict[str, Any]]:
+    """Gives every entry its long form. `from` is None for a sensor that is declared new."""
+    if not isinstance(value, Mapping):
+        raise ValueError("Write {new_name: old_name}, or {new_name: {from: old_name, inserted: [0, 1]}}.")
+    entries = {}
+    for name, entry in value.items():
+        entry = entry if isinstance(entry, Mapping) else {"from": entry}
+        clean = {"from": name, "inserted": [], "removed": []}
+        for key, given in entry.items():
+            if key not in clean:
+                raise ValueError(f"'{key}' is none of from, inserted and removed.{did_you_mean(str(key), clean)}")
+            if isinstance(given, (list, Mapping)) and key == "from":
+                raise ValueError(f"Give {name} the name of one old sensor.")
+            clean[key] = given if key == "from" else optional(positions)(given) or []
+        entries[str(name)] = {**clean, "from": None if clean["from"] is None else str(clean["from"])}
+    return entries

@@ -1,0 +1,149 @@
+"""A ring of frames in preallocated columns."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from mlagents.torch_utils import default_device
+from torch import Tensor
+
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.spec import AgentSpec
+
+NO_ROW = -1
+SHADES = 255
+
+
+def step_columns(spec: AgentSpec, memory_size: int) -> dict[str, tuple[tuple[int, ...], type]]:
+    """The shape and type of all that is kept of a step, beside its observations."""
+    actions = spec.actions
+    return {
+        "continuous": ((actions.continuous,), np.float32),  # as the game got it
+        "discrete": ((len(actions.branches),), np.int64),
+        "sample": ((actions.continuous,), np.float32),  # before its clip or tanh
+        "log_prob": ((actions.continuous + len(actions.branches),), np.float32),
+        "allowed": ((actions.options,), np.bool_),
+        "memory": ((2 * memory_size,), np.float32),  # the policy's, then the value's
+        "reward": ((), np.float32),
+        "terminal": ((), np.bool_),
+    }
+
+
+def to_tensor(array: np.ndarray) -> Tensor:
+    """Pixels go back to [0, 1], and flags become 0 or 1."""
+    tensor = torch.from_numpy(array).to(default_device())
+    if array.dtype == np.uint8:
+        return tensor.float().div_(SHADES)
+    return tensor.float() if array.dtype == np.bool_ else tensor
+
+
+class Columns:
+    """One row holds a frame and the step that was taken from it. `next` names the row of the frame that followed.
+
+    The last frame of a chunk waits in a row with no step, which the agent's next chunk fills in. So each frame is
+    stored once, and however the host cut an episode up, its rows form one chain. Links point to newer rows only, so
+    overwriting the oldest row breaks no chain.
+    """
+
+    def __init__(self, spec: AgentSpec, memory_size: int, capacity: int) -> None:
+        self.capacity = capacity
+        self._frames = [f"obs_{index}" for index in range(len(spec.sensors))]
+        self._steps = list(step_columns(spec, memory_size))
+        layout = {
+            name: (sensor.shape, np.uint8 if sensor.kind == "camera" else np.float32)
+            for name, sensor in zip(self._frames, spec.sensors)
+        }
+        layout.update(step_columns(spec, memory_size), next=((), np.int64))
+        self.data = {name: np.zeros((capacity, *shape), kind) for name, (shape, kind) in layout.items()}
+        self.clear()
+
+    def clear(self) -> None:
+        self.data["next"][:] = NO_ROW
+        self.steps = 0  # that are held now
+        self._written = 0  # rows, ever
+        self._waiting: dict[str, tuple[int, int, int]] = {}  # agent: episode, step, and `_written` before the row
+
+    @property
+    def rows(self) -> int:
+        return min(self._written, self.capacity)
+
+    def add(self, chunk: Chunk) -> None:
+        episode, step, serial = self._waiting.pop(chunk.agent, (None, None, 0))
+        survives = self._written + len(chunk) - serial <= self.capacity
+        joins = (episode, step) == (chunk.episode, chunk.start) and survives
+        rows = np.arange(self._written - joins, self._written + len(chunk) + 1 - joins)
+        self._written = int(rows[-1]) + 1
+        if joins:
+            rows[0] = serial
+        rows %= self.capacity
+
+        for name, frames in zip(self._frames, chunk.observations):
+            stored = self._storable(name, frames)
+            self.data[name][rows] = stored
+        for name in self._steps:
+            self.data[name][rows[:-1]] = chunk.steps[name]
+        # The host drops the mask of a chunk's last frame. The one before stands in, for good after a time-out.
+        self.data["allowed"][rows[-1]] = chunk.steps["allowed"][-1]
+        links = self.data["next"]
+        self.steps += len(chunk) - np.count_nonzero(links[rows] != NO_ROW)
+        links[rows[:-1]], links[rows[-1]] = rows[1:], NO_ROW
+        if not chunk.ended:
+            self._waiting[chunk.agent] = (chunk.episode, chunk.start + len(chunk), self._written - 1)
+
+    def _storable(self, name: str, frames: np.ndarray) -> np.ndarray:
+        if self.data[name].dtype != np.uint8:
+            return frames
+        # A PNG's shades are 255ths, and a grey camera's are means of three. A grid sensor's may be anything.
+        thirds = frames * (3 * SHADES)
+        if frames.min() >= 0 and frames.max() <= 1 and np.abs(thirds - np.rint(thirds)).max() < 0.01:
+            return np.rint(frames * SHADES).astype(np.uint8)
+        exact = np.zeros(self.data[name].shape, np.float32)
+        exact[: self.rows] = self.data[name][: self.rows] / np.float32(SHADES)
+        self.data[name] = exact
+        return frames
+
+    def observations(self, rows: np.ndarray) -> list[Tensor]:
+        return [to_tensor(self.data[name][rows]) for name in self._frames]
+
+    def batch(self, starts: np.ndarray, length: int = 1, extras: Mapping[str, np.ndarray] | None = None) -> Batch:
+        """The sequences that begin at these rows. One that ends early repeats its last frame, masked."""
+        chain, masks = [starts], []
+        for _ in range(length):
+            following = self.data["next"][chain[-1]]
+            masks.append(following != NO_ROW)
+            chain.append(np.where(masks[-1], following, chain[-1]))
+        frames = np.concatenate(chain)
+        steps = frames[: -len(starts)]
+        policy_memory, value_memory = to_tensor(self.data["memory"][starts]).tensor_split(2, dim=1)
+        return Batch(
+            length=length,
+            width=len(starts),
+            observations=self.observations(frames),
+            allowed=to_tensor(self.data["allowed"][frames]),
+            policy_memory=policy_memory,
+            value_memory=value_memory,
+            mask=to_tensor(np.concatenate(masks)),
+            extras={name: to_tensor(column[steps]) for name, column in (extras or {}).items()},
+            **{name: to_tensor(self.data[name][steps]) for name in ("continuous", "discrete", "reward", "terminal")},
+        )
+
+    def state(self) -> dict[str, Tensor]:
+        """The rows in use, oldest first."""
+        oldest = self._written - self.rows
+        order = np.arange(oldest, self._written) % self.capacity
+        columns = {name: column[order] for name, column in self.data.items()}
+        columns["next"] = np.where(columns["next"] == NO_ROW, NO_ROW, (columns["next"] - oldest) % self.capacity)
+        return {name: torch.from_numpy(column) for name, column in columns.items()}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        """Keeps the newest rows that fit."""
+        self.clear()
+        dropped = max(len(state["next"]) - self.capacity, 0)
+        self._written = len(state["next"]) - dropped
+        for name, column in self.data.items():
+            saved = state[name].numpy()[dropped:]
+            if saved.dtype != column.dtype:
+                self.data[name] = np.zeros(column.shape, saved.dtype)
+            self.data[name][: self._written] = np.maximum(saved - dropped, NO_ROW) if name == "next" else saved
+        self.steps = int(np.count_nonzero(self.data["next"] != NO_ROW))

@@ -1,0 +1,16 @@
+"""Experience for an off-policy algorithm."""
+
+import numpy as np
+
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.experience.columns import NO_ROW, Columns
+
+
+class Replay(Columns):
+    def sample(self, rng: np.random.Generator, width: int, length: int = 1) -> Batch:
+        """Sequences that start at uniformly drawn steps."""
+        starts = rng.integers(self.rows, size=width)
+        # A row with no step is drawn again. At most about half of the rows are such.
+        while (stepless := self.data["next"][starts] == NO_ROW).any():
+            starts[stepless] = rng.integers(self.rows, size=np.count_nonzero(stepless))
+        return self.batch(starts, length)

@@ -1,0 +1,47 @@
+"""Experience that is never overwritten: an on-policy algorithm's, and the probe's."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from torch import Tensor
+
+from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.experience.columns import NO_ROW, Columns
+
+ROWS_PER_PASS = 1024  # bounds the memory that a camera's frames take as floats
+
+
+class Rollout(Columns):
+    """Rows stay in the order of their arrival, so every link points forwards."""
+
+    def add(self, chunk: Chunk) -> None:
+        needed = self.rows + len(chunk) + 1
+        if needed > self.capacity:  # many agents can overshoot a buffer between two updates
+            self._grow(2 * needed)
+        super().add(chunk)
+
+    def restore(self, state: dict[str, Tensor]) -> None:  # type: ignore[override]
+        self._grow(max(self.capacity, len(state["next"])))
+        super().restore(state)
+
+    def _grow(self, capacity: int) -> None:
+        for name, column in self.data.items():
+            self.data[name] = np.zeros((capacity, *column.shape[1:]), column.dtype)
+            self.data[name][: self.rows] = column[: self.rows]
+        self.data["next"][self.rows :] = NO_ROW
+        self.capacity = capacity
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.data[name][: self.rows]
+
+    def all_observations(self) -> Iterator[list[Tensor]]:
+        for first in range(0, self.rows, ROWS_PER_PASS):
+            yield self.observations(np.arange(first, min(first + ROWS_PER_PASS, self.rows)))
+
+    def positions(self) -> np.ndarray:
+        """How far along its chain each row is."""
+        positions = [0] * self.rows
+        for row, following in enumerate(self["next"].tolist()):
+            if following != NO_ROW:
+                positions[following] = positions[row] + 1
+        return np.array(positions)

@@ -1,0 +1,95 @@
+"""All that decides the networks' shapes, and the table of parts."""
+
+from dataclasses import dataclass, fields
+
+from mlagents_transfer.spec import AgentSpec
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Named after the config keys that set them. Saved in the manifest."""
+
+    policy_form: str  # "clipped" or "squashed": how a Gaussian sample becomes the game's action
+    value_form: str  # "state" for V(z), "action" for twin Q(z, a)
+    hidden_units: int
+    normalize: bool
+    vis_encode_type: str
+    memory_size: int  # 0 without memory
+    feature_size: int
+    encoder_layers: int
+    policy_layers: int
+    value_layers: int
+    forward_layers: int
+    inverse_layers: int
+    action_layers: int
+    action_feature_size: int
+    use_var_encoder: bool
+    use_var_predict: bool
+    predict_return: bool
+    use_inverse_model: bool
+
+
+@dataclass(frozen=True)
+class Part:
+    group: str  # the load_* and train_* switch that governs it
+    shaped_by: tuple[str, ...]
+
+
+_TRUNK = ("feature_size", "hidden_units")
+_ENCODER = Part("encoder", (*_TRUNK, "encoder_layers", "normalize", "vis_encode_type", "use_var_encoder"))
+_ACTION = ("actions", "action_layers", "action_feature_size")
+_VALUE = Part("value", (*_TRUNK, "actions", "value_form", "value_layers", "memory_size"))
+PARTS = {
+    "encoder": _ENCODER,
+    "target_encoder": _ENCODER,
+    "action_encoder": Part("action", (*_ACTION, "hidden_units")),
+    "forward": Part("model", (*_TRUNK, *_ACTION, "forward_layers", "use_var_predict")),
+    "reward": Part("model", (*_TRUNK, *_ACTION, "forward_layers")),
+    "inverse": Part("model", (*_TRUNK, "actions", "inverse_layers")),
+    "policy": Part("policy", (*_TRUNK, "actions", "policy_form", "policy_layers", "memory_size")),
+    "entropy": Part("policy", ("actions",)),
+    "value": _VALUE,
+    "target_value": _VALUE,
+}
+# Parts that follow another one, and never get a gradient.
+TARGETS = {"target_encoder": "encoder", "target_value": "value"}
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    spec: AgentSpec
+    sizes: Sizes
+
+    @property
+    def parts(self) -> list[str]:
+        present = {
+            "action_encoder": self.sizes.action_layers > 0,
+            "reward": self.sizes.predict_return,
+            "inverse": self.sizes.use_inverse_model,
+            "entropy": self.sizes.policy_form == "squashed",
+            "target_value": self.sizes.value_form == "action",
+        }
+        return [part for part in PARTS if present.get(part, True)]
+
+    def changes_since(self, old: "Blueprint", part: str | None = None) -> list[str]:
+        """Each difference, sensors aside, that keeps a part (or any part) of `old` from fitting here."""
+        keys = PARTS[part].shaped_by if part else ("actions", *(field.name for field in fields(Sizes)))
+        unused = {
+            "vis_encode_type": all(sensor.kind != "camera" for sensor in old.spec.sensors),
+            "action_feature_size": old.sizes.action_layers == 0,
+            "inverse_layers": not old.sizes.use_inverse_model,
+        }
+        changes = []
+        for key in keys:
+            was, now = (each.spec.actions if key == "actions" else getattr(each.sizes, key) for each in (old, self))
+            if was != now and not unused.get(key):
+                change = f"{key} changed from {str(was).lower()} to {str(now).lower()}"
+                changes.append("trainer_type changed" if key.endswith("_form") else change)
+        return list(dict.fromkeys(changes))
+
+
+def default_feature_size(spec: AgentSpec) -> int:
+    """16 for a small agent, and up to 128 for one with much to sense or much to do."""
+    columns = sum(sensor.size if sensor.kind == "vector" else 100 for sensor in spec.sensors)
+    wanted = max(columns / 2, 3 * (spec.actions.continuous + len(spec.actions.branches)))
+    return next((size for size in (16, 32, 64) if size >= wanted), 128)

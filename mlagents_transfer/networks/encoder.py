@@ -1,0 +1,84 @@
+"""The only network that sees a sensor."""
+
+import copy
+import itertools
+
+import numpy as np
+import torch
+from mlagents.trainers.exception import UnityTrainerException
+from mlagents.trainers.settings import EncoderType
+from mlagents.trainers.torch_entities.networks import ObservationEncoder
+from torch import Tensor, nn
+
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.networks.blueprint import Blueprint, Sizes
+from mlagents_transfer.networks.layers import Swishes, bounded, linear
+from mlagents_transfer.networks.normaliser import Normaliser
+from mlagents_transfer.spec import Sensor
+
+LOG_SIGMA_RANGE = (-6.0, 1.0)
+
+
+class FrontEnd(nn.Module):
+    """One sensor's own weights. It knows of no other sensor, so it moves to a changed agent as it is."""
+
+    def __init__(self, sensor: Sensor, sizes: Sizes) -> None:
+        super().__init__()
+        self.normaliser = Normaliser(sensor, sizes.normalize)
+        try:
+            self.body = ObservationEncoder([sensor.to_host()], sizes.hidden_units, EncoderType(sizes.vis_encode_type))
+        except UnityTrainerException:
+            raise Refusal(
+                f"The sensor {sensor} is too small for `vis_encode_type: {sizes.vis_encode_type}`. Raise its "
+                "resolution, or choose match3 (from 5x5) or fully_connected (any size)."
+            ) from None
+        self.outputs: int = self.body.total_enc_size
+
+    def forward(self, observation: Tensor) -> Tensor:
+        return self.body([self.normaliser(observation)])
+
+
+class Encoder(nn.Module):
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        sizes = blueprint.sizes
+        self.fronts = [FrontEnd(sensor, sizes) for sensor in blueprint.spec.sensors]
+        self.sensors = nn.ModuleList(self.fronts)
+        # Where each sensor's features start among the inputs of `input_layers`.
+        *self.offsets, inputs = itertools.accumulate((front.outputs for front in self.fronts), initial=0)
+        self.variational = sizes.use_var_encoder
+        outputs = sizes.feature_size * (2 if self.variational else 1)
+        self.skip = linear(inputs, outputs, gain=0.5)
+        self.hidden = Swishes(inputs, sizes.hidden_units, sizes.encoder_layers)
+        self.head = linear(sizes.hidden_units, outputs, gain=0.5) if sizes.encoder_layers else None
+
+    @property
+    def input_layers(self) -> list[nn.Linear]:
+        """The only layers whose shape depends on the sensors."""
+        return [self.skip, *list(self.hidden)[:1]]  # type: ignore[list-item]
+
+    def gaussian(self, observations: list[Tensor]) -> tuple[Tensor, Tensor | None]:
+        """The latent before its tanh: the mean and, if variational, log σ."""
+        features = torch.cat([front(observation) for front, observation in zip(self.fronts, observations)], dim=1)
+        outputs = self.skip(features)
+        if self.head is not None:
+            outputs = outputs + self.head(self.hidden(features))
+        if not self.variational:
+            return outputs, None
+        mean, raw = outputs.split(self.skip.out_features // 2, dim=1)
+        return mean, bounded(raw, *LOG_SIGMA_RANGE)
+
+    def forward(self, observations: list[Tensor]) -> Tensor:
+        return torch.tanh(self.gaussian(observations)[0])
+
+    def record(self, observations: list[np.ndarray]) -> None:
+        for front, observation in zip(self.fronts, observations):
+            front.normaliser.record(observation)
+
+    def refresh(self) -> None:
+        for front in self.fronts:
+            front.normaliser.refresh()
+
+    def target_copy(self) -> "Encoder":
+        """A copy that shares the normalisers, so that the two can never see one observation differently."""
+        return copy.deepcopy(self, {id(front.normaliser): front.normaliser for front in self.fronts})

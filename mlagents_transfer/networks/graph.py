@@ -1,0 +1,53 @@
+"""All of one agent's networks, by part."""
+
+import copy
+from collections.abc import Collection
+
+import torch
+from torch import nn
+
+from mlagents_transfer.networks.blueprint import TARGETS, Blueprint
+from mlagents_transfer.networks.encoder import Encoder
+from mlagents_transfer.networks.policy import EntropyCoefficients, PolicyNetwork
+from mlagents_transfer.networks.value import StateValue, TwinQ
+from mlagents_transfer.networks.world_model import ActionEncoder, ForwardModel, InverseModel, RewardModel
+
+VALUE_FORMS: dict[str, type[StateValue | TwinQ]] = {"state": StateValue, "action": TwinQ}
+
+
+class Graph:
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.blueprint = blueprint
+        present = blueprint.parts
+        self.encoder = Encoder(blueprint)
+        self.policy = PolicyNetwork(blueprint)
+        self.value = VALUE_FORMS[blueprint.sizes.value_form](blueprint)
+        self.entropy = EntropyCoefficients(blueprint) if "entropy" in present else None
+        self.action_encoder = ActionEncoder(blueprint)
+        self.forward = ForwardModel(blueprint, self.action_encoder.outputs)
+        self.reward = RewardModel(blueprint, self.action_encoder.outputs) if "reward" in present else None
+        self.inverse = InverseModel(blueprint) if "inverse" in present else None
+        self.target_encoder = self.encoder.target_copy()
+        self.target_value = copy.deepcopy(self.value) if "target_value" in present else None
+        self.parts: dict[str, nn.Module] = {name: getattr(self, name) for name in present}
+        self._parameters = {name: list(part.parameters()) for name, part in self.parts.items()}
+        self.learning: frozenset[str] = frozenset()
+        self.let_learn(present)
+
+    def let_learn(self, parts: Collection[str]) -> None:
+        """Gradients still pass through the other parts, and leave them as they are."""
+        learning = frozenset(parts).intersection(self.parts).difference(TARGETS)
+        if learning != self.learning:
+            self.learning = learning
+            for name, part in self.parts.items():
+                part.requires_grad_(name in learning)
+
+    @torch.no_grad()
+    def follow(self, target: str, tau: float) -> None:
+        """Moves a target a share `tau` of the way to its part."""
+        if TARGETS[target] in self.learning:
+            torch._foreach_lerp_(self._parameters[target], self._parameters[TARGETS[target]], tau)
+
+    def copy_to_targets(self) -> None:
+        for target in TARGETS.keys() & self.parts.keys():
+            self.parts[target].load_state_dict(self.parts[TARGETS[target]].state_dict())

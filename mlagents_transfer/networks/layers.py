@@ -1,0 +1,45 @@
+"""Small pieces that several networks share."""
+
+import torch
+from mlagents.trainers.torch_entities.layers import Initialization, linear_layer, lstm_layer
+from torch import Tensor, nn
+
+
+def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
+    return linear_layer(inputs, outputs, Initialization.KaimingHeNormal, gain)
+
+
+class Swishes(nn.ModuleList):
+    """`layers` swish layers. With none, the input passes through."""
+
+    def __init__(self, inputs: int, units: int, layers: int) -> None:
+        super().__init__(linear(units if index else inputs, units, gain=2**0.5) for index in range(layers))
+        self.outputs = units if layers else inputs
+
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in self:
+            x = nn.functional.silu(layer(x))
+        return x
+
+
+class Memory(nn.Module):
+    """An LSTM whose output joins the latent. With a size of 0, the latent passes through."""
+
+    def __init__(self, feature_size: int, size: int) -> None:
+        super().__init__()
+        self.lstm = lstm_layer(feature_size, size // 2, batch_first=False) if size else None
+        self.feature_size, self.width = feature_size, size // 2
+        self.outputs = feature_size + size // 2
+
+    def forward(self, z: Tensor, state: Tensor, steps: int = 1) -> tuple[Tensor, Tensor]:
+        """z is [steps * agents, features], a step at a time; state is [agents, size], before the first step."""
+        if self.lstm is None:
+            return z, state
+        hidden, cell = (half.unsqueeze(0).contiguous() for half in state.split(self.width, dim=1))
+        recalled, (hidden, cell) = self.lstm(z.reshape(steps, -1, self.feature_size), (hidden, cell))
+        return torch.cat([z, recalled.reshape(-1, self.width)], dim=1), torch.cat([hidden, cell], dim=2).squeeze(0)
+
+
+def bounded(raw: Tensor, low: float, high: float) -> Tensor:
+    """Unlike a clamp, it leaves a gradient at its bounds."""
+    return low + (high - low) * torch.sigmoid(raw)

@@ -1,0 +1,93 @@
+"""From the latent to actions."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from mlagents_transfer.networks.blueprint import Blueprint
+from mlagents_transfer.networks.layers import Memory, Swishes, bounded, linear
+
+CLIP = 3.0
+BLOCKED_LOGIT = -1e8
+LOG_SIGMA_RANGE = (-5.0, 2.0)
+HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+
+@dataclass(frozen=True)
+class ActionDistribution:
+    """A Gaussian and one categorical for each branch, as plain tensors: torch's distribution objects are slow."""
+
+    mean: Tensor  # [rows, continuous], which may be 0 wide
+    log_sigma: Tensor
+    branches: list[Tensor]  # log-probabilities, [rows, options]
+
+    def sample_gaussian(self) -> Tensor:
+        return self.mean + self.log_sigma.exp() * torch.randn_like(self.mean)
+
+    def sample_branches(self) -> Tensor:
+        # The tiny addend keeps the export's logarithm finite.
+        return self._join([torch.multinomial(branch.exp() + 1e-30, 1) for branch in self.branches])
+
+    def likeliest_branches(self) -> Tensor:
+        return self._join([branch.argmax(dim=1, keepdim=True) for branch in self.branches])
+
+    def gaussian_log_prob(self, sample: Tensor) -> Tensor:
+        return -0.5 * ((sample - self.mean) / self.log_sigma.exp()).square() - self.log_sigma - HALF_LOG_TWO_PI
+
+    def log_prob(self, sample: Tensor, discrete: Tensor) -> Tensor:
+        """One column for each continuous action, then one for each branch."""
+        chosen = [branch.gather(1, discrete[:, index, None]) for index, branch in enumerate(self.branches)]
+        return torch.cat([self.gaussian_log_prob(sample), *chosen], dim=1)
+
+    def branch_entropies(self) -> list[Tensor]:
+        return [-(branch.exp() * branch).sum(dim=1) for branch in self.branches]
+
+    def _join(self, choices: list[Tensor]) -> Tensor:
+        return torch.cat(choices, dim=1) if choices else self.mean[:, :0].long()
+
+
+class PolicyNetwork(nn.Module):
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        sizes, actions = blueprint.sizes, blueprint.spec.actions
+        self.actions = actions
+        self.squashed = sizes.policy_form == "squashed"
+        self.memory = Memory(sizes.feature_size, sizes.memory_size)
+        self.hidden = Swishes(self.memory.outputs, sizes.hidden_units, sizes.policy_layers)
+        # As in stock, a squashed policy's σ depends on the state, and a clipped one's does not.
+        self.mean = self._head(actions.continuous)
+        self.spread = self._head(actions.continuous if self.squashed else 0)
+        self.log_sigma = None if self.squashed or self.mean is None else nn.Parameter(torch.zeros(actions.continuous))
+        self.logits = nn.ModuleList(linear(self.hidden.outputs, size, gain=0.1) for size in actions.branches)
+
+    def _head(self, outputs: int) -> nn.Linear | None:
+        return linear(self.hidden.outputs, outputs, gain=0.1) if outputs else None
+
+    def forward(self, z: Tensor, allowed: Tensor, memory: Tensor, steps: int = 1) -> tuple[ActionDistribution, Tensor]:
+        features, memory = self.memory(z, memory, steps)
+        hidden = self.hidden(features)
+        mean = log_sigma = hidden[:, :0] if self.mean is None else self.mean(hidden)
+        if self.spread is not None:
+            log_sigma = bounded(self.spread(hidden) + 0.5, *LOG_SIGMA_RANGE)  # starts near σ = 0.5
+        elif self.log_sigma is not None:
+            log_sigma = self.log_sigma
+        branches = []
+        if self.actions.branches:
+            penalties = ((1 - allowed) * BLOCKED_LOGIT).split(list(self.actions.branches), dim=1)
+            branches = [(head(hidden) + penalty).log_softmax(dim=1) for head, penalty in zip(self.logits, penalties)]
+        return ActionDistribution(mean, log_sigma, branches), memory
+
+    def to_game(self, sample: Tensor) -> Tensor:
+        """The action that the game, and so the world model, gets for a Gaussian sample."""
+        return torch.tanh(sample) if self.squashed else sample.clamp(-CLIP, CLIP) / CLIP
+
+
+class EntropyCoefficients(nn.Module):
+    """The price of entropy: one for the continuous actions if there are any, then one for each branch."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        actions = blueprint.spec.actions
+        self.log_alpha = nn.Parameter(torch.zeros(bool(actions.continuous) + len(actions.branches)))

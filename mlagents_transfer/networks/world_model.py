@@ -1,0 +1,79 @@
+"""The models on the latent. None of their shapes depends on the sensors."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from mlagents_transfer.networks.blueprint import Blueprint
+from mlagents_transfer.networks.layers import Swishes, bounded, linear
+
+LOG_SIGMA_RANGE = (-7.0, 1.0)
+SATURATION = 0.999  # keeps atanh finite
+
+
+class ActionEncoder(nn.Module):
+    """Takes the action that the game got. With no layers, it only makes discrete choices one-hot."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        sizes, actions = blueprint.sizes, blueprint.spec.actions
+        self.branches = actions.branches
+        self.hidden = Swishes(actions.continuous + actions.options, sizes.hidden_units, sizes.action_layers)
+        self.head = linear(sizes.hidden_units, sizes.action_feature_size) if sizes.action_layers else None
+        self.outputs = sizes.action_feature_size if sizes.action_layers else self.hidden.outputs
+
+    def forward(self, continuous: Tensor, discrete: Tensor) -> Tensor:
+        choices = [nn.functional.one_hot(discrete[:, branch], size) for branch, size in enumerate(self.branches)]
+        action = torch.cat([continuous, *choices], dim=1)
+        return action if self.head is None else torch.tanh(self.head(self.hidden(action)))
+
+
+class Prediction(NamedTuple):
+    mean: Tensor
+    log_sigma: Tensor | None
+
+
+class ForwardModel(nn.Module):
+    def __init__(self, blueprint: Blueprint, action_size: int) -> None:
+        super().__init__()
+        sizes = blueprint.sizes
+        self.hidden = Swishes(sizes.feature_size + action_size, sizes.hidden_units, sizes.forward_layers)
+        self.change = linear(self.hidden.outputs, sizes.feature_size, gain=0.1)
+        self.spread = linear(self.hidden.outputs, sizes.feature_size, gain=0.1) if sizes.use_var_predict else None
+
+    def forward(self, z: Tensor, action: Tensor) -> Prediction:
+        hidden = self.hidden(torch.cat([z, action], dim=1))
+        # A change before the tanh: bounded like the latent, and at first close to "nothing moves".
+        mean = torch.tanh(torch.atanh(z.clamp(-SATURATION, SATURATION)) + self.change(hidden))
+        if self.spread is None:
+            return Prediction(mean, None)
+        # Detached, since the likelihood's gradient grows as 1/σ² and would drown the mean's.
+        return Prediction(mean, bounded(self.spread(hidden.detach()), *LOG_SIGMA_RANGE))
+
+
+class RewardModel(nn.Module):
+    def __init__(self, blueprint: Blueprint, action_size: int) -> None:
+        super().__init__()
+        sizes = blueprint.sizes
+        self.hidden = Swishes(sizes.feature_size + action_size, sizes.hidden_units, sizes.forward_layers)
+        self.head = linear(self.hidden.outputs, 2, gain=0.1)
+
+    def forward(self, z: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        """The reward, and the logit of the episode's ending: each [rows]."""
+        reward, done_logit = self.head(self.hidden(torch.cat([z, action], dim=1))).unbind(dim=1)
+        return reward, done_logit
+
+
+class InverseModel(nn.Module):
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        sizes, actions = blueprint.sizes, blueprint.spec.actions
+        self.widths = [actions.continuous, *actions.branches]
+        self.hidden = Swishes(2 * sizes.feature_size, sizes.hidden_units, sizes.inverse_layers)
+        self.head = linear(self.hidden.outputs, sum(self.widths), gain=0.1)
+
+    def forward(self, z: Tensor, next_z: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The continuous action between two latents, and each branch's logits."""
+        continuous, *logits = self.head(self.hidden(torch.cat([z, next_z], dim=1))).split(self.widths, dim=1)
+        return continuous, logits

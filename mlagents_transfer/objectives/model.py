@@ -1,0 +1,75 @@
+"""The world model's losses."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.objectives.latents import Latents
+from mlagents_transfer.objectives.masking import masked_mean
+
+WEIGHTS = {"Forward": 1.0, "Forward Sigma": 1.0, "Reward": 0.5, "Done": 0.5, "Inverse": 0.5, "KL": 0.2}
+
+
+def forward_loss(predicted: Tensor, target: Tensor, mask: Tensor) -> Tensor:
+    return masked_mean(0.5 * (predicted - target).square().sum(dim=1), mask)
+
+
+def sigma_loss(log_sigma: Tensor, error: Tensor, mask: Tensor) -> Tensor:
+    """The Gaussian's negative log-likelihood, less its constant. It is least where σ is the size of the error."""
+    return masked_mean((log_sigma + 0.5 * (error.detach() / log_sigma.exp()).square()).sum(dim=1), mask)
+
+
+def reward_loss(predicted: Tensor, reward: Tensor, mask: Tensor) -> Tensor:
+    return masked_mean((predicted - reward).square(), mask)
+
+
+def done_loss(logit: Tensor, terminal: Tensor, mask: Tensor) -> Tensor:
+    return masked_mean(functional.binary_cross_entropy_with_logits(logit, terminal, reduction="none"), mask)
+
+
+def inverse_loss(predicted: Tensor, logits: list[Tensor], continuous: Tensor, discrete: Tensor, mask: Tensor) -> Tensor:
+    error = (predicted - continuous).square().sum(dim=1)
+    for branch, branch_logits in enumerate(logits):
+        error = error + functional.cross_entropy(branch_logits, discrete[:, branch], reduction="none")
+    return masked_mean(error, mask)
+
+
+def kl_loss(mean: Tensor, log_sigma: Tensor, mask: Tensor) -> Tensor:
+    """From the latent's Gaussian to N(0, I)."""
+    return masked_mean(0.5 * (mean.square() + torch.exp(2 * log_sigma) - 2 * log_sigma - 1).sum(dim=1), mask)
+
+
+def model_losses(
+    graph: Graph, batch: Batch, latents: Latents, *, attached: bool, reuse_encoder: bool, with_prior: bool
+) -> dict[str, Tensor]:
+    """Each term by its name in WEIGHTS. When `attached`, the forward and reward losses move the encoder too."""
+    z, next_z, mask = batch.now(latents.sampled), batch.after(latents.sampled), batch.mask
+    z_in = z if attached else z.detach()
+    target = batch.after(latents.target)
+    action = graph.action_encoder(batch.continuous, batch.discrete)
+
+    predicted, log_sigma = graph.forward(z_in, action)
+    losses = {"Forward": forward_loss(predicted, target, mask)}
+    if attached:
+        anchor = predicted.detach() if reuse_encoder else graph.forward(batch.now(latents.target), action).mean
+        losses["Forward"] = 0.5 * losses["Forward"] + 0.5 * forward_loss(anchor, next_z, mask)
+    if log_sigma is not None:
+        losses["Forward Sigma"] = sigma_loss(log_sigma, predicted - target, mask)
+    if graph.reward is not None:
+        reward, done_logit = graph.reward(z_in, action)
+        losses["Reward"] = reward_loss(reward, batch.reward, mask)
+        losses["Done"] = done_loss(done_logit, batch.terminal, mask)
+    if graph.inverse is not None:
+        continuous, logits = graph.inverse(z, next_z)
+        losses["Inverse"] = inverse_loss(continuous, logits, batch.continuous, batch.discrete, mask)
+    if with_prior and latents.gaussian is not None:
+        mean, latent_log_sigma = map(batch.now, latents.gaussian)
+        losses["KL"] = kl_loss(mean, latent_log_sigma, mask)
+    return losses
+
+
+def model_loss(losses: dict[str, Tensor]) -> Tensor:
+    total, *rest = (WEIGHTS[name] * loss for name, loss in losses.items())
+    return sum(rest, total)

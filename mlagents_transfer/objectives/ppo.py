@@ -1,0 +1,68 @@
+"""PPO's advantages and losses."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.experience.columns import NO_ROW
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.networks.policy import HALF_LOG_TWO_PI, ActionDistribution
+from mlagents_transfer.networks.value import StateValue
+from mlagents_transfer.objectives.masking import masked_mean
+
+VALUE_WEIGHT = 0.5
+
+
+def advantages(
+    rewards: np.ndarray,
+    values: np.ndarray,
+    links: np.ndarray,
+    terminal: np.ndarray,
+    cut: np.ndarray,
+    gamma: float,
+    lambd: float,
+) -> np.ndarray:
+    """GAE along forward links. After a `cut` step, a time-out or a chain's end, the next frame's value stands in."""
+    surprises = np.where(links == NO_ROW, 0, rewards + gamma * ~terminal * values[links] - values)
+    result, following = surprises.tolist(), np.where(cut, NO_ROW, links).tolist()
+    for row in reversed(range(len(result))):
+        if following[row] != NO_ROW:
+            result[row] += gamma * lambd * result[following[row]]
+    return np.array(result, np.float32)
+
+
+def policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: float, mask: Tensor) -> Tensor:
+    """Each action's ratio is clipped on its own, as in stock, so that `epsilon` means the same."""
+    ratio, advantage = torch.exp(log_prob - old_log_prob), advantage[:, None]
+    gain = torch.minimum(ratio * advantage, ratio.clamp(1 - epsilon, 1 + epsilon) * advantage)
+    return -masked_mean(gain.mean(dim=1), mask)
+
+
+def value_loss(values: Tensor, returns: Tensor, scale: Tensor, mask: Tensor) -> Tensor:
+    return masked_mean(((values - returns) / scale).square(), mask)
+
+
+def entropy(distribution: ActionDistribution, mask: Tensor) -> Tensor:
+    """Stock's measure, so that `beta` means the same: the continuous actions' mean, plus each branch's."""
+    total = sum(distribution.branch_entropies(), torch.zeros_like(mask))
+    if distribution.mean.shape[1]:
+        total = total + distribution.log_sigma.mean(dim=-1) + HALF_LOG_TWO_PI + 0.5
+    return masked_mean(total, mask)
+
+
+def ppo_loss(
+    graph: Graph, batch: Batch, policy_z: Tensor, value_z: Tensor, epsilon: float, beta: float
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """The loss, and its curves by their TensorBoard names. The latents are frames."""
+    assert isinstance(graph.value, StateValue)
+    extras, mask = batch.extras, batch.mask
+    distribution, _ = graph.policy(batch.now(policy_z), batch.now(batch.allowed), batch.policy_memory, batch.length)
+    log_prob = distribution.log_prob(extras["sample"], batch.discrete)
+    features, _ = graph.value.memory(batch.now(value_z), batch.value_memory, batch.length)
+
+    policy = policy_loss(log_prob, extras["log_prob"], extras["advantage"], epsilon, mask)
+    value = value_loss(graph.value(features), extras["return"], graph.value.scale, mask)
+    spread = entropy(distribution, mask)
+    curves = {"Losses/Policy Loss": policy, "Losses/Value Loss": value, "Policy/Entropy": spread}
+    return policy + VALUE_WEIGHT * value - beta * spread, curves

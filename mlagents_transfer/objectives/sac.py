@@ -1,0 +1,97 @@
+"""SAC's losses, for continuous, discrete and hybrid actions. There is no separate value network."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.networks.policy import ActionDistribution
+from mlagents_transfer.objectives.masking import masked_mean
+from mlagents_transfer.spec import Actions
+
+DISCRETE_ENTROPY_SHARE = 0.2  # of a uniform choice's entropy, as in stock
+
+
+def squashed_log_prob(distribution: ActionDistribution, sample: Tensor) -> Tensor:
+    """The density of tanh(sample), in a form that stays finite where the tanh saturates."""
+    log_slope = 2 * (math.log(2) - sample - torch.nn.functional.softplus(-2 * sample))
+    return (distribution.gaussian_log_prob(sample) - log_slope).sum(dim=1)
+
+
+def target_entropies(actions: Actions, allowed: Tensor) -> Tensor:
+    """[rows, coefficients]. A branch's target counts its allowed options only, so that it can be met."""
+    targets = [torch.full_like(allowed.sum(dim=1), -actions.continuous)] if actions.continuous else []
+    for branch in allowed.split(list(actions.branches), dim=1) if actions.branches else ():
+        targets.append(DISCRETE_ENTROPY_SHARE * branch.sum(dim=1).clamp(min=1).log())
+    return torch.stack(targets, dim=1)
+
+
+def soft_value(q: Tensor, chances: Tensor | None, entropies: Tensor, alpha: Tensor) -> Tensor:
+    """The lower twin's value, expected over the discrete options, plus the price of the entropy."""
+    expected = q.squeeze(2) if chances is None else (q * chances).sum(dim=2)
+    return torch.minimum(*expected) + entropies @ alpha
+
+
+def taken_value(q: Tensor, discrete: Tensor, branches: tuple[int, ...]) -> Tensor:
+    """[2, rows]"""
+    if not branches:
+        return q.squeeze(2)
+    firsts = discrete.new_tensor([sum(branches[:index]) for index in range(len(branches))])
+    return q.gather(2, (discrete + firsts).expand(2, -1, -1)).sum(dim=2)
+
+
+def critic_loss(q: Tensor, reward: Tensor, terminal: Tensor, next_value: Tensor, gamma: float, mask: Tensor) -> Tensor:
+    target = reward + gamma * (1 - terminal) * next_value.detach()
+    return masked_mean((q - target).square().mean(dim=0), mask)
+
+
+def coefficient_loss(log_alpha: Tensor, entropies: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
+    return masked_mean((entropies.detach() - targets) @ log_alpha, mask)
+
+
+def sac_loss(
+    graph: Graph, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, gamma: float, strength: float
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """The three losses in one, each reaching only its own part, and their curves. The latents are frames."""
+    assert graph.entropy is not None and graph.target_value is not None
+    actions, now, after, mask = graph.blueprint.spec.actions, batch.now, batch.after, batch.mask
+    alpha = graph.entropy.log_alpha.detach().exp()
+
+    # One pass over all frames serves both the critic's target and the policy's loss.
+    distribution, _ = graph.policy(policy_z, batch.allowed, batch.policy_memory, batch.length + 1)
+    sample = distribution.sample_gaussian()
+    continuous = graph.policy.to_game(sample)
+    continuous_entropy = [-squashed_log_prob(distribution, sample)] if actions.continuous else []
+    entropies = torch.stack(continuous_entropy + distribution.branch_entropies(), dim=1)
+    chances = torch.cat(distribution.branches, dim=1).exp() if actions.branches else None
+
+    with torch.no_grad():
+        target_features, _ = graph.target_value.memory(target_z, batch.value_memory, batch.length + 1)
+        next_q = graph.target_value(after(target_features), after(continuous))
+        next_value = soft_value(next_q, None if chances is None else after(chances), after(entropies), alpha)
+
+    features, _ = graph.value.memory(now(value_z), batch.value_memory, batch.length)
+    q = taken_value(graph.value(features, batch.continuous), batch.discrete, actions.branches)
+    critic = critic_loss(q, strength * batch.reward, batch.terminal, next_value, gamma, mask)
+
+    policy_q = graph.value(features.detach(), now(continuous), learn=False)
+    policy = -masked_mean(soft_value(policy_q, None if chances is None else now(chances), now(entropies), alpha), mask)
+
+    targets = target_entropies(actions, now(batch.allowed))
+    coefficients = coefficient_loss(graph.entropy.log_alpha, now(entropies), targets, mask)
+
+    with torch.no_grad():
+        curves = {
+            "Losses/Policy Loss": policy,
+            "Losses/Value Loss": critic,
+            "Losses/Entropy Coeff Loss": coefficients,
+            "Policy/Entropy": masked_mean(now(entropies).sum(dim=1), mask),
+            "Policy/Extrinsic Value Estimate": masked_mean(q[0], mask),
+        }
+        if actions.continuous:
+            curves["Policy/Continuous Entropy Coeff"] = alpha[0]
+        if actions.branches:
+            curves["Policy/Discrete Entropy Coeff"] = alpha[-len(actions.branches) :].mean()
+    return critic + policy + coefficients, curves

@@ -1,0 +1,23 @@
+"""The entry points that mlagents-learn loads."""
+
+from mlagents.trainers.settings import RunOptions
+from mlagents.trainers.stats import StatsWriter
+
+from mlagents_transfer.training import host_errors, launch
+from mlagents_transfer.training.ppo import PPOTransferTrainer
+from mlagents_transfer.training.sac import SACTransferTrainer
+from mlagents_transfer.training.trainer import TransferTrainer
+
+TRAINERS: list[type[TransferTrainer]] = [PPOTransferTrainer, SACTransferTrainer]
+
+
+def trainer_types() -> tuple[dict[str, type], dict[str, type]]:
+    settings: dict[str, type] = {trainer.name: trainer.settings_class for trainer in TRAINERS}
+    host_errors.install(settings)
+    return {trainer.name: trainer for trainer in TRAINERS}, settings
+
+
+def stats_writers(options: RunOptions) -> list[StatsWriter]:
+    """Adds no writer. It is the only hook that is shown the command line."""
+    launch.remember(options)
+    return []

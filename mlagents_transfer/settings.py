@@ -1,0 +1,121 @@
+"""Every hyperparameter, with its check. docs/settings.md explains them."""
+
+from typing import Any
+
+import attr
+from mlagents.trainers.settings import HyperparamSettings, ScheduleType
+
+from mlagents_transfer import converters
+from mlagents_transfer.converters import Converter, flag, number, one_of, optional, schedule, whole
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.transfer.methods import METHODS
+
+
+def _setting(default: Any, convert: Converter) -> Any:
+    # Every field is typed Any, so that the host hands its value over as it was typed.
+    return attr.ib(default=default, metadata={"convert": optional(convert)})
+
+
+@attr.s(auto_attribs=True)
+class TransferSettings(HyperparamSettings):
+    """The keys that every trainer here takes. They are flat, since the host drops a typo in a nested class."""
+
+    batch_size: Any = _setting(1024, whole(1))
+    buffer_size: Any = _setting(10240, whole(1))
+    learning_rate: Any = _setting(3e-4, number(at_most=1))
+    learning_rate_schedule: Any = _setting(ScheduleType.CONSTANT, schedule)
+
+    transfer_from: Any = _setting(None, converters.path)
+    transfer_method: Any = _setting("auto", one_of("auto", *METHODS))
+    sensor_map: Any = _setting(None, converters.sensor_map)
+    probe_steps: Any = _setting(None, whole(0))
+
+    load_encoder: Any = _setting(None, flag)
+    load_action: Any = _setting(None, flag)
+    load_model: Any = _setting(None, flag)
+    load_policy: Any = _setting(None, flag)
+    load_value: Any = _setting(None, flag)
+    train_encoder: Any = _setting(None, flag)
+    train_action: Any = _setting(None, flag)
+    train_model: Any = _setting(None, flag)
+    train_policy: Any = _setting(None, flag)
+    train_value: Any = _setting(None, flag)
+
+    feature_size: Any = _setting(None, whole(1))
+    encoder_layers: Any = _setting(None, whole(0))
+    policy_layers: Any = _setting(1, whole(0))
+    value_layers: Any = _setting(None, whole(0))
+    forward_layers: Any = _setting(1, whole(0))
+    inverse_layers: Any = _setting(1, whole(0))
+    action_layers: Any = _setting(0, whole(0))
+    action_feature_size: Any = _setting(16, whole(1))
+
+    use_var_encoder: Any = _setting(False, flag)
+    with_prior: Any = _setting(False, flag)
+    use_var_predict: Any = _setting(False, flag)
+    predict_return: Any = _setting(True, flag)
+    use_inverse_model: Any = _setting(False, flag)
+    use_bisim: Any = _setting(False, flag)
+    reuse_encoder: Any = _setting(True, flag)
+    encoder_tau: Any = _setting(0.1, number(above=0, at_most=1))
+    model_weight: Any = _setting(1.0, number())
+    model_schedule: Any = _setting(ScheduleType.CONSTANT, schedule)
+    separate_policy_train: Any = _setting(False, flag)
+    separate_value_train: Any = _setting(None, flag)
+
+    def __attrs_post_init__(self) -> None:
+        for field in attr.fields(type(self)):
+            typed = getattr(self, field.name)
+            try:
+                value = field.metadata["convert"](typed)
+            except ValueError as advice:
+                raise Refusal(f"The config has `{field.name}: {typed!r}`. {advice}") from None
+            setattr(self, field.name, field.default if value is None else value)
+        if self.batch_size > self.buffer_size:
+            raise Refusal(
+                f"batch_size ({self.batch_size}) is above buffer_size ({self.buffer_size}), so no batch could be "
+                "drawn. Lower the one, or raise the other."
+            )
+        for switch, needed in [("use_bisim", "predict_return"), ("with_prior", "use_var_encoder")]:
+            if getattr(self, switch) and not getattr(self, needed):
+                raise Refusal(f"`{switch}: true` needs `{needed}: true`. Turn that on, or {switch} off.")
+
+    @property
+    def value_trains_encoder(self) -> bool:
+        return not self.separate_value_train
+
+
+@attr.s(auto_attribs=True)
+class PPOTransferSettings(TransferSettings):
+    learning_rate_schedule: Any = _setting(ScheduleType.LINEAR, schedule)
+    beta: Any = _setting(5e-3, number())
+    epsilon: Any = _setting(0.2, number(above=0, at_most=1))
+    lambd: Any = _setting(0.95, number(at_most=1))
+    num_epoch: Any = _setting(3, whole(1))
+    shared_critic: Any = _setting(None, flag)
+    # Unset, these follow the learning rate's, as the host arranges it for its own PPO.
+    beta_schedule: Any = _setting(None, schedule)
+    epsilon_schedule: Any = _setting(None, schedule)
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if self.shared_critic is not None and self.shared_critic == self.separate_value_train:
+            raise Refusal("shared_critic is the opposite of separate_value_train, but the two are equal. Remove one.")
+
+    @property
+    def value_trains_encoder(self) -> bool:
+        return super().value_trains_encoder if self.shared_critic is None else self.shared_critic
+
+
+@attr.s(auto_attribs=True)
+class SACTransferSettings(TransferSettings):
+    batch_size: Any = _setting(128, whole(1))
+    buffer_size: Any = _setting(50000, whole(1))
+    learning_rate: Any = _setting(1e-3, number(at_most=1))
+    separate_policy_train: Any = _setting(True, flag)
+    buffer_init_steps: Any = _setting(0, whole(0))
+    tau: Any = _setting(0.02, number(above=0, at_most=1))
+    steps_per_update: Any = _setting(4.0, number(above=0))
+    save_replay_buffer: Any = _setting(False, flag)
+    init_entcoef: Any = _setting(0.1, number(above=0))
+    reward_signal_steps_per_update: Any = _setting(None, number(above=0))

@@ -1,0 +1,60 @@
+"""results/<run>/<Behavior>: its checkpoints, and the export beside it."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.storage import atomic
+from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors, write_checkpoint
+from mlagents_transfer.storage.manifest import Manifest
+
+HOST_MARKER = "checkpoint.pt"
+_MARKER_TEXT = b"mlagents-learn looks for this file before --initialize-from. The weights are in the .parts folders.\n"
+
+
+class BehaviorFolder:
+    """Finds checkpoints by listing the folder, never by a stored path, so a copied run stands on its own."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.export = path.with_name(f"{path.name}.onnx") if path.name else path
+
+    def checkpoints(self) -> dict[int, Path]:
+        """The .parts folders by step, oldest first."""
+        children = self.path.iterdir() if self.path.is_dir() else ()
+        named = ((re.fullmatch(r".+-(\d+)\.parts", child.name), child) for child in children)
+        return dict(sorted((int(match[1]), child) for match, child in named if match and child.is_dir()))
+
+    def newest(self) -> Checkpoint | None:
+        checkpoints = self.checkpoints()
+        return Checkpoint(checkpoints[max(checkpoints)]) if checkpoints else None
+
+    def save(self, manifest: Manifest, parts: Mapping[str, Tensors], onnx: bytes, keep: int) -> Path:
+        """Nothing old is removed before the new checkpoint is whole. Gives the path of its ONNX file."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        atomic.sweep(self.path)
+        model = self.path / f"{self.path.name}-{manifest.step}.onnx"
+        atomic.write_file(model, onnx)
+        write_checkpoint(model.with_suffix(".parts"), manifest, parts)
+        atomic.write_file(self.path / HOST_MARKER, _MARKER_TEXT)
+        self._prune(manifest, keep)
+        atomic.write_file(self.export, onnx)
+        return model
+
+    def _prune(self, newest: Manifest, keep: int) -> None:
+        # The others are what --force left of an earlier run. Its later steps would be resumed in place of ours.
+        checkpoints = self.checkpoints()
+        own = [step for step, path in checkpoints.items() if step <= newest.step and not _is_foreign(path, newest)]
+        kept = own[-keep:] if keep > 0 else own
+        for step, path in checkpoints.items():
+            if step not in kept:
+                atomic.remove_folder(path)
+                path.with_suffix(".onnx").unlink(missing_ok=True)
+
+
+def _is_foreign(path: Path, ours: Manifest) -> bool:
+    try:
+        return Checkpoint(path).manifest.run_uuid != ours.run_uuid
+    except Refusal:
+        return False

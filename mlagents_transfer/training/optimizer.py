@@ -1,0 +1,139 @@
+"""TransferOptimizer: one update of the whole graph. A subclass brings the algorithm."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+import torch
+from mlagents.trainers.optimizer import Optimizer
+from mlagents.trainers.settings import RewardSignalType, ScheduleType, TrainerSettings
+from mlagents.trainers.torch_entities.utils import ModelUtils
+from mlagents_envs.timers import timed
+from torch import Tensor
+
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.networks.blueprint import PARTS, TARGETS
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.objectives.bisimulation import bisimulation_loss
+from mlagents_transfer.objectives.latents import encode
+from mlagents_transfer.objectives.model import model_loss, model_losses
+from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
+from mlagents_transfer.training.adam import NamedAdam
+
+Curves = dict[str, float]  # by their TensorBoard names
+
+BISIMULATION_RATE = 0.1  # of the learning rate
+LEAST_RATE = 1e-10  # where the host's linear schedule ends
+
+
+class TransferOptimizer(Optimizer):
+    policy_form: ClassVar[str]
+    value_form: ClassVar[str]
+
+    def __init__(self, graph: Graph, settings: TrainerSettings, attaches_model: bool, seed: int) -> None:
+        super().__init__()
+        self.graph = graph
+        self.settings = settings
+        self.hyperparameters = settings.hyperparameters
+        self.attaches_model = attaches_model
+        self.rng = np.random.default_rng([seed, 3])
+        self.step = 0  # the run's, for the schedules
+        extrinsic = settings.reward_signals[RewardSignalType.EXTRINSIC]
+        self.gamma, self.strength = extrinsic.gamma, extrinsic.strength
+        memory = settings.network_settings.memory
+        self.sequence_length = memory.sequence_length if memory else 1
+        self.batch_width = max(1, self.hyperparameters.batch_size // self.sequence_length)
+
+        learners = {name: part for name, part in graph.parts.items() if name not in TARGETS}
+        model = {name: part for name, part in learners.items() if PARTS[name].group in ("action", "model")}
+        self._adam = NamedAdam([{name: part for name, part in learners.items() if name not in model}, model])
+        self._bisimulation_adam = NamedAdam([{"encoder": graph.encoder}])
+
+    @abstractmethod
+    def add(self, chunk: Chunk) -> None:
+        """Takes in experience."""
+
+    @abstractmethod
+    def is_ready(self, decisions: int) -> bool:
+        """Asked after each of the game's steps, with the number of decisions that were made since the last time."""
+
+    @abstractmethod
+    def batches(self) -> Iterator[Batch]:
+        """What to learn from, now that it is ready."""
+
+    @abstractmethod
+    def algorithm_loss(
+        self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor
+    ) -> tuple[Tensor, dict[str, Tensor | float]]:
+        """The policy's and the value's loss in one, and its curves."""
+
+    def train(self, step: int) -> list[Curves]:
+        self.step = step
+        if "encoder" in self.graph.learning:
+            self.graph.encoder.refresh()
+        return [self.update(batch) for batch in self.batches()]
+
+    @timed
+    def update(self, batch: Batch, num_sequences: int | None = None) -> Curves:
+        graph, options = self.graph, self.hyperparameters
+        rate = self.scheduled(options.learning_rate_schedule, options.learning_rate, LEAST_RATE)
+        model_rate = self.scheduled(options.model_schedule, options.learning_rate, LEAST_RATE)
+
+        latents = encode(graph, batch, options.reuse_encoder, self.attaches_model or options.use_inverse_model)
+        policy_z = latents.z.detach() if options.separate_policy_train else latents.z
+        value_z = latents.sampled if options.value_trains_encoder else latents.sampled.detach()
+        loss, curves = self.algorithm_loss(batch, policy_z, value_z, latents.target)
+
+        terms = model_losses(
+            graph,
+            batch,
+            latents,
+            attached=self.attaches_model,
+            reuse_encoder=options.reuse_encoder,
+            with_prior=options.with_prior,
+        )
+        model = model_loss(terms)
+        loss = loss + options.model_weight * model
+        curves.update({f"Losses/{name} Loss": term for name, term in {**terms, "Model": model}.items()})
+
+        pulls: list[tuple[Tensor, Tensor | None]] = []
+        if options.use_bisim:
+            bisimulation = curves["Losses/Bisimulation Loss"] = bisimulation_loss(graph, batch, latents, self.gamma)
+            if "encoder" in graph.learning:
+                weights = list(graph.encoder.parameters())
+                pulls = list(zip(weights, torch.autograd.grad(bisimulation, weights, retain_graph=True)))
+
+        if loss.requires_grad:
+            loss.backward()
+            self._adam.step(rate, model_rate)
+        if pulls:  # Adam undoes a loss's weight, so a tenth of the rate takes an Adam of its own
+            for weight, gradient in pulls:
+                weight.grad = gradient
+            self._bisimulation_adam.step(BISIMULATION_RATE * rate)
+        self.move_targets()
+
+        curves.update({"Policy/Learning Rate": rate, "Policy/Model Learning Rate": model_rate})
+        return {name: value.item() if isinstance(value, Tensor) else value for name, value in curves.items()}
+
+    def move_targets(self) -> None:
+        self.graph.follow("target_encoder", self.hyperparameters.encoder_tau)
+
+    def scheduled(self, schedule: ScheduleType | None, start: float, end: float) -> float:
+        """An unset schedule follows the learning rate's."""
+        schedule = schedule or self.hyperparameters.learning_rate_schedule
+        decay = ModelUtils.DecayedValue(schedule, start, min(start, end), max(self.settings.max_steps, 1))
+        return decay.get_value(self.step)
+
+    def start_parts(self, new_parts: frozenset[str]) -> None:
+        """Gives parts that were not loaded any starting value that the config sets."""
+
+    def state(self) -> dict[str, Tensors]:
+        """What resuming needs, by part."""
+        return {"optimizer": {**self._adam.state("main"), **self._bisimulation_adam.state("bisimulation")}}
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        state = checkpoint.read("optimizer")
+        self._adam.restore("main", state)
+        self._bisimulation_adam.restore("bisimulation", state)

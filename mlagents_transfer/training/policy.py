@@ -1,0 +1,81 @@
+"""TransferPolicy: answers the game's requests for decisions."""
+
+import numpy as np
+import torch
+from mlagents.trainers.action_info import ActionInfo
+from mlagents.trainers.behavior_id_utils import get_global_agent_id
+from mlagents.trainers.policy import Policy
+from mlagents.trainers.settings import NetworkSettings
+from mlagents_envs.base_env import ActionTuple, BehaviorSpec, DecisionSteps
+from mlagents_envs.timers import timed
+
+from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.experience.columns import to_tensor
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.training.trajectories import pack_notes
+from mlagents_transfer.transfer.method import Decisions, Method
+
+
+class TransferPolicy(Policy):
+    def __init__(
+        self, seed: int, behavior_spec: BehaviorSpec, settings: NetworkSettings, graph: Graph, method: Method | None
+    ) -> None:
+        """Without a `method`, as under --inference, the policy alone acts."""
+        super().__init__(seed, behavior_spec, settings)
+        self.graph = graph
+        self.decisions = 0  # in this process. The step count follows it, as trajectories arrive.
+        self._method = method
+        self._step = 0
+        # The host carries one memory for each agent. Ours is the policy's and the value's, side by side.
+        self.m_size = 2 * graph.blueprint.sizes.memory_size
+
+    @timed
+    def get_action(self, decision_requests: DecisionSteps, worker_id: int = 0) -> ActionInfo:
+        count = len(decision_requests)
+        if count == 0:
+            return ActionInfo.empty()
+        agent_ids = decision_requests.agent_id.tolist()
+        agents = [get_global_agent_id(worker_id, agent) for agent in agent_ids]
+        blocked = decision_requests.action_mask
+        allowed = ~np.hstack(blocked) if blocked else np.ones((count, self.graph.policy.actions.options), bool)
+        continuous, discrete, sample, log_prob = self._decide(agents, decision_requests.obs, allowed)
+        decisions = Decisions(agents, decision_requests.obs, allowed, continuous, discrete, np.full(count, Actor.POLICY))
+        if self._method is not None:
+            self._method.act(decisions)
+        self.decisions += count
+
+        action = ActionTuple(decisions.continuous, decisions.discrete)
+        self.check_nan_action(action)
+        outputs = {"action": action, "log_probs": pack_notes(sample, log_prob, decisions.actor)}
+        return ActionInfo(action, action, outputs, agent_ids)
+
+    @torch.inference_mode()
+    def _decide(self, agents: list[str], observations: list[np.ndarray], allowed: np.ndarray) -> list[np.ndarray]:
+        graph = self.graph
+        z = graph.encoder([to_tensor(observation) for observation in observations])
+        memory = value_memory = None
+        if self.use_recurrent:
+            memory, value_memory = to_tensor(self.retrieve_memories(agents)).tensor_split(2, dim=1)
+        distribution, memory = graph.policy(z, to_tensor(allowed), memory)
+        if self.use_recurrent:
+            self.save_memories(agents, torch.cat([memory, graph.value.memory(z, value_memory)[1]], 1).cpu().numpy())
+        if self.network_settings.deterministic:
+            sample, discrete = distribution.mean, distribution.likeliest_branches()
+        else:
+            sample, discrete = distribution.sample_gaussian(), distribution.sample_branches()
+        outputs = graph.policy.to_game(sample), discrete, sample, distribution.log_prob(sample, discrete)
+        return [output.cpu().numpy() for output in outputs]
+
+    def remove_memories(self, agent_ids: list[str]) -> None:
+        """The host calls this at the moment when an episode ends, with or without memory."""
+        super().remove_memories(agent_ids)
+        if self._method is not None:
+            for agent in agent_ids:
+                self._method.end_episode(agent)
+
+    def increment_step(self, n_steps: int) -> int:
+        self._step += n_steps
+        return self._step
+
+    def get_current_step(self) -> int:
+        return self._step

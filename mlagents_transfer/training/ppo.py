@@ -1,0 +1,88 @@
+"""ppo_transfer."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from mlagents.trainers.settings import TrainerSettings
+from torch import Tensor
+
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.experience.columns import NO_ROW, to_tensor
+from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.networks.value import StateValue
+from mlagents_transfer.objectives.ppo import advantages, ppo_loss
+from mlagents_transfer.settings import PPOTransferSettings
+from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.trainer import TransferTrainer
+
+LEAST_EPSILON, LEAST_BETA = 0.1, 1e-5  # where stock's linear schedules end
+
+
+class PPOTransferOptimizer(TransferOptimizer):
+    policy_form = "clipped"
+    value_form = "state"
+
+    def __init__(self, graph: Graph, settings: TrainerSettings, attaches_model: bool, seed: int) -> None:
+        super().__init__(graph, settings, attaches_model, seed)
+        blueprint = graph.blueprint
+        self.rollout = Rollout(blueprint.spec, blueprint.sizes.memory_size, 3 * self.hyperparameters.buffer_size // 2)
+        self._mean_value = 0.0
+
+    def add(self, chunk: Chunk) -> None:
+        for stretch in chunk.played_by(Actor.POLICY):
+            self.rollout.add(stretch)
+
+    def is_ready(self, decisions: int) -> bool:
+        return self.rollout.steps >= self.hyperparameters.buffer_size
+
+    def batches(self) -> Iterator[Batch]:
+        rollout, positions = self.rollout, self.rollout.positions()
+        extras = {"sample": rollout["sample"], "log_prob": rollout["log_prob"], **self.targets(positions)}
+        starts = np.flatnonzero((rollout["next"] != NO_ROW) & (positions % self.sequence_length == 0))
+        for _ in range(self.hyperparameters.num_epoch):
+            for some in np.array_split(self.rng.permutation(starts), max(1, len(starts) // self.batch_width)):
+                yield rollout.batch(some, self.sequence_length, extras)
+        rollout.clear()
+
+    def targets(self, positions: np.ndarray) -> dict[str, np.ndarray]:
+        """Each row's standardised advantage, and its return."""
+        rollout, values = self.rollout, self._values()
+        cut = (positions + 1) % self.settings.time_horizon == 0
+        rewards, links = self.strength * rollout["reward"], rollout["next"]
+        gains = advantages(rewards, values, links, rollout["terminal"], cut, self.gamma, self.hyperparameters.lambd)
+        returns, steps = gains + values, links != NO_ROW
+        self._mean_value = float(values[steps].mean())
+        if "value" in self.graph.learning:
+            assert isinstance(self.graph.value, StateValue)
+            self.graph.value.rescale(to_tensor(returns[steps]))
+        return {"advantage": (gains - gains[steps].mean()) / (gains[steps].std() + 1e-8), "return": returns}
+
+    @torch.no_grad()
+    def _values(self) -> np.ndarray:
+        rollout, value = self.rollout, self.graph.value
+        z = torch.cat([self.graph.encoder(observations) for observations in rollout.all_observations()])
+        memory = to_tensor(rollout["memory"]).tensor_split(2, dim=1)[1].clone()
+        if memory.shape[1]:  # no step was taken from a chain's last frame, so its memory is the step before's result
+            links = rollout["next"]
+            before_last = np.flatnonzero((links != NO_ROW) & (links[links] == NO_ROW))
+            memory[links[before_last]] = value.memory(z[before_last], memory[before_last])[1]
+        return value(value.memory(z, memory)[0]).cpu().numpy()
+
+    def algorithm_loss(
+        self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor
+    ) -> tuple[Tensor, dict[str, Tensor | float]]:
+        options = self.hyperparameters
+        epsilon = self.scheduled(options.epsilon_schedule, options.epsilon, LEAST_EPSILON)
+        beta = self.scheduled(options.beta_schedule, options.beta, LEAST_BETA)
+        loss, curves = ppo_loss(self.graph, batch, policy_z, value_z, epsilon, beta)
+        settings = {"Policy/Epsilon": epsilon, "Policy/Beta": beta}
+        return loss, {**curves, **settings, "Policy/Extrinsic Value Estimate": self._mean_value}
+
+
+class PPOTransferTrainer(TransferTrainer):
+    name = "ppo_transfer"
+    settings_class = PPOTransferSettings
+    optimizer_class = PPOTransferOptimizer

@@ -1,0 +1,76 @@
+"""sac_transfer."""
+
+import math
+from collections.abc import Iterator
+
+from mlagents.trainers.settings import TrainerSettings
+from torch import Tensor
+
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.experience.replay import Replay
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.objectives.sac import sac_loss
+from mlagents_transfer.settings import SACTransferSettings
+from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
+from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.trainer import HOST_HORIZON, TransferTrainer
+
+
+class SACTransferOptimizer(TransferOptimizer):
+    policy_form = "squashed"
+    value_form = "action"
+
+    def __init__(self, graph: Graph, settings: TrainerSettings, attaches_model: bool, seed: int) -> None:
+        super().__init__(graph, settings, attaches_model, seed)
+        capacity = max(self.hyperparameters.buffer_size, 2 * HOST_HORIZON)
+        self.replay = Replay(graph.blueprint.spec, graph.blueprint.sizes.memory_size, capacity)
+        self._steps_taken_in = 0
+        self._updates_due = 0.0
+
+    def start_parts(self, new_parts: frozenset[str]) -> None:
+        if "entropy" in new_parts and self.graph.entropy is not None:
+            self.graph.entropy.log_alpha.data.fill_(math.log(self.hyperparameters.init_entcoef))
+
+    def add(self, chunk: Chunk) -> None:
+        self.replay.add(chunk)
+        self._steps_taken_in += len(chunk)
+
+    def is_ready(self, decisions: int) -> bool:
+        # Updates keep pace with the decisions, not with the trajectories, which arrive in bursts. And none are owed
+        # for the time before the first: catching up would freeze the Editor.
+        options = self.hyperparameters
+        if self._steps_taken_in >= max(options.batch_size, options.buffer_init_steps):
+            self._updates_due += decisions / options.steps_per_update
+        return self._updates_due >= 1
+
+    def batches(self) -> Iterator[Batch]:
+        while self._updates_due >= 1:
+            self._updates_due -= 1
+            yield self.replay.sample(self.rng, self.batch_width, self.sequence_length)
+
+    def algorithm_loss(
+        self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor
+    ) -> tuple[Tensor, dict[str, Tensor | float]]:
+        loss, curves = sac_loss(self.graph, batch, policy_z, value_z, target_z, self.gamma, self.strength)
+        return loss, {**curves}
+
+    def move_targets(self) -> None:
+        super().move_targets()
+        self.graph.follow("target_value", self.hyperparameters.tau)
+
+    def state(self) -> dict[str, Tensors]:
+        replay = {"replay": self.replay.state()} if self.hyperparameters.save_replay_buffer else {}
+        return {**super().state(), **replay}
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        super().restore(checkpoint)
+        if checkpoint.has("replay"):
+            self.replay.restore(checkpoint.read("replay"))
+            self._steps_taken_in = self.replay.steps
+
+
+class SACTransferTrainer(TransferTrainer):
+    name = "sac_transfer"
+    settings_class = SACTransferSettings
+    optimizer_class = SACTransferOptimizer

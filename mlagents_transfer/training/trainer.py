@@ -1,0 +1,191 @@
+"""TransferTrainer: ties a run to the host's loop."""
+
+from collections import deque
+from pathlib import Path
+from typing import ClassVar
+
+import attr
+from mlagents.trainers.behavior_id_utils import BehaviorIdentifiers
+from mlagents.trainers.settings import TrainerSettings
+from mlagents.trainers.trainer.rl_trainer import RLTrainer
+from mlagents.trainers.trajectory import Trajectory
+from mlagents_envs.base_env import BehaviorSpec
+from mlagents_envs.logging_util import get_logger
+from mlagents_envs.side_channel.stats_side_channel import StatsAggregationMethod
+
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.settings import TransferSettings
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.training.configuration import agent_spec, check_host_settings
+from mlagents_transfer.training.launch import find_source, retry_advice
+from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.policy import TransferPolicy
+from mlagents_transfer.training.run import Run, RunStarter
+from mlagents_transfer.training.saver import PartsSaver
+from mlagents_transfer.training.trajectories import TrajectoryReader
+
+logger = get_logger(__name__)
+
+# The host holds steps back until it has this many. They are joined again in `experience`, where time_horizon applies.
+HOST_HORIZON = 16
+EPISODES_IN_SCORE = 20
+
+
+class TransferTrainer(RLTrainer):
+    name: ClassVar[str]
+    settings_class: ClassVar[type[TransferSettings]]
+    optimizer_class: ClassVar[type[TransferOptimizer]]
+
+    model_saver: PartsSaver
+    run: Run  # these three exist once the agent's sensors are known
+    policy: TransferPolicy
+    _reader: TrajectoryReader
+
+    def __init__(
+        self,
+        behavior_name: str,
+        reward_buff_cap: int,
+        trainer_settings: TrainerSettings,
+        training: bool,
+        load: bool,
+        seed: int,
+        artifact_path: str,
+    ) -> None:
+        folder = BehaviorFolder(Path(artifact_path))
+        with retry_advice(load):  # before the host's constructor, which deletes an earlier run's curves
+            check_host_settings(trainer_settings)
+            self._origin = _checkpoint_to_resume(folder) if load else find_source(trainer_settings, folder)
+        super().__init__(behavior_name, trainer_settings, training, load, artifact_path, reward_buff_cap)
+        self.seed = seed
+        self._threaded = False
+        self._scores: deque[float] = deque(maxlen=EPISODES_IN_SCORE)
+        self._saved_step = 0
+        self._decisions = 0  # that the optimizer has heard of
+        self._has_updated = False
+        self._refused = False
+
+    @classmethod
+    def get_trainer_name(cls) -> str:
+        return cls.name
+
+    @property
+    def parameters(self) -> TrainerSettings:
+        return attr.evolve(self.trainer_settings, time_horizon=HOST_HORIZON)
+
+    @property
+    def optimizer(self) -> TransferOptimizer:
+        return self.run.optimizer
+
+    def create_optimizer(self) -> TransferOptimizer:
+        return self.optimizer
+
+    @staticmethod
+    def create_model_saver(trainer_settings: TrainerSettings, model_path: str, load: bool) -> PartsSaver:
+        return PartsSaver(Path(model_path), trainer_settings.keep_checkpoints)
+
+    def create_policy(self, parsed_behavior_id: BehaviorIdentifiers, behavior_spec: BehaviorSpec) -> TransferPolicy:
+        with retry_advice(self.load):
+            spec = agent_spec(behavior_spec)
+            if self.policies:  # another team of the same behaviour: it shares the policy
+                if spec != self.run.graph.blueprint.spec:
+                    raise Refusal(f"The teams of {self.brain_name} differ in sensors or actions. Name them apart.")
+                return self.policy
+            starter = RunStarter(self.brain_name, spec, self.trainer_settings, self.optimizer_class, self.seed)
+            if self._origin is None:
+                self.run = starter.fresh()
+            elif self.load:
+                self.run = starter.resume(self._origin)
+                self._step = self._saved_step = self._origin.manifest.step
+            else:
+                self.run = starter.transfer(self._origin)
+        self._reader = TrajectoryReader(spec.actions)
+        method = self.run.method if self.is_training else None
+        network_settings = self.trainer_settings.network_settings
+        self.policy = TransferPolicy(self.seed, behavior_spec, network_settings, self.run.graph, method)
+        self.policy.increment_step(self._step)
+        return self.policy
+
+    def add_policy(self, parsed_behavior_id: BehaviorIdentifiers, policy: TransferPolicy) -> None:
+        self.policies[parsed_behavior_id.behavior_id] = policy
+
+    def _process_trajectory(self, trajectory: Trajectory) -> None:
+        learning = self.should_still_train
+        super()._process_trajectory(trajectory)
+        chunk, score = self._reader.read(trajectory)
+        if score is not None:
+            self._report_episode(score)
+        if self._reader.saw_group_reward and not self._has_warned_group_rewards:
+            logger.warning(f"{self.brain_name} gets group rewards. They count as each agent's own; poca shares credit.")
+            self._has_warned_group_rewards = True
+        self.run.method.observe(chunk)
+        if learning:
+            if "encoder" in self.run.plan.trainable:
+                self.run.graph.encoder.record([frames[:-1] for frames in chunk.observations])
+            self.optimizer.add(chunk)
+
+    def _report_episode(self, score: float) -> None:
+        self.stats_reporter.add_stat("Environment/Cumulative Reward", score, StatsAggregationMethod.HISTOGRAM)
+        self.stats_reporter.add_stat("Policy/Extrinsic Reward", self.optimizer.strength * score)
+        self.reward_buffer.appendleft(score)  # the curriculum's measure
+        self._scores.append(score)
+
+    def advance(self) -> None:
+        method = self.run.method
+        was_checked = method.is_checked
+        self._refused = True
+        with retry_advice(self.load):
+            method.update()
+        self._refused = False
+        if method.is_checked and not was_checked:
+            self._checkpoint()  # the source's skill with the new sensors, before any training
+        super().advance()
+
+    def _is_ready_update(self) -> bool:
+        decisions, self._decisions = self.policy.decisions - self._decisions, self.policy.decisions
+        self.run.graph.let_learn(self.run.method.may_train())
+        return bool(self.run.graph.learning) and self.optimizer.is_ready(decisions)
+
+    def _update_policy(self) -> bool:
+        for curves in self.optimizer.train(self._step):
+            for name, value in curves.items():
+                self.stats_reporter.add_stat(name, value)
+        self._has_updated = True
+        return False  # the policy acts with these very networks, so there is nothing to publish
+
+    def _policy_mean_reward(self) -> float | None:
+        if self._scores:
+            return sum(self._scores) / len(self._scores)
+        return self._origin.manifest.score if self._origin and self.load else None
+
+    def _checkpoint(self) -> None:
+        if self.is_training and self.run.method.is_checked and self._step > self._saved_step:
+            self.model_saver.save(self.run, self._step, self._policy_mean_reward())
+            self._saved_step = self._step
+
+    def save_model(self) -> None:
+        """The host calls this however the run ended, also after a failed set-up. Raising would cost other behaviours."""
+        if not self.policies or self._refused or self._step == 0:
+            return
+        try:
+            self.run.method.update(final=True)
+        except Refusal as refusal:
+            logger.error(str(refusal))
+            return
+        self._checkpoint()
+        if not (self._has_updated or self.should_still_train):
+            logger.warning(
+                f"{self.brain_name} reached max_steps without one update. To learn, raise max_steps well above "
+                "probe_steps plus buffer_size (PPO) or buffer_init_steps (SAC), and above the step that it resumed at."
+            )
+        logger.info(f"The model for your game is {self.model_saver.folder.export}")
+
+
+def _checkpoint_to_resume(folder: BehaviorFolder) -> Checkpoint:
+    checkpoint = folder.newest()
+    if checkpoint is None:
+        raise Refusal(
+            f"There is nothing to resume: {folder.path} holds no .parts folder. If a stock trainer made this run, "
+            "resume it with that trainer_type. Otherwise train under a new --run-id."
+        )
+    return checkpoint

@@ -1,0 +1,10 @@
+"""The methods, by the name that transfer_method takes. `auto` tries them in this order."""
+
+from mlagents_transfer.transfer.method import Method
+from mlagents_transfer.transfer.model import ModelRegularisation
+from mlagents_transfer.transfer.surgery import Surgery
+
+METHODS: dict[str, type[Method]] = {
+    "surgery": Surgery,
+    "model": ModelRegularisation,
+}
