@@ -51,8 +51,24 @@ def coefficient_loss(log_alpha: Tensor, entropies: Tensor, targets: Tensor, mask
     return masked_mean((entropies.detach() - targets) @ log_alpha, mask)
 
 
+def divergence(anchor: ActionDistribution, policy: ActionDistribution) -> Tensor:
+    """KL(anchor ‖ policy) for each row, as a mean over the actions."""
+    log_ratio = anchor.log_sigma - policy.log_sigma
+    distance = (anchor.mean - policy.mean) / policy.log_sigma.exp()
+    gaussians = 0.5 * (torch.exp(2 * log_ratio) + distance.square() - 1) - log_ratio
+    branches = [(old.exp() * (old - new)).sum(1, keepdim=True) for old, new in zip(anchor.branches, policy.branches)]
+    return torch.cat([gaussians, *branches], dim=1).mean(dim=1)
+
+
 def sac_loss(
-    graph: Graph, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, gamma: float, strength: float
+    graph: Graph,
+    batch: Batch,
+    policy_z: Tensor,
+    value_z: Tensor,
+    target_z: Tensor,
+    gamma: float,
+    strength: float,
+    anchor: ActionDistribution | None = None,
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The three losses in one, each reaching only its own part, and their curves. The latents are frames."""
     assert graph.entropy is not None and graph.target_value is not None
@@ -94,4 +110,10 @@ def sac_loss(
             curves["Policy/Continuous Entropy Coeff"] = alpha[0]
         if actions.branches:
             curves["Policy/Discrete Entropy Coeff"] = alpha[-len(actions.branches) :].mean()
-    return critic + policy + coefficients, curves
+    loss = critic + policy + coefficients
+    if anchor is not None:
+        drift = curves["Losses/Anchor Loss"] = masked_mean(now(divergence(anchor, distribution)), mask)
+        # A nat away from the anchor costs one step's reward, so the pull is alike at any scale of rewards.
+        reward_per_step = (1 - gamma) * masked_mean(q[0].detach().abs(), mask)
+        loss = loss + reward_per_step * drift
+    return loss, curves

@@ -12,18 +12,15 @@ _FUSED = torch.__version__ >= "2.4"
 class NamedAdam:
     """A parameter without a gradient, such as a frozen one, is left exactly as it is."""
 
-    def __init__(self, groups: list[Mapping[str, nn.Module]]) -> None:
-        """Each group of parts has a learning rate of its own."""
-        named = [
-            {key: parameter for name, part in group.items() for key, parameter in part.named_parameters(name)}
-            for group in groups
-        ]
-        self._parameters = {name: parameter for group in named for name, parameter in group.items()}
-        self._adam = torch.optim.Adam([{"params": list(group.values())} for group in named], fused=_FUSED or None)
+    def __init__(self, parts: Mapping[str, nn.Module]) -> None:
+        self._parameters = {key: each for name, part in parts.items() for key, each in part.named_parameters(name)}
+        groups = [{"params": list(part.parameters()), "part": name} for name, part in parts.items()]
+        self._adam = torch.optim.Adam(groups, fused=_FUSED or None)
 
-    def step(self, *learning_rates: float) -> None:
-        for group, learning_rate in zip(self._adam.param_groups, learning_rates):
-            group["lr"] = learning_rate
+    def step(self, learning_rates: Mapping[str, float]) -> None:
+        """By part."""
+        for group in self._adam.param_groups:
+            group["lr"] = learning_rates.get(group["part"], 0.0)
         self._adam.step()
         for parameter in self._parameters.values():
             parameter.grad = None

@@ -31,6 +31,7 @@ LEAST_RATE = 1e-10  # where the host's linear schedule ends
 class TransferOptimizer(Optimizer):
     policy_form: ClassVar[str]
     value_form: ClassVar[str]
+    rate_shares: ClassVar[dict[str, float]] = {}  # the parts that learn at less than the learning rate
 
     def __init__(self, graph: Graph, settings: TrainerSettings, attaches_model: bool, seed: int) -> None:
         super().__init__()
@@ -46,10 +47,8 @@ class TransferOptimizer(Optimizer):
         self.sequence_length = memory.sequence_length if memory else 1
         self.batch_width = max(1, self.hyperparameters.batch_size // self.sequence_length)
 
-        learners = {name: part for name, part in graph.parts.items() if name not in TARGETS}
-        model = {name: part for name, part in learners.items() if PARTS[name].group in ("action", "model")}
-        self._adam = NamedAdam([{name: part for name, part in learners.items() if name not in model}, model])
-        self._bisimulation_adam = NamedAdam([{"encoder": graph.encoder}])
+        self._adam = NamedAdam({name: part for name, part in graph.parts.items() if name not in TARGETS})
+        self._bisimulation_adam = NamedAdam({"encoder": graph.encoder})
 
     @abstractmethod
     def add(self, chunk: Chunk) -> None:
@@ -80,6 +79,10 @@ class TransferOptimizer(Optimizer):
         graph, options = self.graph, self.hyperparameters
         rate = self.scheduled(options.learning_rate_schedule, options.learning_rate, LEAST_RATE)
         model_rate = self.scheduled(options.model_schedule, options.learning_rate, LEAST_RATE)
+        rates = {
+            name: model_rate if part.group in ("action", "model") else rate * self.rate_shares.get(name, 1)
+            for name, part in PARTS.items()
+        }
 
         latents = encode(graph, batch, options.reuse_encoder, self.attaches_model or options.use_inverse_model)
         policy_z = latents.z.detach() if options.separate_policy_train else latents.z
@@ -107,11 +110,11 @@ class TransferOptimizer(Optimizer):
 
         if loss.requires_grad:
             loss.backward()
-            self._adam.step(rate, model_rate)
+            self._adam.step(rates)
         if pulls:  # Adam undoes a loss's weight, so a tenth of the rate takes an Adam of its own
             for weight, gradient in pulls:
                 weight.grad = gradient
-            self._bisimulation_adam.step(BISIMULATION_RATE * rate)
+            self._bisimulation_adam.step({"encoder": BISIMULATION_RATE * rates["encoder"]})
         self.move_targets()
 
         curves.update({"Policy/Learning Rate": rate, "Policy/Model Learning Rate": model_rate})
@@ -128,6 +131,9 @@ class TransferOptimizer(Optimizer):
 
     def start_parts(self, new_parts: frozenset[str]) -> None:
         """Gives parts that were not loaded any starting value that the config sets."""
+
+    def note_score(self, score: float) -> None:
+        """Hears of each episode that the policy played alone."""
 
     def state(self) -> dict[str, Tensors]:
         """What resuming needs, by part."""

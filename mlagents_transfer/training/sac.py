@@ -13,6 +13,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.sac import sac_loss
 from mlagents_transfer.settings import SACTransferSettings
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
+from mlagents_transfer.training.anchor import Anchor
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.trainer import HOST_HORIZON, TransferTrainer
 
@@ -20,6 +21,9 @@ from mlagents_transfer.training.trainer import HOST_HORIZON, TransferTrainer
 class SACTransferOptimizer(TransferOptimizer):
     policy_form = "squashed"
     value_form = "action"
+    # At the critic's rate, the latent shifts under the policy and the policy chases the critic's noise: a solved
+    # game is lost again every few thousand steps.
+    rate_shares = {"encoder": 0.2, "policy": 0.3}
 
     def __init__(self, graph: Graph, settings: TrainerSettings, attaches_model: bool, seed: int) -> None:
         super().__init__(graph, settings, attaches_model, seed)
@@ -27,10 +31,17 @@ class SACTransferOptimizer(TransferOptimizer):
         self.replay = Replay(graph.blueprint.spec, graph.blueprint.sizes.memory_size, capacity)
         self._steps_taken_in = 0
         self._updates_due = 0.0
+        self.anchor: Anchor | None = None
 
     def start_parts(self, new_parts: frozenset[str]) -> None:
         if "entropy" in new_parts and self.graph.entropy is not None:
             self.graph.entropy.log_alpha.data.fill_(math.log(self.hyperparameters.init_entcoef))
+        if not new_parts & {"encoder", "policy"}:
+            self.anchor = Anchor(self.graph)
+
+    def note_score(self, score: float) -> None:
+        if self.anchor is not None:
+            self.anchor.note_score(score)
 
     def add(self, chunk: Chunk) -> None:
         self.replay.add(chunk)
@@ -52,7 +63,8 @@ class SACTransferOptimizer(TransferOptimizer):
     def algorithm_loss(
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor
     ) -> tuple[Tensor, dict[str, Tensor | float]]:
-        loss, curves = sac_loss(self.graph, batch, policy_z, value_z, target_z, self.gamma, self.strength)
+        anchor = None if self.anchor is None else self.anchor(batch)
+        loss, curves = sac_loss(self.graph, batch, policy_z, value_z, target_z, self.gamma, self.strength, anchor)
         return loss, {**curves}
 
     def move_targets(self) -> None:
@@ -61,13 +73,18 @@ class SACTransferOptimizer(TransferOptimizer):
 
     def state(self) -> dict[str, Tensors]:
         replay = {"replay": self.replay.state()} if self.hyperparameters.save_replay_buffer else {}
-        return {**super().state(), **replay}
+        anchor = {} if self.anchor is None else {"anchor": self.anchor.state_dict()}
+        return {**super().state(), **replay, **anchor}
 
     def restore(self, checkpoint: Checkpoint) -> None:
         super().restore(checkpoint)
         if checkpoint.has("replay"):
             self.replay.restore(checkpoint.read("replay"))
             self._steps_taken_in = self.replay.steps
+        if checkpoint.has("anchor") or not checkpoint.has("replay"):
+            self.anchor = Anchor(self.graph)
+            if checkpoint.has("anchor"):
+                self.anchor.load_state_dict(checkpoint.read("anchor"))
 
 
 class SACTransferTrainer(TransferTrainer):

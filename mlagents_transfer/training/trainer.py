@@ -129,6 +129,7 @@ class TransferTrainer(RLTrainer):
         self.stats_reporter.add_stat("Policy/Extrinsic Reward", self.optimizer.strength * score)
         self.reward_buffer.appendleft(score)  # the curriculum's measure
         self._scores.append(score)
+        self.optimizer.note_score(score)
 
     def advance(self) -> None:
         method = self.run.method

@@ -13,6 +13,7 @@ from mlagents_transfer.networks.graph import Graph
 
 DEFAULT_STEPS = 3000
 TRICKLE_SHARE = 0.1  # of the steps of a run that starts skilled, until its probe is whole
+OVERDUE_STEPS = 50
 
 
 def default_probe_steps(max_steps: int) -> int:
@@ -43,14 +44,16 @@ class Probe:
         return rows
 
     def _trickling(self, agents: Sequence[str]) -> list[bool]:
-        free = max(1, len(self._probing) // 4) - sum(self._probing.values())
-        # Where episodes are long or endless, waiting for one to start would leave the run without a probe.
-        overdue = self._allowance > self._steps / 4
-        for agent in agents:
-            starting = agent not in self._probing
-            if not self._probing.setdefault(agent, False) and free > 0 and self._allowance > 0 and (starting or overdue):
-                self._probing[agent] = True
-                free -= 1
+        starting = [agent for agent in agents if agent not in self._probing]
+        self._probing.update(dict.fromkeys(starting, False))
+        if self._allowance > 0:
+            idle = [agent for agent, probing in self._probing.items() if not probing]
+            busy = len(self._probing) - len(idle)
+            # Where episodes are long or endless, none may start for ages. The youngest is then the least loss.
+            overdue = idle[-1:] if self._allowance > OVERDUE_STEPS * (1 + busy) else []
+            free = max(1, len(self._probing) // 4) - busy
+            if free > 0:
+                self._probing.update(dict.fromkeys(starting[:free] or overdue, True))
         return [self._probing[agent] for agent in agents]
 
     def end_episode(self, agent: str) -> None:

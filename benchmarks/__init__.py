@@ -1,0 +1,1 @@
+"""Measurements. docs/benchmarks.md holds their current figures."""

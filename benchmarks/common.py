@@ -1,0 +1,36 @@
+"""What the benchmarks share."""
+
+import argparse
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mlagents_transfer.cli.learn import shipped_config
+
+EPISODES = 50
+
+
+def parse_arguments(description: str | None, name: str, add: Callable[[argparse.ArgumentParser], Any]) -> Any:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--results-dir", type=Path, default=Path("results", "benchmarks", name))
+    add(parser)
+    return parser.parse_args()
+
+
+def exporting_config(trainer: str, steps: int, every: int) -> dict[str, Any]:
+    """A shipped config, with only its length and its checkpoints changed."""
+    config = shipped_config(trainer)
+    config["default_settings"].update(max_steps=steps, checkpoint_interval=every, keep_checkpoints=0)
+    return config
+
+
+def median_and_range(values: Sequence[float], form: str) -> str:
+    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print()
+    for row in [header, ["---"] * len(header), *rows]:
+        print(f"| {' | '.join(row)} |")

@@ -1,0 +1,99 @@
+"""Runs the real mlagents-learn against our player."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from mlagents_transfer.errors import Refusal
+
+PLAYER = "mlagents-transfer-player"
+SHIPPED_CONFIGS = {"ppo_transfer": "transfer.yaml", "sac_transfer": "transfer_sac.yaml"}
+# The networks are small and the host polls on one core, so more threads only take time from the player.
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+def shipped_config(trainer: str) -> dict[str, Any]:
+    file = resources.files("mlagents_transfer.config") / SHIPPED_CONFIGS[trainer]
+    return yaml.safe_load(file.read_text(encoding="utf-8"))
+
+
+def program(name: str) -> str:
+    """This Python's own, whether or not its environment is activated."""
+    found = shutil.which(name, path=sysconfig.get_path("scripts")) or shutil.which(name)
+    if found is None:
+        raise Refusal(f"The command {name} is not installed. Run `pip install .` in the project's folder.")
+    return found
+
+
+def player_build(folder: Path) -> str:
+    """What --env takes. On macOS the host launches only an .app, so the player is copied into one in `folder`."""
+    if sys.platform != "darwin":
+        return program(PLAYER)
+    inside = folder / f"{PLAYER}.app" / "Contents" / "MacOS"
+    inside.mkdir(parents=True, exist_ok=True)
+    shutil.copy(program(PLAYER), inside)
+    return str(folder.resolve() / PLAYER)
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@dataclass(frozen=True)
+class Learn:
+    results: Path
+    run_id: str
+    config: dict[str, Any]
+    game: str
+    sensors: str
+    seed: int = 0
+    flags: Sequence[str] = ()
+    player_flags: Sequence[str] = ()
+
+    @contextmanager
+    def start(self) -> Iterator[subprocess.Popen[str]]:
+        """Read its `stdout`, which holds its errors too, to the end."""
+        self.results.mkdir(parents=True, exist_ok=True)
+        config = self.results / f"{self.run_id}.yaml"
+        config.write_text(yaml.safe_dump(self.config, sort_keys=False), encoding="utf-8")
+        command = [program("mlagents-learn"), str(config), f"--run-id={self.run_id}", f"--results-dir={self.results}"]
+        command += [f"--seed={self.seed}", f"--base-port={free_port()}", f"--env={player_build(self.results)}"]
+        command += [*self.flags, "--env-args", "--game", self.game, "--sensors", self.sensors, *self.player_flags]
+        environ = {**os.environ, **ONE_THREAD, "PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"}
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", errors="replace", env=environ
+        ) as process:
+            yield process
+
+    def lines(self) -> Iterator[str]:
+        """What it prints, as it runs."""
+        printed = []
+        with self.start() as process:
+            for line in process.stdout or ():
+                printed.append(line)
+                yield line.rstrip()
+        if process.returncode != 0:
+            raise Refusal(f"mlagents-learn failed in the run {self.run_id}:\n{''.join(printed[-15:])}")
+
+    def run(self) -> str:
+        return "\n".join(self.lines())
+
+
+def progress_of(line: str) -> tuple[int, float | None] | None:
+    """The step and the mean reward in one of the host's summary lines."""
+    step, reward = re.search(r"\. Step: (\d+)\.", line), re.search(r"Mean Reward: (-?\d+\.\d+)", line)
+    return (int(step[1]), float(reward[1]) if reward else None) if step else None

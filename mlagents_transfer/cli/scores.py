@@ -1,0 +1,23 @@
+"""Scores a run's exported models in our player's games."""
+
+from pathlib import Path
+
+from mlagents_transfer.player.scoring import play_episodes
+from mlagents_transfer.player.world import World
+from mlagents_transfer.storage.onnx_run import OnnxPolicy
+
+SCORING_SEED = 987_654  # no training run's
+
+
+def exports(behavior_folder: Path) -> dict[int, Path]:
+    """By step. Stock trainers name theirs in the same way."""
+    return dict(sorted((int(path.stem.rpartition("-")[2]), path) for path in behavior_folder.glob("*-*.onnx")))
+
+
+def score(model: Path, game: str, sensors: str, episodes: int) -> float:
+    """With sampled actions, as Unity plays a model unless it is told otherwise."""
+    return float(play_episodes(World(game, sensors, episodes, SCORING_SEED), OnnxPolicy(model)).mean())
+
+
+def score_curve(behavior_folder: Path, game: str, sensors: str, episodes: int) -> dict[int, float]:
+    return {step: score(model, game, sensors, episodes) for step, model in exports(behavior_folder).items()}

@@ -1,0 +1,43 @@
+"""A frozen copy of a skilled agent, which an off-policy learner is held near."""
+
+import copy
+
+import torch
+from torch import nn
+
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.networks.policy import ActionDistribution
+
+EPISODES_PER_VERDICT = 20
+
+
+class Anchor(nn.Module):
+    """A skilled agent fills an empty replay buffer with successes alone. Its critic then forgets what fails, and the
+    policy follows the critic's noise until it fails again. A real gain outweighs the anchor's pull; noise does not.
+
+    The anchor moves up to the agent whenever the score has risen, so it sets no ceiling.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__()
+        self._graph = graph
+        self.encoder, self.policy = copy.deepcopy((graph.encoder, graph.policy))
+        self.requires_grad_(False)
+        self._scores: list[float] = []
+        self._last_verdict: float | None = None
+
+    @torch.no_grad()
+    def forward(self, batch: Batch) -> ActionDistribution:
+        """What the anchor would do in each of the batch's frames."""
+        z = self.encoder(batch.observations)
+        return self.policy(z, batch.allowed, batch.policy_memory, batch.length + 1)[0]
+
+    def note_score(self, score: float) -> None:
+        self._scores.append(score)
+        if len(self._scores) == EPISODES_PER_VERDICT:
+            verdict = sum(self._scores) / len(self._scores)
+            if self._last_verdict is not None and verdict > self._last_verdict:
+                self.encoder.load_state_dict(self._graph.encoder.state_dict())
+                self.policy.load_state_dict(self._graph.policy.state_dict())
+            self._scores, self._last_verdict = [], verdict
