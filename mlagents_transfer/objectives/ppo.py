@@ -9,6 +9,7 @@ from mlagents_transfer.experience.columns import NO_ROW
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import HALF_LOG_TWO_PI, ActionDistribution
 from mlagents_transfer.networks.value import StateValue
+from mlagents_transfer.objectives.anchor import anchor_loss
 from mlagents_transfer.objectives.masking import masked_mean
 
 VALUE_WEIGHT = 0.5
@@ -52,7 +53,7 @@ def entropy(distribution: ActionDistribution, mask: Tensor) -> Tensor:
 
 
 def ppo_loss(
-    graph: Graph, batch: Batch, policy_z: Tensor, value_z: Tensor, epsilon: float, beta: float
+    graph: Graph, batch: Batch, policy_z: Tensor, value_z: Tensor, epsilon: float, beta: float, anchor: ActionDistribution | None = None, anchor_weight: float = 0.0
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The loss, and its curves by their TensorBoard names. The latents are frames."""
     assert isinstance(graph.value, StateValue)
@@ -65,4 +66,8 @@ def ppo_loss(
     value = value_loss(graph.value(features), extras["return"], graph.value.scale, mask)
     spread = entropy(distribution, mask)
     curves = {"Losses/Policy Loss": policy, "Losses/Value Loss": value, "Policy/Entropy": spread}
-    return policy + VALUE_WEIGHT * value - beta * spread, curves
+    loss = policy + VALUE_WEIGHT * value - beta * spread
+    if anchor is not None:
+        drift = curves["Losses/Anchor Loss"] = anchor_loss(anchor, distribution, mask)
+        loss = loss + anchor_weight * drift
+    return loss, curves

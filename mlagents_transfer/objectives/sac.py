@@ -8,6 +8,7 @@ from torch import Tensor
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
+from mlagents_transfer.objectives.anchor import anchor_loss, anchor_price
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.spec import Actions
 
@@ -49,15 +50,6 @@ def critic_loss(q: Tensor, reward: Tensor, terminal: Tensor, next_value: Tensor,
 
 def coefficient_loss(log_alpha: Tensor, entropies: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
     return masked_mean((entropies.detach() - targets) @ log_alpha, mask)
-
-
-def divergence(anchor: ActionDistribution, policy: ActionDistribution) -> Tensor:
-    """KL(anchor ‖ policy) for each row, as a mean over the actions."""
-    log_ratio = anchor.log_sigma - policy.log_sigma
-    distance = (anchor.mean - policy.mean) / policy.log_sigma.exp()
-    gaussians = 0.5 * (torch.exp(2 * log_ratio) + distance.square() - 1) - log_ratio
-    branches = [(old.exp() * (old - new)).sum(1, keepdim=True) for old, new in zip(anchor.branches, policy.branches)]
-    return torch.cat([gaussians, *branches], dim=1).mean(dim=1)
 
 
 def sac_loss(
@@ -112,8 +104,7 @@ def sac_loss(
             curves["Policy/Discrete Entropy Coeff"] = alpha[-len(actions.branches) :].mean()
     loss = critic + policy + coefficients
     if anchor is not None:
-        drift = curves["Losses/Anchor Loss"] = masked_mean(now(divergence(anchor, distribution)), mask)
-        # A nat away from the anchor costs one step's reward, so the pull is alike at any scale of rewards.
-        reward_per_step = (1 - gamma) * masked_mean(q[0].detach().abs(), mask)
-        loss = loss + reward_per_step * drift
+        before = ActionDistribution(now(distribution.mean), now(distribution.log_sigma), [*map(now, distribution.branches)])
+        drift = curves["Losses/Anchor Loss"] = anchor_loss(anchor, before, mask)
+        loss = loss + anchor_price(q, gamma) * drift
     return loss, curves

@@ -1,4 +1,4 @@
-"""A frozen copy of a skilled agent, which an off-policy learner is held near."""
+"""A frozen copy of a skilled agent, which its training is held near."""
 
 import copy
 
@@ -13,8 +13,8 @@ EPISODES_PER_VERDICT = 20
 
 
 class Anchor(nn.Module):
-    """A skilled agent fills an empty replay buffer with successes alone. Its critic then forgets what fails, and the
-    policy follows the critic's noise until it fails again. A real gain outweighs the anchor's pull; noise does not.
+    """A skilled agent's experience holds successes alone. Its critic then forgets what fails, and the policy follows
+    the critic's noise until it fails again. A real gain outweighs the anchor's pull; noise does not.
 
     The anchor moves up to the agent whenever the score has risen, so it sets no ceiling.
     """
@@ -29,9 +29,9 @@ class Anchor(nn.Module):
 
     @torch.no_grad()
     def forward(self, batch: Batch) -> ActionDistribution:
-        """What the anchor would do in each of the batch's frames."""
-        z = self.encoder(batch.observations)
-        return self.policy(z, batch.allowed, batch.policy_memory, batch.length + 1)[0]
+        """What the anchor would do at each of the batch's steps."""
+        z = self.encoder([batch.now(frames) for frames in batch.observations])
+        return self.policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)[0]
 
     def note_score(self, score: float) -> None:
         self._scores.append(score)

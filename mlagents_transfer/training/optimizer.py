@@ -16,11 +16,13 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.networks.blueprint import PARTS, TARGETS
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.objectives.bisimulation import bisimulation_loss
 from mlagents_transfer.objectives.latents import encode
 from mlagents_transfer.objectives.model import model_loss, model_losses
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.training.adam import NamedAdam
+from mlagents_transfer.training.anchor import Anchor
 
 Curves = dict[str, float]  # by their TensorBoard names
 
@@ -40,6 +42,7 @@ class TransferOptimizer(Optimizer):
         self.hyperparameters = settings.hyperparameters
         self.attaches_model = attaches_model
         self.rng = np.random.default_rng([seed, 3])
+        self.anchor: Anchor | None = None
         self.step = 0  # the run's, for the schedules
         extrinsic = settings.reward_signals[RewardSignalType.EXTRINSIC]
         self.gamma, self.strength = extrinsic.gamma, extrinsic.strength
@@ -64,7 +67,7 @@ class TransferOptimizer(Optimizer):
 
     @abstractmethod
     def algorithm_loss(
-        self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor
+        self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
     ) -> tuple[Tensor, dict[str, Tensor | float]]:
         """The policy's and the value's loss in one, and its curves."""
 
@@ -87,7 +90,8 @@ class TransferOptimizer(Optimizer):
         latents = encode(graph, batch, options.reuse_encoder, self.attaches_model or options.use_inverse_model)
         policy_z = latents.z.detach() if options.separate_policy_train else latents.z
         value_z = latents.sampled if options.value_trains_encoder else latents.sampled.detach()
-        loss, curves = self.algorithm_loss(batch, policy_z, value_z, latents.target)
+        anchor = None if self.anchor is None else self.anchor(batch)
+        loss, curves = self.algorithm_loss(batch, policy_z, value_z, latents.target, anchor)
 
         terms = model_losses(
             graph,
@@ -130,16 +134,24 @@ class TransferOptimizer(Optimizer):
         return decay.get_value(self.step)
 
     def start_parts(self, new_parts: frozenset[str]) -> None:
-        """Gives parts that were not loaded any starting value that the config sets."""
+        """Called once, unless the run is resumed, with the parts that were not loaded."""
+        if not new_parts & {"encoder", "policy"}:
+            self.anchor = Anchor(self.graph)
 
     def note_score(self, score: float) -> None:
         """Hears of each episode that the policy played alone."""
+        if self.anchor is not None:
+            self.anchor.note_score(score)
 
     def state(self) -> dict[str, Tensors]:
         """What resuming needs, by part."""
-        return {"optimizer": {**self._adam.state("main"), **self._bisimulation_adam.state("bisimulation")}}
+        moments = {**self._adam.state("main"), **self._bisimulation_adam.state("bisimulation")}
+        return {"optimizer": moments, **({} if self.anchor is None else {"anchor": self.anchor.state_dict()})}
 
     def restore(self, checkpoint: Checkpoint) -> None:
         state = checkpoint.read("optimizer")
         self._adam.restore("main", state)
         self._bisimulation_adam.restore("bisimulation", state)
+        if checkpoint.has("anchor"):
+            self.anchor = Anchor(self.graph)
+            self.anchor.load_state_dict(checkpoint.read("anchor"))

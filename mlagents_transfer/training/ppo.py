@@ -12,13 +12,16 @@ from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.columns import NO_ROW, to_tensor
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.value import StateValue
+from mlagents_transfer.objectives.anchor import anchor_price
 from mlagents_transfer.objectives.ppo import advantages, ppo_loss
 from mlagents_transfer.settings import PPOTransferSettings
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.trainer import TransferTrainer
 
 LEAST_EPSILON, LEAST_BETA = 0.1, 1e-5  # where stock's linear schedules end
+MOST_ANCHOR_WEIGHT = 10.0
 
 
 class PPOTransferOptimizer(TransferOptimizer):
@@ -29,7 +32,7 @@ class PPOTransferOptimizer(TransferOptimizer):
         super().__init__(graph, settings, attaches_model, seed)
         blueprint = graph.blueprint
         self.rollout = Rollout(blueprint.spec, blueprint.sizes.memory_size, 3 * self.hyperparameters.buffer_size // 2)
-        self._mean_value = 0.0
+        self._mean_value = self._anchor_weight = 0.0
 
     def add(self, chunk: Chunk) -> None:
         for stretch in chunk.played_by(Actor.POLICY):
@@ -54,11 +57,14 @@ class PPOTransferOptimizer(TransferOptimizer):
         rewards, links = self.strength * rollout["reward"], rollout["next"]
         gains = advantages(rewards, values, links, rollout["terminal"], cut, self.gamma, self.hyperparameters.lambd)
         returns, steps = gains + values, links != NO_ROW
+        spread = float(gains[steps].std()) + 1e-8
         self._mean_value = float(values[steps].mean())
+        # In the units of the standardised advantages.
+        self._anchor_weight = min(anchor_price(to_tensor(values[steps]), self.gamma).item() / spread, MOST_ANCHOR_WEIGHT)
         if "value" in self.graph.learning:
             assert isinstance(self.graph.value, StateValue)
             self.graph.value.rescale(to_tensor(returns[steps]))
-        return {"advantage": (gains - gains[steps].mean()) / (gains[steps].std() + 1e-8), "return": returns}
+        return {"advantage": (gains - gains[steps].mean()) / spread, "return": returns}
 
     @torch.no_grad()
     def _values(self) -> np.ndarray:
@@ -72,12 +78,12 @@ class PPOTransferOptimizer(TransferOptimizer):
         return value(value.memory(z, memory)[0]).cpu().numpy()
 
     def algorithm_loss(
-        self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor
+        self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
     ) -> tuple[Tensor, dict[str, Tensor | float]]:
         options = self.hyperparameters
         epsilon = self.scheduled(options.epsilon_schedule, options.epsilon, LEAST_EPSILON)
         beta = self.scheduled(options.beta_schedule, options.beta, LEAST_BETA)
-        loss, curves = ppo_loss(self.graph, batch, policy_z, value_z, epsilon, beta)
+        loss, curves = ppo_loss(self.graph, batch, policy_z, value_z, epsilon, beta, anchor, self._anchor_weight)
         settings = {"Policy/Epsilon": epsilon, "Policy/Beta": beta}
         return loss, {**curves, **settings, "Policy/Extrinsic Value Estimate": self._mean_value}
 

@@ -10,6 +10,7 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.objectives.sac import sac_loss
 from mlagents_transfer.settings import SACTransferSettings
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
@@ -31,17 +32,11 @@ class SACTransferOptimizer(TransferOptimizer):
         self.replay = Replay(graph.blueprint.spec, graph.blueprint.sizes.memory_size, capacity)
         self._steps_taken_in = 0
         self._updates_due = 0.0
-        self.anchor: Anchor | None = None
 
     def start_parts(self, new_parts: frozenset[str]) -> None:
+        super().start_parts(new_parts)
         if "entropy" in new_parts and self.graph.entropy is not None:
             self.graph.entropy.log_alpha.data.fill_(math.log(self.hyperparameters.init_entcoef))
-        if not new_parts & {"encoder", "policy"}:
-            self.anchor = Anchor(self.graph)
-
-    def note_score(self, score: float) -> None:
-        if self.anchor is not None:
-            self.anchor.note_score(score)
 
     def add(self, chunk: Chunk) -> None:
         self.replay.add(chunk)
@@ -61,9 +56,8 @@ class SACTransferOptimizer(TransferOptimizer):
             yield self.replay.sample(self.rng, self.batch_width, self.sequence_length)
 
     def algorithm_loss(
-        self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor
+        self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
     ) -> tuple[Tensor, dict[str, Tensor | float]]:
-        anchor = None if self.anchor is None else self.anchor(batch)
         loss, curves = sac_loss(self.graph, batch, policy_z, value_z, target_z, self.gamma, self.strength, anchor)
         return loss, {**curves}
 
@@ -73,18 +67,15 @@ class SACTransferOptimizer(TransferOptimizer):
 
     def state(self) -> dict[str, Tensors]:
         replay = {"replay": self.replay.state()} if self.hyperparameters.save_replay_buffer else {}
-        anchor = {} if self.anchor is None else {"anchor": self.anchor.state_dict()}
-        return {**super().state(), **replay, **anchor}
+        return {**super().state(), **replay}
 
     def restore(self, checkpoint: Checkpoint) -> None:
         super().restore(checkpoint)
         if checkpoint.has("replay"):
             self.replay.restore(checkpoint.read("replay"))
             self._steps_taken_in = self.replay.steps
-        if checkpoint.has("anchor") or not checkpoint.has("replay"):
+        elif self.anchor is None:  # its failures went with its replay buffer
             self.anchor = Anchor(self.graph)
-            if checkpoint.has("anchor"):
-                self.anchor.load_state_dict(checkpoint.read("anchor"))
 
 
 class SACTransferTrainer(TransferTrainer):

@@ -1,0 +1,87 @@
+"""Where each gradient stops, and what each loss is aimed at."""
+
+import pytest
+import torch
+
+from mlagents_transfer.objectives.bisimulation import bisimulation_loss
+from mlagents_transfer.objectives.latents import encode
+from mlagents_transfer.objectives.model import forward_loss, model_losses
+from mlagents_transfer.objectives.sac import sac_loss
+from tests.builders import CAMERA, EVERY_SWITCH, MEMORY, VECTOR, batch_for, graph_for, reached_by, scramble
+
+
+def losses_of(graph, batch, attached, reuse=True):
+    latents = encode(graph, batch, reuse, last_frames_learn=True)
+    return latents, model_losses(graph, batch, latents, attached=attached, reuse_encoder=reuse, with_prior=True)
+
+
+@pytest.mark.parametrize("reuse", [True, False])
+@pytest.mark.parametrize("attached", [False, True])
+def test_model_losses(attached, reuse):
+    graph = scramble(graph_for(**EVERY_SWITCH))
+    _, losses = losses_of(graph, batch_for(graph), attached, reuse)
+    inputs = {"action_encoder", "encoder"} if attached else {"action_encoder"}
+    assert {name: reached_by(loss, graph) for name, loss in losses.items()} == {
+        "Forward": {"forward", *inputs},
+        "Forward Sigma": {"forward"},
+        "Reward": {"reward", *inputs},
+        "Done": {"reward", *inputs},
+        "Inverse": {"inverse", "encoder"},
+        "KL": {"encoder"},
+    }
+
+
+@pytest.mark.parametrize("reuse", [True, False])
+@pytest.mark.parametrize("attached", [False, True])
+def test_forward_loss_and_its_gradient_are_the_designs(attached, reuse):
+    graph = scramble(graph_for())
+    batch = batch_for(graph)
+    z, next_z = (graph.encoder([side(batch.observations[0])]) for side in (batch.now, batch.after))
+    slow, next_slow = (graph.target_encoder([side(batch.observations[0])]) for side in (batch.now, batch.after))
+
+    def predict(latent):
+        return graph.forward(latent, graph.action_encoder(batch.continuous, batch.discrete)).mean
+
+    pairs = {
+        (False, True): [(predict(z.detach()), next_z.detach())],
+        (False, False): [(predict(z.detach()), next_slow)],
+        (True, True): [(predict(z), next_z.detach()), (predict(z).detach(), next_z)],
+        (True, False): [(predict(z), next_slow), (predict(slow), next_z)],
+    }[attached, reuse]
+    expected = sum(forward_loss(*pair, batch.mask) for pair in pairs) / len(pairs)
+    actual = losses_of(graph, batch, attached, reuse)[1]["Forward"]
+    torch.testing.assert_close(actual, expected)
+    weights = [graph.forward.change.weight] + [graph.encoder.skip.weight] * attached
+    torch.testing.assert_close(torch.autograd.grad(actual, weights), torch.autograd.grad(expected, weights))
+
+
+def test_sigma_learns_from_the_detached_error():
+    graph = scramble(graph_for(use_var_predict=True))
+    losses_of(graph, batch_for(graph), attached=True)[1]["Forward Sigma"].backward()
+    moved = {name for name, each in graph.forward.named_parameters() if each.grad is not None}
+    assert moved == {"spread.weight", "spread.bias"}
+
+
+def test_bisimulation_moves_the_encoder_alone():
+    graph = scramble(graph_for(**EVERY_SWITCH))
+    batch = batch_for(graph)
+    assert reached_by(bisimulation_loss(graph, batch, encode(graph, batch, True, True), 0.99), graph) == {"encoder"}
+
+
+@pytest.mark.parametrize("network", [{}, MEMORY])
+def test_each_sac_loss_reaches_only_its_own_part(network):
+    graph = scramble(graph_for("sac_transfer", network=network))
+    batch = batch_for(graph, length=4 if network else 1)
+    latents = encode(graph, batch, True, True)
+    _, curves = sac_loss(graph, batch, latents.z.detach(), latents.z, latents.target, 0.99, 1.0)
+    assert reached_by(curves["Losses/Value Loss"], graph) == {"value", "encoder"}
+    assert reached_by(curves["Losses/Policy Loss"], graph) == {"policy"}
+    assert reached_by(curves["Losses/Entropy Coeff Loss"], graph) == {"entropy"}
+
+
+def test_sparing_the_last_frames_changes_no_latent():
+    graph = scramble(graph_for(sensors=(CAMERA, VECTOR), use_var_encoder=True))
+    batch = batch_for(graph, length=3)
+    whole, spared = (encode(graph, batch, True, learn) for learn in (True, False))
+    torch.testing.assert_close((whole.z, *whole.gaussian), (spared.z, *spared.gaussian))
+    assert not torch.equal(whole.sampled, whole.z)
