@@ -1,6 +1,10 @@
-"""Steps and time until 3DBall's exported ONNX scores 95: our trainers beside stock's, one run at a time."""
+"""Steps and time until 3DBall's exported ONNX scores 95: our trainers beside stock's, one run at a time.
+
+It pauses runs by signal, so it needs Linux or macOS.
+"""
 
 import os
+import re
 import signal
 import statistics
 import time
@@ -10,18 +14,16 @@ from typing import Any, NamedTuple
 import yaml
 
 from benchmarks.common import EPISODES, median_and_range, parse_arguments, print_table
-from mlagents_transfer.cli.learn import Learn, progress_of, shipped_config
-from mlagents_transfer.cli.scores import exports, score
+from mlagents_transfer.cli.learn import Learn, shipped_config
+from mlagents_transfer.cli.scores import score
 
 TARGET = 95
 EXPORT_EVERY = {"ppo": 4000, "sac": 2000}
-# Episodes are reported as they end, long after an export plays as well. So a run is stopped once they are this good.
-STOP_AT = 99
 
 
 class Outcome(NamedTuple):
     steps: int
-    seconds: float  # from the command's start until that export was written
+    seconds: float  # from the command's start until that export was written, less the pauses for scoring
     reached: bool
 
 
@@ -37,19 +39,21 @@ def contenders(algorithm: str, samples: Path) -> dict[str, dict[str, Any]]:
 
 def race(results: Path, run_id: str, settings: dict[str, Any], every: int, seed: int) -> Outcome:
     # max_steps stays as it is, since the learning rate's schedule hangs on it.
-    settings = {**settings, "checkpoint_interval": every, "summary_freq": every, "keep_checkpoints": 1000}
-    started, stopping = time.time(), False
+    settings = {**settings, "checkpoint_interval": every}
+    outcome, started = None, time.perf_counter()
     with Learn(results, run_id, {"default_settings": settings}, "3dball", "state", seed).start() as process:
         for line in process.stdout or ():
-            _, reward = progress_of(line) or (0, None)
-            if reward is not None and reward >= STOP_AT and not stopping:
-                process.send_signal(signal.SIGINT)
-                stopping = True
-    outcome = None
-    for step, model in exports(results / run_id / "3DBall").items():
-        outcome = Outcome(step, model.stat().st_mtime - started, score(model, "3dball", "state", EPISODES) >= TARGET)
-        if outcome.reached:
-            break
+            exported = re.search(r"Exported (.*-(\d+)\.onnx)", line)
+            if exported and not (outcome and outcome.reached):
+                # The run stands still while its export is scored, and so does its clock.
+                process.send_signal(signal.SIGSTOP)
+                paused = time.perf_counter()
+                reached = score(Path(exported[1]), "3dball", "state", EPISODES) >= TARGET
+                outcome = Outcome(int(exported[2]), paused - started, reached)
+                started += time.perf_counter() - paused
+                process.send_signal(signal.SIGCONT)
+                if reached:
+                    process.send_signal(signal.SIGINT)
     if outcome is None:
         raise SystemExit(f"The run {run_id} in {results} exported nothing.")
     return outcome

@@ -20,9 +20,11 @@ def parse_arguments(description: str | None, name: str, add: Callable[[argparse.
 
 
 def exporting_config(trainer: str, steps: int, every: int) -> dict[str, Any]:
-    """A shipped config, with only its length and its checkpoints changed."""
+    """The start of a shipped config's run, with every checkpoint kept."""
     config = shipped_config(trainer)
     config["default_settings"].update(max_steps=steps, checkpoint_interval=every, keep_checkpoints=0)
+    # A linear schedule would run down within this short run, and steady it more than a user's is.
+    config["default_settings"]["hyperparameters"]["learning_rate_schedule"] = "constant"
     return config
 
 

@@ -1,8 +1,11 @@
 """Every hyperparameter, with its check. docs/settings.md explains them."""
 
-from typing import Any
+import copy
+from enum import Enum
+from typing import TYPE_CHECKING, Any
 
 import attr
+import cattr
 from mlagents.trainers.settings import HyperparamSettings, ScheduleType
 
 from mlagents_transfer import converters
@@ -10,9 +13,19 @@ from mlagents_transfer.converters import Converter, flag, number, one_of, option
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.transfer.methods import METHODS
 
+if TYPE_CHECKING:
+    AsTyped = Any
+else:
+
+    class AsTyped:
+        """The type of every field, so that the host hands its value over as the user typed it."""
+
+    cattr.register_structure_hook(AsTyped, lambda value, _: value)
+    # A copy, since the host merges each behaviour's keys into what it gets of default_settings, in place.
+    cattr.register_unstructure_hook(AsTyped, lambda each: each.value if isinstance(each, Enum) else copy.deepcopy(each))
+
 
 def _setting(default: Any, convert: Converter) -> Any:
-    # Every field is typed Any, so that the host hands its value over as it was typed.
     return attr.ib(default=default, metadata={"convert": optional(convert)})
 
 
@@ -20,48 +33,48 @@ def _setting(default: Any, convert: Converter) -> Any:
 class TransferSettings(HyperparamSettings):
     """The keys that every trainer here takes. They are flat, since the host drops a typo in a nested class."""
 
-    batch_size: Any = _setting(1024, whole(1))
-    buffer_size: Any = _setting(10240, whole(1))
-    learning_rate: Any = _setting(3e-4, number(at_most=1))
-    learning_rate_schedule: Any = _setting(ScheduleType.CONSTANT, schedule)
+    batch_size: AsTyped = _setting(1024, whole(1))
+    buffer_size: AsTyped = _setting(10240, whole(1))
+    learning_rate: AsTyped = _setting(3e-4, number(at_most=1))
+    learning_rate_schedule: AsTyped = _setting(ScheduleType.CONSTANT, schedule)
 
-    transfer_from: Any = _setting(None, converters.path)
-    transfer_method: Any = _setting("auto", one_of("auto", *METHODS))
-    sensor_map: Any = _setting(None, converters.sensor_map)
-    probe_steps: Any = _setting(None, whole(0))
+    transfer_from: AsTyped = _setting(None, converters.path)
+    transfer_method: AsTyped = _setting("auto", one_of("auto", *METHODS))
+    sensor_map: AsTyped = _setting(None, converters.sensor_map)
+    probe_steps: AsTyped = _setting(None, whole(0))
 
-    load_encoder: Any = _setting(None, flag)
-    load_action: Any = _setting(None, flag)
-    load_model: Any = _setting(None, flag)
-    load_policy: Any = _setting(None, flag)
-    load_value: Any = _setting(None, flag)
-    train_encoder: Any = _setting(None, flag)
-    train_action: Any = _setting(None, flag)
-    train_model: Any = _setting(None, flag)
-    train_policy: Any = _setting(None, flag)
-    train_value: Any = _setting(None, flag)
+    load_encoder: AsTyped = _setting(None, flag)
+    load_action: AsTyped = _setting(None, flag)
+    load_model: AsTyped = _setting(None, flag)
+    load_policy: AsTyped = _setting(None, flag)
+    load_value: AsTyped = _setting(None, flag)
+    train_encoder: AsTyped = _setting(None, flag)
+    train_action: AsTyped = _setting(None, flag)
+    train_model: AsTyped = _setting(None, flag)
+    train_policy: AsTyped = _setting(None, flag)
+    train_value: AsTyped = _setting(None, flag)
 
-    feature_size: Any = _setting(None, whole(1))
-    encoder_layers: Any = _setting(None, whole(0))
-    policy_layers: Any = _setting(1, whole(0))
-    value_layers: Any = _setting(None, whole(0))
-    forward_layers: Any = _setting(1, whole(0))
-    inverse_layers: Any = _setting(1, whole(0))
-    action_layers: Any = _setting(0, whole(0))
-    action_feature_size: Any = _setting(16, whole(1))
+    feature_size: AsTyped = _setting(None, whole(1))
+    encoder_layers: AsTyped = _setting(None, whole(0))
+    policy_layers: AsTyped = _setting(1, whole(0))
+    value_layers: AsTyped = _setting(None, whole(0))
+    forward_layers: AsTyped = _setting(1, whole(0))
+    inverse_layers: AsTyped = _setting(1, whole(0))
+    action_layers: AsTyped = _setting(0, whole(0))
+    action_feature_size: AsTyped = _setting(16, whole(1))
 
-    use_var_encoder: Any = _setting(False, flag)
-    with_prior: Any = _setting(False, flag)
-    use_var_predict: Any = _setting(False, flag)
-    predict_return: Any = _setting(True, flag)
-    use_inverse_model: Any = _setting(False, flag)
-    use_bisim: Any = _setting(False, flag)
-    reuse_encoder: Any = _setting(True, flag)
-    encoder_tau: Any = _setting(0.1, number(above=0, at_most=1))
-    model_weight: Any = _setting(1.0, number())
-    model_schedule: Any = _setting(ScheduleType.CONSTANT, schedule)
-    separate_policy_train: Any = _setting(False, flag)
-    separate_value_train: Any = _setting(None, flag)
+    use_var_encoder: AsTyped = _setting(False, flag)
+    with_prior: AsTyped = _setting(False, flag)
+    use_var_predict: AsTyped = _setting(False, flag)
+    predict_return: AsTyped = _setting(True, flag)
+    use_inverse_model: AsTyped = _setting(False, flag)
+    use_bisim: AsTyped = _setting(False, flag)
+    reuse_encoder: AsTyped = _setting(True, flag)
+    encoder_tau: AsTyped = _setting(0.1, number(above=0, at_most=1))
+    model_weight: AsTyped = _setting(1.0, number())
+    model_schedule: AsTyped = _setting(ScheduleType.CONSTANT, schedule)
+    separate_policy_train: AsTyped = _setting(False, flag)
+    separate_value_train: AsTyped = _setting(None, flag)
 
     def __attrs_post_init__(self) -> None:
         for field in attr.fields(type(self)):
@@ -87,15 +100,15 @@ class TransferSettings(HyperparamSettings):
 
 @attr.s(auto_attribs=True)
 class PPOTransferSettings(TransferSettings):
-    learning_rate_schedule: Any = _setting(ScheduleType.LINEAR, schedule)
-    beta: Any = _setting(5e-3, number())
-    epsilon: Any = _setting(0.2, number(above=0, at_most=1))
-    lambd: Any = _setting(0.95, number(at_most=1))
-    num_epoch: Any = _setting(3, whole(1))
-    shared_critic: Any = _setting(None, flag)
+    learning_rate_schedule: AsTyped = _setting(ScheduleType.LINEAR, schedule)
+    beta: AsTyped = _setting(5e-3, number())
+    epsilon: AsTyped = _setting(0.2, number(above=0, at_most=1))
+    lambd: AsTyped = _setting(0.95, number(at_most=1))
+    num_epoch: AsTyped = _setting(3, whole(1))
+    shared_critic: AsTyped = _setting(None, flag)
     # Unset, these follow the learning rate's, as the host arranges it for its own PPO.
-    beta_schedule: Any = _setting(None, schedule)
-    epsilon_schedule: Any = _setting(None, schedule)
+    beta_schedule: AsTyped = _setting(None, schedule)
+    epsilon_schedule: AsTyped = _setting(None, schedule)
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
@@ -109,13 +122,13 @@ class PPOTransferSettings(TransferSettings):
 
 @attr.s(auto_attribs=True)
 class SACTransferSettings(TransferSettings):
-    batch_size: Any = _setting(128, whole(1))
-    buffer_size: Any = _setting(50000, whole(1))
-    learning_rate: Any = _setting(1e-3, number(at_most=1))
-    separate_policy_train: Any = _setting(True, flag)
-    buffer_init_steps: Any = _setting(0, whole(0))
-    tau: Any = _setting(0.02, number(above=0, at_most=1))
-    steps_per_update: Any = _setting(4.0, number(above=0))
-    save_replay_buffer: Any = _setting(False, flag)
-    init_entcoef: Any = _setting(0.1, number(above=0))
-    reward_signal_steps_per_update: Any = _setting(None, number(above=0))
+    batch_size: AsTyped = _setting(128, whole(1))
+    buffer_size: AsTyped = _setting(50000, whole(1))
+    learning_rate: AsTyped = _setting(1e-3, number(at_most=1))
+    separate_policy_train: AsTyped = _setting(True, flag)
+    buffer_init_steps: AsTyped = _setting(0, whole(0))
+    tau: AsTyped = _setting(0.02, number(above=0, at_most=1))
+    steps_per_update: AsTyped = _setting(4.0, number(above=0))
+    save_replay_buffer: AsTyped = _setting(False, flag)
+    init_entcoef: AsTyped = _setting(0.1, number(above=0))
+    reward_signal_steps_per_update: AsTyped = _setting(None, number(above=0))

@@ -83,7 +83,9 @@ def scramble(graph):
 
 
 def snapshot(graph):
-    return {name: {key: value.clone() for key, value in part.state_dict().items()} for name, part in graph.parts.items()}
+    return {
+        name: {key: value.clone() for key, value in part.state_dict().items()} for name, part in graph.parts.items()
+    }
 
 
 def same(first, second):

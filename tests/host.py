@@ -35,7 +35,9 @@ with warnings.catch_warnings():
 
 
 def shipped(trainer):
-    return yaml.safe_load((CONFIGS / ("transfer.yaml" if trainer == "ppo_transfer" else "transfer_sac.yaml")).read_text())
+    return yaml.safe_load(
+        (CONFIGS / ("transfer.yaml" if trainer == "ppo_transfer" else "transfer_sac.yaml")).read_text()
+    )
 
 
 def tiny(trainer, steps=600, network=None, top=None, **hyperparameters):
@@ -130,3 +132,7 @@ def train(results, run_id, config, game="3dball", sensors=None, *, seed=0, irreg
         manager.close()
     behavior = world.game.behavior
     return Trained(controller.trainers[behavior], BehaviorFolder(Path(results, run_id, behavior)), curves.values)
+
+
+def files_of(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -47,7 +47,9 @@ def _train(title: str, folder: Path, run_id: str, sensors: str, steps: int, sour
         max_steps=steps, summary_freq=interval, checkpoint_interval=interval, keep_checkpoints=2 * EXPORTS
     )
     flags = [f"--initialize-from={source}"] if source else []
-    print(f"\n{title}\n  $ {' '.join(['mlagents-learn config/transfer.yaml', f'--run-id={run_id}', *flags])}", flush=True)
+    print(
+        f"\n{title}\n  $ {' '.join(['mlagents-learn config/transfer.yaml', f'--run-id={run_id}', *flags])}", flush=True
+    )
     in_plan = False
     for line in Learn(folder, run_id, config, GAME, sensors, flags=flags).lines():
         in_plan = "Transfer plan" in line or (in_plan and line.startswith("  "))

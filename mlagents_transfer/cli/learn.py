@@ -10,7 +10,6 @@ import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,9 @@ ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 
 
 def shipped_config(trainer: str) -> dict[str, Any]:
-    file = resources.files("mlagents_transfer.config") / SHIPPED_CONFIGS[trainer]
+    package = Path(__file__).parents[1]
+    folder = package / "config" if (package / "config").is_dir() else package.parent / "config"  # installed, or a clone
+    file = folder / SHIPPED_CONFIGS[trainer]
     return yaml.safe_load(file.read_text(encoding="utf-8"))
 
 

@@ -14,7 +14,9 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     shown = commands.add_parser("demo", help=demo.__doc__, description=demo.__doc__)
     shown.add_argument("--results-dir", type=Path, default=Path("results"), help="default: %(default)s")
-    shown.add_argument("--steps", type=int, default=demo.STEPS, help="for each of the three runs (default: %(default)s)")
+    shown.add_argument(
+        "--steps", type=int, default=demo.STEPS, help="for each of the three runs (default: %(default)s)"
+    )
     options = parser.parse_args()
     if options.steps < FEWEST_DEMO_STEPS:
         shown.error(f"--steps is {options.steps}. Give {FEWEST_DEMO_STEPS} or more.")

@@ -50,12 +50,14 @@ class Columns:
         self.capacity = capacity
         self._frames = [f"obs_{index}" for index in range(len(spec.sensors))]
         self._steps = list(step_columns(spec, memory_size))
-        layout = {
+        layout: dict[str, tuple[tuple[int, ...], type]] = {
             name: (sensor.shape, np.uint8 if sensor.kind == "camera" else np.float32)
             for name, sensor in zip(self._frames, spec.sensors)
         }
         layout.update(step_columns(spec, memory_size), next=((), np.int64))
-        self.data = {name: np.zeros((capacity, *shape), kind) for name, (shape, kind) in layout.items()}
+        self.data: dict[str, np.ndarray] = {
+            name: np.zeros((capacity, *shape), kind) for name, (shape, kind) in layout.items()
+        }
         self.clear()
 
     def clear(self) -> None:

@@ -30,7 +30,9 @@ class Graph:
         self.target_encoder = self.encoder.target_copy()
         self.target_value = copy.deepcopy(self.value) if "target_value" in present else None
         self.parts: dict[str, nn.Module] = {name: getattr(self, name) for name in present}
-        self._parameters = {name: list(part.parameters()) for name, part in self.parts.items()}
+        self._parameters: dict[str, list[torch.Tensor]] = {
+            name: list(part.parameters()) for name, part in self.parts.items()
+        }
         self.learning: frozenset[str] = frozenset()
         self.let_learn(present)
 

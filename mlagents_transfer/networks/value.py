@@ -57,7 +57,9 @@ class TwinQ(nn.Module):
         inputs = [self.memory.outputs + actions.continuous] + [sizes.hidden_units] * sizes.value_layers
         outputs = [*inputs[1:], max(actions.options, 1)]
         gains = [1.0] * sizes.value_layers + [0.1]
-        self.weights = nn.ParameterList(gain * torch.randn(2, n, m) / n**0.5 for n, m, gain in zip(inputs, outputs, gains))
+        self.weights = nn.ParameterList(
+            gain * torch.randn(2, n, m) / n**0.5 for n, m, gain in zip(inputs, outputs, gains)
+        )
         self.biases = nn.ParameterList(torch.zeros(2, 1, m) for m in outputs)
 
     def forward(self, features: Tensor, continuous: Tensor, learn: bool = True) -> Tensor:

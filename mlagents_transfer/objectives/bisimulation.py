@@ -18,7 +18,9 @@ def wasserstein(prediction: Prediction, partners: Tensor) -> Tensor:
     return torch.linalg.vector_norm(moments - moments[partners], dim=1)
 
 
-def pair_loss(z: Tensor, reward: Tensor, prediction: Prediction, partners: Tensor, gamma: float, mask: Tensor) -> Tensor:
+def pair_loss(
+    z: Tensor, reward: Tensor, prediction: Prediction, partners: Tensor, gamma: float, mask: Tensor
+) -> Tensor:
     distance = (z - z[partners]).abs().sum(dim=1)
     target = (reward - reward[partners]).abs() + gamma * wasserstein(prediction, partners)
     return masked_mean((distance - target.detach()).square(), mask * mask[partners])

@@ -53,7 +53,14 @@ def entropy(distribution: ActionDistribution, mask: Tensor) -> Tensor:
 
 
 def ppo_loss(
-    graph: Graph, batch: Batch, policy_z: Tensor, value_z: Tensor, epsilon: float, beta: float, anchor: ActionDistribution | None = None, anchor_weight: float = 0.0
+    graph: Graph,
+    batch: Batch,
+    policy_z: Tensor,
+    value_z: Tensor,
+    epsilon: float,
+    beta: float,
+    anchor: ActionDistribution | None = None,
+    anchor_weight: float = 0.0,
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The loss, and its curves by their TensorBoard names. The latents are frames."""
     assert isinstance(graph.value, StateValue)

@@ -104,7 +104,9 @@ def sac_loss(
             curves["Policy/Discrete Entropy Coeff"] = alpha[-len(actions.branches) :].mean()
     loss = critic + policy + coefficients
     if anchor is not None:
-        before = ActionDistribution(now(distribution.mean), now(distribution.log_sigma), [*map(now, distribution.branches)])
+        before = ActionDistribution(
+            now(distribution.mean), now(distribution.log_sigma), [*map(now, distribution.branches)]
+        )
         drift = curves["Losses/Anchor Loss"] = anchor_loss(anchor, before, mask)
         loss = loss + anchor_price(q, gamma) * drift
     return loss, curves

@@ -18,7 +18,7 @@ EDITOR_PORT = 5004
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mlagents-transfer-player",
-        description="Stands in for Unity. Start it beside mlagents-learn, as you would press Play, or give it to --env.",
+        description="Stands in for Unity. Start it beside mlagents-learn, as you would press Play, or use --env.",
         allow_abbrev=False,
     )
     parser.add_argument("--game", default="3dball", help=f"one of {', '.join(GAMES)} (default: %(default)s)")

@@ -39,7 +39,9 @@ class TransferPolicy(Policy):
         blocked = decision_requests.action_mask
         allowed = ~np.hstack(blocked) if blocked else np.ones((count, self.graph.policy.actions.options), bool)
         continuous, discrete, sample, log_prob = self._decide(agents, decision_requests.obs, allowed)
-        decisions = Decisions(agents, decision_requests.obs, allowed, continuous, discrete, np.full(count, Actor.POLICY))
+        decisions = Decisions(
+            agents, decision_requests.obs, allowed, continuous, discrete, np.full(count, Actor.POLICY)
+        )
         if self._method is not None:
             self._method.act(decisions)
         self.decisions += count

@@ -21,7 +21,8 @@ from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.trainer import TransferTrainer
 
 LEAST_EPSILON, LEAST_BETA = 0.1, 1e-5  # where stock's linear schedules end
-MOST_ANCHOR_WEIGHT = 10.0
+# PPO's noise is as large as its signal once advantages are standardised, so it needs a firmer hold than SAC.
+ANCHOR_FIRMNESS, MOST_ANCHOR_WEIGHT = 2.0, 20.0
 
 
 class PPOTransferOptimizer(TransferOptimizer):
@@ -59,8 +60,8 @@ class PPOTransferOptimizer(TransferOptimizer):
         returns, steps = gains + values, links != NO_ROW
         spread = float(gains[steps].std()) + 1e-8
         self._mean_value = float(values[steps].mean())
-        # In the units of the standardised advantages.
-        self._anchor_weight = min(anchor_price(to_tensor(values[steps]), self.gamma).item() / spread, MOST_ANCHOR_WEIGHT)
+        price = ANCHOR_FIRMNESS * anchor_price(to_tensor(values[steps]), self.gamma).item()
+        self._anchor_weight = min(price / spread, MOST_ANCHOR_WEIGHT)  # in the standardised advantages' units
         if "value" in self.graph.learning:
             assert isinstance(self.graph.value, StateValue)
             self.graph.value.rescale(to_tensor(returns[steps]))

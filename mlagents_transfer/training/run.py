@@ -40,7 +40,9 @@ class Run:
     def manifest(self, step: int, score: float | None, lesson: dict[str, int]) -> Manifest:
         transfer = {"method": self.plan.method, "loaded": sorted(self.plan.loaded), "state": self.method.state()}
         trainer_type, blueprint = self.optimizer.settings.trainer_type, self.graph.blueprint
-        return Manifest(self.run_uuid, self.behavior, trainer_type, step, blueprint, lesson, score, self.source, transfer)
+        return Manifest(
+            self.run_uuid, self.behavior, trainer_type, step, blueprint, lesson, score, self.source, transfer
+        )
 
     def parts(self) -> dict[str, Tensors]:
         networks = {name: part.state_dict() for name, part in self.graph.parts.items()}

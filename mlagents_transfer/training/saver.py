@@ -30,4 +30,6 @@ class PartsSaver:
         kept = self.folder.checkpoints()
         listed = ModelCheckpointManager.get_checkpoints(run.behavior)
         listed[:] = [*(each for each in listed if each["steps"] in kept and each["steps"] < step), attr.asdict(newest)]
-        ModelCheckpointManager.track_final_checkpoint(run.behavior, attr.evolve(newest, file_path=str(self.folder.export)))
+        ModelCheckpointManager.track_final_checkpoint(
+            run.behavior, attr.evolve(newest, file_path=str(self.folder.export))
+        )

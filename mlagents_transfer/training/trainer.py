@@ -64,6 +64,7 @@ class TransferTrainer(RLTrainer):
         self._decisions = 0  # that the optimizer has heard of
         self._has_updated = False
         self._refused = False
+        self._has_warned_group_rewards = False
 
     @classmethod
     def get_trainer_name(cls) -> str:
@@ -165,7 +166,7 @@ class TransferTrainer(RLTrainer):
             self._saved_step = self._step
 
     def save_model(self) -> None:
-        """The host calls this however the run ended, also after a failed set-up. Raising would cost other behaviours."""
+        """The host calls this however the run ended, also after a failed set-up. Other behaviours are saved next."""
         if not self.policies or self._refused or self._step == 0:
             return
         try:

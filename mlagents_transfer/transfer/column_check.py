@@ -56,11 +56,16 @@ class ColumnCheck:
 
         woken = source.constant.cpu().numpy()[columns] & (rows != source.low.cpu().numpy()[columns]).any(axis=0)
         if woken.any() and sensor.kind == "vector":
-            logger.info(f"{sensor}: values {spans(places[woken].tolist())} never varied in the source, and count as new.")
+            logger.info(
+                f"{sensor}: values {spans(places[woken].tolist())} never varied in the source, and count as new."
+            )
         strange = places[strange_columns(source, rows, columns)].tolist()
         if not strange:
             return True
-        finding = f"{sensor} does not look like the source's {source.sensor}: its columns {spans(strange)} hold values that the source never saw there."
+        finding = (
+            f"{sensor} does not look like the source's {source.sensor}: its columns {spans(strange)} hold values that "
+            "the source never saw there."
+        )
         if match.guessed:
             example = map_example(self._changes.old, self._changes.new, match.old, match.new)
             raise Refusal(

@@ -120,9 +120,9 @@ def _match(
     if old.kind != "vector" and (inserted or removed):
         raise Refusal(f"sensor_map gives positions for {new}, but only a vector has them. Remove them.")
     if old.shape == new.shape and not (inserted or removed) and (entry or frames_of(old) == frames_of(new)):
-        columns = tuple(range(new.size)) if new.kind == "vector" else None
+        same = tuple(range(new.size)) if new.kind == "vector" else None
         renamed = old.name != new.name
-        return Match(new_index, old_index, columns, f"was {old}" if renamed else "", guessed=renamed and not entry)
+        return Match(new_index, old_index, same, f"was {old}" if renamed else "", guessed=renamed and not entry)
     if old.kind != "vector" or new.kind != "vector":
         raise _Unfit("only a vector can change its shape")
     frames = frames_of(new)

@@ -1,0 +1,160 @@
+"""Transfers in the host's loop, from one source for each trainer."""
+
+import logging
+import shutil
+
+import numpy as np
+import pytest
+
+from mlagents_transfer.cli.scores import exports
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.networks.blueprint import PARTS, TARGETS
+from mlagents_transfer.player.world import World
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.transfer import surgery
+from tests.builders import EVERY_SWITCH, same
+from tests.host import TRAINERS, files_of, tiny, train
+
+
+@pytest.fixture(scope="module", params=TRAINERS)
+def trainer(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def source(trainer, tmp_path_factory):
+    return train(tmp_path_factory.mktemp("source"), "v1", tiny(trainer, 1500, **EVERY_SWITCH)).folder
+
+
+@pytest.fixture
+def transfer(trainer, source, tmp_path, monkeypatch, caplog):
+    shutil.copytree(source.path.parent, tmp_path / "v1")
+    monkeypatch.setattr(surgery, "SETTLING_STEPS", 600)
+    caplog.set_level(logging.INFO)
+
+    def run(sensors="more_state", steps=1100, run_id="v2", initialize_from="v1", flags=None, **hyperparameters):
+        config = tiny(trainer, steps, **{**EVERY_SWITCH, **hyperparameters})
+        return train(tmp_path, run_id, config, sensors=sensors, seed=1, initialize_from=initialize_from, **flags or {})
+
+    return run
+
+
+def actions_of(model, sensors):
+    world = World("3dball", sensors, agents=50)
+    for _ in range(6):
+        world.step(world.everyone, np.full((50, 2), 0.1), None)
+    return OnnxPolicy(model, deterministic=True)(world.observations, None)[0]
+
+
+@pytest.mark.parametrize("sensors", ["state", "state,extra_before", "state,extra_after", "more_state,camera,entities"])
+def test_the_first_export_acts_as_the_source_and_training_goes_on(transfer, source, tmp_path, sensors):
+    before = files_of(tmp_path / "v1")
+    carried = transfer(sensors)
+    first, last = exports(carried.folder.path).values()
+    expected = actions_of(source.export, "state")
+    np.testing.assert_allclose(actions_of(first, sensors), expected, atol=1e-5)
+    assert np.abs(actions_of(last, sensors) - expected).max() > 1e-4
+    assert carried.graph.encoder.skip.weight.any(dim=0).float().mean() > 0.5
+    assert carried.folder.newest().manifest.source["run_uuid"] == source.newest().manifest.run_uuid
+    assert files_of(tmp_path / "v1") == before
+
+
+def test_new_inputs_are_learnt_and_the_result_is_a_source_in_turn(transfer):
+    second = transfer()
+    assert second.graph.encoder.skip.weight[:, 8:].all()
+    assert len(second.folder.newest().read("probe")["latent"]) >= 1100 // 20
+    third = transfer("more_state,rays", 50, "v3", "v2")
+    expected = actions_of(second.folder.export, "more_state")
+    np.testing.assert_allclose(actions_of(third.folder.export, "more_state,rays"), expected, atol=1e-5)
+
+
+def test_the_policy_rests_while_the_critic_settles(transfer, source, monkeypatch):
+    monkeypatch.setattr(surgery, "SETTLING_STEPS", 5000)
+    carried = transfer()
+    assert not same(carried.folder.newest().read("value"), source.newest().read("value"))
+    np.testing.assert_allclose(
+        actions_of(carried.folder.export, "more_state"), actions_of(source.export, "state"), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("group", ["encoder", "action", "model", "policy", "value"])
+def test_a_frozen_part_is_bit_identical_after_training(transfer, source, group):
+    carried = transfer("state", **{f"train_{group}": False})
+    for part in carried.graph.parts:
+        untouched = same(carried.folder.newest().read(part), source.newest().read(TARGETS.get(part, part)))
+        assert untouched == (PARTS[part].group == group), part
+
+
+def test_the_papers_method_keeps_its_model_frozen_also_after_resuming(transfer, source, tmp_path, caplog):
+    transfer("rays", transfer_method="model")
+    assert "loaded and frozen: action_encoder, forward, reward, inverse" in caplog.text
+    shutil.rmtree(tmp_path / "v1")
+    resumed = transfer("rays", 1600, initialize_from=None, flags={"resume": True}, transfer_from="v1")
+    assert resumed.trainer.optimizer.attaches_model and resumed.curves["Losses/Forward Loss"]
+    for part in ("action_encoder", "forward", "reward", "inverse"):
+        assert same(resumed.folder.newest().read(part), source.newest().read(part))
+
+
+def test_the_plan_is_printed(transfer, caplog):
+    transfer("more_state,rays", 50)
+    for line in [
+        "Transfer plan for 3DBall",
+        "RayPerceptionSensor [55]: new",
+        "VectorSensor_size10 [10]: was VectorSensor_size8 [8]; new values at 8-9 (a guess,",
+        "surgery (picked by auto)",
+        "loaded: encoder, action_encoder, forward, reward, inverse, policy",
+    ]:
+        assert line in caplog.text
+
+
+@pytest.mark.parametrize("steps", [100, 1100])
+def test_a_wrong_guess_is_refused_and_nothing_is_saved(transfer, tmp_path, caplog, steps):
+    try:
+        transfer("shifted_state", steps)
+    except Refusal as refusal:
+        message = str(refusal)
+    else:
+        message = caplog.text  # a run that ends before the check is due
+    assert "guess seems wrong" in message and "sensor_map" in message
+    assert not files_of(tmp_path / "v2")
+
+
+def test_sensor_map_settles_it(transfer, source):
+    carried = transfer(
+        "shifted_state", 50, sensor_map={"VectorSensor_size10": {"from": "VectorSensor_size8", "inserted": "0-1"}}
+    )
+    expected = actions_of(source.export, "state")
+    np.testing.assert_allclose(actions_of(carried.folder.export, "shifted_state"), expected, atol=1e-5)
+
+
+def test_a_mismatch_that_the_user_stated_is_reported_and_used(transfer, caplog):
+    stated = {"VectorSensor_size10": {"from": "VectorSensor_size8", "inserted": [8, 9]}}
+    assert transfer("shifted_state", 600, sensor_map=stated).folder.export.exists()
+    assert "does not look like the source's" in caplog.text
+
+
+def test_an_uncovered_change_is_no_silent_fresh_start(transfer, tmp_path):
+    with pytest.raises(Refusal, match="(?s)No transfer method covers.*add --force"):
+        transfer("rays")
+    assert not files_of(tmp_path / "v2")
+
+
+def test_a_run_cannot_be_its_own_source(transfer, tmp_path):
+    before = files_of(tmp_path / "v1")
+    with pytest.raises(Refusal, match="its own source"):
+        transfer(run_id="v1", flags={"force": True})
+    assert files_of(tmp_path / "v1") == before
+
+
+@pytest.mark.parametrize("way", ["transfer_from", "init_path", "named behaviour"])
+def test_every_way_to_name_a_source_leads_to_it(trainer, source, tmp_path, way):
+    config, flags = tiny(trainer, 50, **EVERY_SWITCH), {}
+    if way == "transfer_from":
+        config["default_settings"]["hyperparameters"]["transfer_from"] = str(source.path.parent)
+    elif way == "init_path":
+        config["default_settings"]["init_path"] = str(source.path / "checkpoint.pt")
+    else:
+        config["behaviors"], flags = {"3DBall": {"summary_freq": 10}}, {"initialize_from": str(source.path.parent)}
+    (saved,) = train(tmp_path, "v2", config, **flags).folder.checkpoints().values()
+    assert same(Checkpoint(saved).read("policy"), source.newest().read("policy"))
