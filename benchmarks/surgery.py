@@ -1,14 +1,17 @@
 """What surgery keeps of a source, and what a new sensor adds. Nothing is timed, so runs may go side by side."""
 
+import os
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from benchmarks.common import EPISODES, exporting_config, median_and_range, parse_arguments, print_table
-from mlagents_transfer.cli.learn import Learn
+from benchmarks.in_process import train
+from mlagents_transfer.cli.learn import ONE_THREAD
 from mlagents_transfer.cli.scores import SCORING_SEED, exports, score, score_curve
 from mlagents_transfer.player.games import GAMES
 from mlagents_transfer.player.world import World
@@ -48,15 +51,16 @@ def action_gap(source: Path, first: Path, game: str, sensors: str) -> float:
 
 
 def source_and_edits(results: Path, trainer: str, game: str, seed: int) -> dict[str, Outcome]:
+    torch.set_num_threads(1)
     behavior, name = GAMES[game].behavior, f"{trainer}-{game}-{seed}"
     config = exporting_config(trainer, STEPS[trainer], STEPS[trainer] // EXPORTS)
-    Learn(results, name, config, game, "state", seed).run()
+    train(results, name, config, game, "state", seed=seed)
     source = results / name / f"{behavior}.onnx"
     source_score = score(source, game, "state", EPISODES)
     outcomes = {}
     for number, (edit, sensors) in enumerate(EDITS[game].items(), start=1):
         run_id = f"{name}-{number}"
-        Learn(results, run_id, config, game, sensors, seed + 100 * number, [f"--initialize-from={name}"]).run()
+        train(results, run_id, config, game, sensors, seed=seed + 100 * number, initialize_from=name)
         folder = results / run_id / behavior
         scores = list(score_curve(folder, game, sensors, EPISODES).values())
         gap = action_gap(source, next(iter(exports(folder).values())), game, sensors)
@@ -68,6 +72,7 @@ def source_and_edits(results: Path, trainer: str, game: str, seed: int) -> dict[
 def main() -> None:
     options = parse_arguments(__doc__, "surgery", lambda parser: parser.add_argument("--jobs", type=int, default=1))
     options.results_dir.mkdir(parents=True)
+    os.environ.update(ONE_THREAD)
     rows = []
     with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
         jobs = {

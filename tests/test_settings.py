@@ -12,9 +12,10 @@ from mlagents.trainers.exception import TrainerConfigError
 from mlagents.trainers.settings import ScheduleType
 
 from mlagents_transfer import plugin
+from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.training.host_errors import reword
-from tests.host import TRAINERS, parse, shipped
+from tests.host import TRAINERS, parse
 
 both = pytest.mark.parametrize("trainer", TRAINERS)
 CLASSES = {trainer.name: trainer.settings_class for trainer in plugin.TRAINERS}
@@ -126,7 +127,7 @@ def test_any_value_is_refused_or_read_the_same_twice(trainer, value):
     ],
 )
 def test_an_unknown_key(place, key, advice):
-    config = shipped("ppo_transfer")
+    config = shipped_config("ppo_transfer")
     config["default_settings"].get(place, config["default_settings"])[key] = 1
     with pytest.raises(TrainerConfigError) as raised:
         parse(config)
@@ -141,7 +142,7 @@ def test_a_stock_trainers_errors_are_left_alone():
 
 @both
 def test_settings_survive_the_hosts_merging_and_its_configuration_yaml(trainer):
-    config = shipped(trainer)
+    config = shipped_config(trainer)
     config["default_settings"]["hyperparameters"]["sensor_map"] = {"A": "B"}
     config["behaviors"] = {"Named": {"hyperparameters": {"sensor_map": {"C": "D"}}}}
     options = parse(config)

@@ -26,8 +26,9 @@ def run_demo(results: Path, steps: int = STEPS) -> None:
     reached = first[max(first)]
     print(f"\nv1 ended with a score of {reached:.1f}. After the change:")
     for name, curve in [("carried on", carried), ("afresh", afresh)]:
-        back = next((f"at step {step:,}" for step, score in curve.items() if score >= GOOD_SHARE * reached), "never")
-        print(f"  {name:<11} had {GOOD_SHARE:.0%} of that {back}, and ended with {curve[max(curve)]:.1f}")
+        back = next((step for step, score in curve.items() if score >= GOOD_SHARE * reached), None)
+        when = "in no export" if back is None else f"at step {back:,}"
+        print(f"  {name:<11} had {GOOD_SHARE:.0%} of that score {when}, and ended with {curve[max(curve)]:.1f}")
     plot = folder / "curves.png"
     _plot(first, carried, afresh).savefig(plot, dpi=120)
     print(f"\nThe curves:             {plot}\nThe model for the game: {folder / 'v2' / f'{BEHAVIOR}.onnx'}")

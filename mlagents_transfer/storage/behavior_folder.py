@@ -1,6 +1,7 @@
 """results/<run>/<Behavior>: its checkpoints, and the export beside it."""
 
 import re
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -26,9 +27,15 @@ class BehaviorFolder:
         named = ((re.fullmatch(r".+-(\d+)\.parts", child.name), child) for child in children)
         return dict(sorted((int(match[1]), child) for match, child in named if match and child.is_dir()))
 
+    @property
+    def is_stock(self) -> bool:
+        """Whether a stock trainer saved here last. Any .parts folders are then an earlier run's."""
+        marker = self.path / HOST_MARKER
+        return marker.is_file() and zipfile.is_zipfile(marker)  # torch.save writes a zip file
+
     def newest(self) -> Checkpoint | None:
         checkpoints = self.checkpoints()
-        return Checkpoint(checkpoints[max(checkpoints)]) if checkpoints else None
+        return Checkpoint(checkpoints[max(checkpoints)]) if checkpoints and not self.is_stock else None
 
     def save(self, manifest: Manifest, parts: Mapping[str, Tensors], onnx: bytes, keep: int) -> Path:
         """Nothing old is removed before the new checkpoint is whole. Gives the path of its ONNX file."""

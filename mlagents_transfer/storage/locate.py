@@ -28,8 +28,8 @@ def locate_source(named: str, behavior: str, results: Path) -> Checkpoint:
     for folder in (path / behavior, path):
         if checkpoint := BehaviorFolder(folder).newest():
             return checkpoint
-        if (folder / HOST_MARKER).is_file():
-            raise Refusal(f"The source {folder} has no .parts folders, so a stock trainer made it. {_NOT_YET}")
+        if BehaviorFolder(folder).is_stock:
+            raise Refusal(f"The source {folder} is a stock trainer's. {_NOT_YET}")
     others = [name for name in _subfolders(path) if BehaviorFolder(path / name).checkpoints()]
     if others:
         raise Refusal(

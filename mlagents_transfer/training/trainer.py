@@ -135,10 +135,12 @@ class TransferTrainer(RLTrainer):
     def advance(self) -> None:
         method = self.run.method
         was_checked = method.is_checked
-        self._refused = True
-        with retry_advice(self.load):
+        try:
             method.update()
-        self._refused = False
+        except Refusal:
+            self._refused = True
+            with retry_advice(self.load):
+                raise
         if method.is_checked and not was_checked:
             self._checkpoint()  # the source's skill with the new sensors, before any training
         super().advance()
@@ -187,7 +189,7 @@ def _checkpoint_to_resume(folder: BehaviorFolder) -> Checkpoint:
     checkpoint = folder.newest()
     if checkpoint is None:
         raise Refusal(
-            f"There is nothing to resume: {folder.path} holds no .parts folder. If a stock trainer made this run, "
+            f"There is nothing to resume: {folder.path} holds no checkpoint of ours. If a stock trainer made this run, "
             "resume it with that trainer_type. Otherwise train under a new --run-id."
         )
     return checkpoint

@@ -2,6 +2,7 @@ import json
 import os
 
 import pytest
+import torch
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
@@ -114,18 +115,18 @@ def test_an_earlier_checkpoint_of_another_behaviour_can_be_named(folder, tmp_pat
     [
         ("V1x", "does not exist. Did you mean 'v1'"),
         ("v1", r"no behaviour 'Other', only: Ball \["),
-        ("stock", "a stock trainer made it"),
-        ("stock/Other.onnx", "a stock trainer made it"),
+        ("stock", "a stock trainer's"),
+        ("stock/Other.onnx", "a stock trainer's"),
         ("lone.onnx", "no .parts folder beside it"),
         ("empty", "holds no checkpoint"),
     ],
 )
 def test_what_is_no_source(folder, named, message):
     results = folder.path.parents[1]
-    (results / "stock" / "Other").mkdir(parents=True)
+    save(BehaviorFolder(results / "stock" / "Other"), 5)  # and then a stock trainer took the run id, with --force
+    torch.save({}, results / "stock" / "Other" / "checkpoint.pt")
     (results / "empty").mkdir()
-    for file in ("stock/Other/checkpoint.pt", "stock/Other.onnx", "lone.onnx"):
-        (results / file).touch()
+    (results / "lone.onnx").touch()
     before = files_of(results)
     with pytest.raises(Refusal, match=message):
         locate_source(named, "Other", results)

@@ -1,7 +1,5 @@
 """One update of the whole graph."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 import torch
@@ -126,7 +124,7 @@ def test_padding_changes_no_loss(trainer):
         batch = batch_for(optimizer.graph, width=2, length=4)
         batch.mask[4:] = 0
         batch.observations[0][6:] = batch.reward[4:] = batch.continuous[4:] = batch.extras["return"][4:] = junk
-        return optimizer.update(dataclasses.replace(batch))
+        return optimizer.update(batch)
 
     assert curves(0.0) == pytest.approx(curves(5.0))
 

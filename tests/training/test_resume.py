@@ -7,6 +7,7 @@ from mlagents.trainers.training_status import GlobalTrainingStatus
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.plugin import TRAINERS as TRAINER_CLASSES
 from mlagents_transfer.training.run import RunStarter
+from mlagents_transfer.transfer.method import Method
 from tests.builders import EVERY_SWITCH, batch_for, same, snapshot
 from tests.host import TRAINERS, files_of, parse, tiny, train
 
@@ -61,6 +62,15 @@ def test_a_bad_resume_leaves_the_run_as_it_was(tmp_path, trainer, sensors, netwo
     with pytest.raises(Refusal, match=message):
         train(tmp_path, "v1", tiny(trainer, network=network), sensors=sensors, resume=True)
     assert files_of(tmp_path) == before
+
+
+def test_ctrl_c_saves_the_run_wherever_it_strikes(tmp_path, monkeypatch):
+    def interrupt(method, final=False):
+        if method.steps > 300 and not final:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Method, "update", interrupt)
+    assert 300 < train(tmp_path, "v1", tiny("ppo_transfer")).folder.newest().manifest.step < 600
 
 
 def test_resuming_nothing_is_no_fresh_start(tmp_path):

@@ -1,0 +1,59 @@
+"""What each switch of the world model adds to the time of an update, for an agent of 3DBall's size."""
+
+import statistics
+import time
+
+import numpy as np
+import torch
+
+from benchmarks.common import print_table
+from benchmarks.in_process import parse
+from mlagents_transfer.cli.learn import shipped_config
+from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.experience.columns import step_columns
+from mlagents_transfer.player.world import World
+from mlagents_transfer.plugin import TRAINERS
+from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.run import RunStarter
+from mlagents_transfer.training.trainer import TransferTrainer
+
+SWITCHES = {
+    "as shipped": {},
+    "`predict_return: false`": {"predict_return": False},
+    "`reuse_encoder: false`": {"reuse_encoder": False},
+    **{f"`{key}`": {key: True} for key in ("use_var_predict", "use_var_encoder", "use_inverse_model", "use_bisim")},
+}
+ROUNDS, STEPS = 7, 2048
+
+
+def optimizer_with(trainer: type[TransferTrainer], switches: dict[str, bool]) -> TransferOptimizer:
+    config = shipped_config(trainer.name)
+    config["default_settings"]["hyperparameters"].update(switches)
+    settings = parse(config).default_settings
+    return RunStarter("3DBall", World("3dball").spec, settings, trainer.optimizer_class, 0).fresh().optimizer
+
+
+def seconds_per_update(optimizer: TransferOptimizer) -> float:
+    rng, spec = np.random.default_rng(0), optimizer.graph.blueprint.spec
+    steps = {name: rng.normal(size=(STEPS, *shape)).astype(kind) for name, (shape, kind) in step_columns(spec, 0).items()}
+    frames = [rng.normal(size=(STEPS + 1, *sensor.shape)) for sensor in spec.sensors]
+    optimizer.add(Chunk("agent", 0, 0, frames, {**steps, "actor": np.zeros(STEPS)}, ended=True))
+    optimizer.is_ready(decisions=80)
+    started = time.perf_counter()
+    updates = len(optimizer.train(step=0))
+    return (time.perf_counter() - started) / updates
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    columns = []
+    for trainer in TRAINERS:
+        optimizers = [optimizer_with(trainer, switches) for switches in SWITCHES.values()]
+        rounds = [[seconds_per_update(optimizer) for optimizer in optimizers] for _ in range(ROUNDS)]
+        shipped, *others = map(statistics.median, zip(*rounds))
+        columns.append([f"1 ({1000 * shipped:.1f} ms)", *(f"{seconds / shipped:.2f}" for seconds in others)])
+    print_table(["switch", *(trainer.name for trainer in TRAINERS)], zip(SWITCHES, *columns))
+
+
+if __name__ == "__main__":
+    main()

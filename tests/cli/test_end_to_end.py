@@ -1,0 +1,72 @@
+"""The real mlagents-learn, real gRPC, and the player in a process of its own."""
+
+import subprocess
+
+import pytest
+import yaml
+from PIL import Image
+
+from mlagents_transfer.cli.learn import PLAYER, Learn, free_port, program
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from tests.host import TRAINERS, tiny
+
+
+def run(*command, folder=None):
+    return subprocess.run([program(command[0]), *map(str, command[1:])], cwd=folder, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("trainer", TRAINERS)
+def test_train_add_sensors_carry_on_and_resume(tmp_path, trainer):
+    results = tmp_path / "mes résultats"
+    game = {"game": "hybrid_collector", "player_flags": ["--irregular"]}
+    Learn(results, "v1", tiny(trainer, 1500), sensors="state", **game).run()
+    printed = Learn(results, "v2", tiny(trainer, 800), sensors="more_state,camera", flags=["--initialize-from=v1"], **game).run()
+    assert printed.index("Transfer plan for HybridCollector") < printed.index("Step:")
+    assert "CameraSensor [3x32x32]: new" in printed and "fit the source's sensors" in printed
+    flags = ["--resume", "--num-envs=2"]
+    printed = Learn(results, "v2", tiny(trainer, 2400), sensors="more_state,camera", flags=flags, **game).run()
+    folder = BehaviorFolder(results / "v2" / "HybridCollector")
+    assert "resumes from" in printed and "WARNING" not in printed
+    assert folder.newest().manifest.step > 2400 and folder.export.is_file()
+    events = b"".join(path.read_bytes() for path in folder.path.glob("events.*"))
+    assert b"Losses/Forward Loss" in events and b"Losses/Policy Loss" in events
+
+
+def test_the_player_stands_in_for_the_editor(tmp_path):
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(tiny("ppo_transfer")))
+    with subprocess.Popen([program(PLAYER), "--game", "grid"]) as player:
+        trainer = run("mlagents-learn", "config.yaml", "--run-id=v1", folder=tmp_path)
+    assert (trainer.returncode, player.returncode) == (0, 0)
+    assert "Listening on port 5004" in trainer.stdout and (tmp_path / "results" / "v1" / "Grid.onnx").is_file()
+
+
+@pytest.mark.parametrize(
+    ("hyperparameters", "flags", "message"),
+    [
+        ({"transfer_from": "results/nope"}, [], "The source 'results/nope' does not exist"),
+        ({}, ["--initialize-from=nope"], "Check the run id after --initialize-from"),
+        ({"feature_sise": 8}, [], "no hyperparameter 'feature_sise'. Did you mean 'feature_size'?"),
+        ({"encoder_tau": 7}, [], "`encoder_tau: 7`. Write a number above 0, and at most 1."),
+    ],
+)
+def test_a_mistake_gets_one_message_before_any_training(tmp_path, hyperparameters, flags, message):
+    with Learn(tmp_path, "v1", tiny("ppo_transfer", **hyperparameters), "3dball", "state", flags=flags).start() as learn:
+        printed = learn.stdout.read()
+    assert learn.returncode == 1 and printed.count("[ERROR]") == 1 and message in printed
+    assert "Traceback" not in printed and "Step:" not in printed and not list(tmp_path.rglob("*.onnx"))
+
+
+def test_the_player_says_what_is_wrong_also_in_its_log(tmp_path):
+    lonely = run(PLAYER, "--mlagents-port", free_port(), "--wait", 0.2)
+    assert lonely.returncode == 1 and "Start mlagents-learn first" in lonely.stderr
+    misspelt = run(PLAYER, "-nographics", "-batchmode", "-logFile", tmp_path / "log", "--game", "gird")
+    assert misspelt.returncode == 1 and "Did you mean 'grid'" in (tmp_path / "log").read_text()
+
+
+def test_the_demo(tmp_path):
+    (tmp_path / "results" / "demo").mkdir(parents=True)  # an earlier one is never overwritten
+    demo = run("mlagents-transfer", "demo", "--steps", 1000, folder=tmp_path)
+    assert demo.returncode == 0, demo.stderr
+    assert "Transfer plan for 3DBall" in demo.stdout and "step  1,000" in demo.stdout
+    plot, model = (tmp_path / line.split(": ")[1].strip() for line in demo.stdout.splitlines()[-2:])
+    assert Image.open(plot).width > 500 and model.is_file() and plot.parent.name == "demo-2"

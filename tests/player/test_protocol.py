@@ -1,0 +1,99 @@
+"""What the player puts on the wire, read by the host's own code and held against Unity's recordings."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from mlagents.trainers.demo_loader import load_demonstration
+from mlagents_envs.base_env import ActionTuple
+from mlagents_envs.communicator_objects.command_pb2 import RESET
+from mlagents_envs.communicator_objects.unity_rl_input_pb2 import UnityRLInputProto
+from mlagents_envs.rpc_utils import behavior_spec_from_proto
+
+from mlagents_transfer.player.academy import Academy
+from mlagents_transfer.player.games import GAMES
+from mlagents_transfer.player.messages import RecordWriter, brain_parameters
+from mlagents_transfer.player.sensors import SENSOR_SETS
+from mlagents_transfer.player.world import World
+from mlagents_transfer.spec import AgentSpec
+from tests.host import connect
+
+
+def recording(unity, name):
+    behavior, pairs, _ = load_demonstration(str(unity / "demos" / f"Expert{name}.demo"))
+    return behavior, [pair.agent_info for pair in pairs]
+
+
+@pytest.mark.parametrize("name", ["3DBall", "3DBallHard", "Basic", "Hallway"])
+def test_our_records_are_unitys_byte_for_byte(unity, name):
+    behavior, records = recording(unity, name)
+    spec = AgentSpec.from_host(behavior)
+    writer = RecordWriter(spec.sensors)
+    for real in records[:300]:
+        observations = [np.array(each.float_data.data) for each in real.observations]
+        allowed = ~np.array(real.action_mask) if real.action_mask else None
+        ours = writer.record(real.id, observations, real.reward, allowed, real.done, real.max_step_reached)
+        for observation in ours.observations:
+            observation.ClearField("dimension_properties")  # newer than the recordings
+        assert ours.SerializeToString() == real.SerializeToString()
+    assert behavior_spec_from_proto(brain_parameters(name, spec.actions), records[0]) == behavior
+
+
+@pytest.mark.parametrize(("name", "sensors"), [("3DBall", "state"), ("3DBallHard", "poses")])
+def test_our_ball_opens_an_episode_as_unitys_does(unity, name, sensors):
+    behavior, (real, *_) = recording(unity, name)
+    output = Academy(World("3dball", sensors), 0).answer(UnityRLInputProto(command=RESET))
+    (brain,) = output.rl_initialization_output.brain_parameters
+    records = output.rl_output.agentInfos["3DBall?team=0"].value
+    assert len(records) == 12 and behavior_spec_from_proto(brain, records[0]).action_spec == behavior.action_spec
+    ours, theirs = (np.array(each.observations[0].float_data.data) for each in (records[0], real))
+    assert records[0].reward == real.reward
+    np.testing.assert_array_equal(ours == 0, theirs == 0)  # no velocity yet, or zeros in the older frames
+    np.testing.assert_array_equal(ours == 4, theirs == 4)  # the ball's height
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_the_host_reads_every_sensor_and_mask_as_the_game_has_it(game):
+    world = World(game, ",".join(SENSOR_SETS))
+    academy = Academy(world, 0)
+    environment = connect(academy)
+    environment.reset()
+    decisions, _ = environment.get_steps(academy.behavior_id)
+    assert AgentSpec.from_host(environment.behavior_specs[academy.behavior_id]) == world.spec
+    for received, sent in zip(decisions.obs, world.observations, strict=True):
+        np.testing.assert_allclose(received, sent, atol=1e-7)
+    if game == "grid":
+        np.testing.assert_array_equal(~decisions.action_mask[0], world.game.allowed(world.everyone))
+
+
+@pytest.mark.parametrize("irregular", [False, True])
+def test_endings_are_reported_once_and_sometimes_alone(irregular):
+    world = World("3dball")
+    world.game.max_decisions = 20
+    academy = Academy(world, 0, irregular)
+    environment = connect(academy)
+    environment.reset()
+    alone = together = 0
+    scores, steps, ids, sizes = {}, {}, set(), set()
+    for _ in range(400):
+        decisions, endings = environment.get_steps(academy.behavior_id)
+        alone += bool(len(endings) and not len(decisions))
+        together += bool(len(endings) and len(decisions))
+        for agent, reward, timed_out in zip(endings.agent_id, endings.reward, endings.interrupted):
+            length = steps.pop(agent)
+            assert scores.pop(agent) + reward == pytest.approx(2.0 if timed_out else 0.1 * (length - 1) - 1, abs=1e-5)
+        for agent, reward in zip(decisions.agent_id, decisions.reward):
+            scores[agent], steps[agent] = scores.get(agent, 0) + reward, steps.get(agent, 0) + 1
+        ids.update(decisions.agent_id)
+        sizes.add(len(decisions))
+        if len(decisions):
+            environment.set_actions(academy.behavior_id, ActionTuple(np.zeros((len(decisions), 2))))
+        environment.step()
+    assert alone and together
+    assert (len(ids) > 50 and len(sizes) > 5) if irregular else (len(ids) == 12 and sizes == {0, 12})
+
+
+def test_the_player_imports_no_torch():
+    code = "import sys, mlagents_transfer.player.main, mlagents_transfer.player.scoring; print('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "False"
