@@ -35,7 +35,9 @@ def optimizer_with(trainer: type[TransferTrainer], switches: dict[str, bool]) ->
 
 def seconds_per_update(optimizer: TransferOptimizer) -> float:
     rng, spec = np.random.default_rng(0), optimizer.graph.blueprint.spec
-    steps = {name: rng.normal(size=(STEPS, *shape)).astype(kind) for name, (shape, kind) in step_columns(spec, 0).items()}
+    steps = {
+        name: rng.normal(size=(STEPS, *shape)).astype(kind) for name, (shape, kind) in step_columns(spec, 0).items()
+    }
     frames = [rng.normal(size=(STEPS + 1, *sensor.shape)) for sensor in spec.sensors]
     optimizer.add(Chunk("agent", 0, 0, frames, {**steps, "actor": np.zeros(STEPS)}, ended=True))
     optimizer.is_ready(decisions=80)

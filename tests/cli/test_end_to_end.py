@@ -20,7 +20,9 @@ def test_train_add_sensors_carry_on_and_resume(tmp_path, trainer):
     results = tmp_path / "mes résultats"
     game = {"game": "hybrid_collector", "player_flags": ["--irregular"]}
     Learn(results, "v1", tiny(trainer, 1500), sensors="state", **game).run()
-    printed = Learn(results, "v2", tiny(trainer, 800), sensors="more_state,camera", flags=["--initialize-from=v1"], **game).run()
+    printed = Learn(
+        results, "v2", tiny(trainer, 800), sensors="more_state,camera", flags=["--initialize-from=v1"], **game
+    ).run()
     assert printed.index("Transfer plan for HybridCollector") < printed.index("Step:")
     assert "CameraSensor [3x32x32]: new" in printed and "fit the source's sensors" in printed
     flags = ["--resume", "--num-envs=2"]
@@ -50,7 +52,9 @@ def test_the_player_stands_in_for_the_editor(tmp_path):
     ],
 )
 def test_a_mistake_gets_one_message_before_any_training(tmp_path, hyperparameters, flags, message):
-    with Learn(tmp_path, "v1", tiny("ppo_transfer", **hyperparameters), "3dball", "state", flags=flags).start() as learn:
+    with Learn(
+        tmp_path, "v1", tiny("ppo_transfer", **hyperparameters), "3dball", "state", flags=flags
+    ).start() as learn:
         printed = learn.stdout.read()
     assert learn.returncode == 1 and printed.count("[ERROR]") == 1 and message in printed
     assert "Traceback" not in printed and "Step:" not in printed and not list(tmp_path.rglob("*.onnx"))
