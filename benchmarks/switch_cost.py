@@ -35,7 +35,7 @@ def optimizer_with(trainer: type[TransferTrainer], switches: dict[str, bool]) ->
 
 def seconds_per_update(optimizer: TransferOptimizer) -> float:
     rng, spec = np.random.default_rng(0), optimizer.graph.blueprint.spec
-    steps = {
+    steps: dict[str, np.ndarray] = {
         name: rng.normal(size=(STEPS, *shape)).astype(kind) for name, (shape, kind) in step_columns(spec, 0).items()
     }
     frames = [rng.normal(size=(STEPS + 1, *sensor.shape)) for sensor in spec.sensors]

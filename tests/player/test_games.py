@@ -22,7 +22,7 @@ def test_our_3dball_predicts_unitys_recorded_steps(unity):
     _, pairs, _ = load_demonstration(str(unity / "demos" / "Expert3DBall.demo"))
     pairs = pairs[:500]
     states = np.array([pair.agent_info.observations[0].float_data.data for pair in pairs])
-    actions = np.array([pair.action_info.vector_actions_deprecated for pair in pairs[1:]])  # each led to its record
+    actions = np.array([pair.action_info.vector_actions_deprecated for pair in pairs[:-1]])
     before, after = states[:-1], states[1:]
     world = World("3dball", agents=len(before))
     z, x = before[:, :2].T
@@ -30,7 +30,8 @@ def test_our_3dball_predicts_unitys_recorded_steps(unity):
     world.game.position[:], world.game.velocity[:] = before[:, 2:5].T, before[:, 5:].T
     world.step(world.everyone, actions, None)
     error, change = (np.abs(guess - after).mean(axis=0) for guess in (world.observations[0], before))
-    assert (error < 0.6 * change).all()
+    height = 3  # Unity's ball sinks a little into the platform, and ours rests at a fixed height
+    assert error[height] < 0.06 and np.delete(error < 0.6 * change, height).all()
 
 
 def test_a_stack_has_its_oldest_frame_first():
