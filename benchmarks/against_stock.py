@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from benchmarks.common import EPISODES, median_and_range, parse_arguments, print_table
+from benchmarks.common import median_and_range, parse_arguments, print_table
 from mlagents_transfer.cli.learn import Learn, shipped_config
 from mlagents_transfer.cli.scores import score
 
 TARGET = 95
+EPISODES = 50
 EXPORT_EVERY = {"ppo": 4000, "sac": 2000}
 
 

@@ -8,8 +8,6 @@ from typing import Any
 
 from mlagents_transfer.cli.learn import shipped_config
 
-EPISODES = 50
-
 
 def parse_arguments(description: str | None, name: str, add: Callable[[argparse.ArgumentParser], Any]) -> Any:
     parser = argparse.ArgumentParser(description=description)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from benchmarks.common import EPISODES, exporting_config, median_and_range, parse_arguments, print_table
+from benchmarks.common import exporting_config, median_and_range, parse_arguments, print_table
 from benchmarks.in_process import train
 from mlagents_transfer.cli.learn import ONE_THREAD
 from mlagents_transfer.cli.scores import SCORING_SEED, exports, score, score_curve
@@ -17,6 +17,7 @@ from mlagents_transfer.player.games import GAMES
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
 
+EPISODES = 300  # with 50, chance alone moves a 3DBall score by several points
 EXPORTS = 15
 STEPS = {"ppo_transfer": 45_000, "sac_transfer": 15_000}
 EDITS = {
