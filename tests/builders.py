@@ -27,9 +27,12 @@ EVERY_SWITCH = {
 }
 
 
+ALGORITHMS = {trainer.name: trainer.optimizer_class for trainer in TRAINERS}
+
+
 def optimizer_for(trainer="ppo_transfer", sensors=(VECTOR,), actions=HYBRID, attached=False, **config):
     settings = parse(tiny(trainer, **config)).default_settings
-    algorithm = next(each.optimizer_class for each in TRAINERS if each.name == trainer)
+    algorithm = ALGORITHMS[trainer]
     graph = Graph(make_blueprint(AgentSpec(tuple(sensors), actions), settings, algorithm))
     return algorithm(graph, settings, attached, seed=0)
 

@@ -71,6 +71,11 @@ class Blueprint:
         }
         return [part for part in PARTS if present.get(part, True)]
 
+    @property
+    def own_parts(self) -> list[str]:
+        """The parts that learn by gradient. The targets follow them."""
+        return [part for part in self.parts if part not in TARGETS]
+
     def changes_since(self, old: "Blueprint", part: str | None = None) -> list[str]:
         """Each difference, sensors aside, that keeps a part (or any part) of `old` from fitting here."""
         keys = PARTS[part].shaped_by if part else ("actions", *(field.name for field in fields(Sizes)))

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
-from mlagents_transfer.networks.blueprint import PARTS, TARGETS
+from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.objectives.bisimulation import bisimulation_loss
@@ -50,7 +50,7 @@ class TransferOptimizer(Optimizer):
         self.sequence_length = memory.sequence_length if memory else 1
         self.batch_width = max(1, self.hyperparameters.batch_size // self.sequence_length)
 
-        self._adam = NamedAdam({name: part for name, part in graph.parts.items() if name not in TARGETS})
+        self._adam = NamedAdam({name: graph.parts[name] for name in graph.blueprint.own_parts})
         self._bisimulation_adam = NamedAdam({"encoder": graph.encoder})
 
     @abstractmethod

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.networks.blueprint import PARTS, TARGETS, Blueprint
+from mlagents_transfer.networks.blueprint import PARTS, Blueprint
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.graft import graft
 from mlagents_transfer.transfer.matching import SensorChanges, match_sensors
@@ -45,15 +45,10 @@ class Plan:
         return self.method_class.attaches_model or "forward" not in self.trainable
 
 
-def own_parts(blueprint: Blueprint) -> list[str]:
-    """The parts that learn by gradient. The targets follow them."""
-    return [part for part in blueprint.parts if part not in TARGETS]
-
-
 def trainable_parts(blueprint: Blueprint, method: str | None, loaded: frozenset[str], wishes: Wishes) -> frozenset[str]:
     frozen_groups = METHODS[method].freezes if method else ()
     trainable = set()
-    for part in own_parts(blueprint):
+    for part in blueprint.own_parts:
         group = PARTS[part].group
         if wishes.train.get(group, group not in frozen_groups or part not in loaded):
             trainable.add(part)
@@ -73,7 +68,7 @@ def plan_fresh(blueprint: Blueprint, wishes: Wishes) -> Plan:
 
 def plan_transfer(old: Blueprint, new: Blueprint, wishes: Wishes) -> Plan:
     sensors = match_sensors(old.spec.sensors, new.spec.sensors, wishes.sensor_map)
-    obstacles = {part: _obstacles(part, old, new, sensors) for part in own_parts(new)}
+    obstacles = {part: _obstacles(part, old, new, sensors) for part in new.own_parts}
     candidates = [name for name, method in METHODS.items() if method.automatic]
     reasons: list[str] = []
     for name in candidates if wishes.method == "auto" else [wishes.method]:

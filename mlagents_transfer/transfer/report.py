@@ -3,7 +3,7 @@
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.transfer.matching import SensorChanges
-from mlagents_transfer.transfer.plan import Plan, Wishes, own_parts
+from mlagents_transfer.transfer.plan import Plan, Wishes
 
 
 def describe_transfer(behavior: str, plan: Plan, wishes: Wishes, source: Checkpoint, blueprint: Blueprint) -> str:
@@ -32,7 +32,7 @@ def _sensor_lines(changes: SensorChanges, checked: bool) -> list[str]:
 
 def _part_lines(plan: Plan, blueprint: Blueprint) -> list[str]:
     by_fate: dict[str, list[str]] = {}
-    for part in own_parts(blueprint):
+    for part in blueprint.own_parts:
         if part in plan.loaded:
             fate = "loaded" if part in plan.trainable else "loaded and frozen"
         else:

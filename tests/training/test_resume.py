@@ -5,10 +5,9 @@ import torch
 from mlagents.trainers.training_status import GlobalTrainingStatus
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.plugin import TRAINERS as TRAINER_CLASSES
 from mlagents_transfer.training.run import RunStarter
 from mlagents_transfer.transfer.method import Method
-from tests.builders import EVERY_SWITCH, batch_for, same, snapshot
+from tests.builders import ALGORITHMS, EVERY_SWITCH, batch_for, same, snapshot
 from tests.host import TRAINERS, files_of, parse, tiny, train
 
 both = pytest.mark.parametrize("trainer", TRAINERS)
@@ -16,7 +15,7 @@ both = pytest.mark.parametrize("trainer", TRAINERS)
 
 def reopened(trained, config):
     settings, checkpoint = parse(config).default_settings, trained.folder.newest()
-    algorithm = next(each.optimizer_class for each in TRAINER_CLASSES if each.name == settings.trainer_type)
+    algorithm = ALGORITHMS[settings.trainer_type]
     return RunStarter("3DBall", checkpoint.manifest.blueprint.spec, settings, algorithm, 0).resume(checkpoint)
 
 

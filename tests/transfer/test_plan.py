@@ -3,7 +3,7 @@ import pytest
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.spec import Actions, Sensor
-from mlagents_transfer.transfer.plan import Wishes, load_parts, own_parts, plan_fresh, plan_transfer
+from mlagents_transfer.transfer.plan import Wishes, load_parts, plan_fresh, plan_transfer
 from tests.builders import CAMERA, EVERY_SWITCH, MEMORY, VECTOR, changed, graph_for, same, scramble, snapshot
 from tests.host import TRAINERS
 
@@ -24,7 +24,7 @@ def test_a_load_key_wins_over_the_method(trainer, group, method, loads):
     before = snapshot(graph)
     load_parts(plan_transfer(source.blueprint, graph.blueprint, Wishes(method, load={group: loads})), source, graph)
     assert changed(before, graph) == {part for part in graph.parts if PARTS[part].group in groups}
-    for part in own_parts(graph.blueprint):
+    for part in graph.blueprint.own_parts:
         assert same(graph.parts[part].state_dict(), source.parts[part].state_dict()) == (PARTS[part].group in groups)
     assert same(graph.target_encoder.state_dict(), graph.encoder.state_dict())
 
