@@ -5,7 +5,7 @@ It takes one core and no start-up time, so the tests and the untimed benchmark u
 
 import copy
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,21 +51,25 @@ class _Curves(StatsWriter):
 
 
 class _DirectLine(Communicator):
-    def __init__(self, academy: Academy) -> None:
+    def __init__(self, academy: Academy, between_steps: Callable[[], None]) -> None:
         self.academy = academy
+        self._between_steps = between_steps
 
     def initialize(self, inputs: Any, poll_callback: Any = None) -> Any:
         return greeting()
 
     def exchange(self, inputs: Any, poll_callback: Any = None) -> Any:
+        self._between_steps()
         return self.academy.answer(inputs.rl_input)
 
 
-def connect(academy: Academy, side_channels: Sequence[Any] = ()) -> UnityEnvironment:
+def connect(
+    academy: Academy, side_channels: Sequence[Any] = (), between_steps: Callable[[], None] = lambda: None
+) -> UnityEnvironment:
     class Environment(UnityEnvironment):
         @staticmethod
         def _get_communicator(*_: Any) -> Communicator:
-            return _DirectLine(academy)
+            return _DirectLine(academy, between_steps)
 
         def set_actions(self, behavior_name: str, action: Any) -> None:
             if action:  # as mlagents-learn's own worker does for a message of `done` records alone
@@ -95,9 +99,10 @@ def train(
     seed: int = 0,
     irregular: bool = False,
     world: World | None = None,
+    until: Callable[[TransferTrainer], bool] | None = None,
     **flags: Any,
 ) -> Trained:
-    """`flags` are mlagents-learn's: initialize_from, resume, force."""
+    """`flags` are mlagents-learn's: initialize_from, resume, force. `until` is asked at each of the game's steps."""
     options = parse(config, results_dir=str(results), run_id=run_id, **flags)
     checkpoints = options.checkpoint_settings
     if checkpoints.maybe_init_path:
@@ -109,11 +114,16 @@ def train(
 
     world = world or World(game, sensors, seed=seed)
     channel = EnvironmentParametersChannel()
-    manager = SimpleEnvManager(connect(Academy(world, seed, irregular), [channel]), channel)
+
+    def press_ctrl_c_when_done() -> None:
+        if until and any(until(trainer) for trainer in controller.trainers.values()):
+            raise KeyboardInterrupt
+
     lessons = EnvironmentParameterManager(options.environment_parameters, seed)
     training = not checkpoints.inference
     factory = TrainerFactory(options.behaviors, checkpoints.write_path, training, checkpoints.resume, seed, lessons)
     controller = TrainerController(factory, checkpoints.write_path, run_id, lessons, training, seed)
+    manager = SimpleEnvManager(connect(Academy(world, seed, irregular), [channel], press_ctrl_c_when_done), channel)
     try:
         controller.start_learning(manager)
     finally:

@@ -10,6 +10,7 @@ from mlagents_envs.base_env import BehaviorSpec, DimensionProperty, ObservationS
 
 from mlagents_transfer.errors import Refusal
 
+TEACHER_PREFIX = "Teacher/"
 _KINDS = {1: "vector", 2: "entities", 3: "camera"}
 _DIMENSIONS = {
     "vector": (DimensionProperty.NONE,),

@@ -14,9 +14,9 @@ def exports(behavior_folder: Path) -> dict[int, Path]:
     return dict(sorted((int(path.stem.rpartition("-")[2]), path) for path in behavior_folder.glob("*-*.onnx")))
 
 
-def score(model: Path, game: str, sensors: str, episodes: int) -> float:
+def score(model: Path | bytes, game: str, sensors: str, episodes: int, actions: str = "usual") -> float:
     """With sampled actions, as Unity plays a model unless it is told otherwise."""
-    return float(play_episodes(World(game, sensors, episodes, SCORING_SEED), OnnxPolicy(model)).mean())
+    return float(play_episodes(World(game, sensors, episodes, SCORING_SEED, actions), OnnxPolicy(model)).mean())
 
 
 def score_curve(behavior_folder: Path, game: str, sensors: str, episodes: int) -> dict[int, float]:

@@ -44,7 +44,7 @@ class Academy:
         output = UnityOutputProto()
         records = output.rl_output.agentInfos[self.behavior_id].value
         records.extend(ended)
-        allowed = self._world.game.allowed(self._world.everyone)
+        allowed = self._world.allowed()
         records.extend(self._record(agent, None if allowed is None else allowed[agent]) for agent in self._asked)
         if not self._introduced:
             brain = brain_parameters(self.behavior_id, self._world.spec.actions)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.academy import Academy
+from mlagents_transfer.player.actions import ACTION_EDITS
 from mlagents_transfer.player.client import play
 from mlagents_transfer.player.games import GAMES
 from mlagents_transfer.player.sensors import SENSOR_SETS
@@ -22,7 +23,11 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--game", default="3dball", help=f"one of {', '.join(GAMES)} (default: %(default)s)")
-    parser.add_argument("--sensors", help=f"any of {', '.join(SENSOR_SETS)}, with commas between them")
+    parser.add_argument(
+        "--sensors",
+        help=f"any of {', '.join(SENSOR_SETS)}, with commas between them; teacher/<set> names one as a teacher's",
+    )
+    parser.add_argument("--actions", default="usual", help=f"one of {', '.join(ACTION_EDITS)} (default: %(default)s)")
     parser.add_argument("--agents", type=int, help="how many play at once")
     parser.add_argument("--irregular", action="store_true", help="agents join, leave and decide at different times")
     parser.add_argument("--mlagents-port", type=int, default=EDITOR_PORT, help="default: %(default)s, the Editor's")
@@ -40,10 +45,12 @@ def main() -> None:
             raise Refusal(f"Unknown arguments: {' '.join(unknown)}. `mlagents-transfer-player --help` lists them all.")
         if options.agents is not None and options.agents < 1:
             raise Refusal(f"--agents is {options.agents}. Give 1 or more.")
-        World(options.game, options.sensors, options.agents)  # refuses a wrong name before any waiting
+        World(
+            options.game, options.sensors, options.agents, 0, options.actions
+        )  # refuses a wrong name before any waiting
 
         def make_academy(seed: int) -> Academy:
-            world = World(options.game, options.sensors, options.agents, seed)
+            world = World(options.game, options.sensors, options.agents, seed, options.actions)
             print(f"Playing {world.game.behavior} with {', '.join(map(str, world.spec.sensors))}.", flush=True)
             return Academy(world, seed, options.irregular)
 

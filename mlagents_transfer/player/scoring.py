@@ -16,7 +16,7 @@ def play_episodes(world: World, act: Act) -> np.ndarray:
     playing = world.everyone
     while len(playing):
         # Everyone is asked every time, so that a policy with memory finds each agent in the same row.
-        continuous, discrete = act(world.observations, world.game.allowed(world.everyone))
+        continuous, discrete = act(world.observations, world.allowed())
         reward, over, _ = world.step(playing, continuous[playing], discrete[playing])
         scores[playing] += reward
         playing = playing[~over]

@@ -21,6 +21,7 @@ class Ball(Game):
     actions = Actions(continuous=2)
     agents = 12
     max_decisions = 1000
+    shot_reward = 0.05
 
     def __init__(self, agents: int, rng: np.random.Generator) -> None:
         super().__init__(agents, rng)
@@ -56,6 +57,10 @@ class Ball(Game):
     def extra(self, who: np.ndarray) -> np.ndarray:
         """The ball's distance from the centre, and its speed."""
         return np.column_stack([np.hypot(*self.position[::2, who]), np.hypot(*self.velocity[::2, who])])
+
+    def on_target(self, who: np.ndarray) -> np.ndarray:
+        """While the ball rolls to the right."""
+        return self.velocity[0, who] > 0
 
     def scene(self, who: np.ndarray) -> Scene:
         """From above: the ball, a marker that leans with the platform, and the ball's trail."""

@@ -18,6 +18,7 @@ class Collector(Game):
     agents = 16
     max_decisions = 100
     default_sensors = "rays"
+    shot_reward = 0.1
 
     def __init__(self, agents: int, rng: np.random.Generator) -> None:
         super().__init__(agents, rng)
@@ -55,6 +56,12 @@ class Collector(Game):
         x, y = ways[np.arange(len(who)), np.linalg.norm(ways, axis=2).argmin(axis=1)].T
         cos, sin = self._forward(who).T
         return np.column_stack([x * cos + y * sin, y * cos - x * sin])
+
+    def on_target(self, who: np.ndarray) -> np.ndarray:
+        """While there is food straight ahead."""
+        x, y = (self.items[who][:, TAGS == FOOD] - self.position[who, None]).transpose(2, 0, 1)
+        cos, sin = self._forward(who).T[..., None]
+        return ((x * cos + y * sin > 0) & (np.abs(y * cos - x * sin) < RADIUS)).any(axis=1)
 
     def scene(self, who: np.ndarray) -> Scene:
         # The agent's own body, with a nose that shows a camera its heading. Rays start inside both, and miss them.

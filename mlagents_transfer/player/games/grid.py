@@ -15,6 +15,7 @@ class Grid(Game):
     actions = Actions(branches=(len(MOVES),))
     agents = 9
     max_decisions = 40
+    shot_reward = 0.01
 
     def __init__(self, agents: int, rng: np.random.Generator) -> None:
         super().__init__(agents, rng)
@@ -47,6 +48,10 @@ class Grid(Game):
         """The way to the pit."""
         centres = self._centres(who)
         return centres[:, PIT] - centres[:, WALKER]
+
+    def on_target(self, who: np.ndarray) -> np.ndarray:
+        """From the goal's row or column."""
+        return (self.cells[who, WALKER] == self.cells[who, GOAL]).any(axis=1)
 
     def scene(self, who: np.ndarray) -> Scene:
         centres = self._centres(who)

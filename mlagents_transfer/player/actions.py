@@ -1,0 +1,89 @@
+"""The changes that any game's actions can be given. An added action fires a shot."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.spec import Actions
+
+
+class ActionEdit(ABC):
+    def __init__(self, usual: Actions) -> None:
+        self.usual = usual
+
+    @property
+    @abstractmethod
+    def actions(self) -> Actions:
+        """What the agent has after the edit."""
+
+    @abstractmethod
+    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
+        """The game's usual actions, and how hard each agent fires, from 0 to 1."""
+
+    def allowed(self, usual: np.ndarray) -> np.ndarray:
+        return np.pad(usual, [(0, 0), (0, self.actions.options - self.usual.options)], constant_values=True)
+
+
+class Usual(ActionEdit):
+    @property
+    def actions(self) -> Actions:
+        return self.usual
+
+    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        return continuous, discrete, 0.0
+
+
+class AddedContinuous(ActionEdit):
+    @property
+    def actions(self) -> Actions:
+        return Actions(self.usual.continuous + 1, self.usual.branches)
+
+    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return continuous[:, :-1], discrete, np.clip(continuous[:, -1], 0, 1)
+
+
+class AddedBranch(ActionEdit):
+    @property
+    def actions(self) -> Actions:
+        return Actions(self.usual.continuous, (*self.usual.branches, 2))
+
+    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return continuous, discrete[:, :-1], discrete[:, -1]
+
+
+class AddedOption(ActionEdit):
+    """In the last branch. It does what option 0 does, and fires."""
+
+    @property
+    def actions(self) -> Actions:
+        if not self.usual.branches:
+            raise Refusal("This game has no discrete branch to add an option to. Choose added_branch.")
+        return Actions(self.usual.continuous, (*self.usual.branches[:-1], self.usual.branches[-1] + 1))
+
+    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        fires = discrete[:, -1] == self.usual.branches[-1]
+        return continuous, np.column_stack([discrete[:, :-1], discrete[:, -1] * ~fires]), fires
+
+
+class Reversed(ActionEdit):
+    """The continuous actions, the branches, and each branch's options."""
+
+    @property
+    def actions(self) -> Actions:
+        return Actions(self.usual.continuous, self.usual.branches[::-1])
+
+    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        return continuous[:, ::-1], np.array(self.usual.branches, int) - 1 - discrete[:, ::-1], 0.0
+
+    def allowed(self, usual: np.ndarray) -> np.ndarray:
+        return usual[:, ::-1]
+
+
+ACTION_EDITS: dict[str, type[ActionEdit]] = {
+    "usual": Usual,
+    "added_continuous": AddedContinuous,
+    "added_branch": AddedBranch,
+    "added_option": AddedOption,
+    "reversed": Reversed,
+}
