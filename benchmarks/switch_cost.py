@@ -14,8 +14,9 @@ from mlagents_transfer.experience.columns import step_columns
 from mlagents_transfer.player.world import World
 from mlagents_transfer.plugin import TRAINERS
 from mlagents_transfer.training.optimizer import TransferOptimizer
-from mlagents_transfer.training.run import RunStarter
+from mlagents_transfer.training.starter import RunStarter
 from mlagents_transfer.training.trainer import TransferTrainer
+from mlagents_transfer.transfer.teacher_sensors import Wire
 
 SWITCHES = {
     "as shipped": {},
@@ -30,7 +31,10 @@ def optimizer_with(trainer: type[TransferTrainer], switches: dict[str, bool]) ->
     config = shipped_config(trainer.name)
     config["default_settings"]["hyperparameters"].update(switches)
     settings = parse(config).default_settings
-    return RunStarter("3DBall", World("3dball").spec, settings, trainer.optimizer_class, 0).fresh().optimizer
+    spec = World("3dball").spec
+    return (
+        RunStarter("3DBall", Wire(spec.sensors), spec.actions, settings, trainer.optimizer_class, 0).fresh().optimizer
+    )
 
 
 def seconds_per_update(optimizer: TransferOptimizer) -> float:

@@ -112,3 +112,65 @@ def sensor_map(value: Any) -> dict[str, dict[str, Any]]:
             clean[key] = given if key == "from" else optional(positions)(given) or []
         entries[str(name)] = {**clean, "from": None if clean["from"] is None else str(clean["from"])}
     return entries
+
+
+def names(value: Any) -> list[str]:
+    """One name, or a list. Commas part names too."""
+    items = value if isinstance(value, (list, tuple)) else [value]
+    if any(item is None or isinstance(item, (bool, list, Mapping)) for item in items):
+        raise ValueError(
+            "Write a list of sensors' names, such as [RayPerceptionSensor]. Put a name with a colon in quotes."
+        )
+    return [name.strip() for item in items for name in str(item).split(",") if name.strip()]
+
+
+def action_map(value: Any) -> dict[str, Any]:
+    """Gives every branch its long form, and None for `new`."""
+    stated = _keys(value, ("continuous", "branches"), "{continuous: [1, 0, new], branches: [0, new]}")
+    branches = stated["branches"]
+    return {
+        "continuous": _origins(stated["continuous"]),
+        "branches": None if branches is None else [_branch(entry) for entry in _entries(branches)],
+    }
+
+
+def _keys(value: Any, keys: tuple[str, ...], example: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise ValueError(f"Write it as in {example}.")
+    for key in value:
+        if key not in keys:
+            raise ValueError(f"'{key}' is none of {', '.join(keys)}.{did_you_mean(str(key), keys)}")
+    return {key: value.get(key) for key in keys}
+
+
+def _entries(value: Any) -> list[Any]:
+    return value.split(",") if isinstance(value, str) else list(value) if isinstance(value, (list, tuple)) else [value]
+
+
+def _origin(value: Any) -> int | None:
+    word = str(value).strip().lower()
+    if word in ("new", "none", "null"):
+        return None
+    if not word.isdecimal():
+        raise ValueError(f"{word!r} is no old position. Count from 0, and write `new` for what was added.")
+    return int(word)
+
+
+def _origins(value: Any) -> list[int | None] | None:
+    return None if value is None else [_origin(entry) for entry in _entries(value)]
+
+
+def _branch(entry: Any) -> dict[str, Any]:
+    if not isinstance(entry, Mapping):
+        entry = {"from": entry}
+    given = _keys(entry, ("from", "options", "neutral"), "")
+    branch = {
+        "from": _origin(given["from"]),
+        "options": _origins(given["options"]),
+        "neutral": _origin(given["neutral"]),
+    }
+    if given["options"] is not None and (branch["from"] is None or set(_origins(given["options"]) or ()) <= {None}):
+        raise ValueError("`options` needs `from`, and an old option. Write `new` for a branch that is all new.")
+    if branch["neutral"] is not None and branch["from"] is not None:
+        raise ValueError("`neutral` is for a new branch. Remove it, or `from`.")
+    return branch

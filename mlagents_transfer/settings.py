@@ -41,6 +41,8 @@ class TransferSettings(HyperparamSettings):
     transfer_from: AsTyped = _setting(None, converters.path)
     transfer_method: AsTyped = _setting("auto", one_of("auto", *METHODS))
     sensor_map: AsTyped = _setting(None, converters.sensor_map)
+    teacher_sensors: AsTyped = _setting(None, converters.names)
+    action_map: AsTyped = _setting(None, converters.action_map)
     probe_steps: AsTyped = _setting(None, whole(0))
 
     load_encoder: AsTyped = _setting(None, flag)

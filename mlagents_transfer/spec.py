@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from mlagents_envs.base_env import BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
 
 from mlagents_transfer.errors import Refusal
@@ -33,11 +37,22 @@ class Sensor:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @staticmethod
+    def from_json(data: dict[str, Any]) -> Sensor:
+        return Sensor(data["name"], tuple(data["shape"]))
+
     def to_host(self) -> ObservationSpec:
         return ObservationSpec(self.shape, _DIMENSIONS[self.kind], ObservationType.DEFAULT, self.name)
 
     def __str__(self) -> str:
         return f"{self.name or '(unnamed)'} [{'x'.join(map(str, self.shape))}]"
+
+
+def labels(sensors: Sequence[Sensor]) -> list[str]:
+    """What a config calls each sensor. Those that share a name are Name#1, Name#2, in the order on the wire."""
+    names = [sensor.name for sensor in sensors]
+    shared = {name for name, count in Counter(names).items() if count > 1}
+    return [f"{name}#{names[: i + 1].count(name)}" if name in shared else name for i, name in enumerate(names)]
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,14 @@ class Actions:
     def options(self) -> int:
         """The width of an action mask."""
         return sum(self.branches)
+
+    def split(self, options: np.ndarray) -> list[np.ndarray]:
+        """[rows, options] as a view for each branch."""
+        return [options[:, a:b] for a, b in itertools.pairwise(itertools.accumulate(self.branches, initial=0))]
+
+    @staticmethod
+    def from_json(data: dict[str, Any]) -> Actions:
+        return Actions(data["continuous"], tuple(data["branches"]))
 
     def __str__(self) -> str:
         continuous = [f"{self.continuous} continuous"] if self.continuous else []
@@ -77,7 +100,4 @@ class AgentSpec:
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> AgentSpec:
-        return AgentSpec(
-            tuple(Sensor(sensor["name"], tuple(sensor["shape"])) for sensor in data["sensors"]),
-            Actions(data["actions"]["continuous"], tuple(data["actions"]["branches"])),
-        )
+        return AgentSpec(tuple(map(Sensor.from_json, data["sensors"])), Actions.from_json(data["actions"]))

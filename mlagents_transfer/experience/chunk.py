@@ -12,6 +12,7 @@ class Actor(IntEnum):
 
     POLICY = 0
     PROBE = 1
+    TEACHER = 2
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,9 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.steps["reward"])
 
-    def played_by(self, actor: Actor) -> Iterator["Chunk"]:
-        """The unbroken stretches that one actor played."""
-        own = self.steps["actor"] == actor
+    def played_by(self, *actors: Actor) -> Iterator["Chunk"]:
+        """The unbroken stretches that these actors played."""
+        own = (self.steps["actor"][:, None] == actors).any(axis=1)
         if own.all():
             yield self
         elif own.any():

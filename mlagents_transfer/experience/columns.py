@@ -70,7 +70,8 @@ class Columns:
     def rows(self) -> int:
         return min(self._written, self.capacity)
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, chunk: Chunk) -> np.ndarray:
+        """Gives the rows of its steps."""
         episode, step, serial = self._waiting.pop(chunk.agent, (None, None, 0))
         survives = self._written + len(chunk) - serial <= self.capacity
         joins = (episode, step) == (chunk.episode, chunk.start) and survives
@@ -92,6 +93,7 @@ class Columns:
         links[rows[:-1]], links[rows[-1]] = rows[1:], NO_ROW
         if not chunk.ended:
             self._waiting[chunk.agent] = (chunk.episode, chunk.start + len(chunk), self._written - 1)
+        return rows[:-1]
 
     def _storable(self, name: str, frames: np.ndarray) -> np.ndarray:
         if self.data[name].dtype != np.uint8:

@@ -1,5 +1,7 @@
 """Experience for an off-policy algorithm."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from mlagents_transfer.experience.batch import Batch
@@ -7,10 +9,12 @@ from mlagents_transfer.experience.columns import NO_ROW, Columns
 
 
 class Replay(Columns):
-    def sample(self, rng: np.random.Generator, width: int, length: int = 1) -> Batch:
+    def sample(
+        self, rng: np.random.Generator, width: int, length: int = 1, extras: Mapping[str, np.ndarray] | None = None
+    ) -> Batch:
         """Sequences that start at uniformly drawn steps."""
         starts = rng.integers(self.rows, size=width)
         # A row with no step is drawn again. At most about half of the rows are such.
         while (stepless := self.data["next"][starts] == NO_ROW).any():
             starts[stepless] = rng.integers(self.rows, size=np.count_nonzero(stepless))
-        return self.batch(starts, length)
+        return self.batch(starts, length, extras)

@@ -14,11 +14,24 @@ ROWS_PER_PASS = 1024  # bounds the memory that a camera's frames take as floats
 class Rollout(Columns):
     """Rows stay in the order of their arrival, so every link points forwards."""
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, chunk: Chunk) -> np.ndarray:
         needed = self.rows + len(chunk) + 1
         if needed > self.capacity:  # many agents can overshoot a buffer between two updates
             self._grow(2 * needed)
-        super().add(chunk)
+        return super().add(chunk)
+
+    def keep_newest(self, rows: int) -> None:
+        dropped = self.rows - rows
+        if dropped > 0:
+            for column in self.data.values():
+                column[:rows] = column[dropped : self.rows]
+            links = self.data["next"]
+            links[:rows], links[rows:] = np.maximum(links[:rows] - dropped, NO_ROW), NO_ROW
+            self._written, self.steps = rows, int(np.count_nonzero(links != NO_ROW))
+            waiting = self._waiting.items()
+            self._waiting = {
+                agent: (episode, step, row - dropped) for agent, (episode, step, row) in waiting if row >= dropped
+            }
 
     def restore(self, state: dict[str, Tensor]) -> None:  # type: ignore[override]
         self._grow(max(self.capacity, len(state["next"])))

@@ -1,6 +1,7 @@
 """All that decides the networks' shapes, and the table of parts."""
 
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 from mlagents_transfer.spec import AgentSpec
 
@@ -59,6 +60,16 @@ TARGETS = {"target_encoder": "encoder", "target_value": "value"}
 class Blueprint:
     spec: AgentSpec
     sizes: Sizes
+    # For each discrete option, how many transfers had added options to its branch when it came. Empty if none has.
+    option_generations: tuple[int, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        generations = {"option_generations": self.option_generations} if self.option_generations else {}
+        return {**asdict(self.spec), "sizes": asdict(self.sizes), **generations}
+
+    @staticmethod
+    def from_json(data: dict[str, Any]) -> "Blueprint":
+        return Blueprint(AgentSpec.from_json(data), Sizes(**data["sizes"]), tuple(data.get("option_generations", ())))
 
     @property
     def parts(self) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -11,7 +12,9 @@ from mlagents_transfer.networks.layers import Memory, Swishes, bounded, linear
 
 CLIP = 3.0
 BLOCKED_LOGIT = -1e8
+LOWEST_LOGIT = -1e3  # below any that is learnt, and far above a blocked one
 LOG_SIGMA_RANGE = (-5.0, 2.0)
+SPREAD_OFFSET = 0.5  # so that a squashed policy starts near σ = 0.5
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -61,6 +64,8 @@ class PolicyNetwork(nn.Module):
         self.spread = self._head(actions.continuous if self.squashed else 0)
         self.log_sigma = None if self.squashed or self.mean is None else nn.Parameter(torch.zeros(actions.continuous))
         self.logits = nn.ModuleList(linear(self.hidden.outputs, size, gain=0.1) for size in actions.branches)
+        self.slope = 1.0 if self.squashed else 1 / CLIP  # of `to_game`, at 0
+        self._generations = actions.split(np.array([blueprint.option_generations], int))
 
     def _head(self, outputs: int) -> nn.Linear | None:
         return linear(self.hidden.outputs, outputs, gain=0.1) if outputs else None
@@ -70,18 +75,45 @@ class PolicyNetwork(nn.Module):
         hidden = self.hidden(features)
         mean = log_sigma = hidden[:, :0] if self.mean is None else self.mean(hidden)
         if self.spread is not None:
-            log_sigma = bounded(self.spread(hidden) + 0.5, *LOG_SIGMA_RANGE)  # starts near σ = 0.5
+            log_sigma = bounded(self.spread(hidden) + SPREAD_OFFSET, *LOG_SIGMA_RANGE)
         elif self.log_sigma is not None:
             log_sigma = self.log_sigma
         branches = []
         if self.actions.branches:
             penalties = ((1 - allowed) * BLOCKED_LOGIT).split(list(self.actions.branches), dim=1)
-            branches = [(head(hidden) + penalty).log_softmax(dim=1) for head, penalty in zip(self.logits, penalties)]
+            for head, penalty, generations in zip(self.logits, penalties, self._generations):
+                branches.append(_lift_added_options(head(hidden) + penalty, generations).log_softmax(dim=1))
         return ActionDistribution(mean, log_sigma, branches), memory
 
     def to_game(self, sample: Tensor) -> Tensor:
         """The action that the game, and so the world model, gets for a Gaussian sample."""
         return torch.tanh(sample) if self.squashed else sample.clamp(-CLIP, CLIP) / CLIP
+
+    def spread_in_game(self, distribution: ActionDistribution) -> Tensor:
+        """Half the way between the actions that the game gets one σ either side of the mean."""
+        sigma = distribution.log_sigma.exp()
+        return (self.to_game(distribution.mean + sigma) - self.to_game(distribution.mean - sigma)) / 2
+
+    def parameter_for_spread(self, spread: float) -> float:
+        """The `log_sigma`, or the bias of `spread`, that gives an action around 0 about this spread in the game."""
+        log_sigma, (low, high) = math.log(spread / self.slope), LOG_SIGMA_RANGE
+        return math.log((log_sigma - low) / (high - log_sigma)) - SPREAD_OFFSET if self.squashed else log_sigma
+
+
+def _lift_added_options(logits: Tensor, generations: np.ndarray) -> Tensor:
+    """An added option's logit counts from that of the likeliest allowed option before it.
+
+    So it can start at the same small odds in every state. On their own scale, it would never be tried where a trained
+    policy is sure, and take over where all the old logits happen to be low.
+    """
+    for generation in range(1, generations.max(initial=0) + 1):
+        later, added = (
+            torch.tensor(each, dtype=logits.dtype, device=logits.device)
+            for each in (generations >= generation, generations == generation)
+        )
+        likeliest = (logits + later * BLOCKED_LOGIT).max(dim=1, keepdim=True).values
+        logits = logits + added * likeliest.clamp(min=LOWEST_LOGIT)
+    return logits
 
 
 class EntropyCoefficients(nn.Module):

@@ -52,6 +52,12 @@ def entropy(distribution: ActionDistribution, mask: Tensor) -> Tensor:
     return masked_mean(total, mask)
 
 
+def critic_loss(graph: Graph, batch: Batch, value_z: Tensor) -> Tensor:
+    assert isinstance(graph.value, StateValue)
+    features, _ = graph.value.memory(batch.now(value_z), batch.value_memory, batch.length)
+    return value_loss(graph.value(features), batch.extras["return"], graph.value.scale, batch.mask)
+
+
 def ppo_loss(
     graph: Graph,
     batch: Batch,
@@ -63,14 +69,12 @@ def ppo_loss(
     anchor_weight: float = 0.0,
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The loss, and its curves by their TensorBoard names. The latents are frames."""
-    assert isinstance(graph.value, StateValue)
     extras, mask = batch.extras, batch.mask
     distribution, _ = graph.policy(batch.now(policy_z), batch.now(batch.allowed), batch.policy_memory, batch.length)
     log_prob = distribution.log_prob(extras["sample"], batch.discrete)
-    features, _ = graph.value.memory(batch.now(value_z), batch.value_memory, batch.length)
 
     policy = policy_loss(log_prob, extras["log_prob"], extras["advantage"], epsilon, mask)
-    value = value_loss(graph.value(features), extras["return"], graph.value.scale, mask)
+    value = critic_loss(graph, batch, value_z)
     spread = entropy(distribution, mask)
     curves = {"Losses/Policy Loss": policy, "Losses/Value Loss": value, "Policy/Entropy": spread}
     loss = policy + VALUE_WEIGHT * value - beta * spread

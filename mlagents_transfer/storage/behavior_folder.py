@@ -37,6 +37,16 @@ class BehaviorFolder:
         checkpoints = self.checkpoints()
         return Checkpoint(checkpoints[max(checkpoints)]) if checkpoints and not self.is_stock else None
 
+    def newest_export(self) -> Path | None:
+        """Of any trainer. A stock run that was killed has none beside its folder."""
+        if self.export.is_file():
+            return self.export
+        named = (
+            (re.fullmatch(rf"{re.escape(self.path.name)}-(\d+)", each.stem), each) for each in self.path.glob("*.onnx")
+        )
+        by_step = {int(match[1]): model for match, model in named if match}
+        return by_step[max(by_step)] if by_step else None
+
     def save(self, manifest: Manifest, parts: Mapping[str, Tensors], onnx: bytes, keep: int) -> Path:
         """Nothing old is removed before the new checkpoint is whole. Gives the path of its ONNX file."""
         self.path.mkdir(parents=True, exist_ok=True)

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.networks.blueprint import Blueprint, Sizes
-from mlagents_transfer.spec import AgentSpec
+from mlagents_transfer.networks.blueprint import Blueprint
 
 FORMAT_VERSION = 1
 FILE_NAME = "manifest.json"
@@ -28,8 +27,8 @@ class Manifest:
 
     def to_bytes(self) -> bytes:
         data = asdict(self)
-        blueprint = data.pop("blueprint")
-        flat = {"format_version": FORMAT_VERSION, **data, **blueprint["spec"], "sizes": blueprint["sizes"]}
+        del data["blueprint"]
+        flat = {"format_version": FORMAT_VERSION, **data, **self.blueprint.to_json()}
         return json.dumps(flat, indent=2).encode()
 
     @staticmethod
@@ -42,8 +41,7 @@ class Manifest:
                     f"{FORMAT_VERSION}. Upgrade mlagents-transfer."
                 )
             plain = ("run_uuid", "behavior", "trainer_type", "step", "lesson", "score", "source", "transfer", "files")
-            blueprint = Blueprint(AgentSpec.from_json(data), Sizes(**data["sizes"]))
-            return Manifest(blueprint=blueprint, **{key: data[key] for key in plain})
+            return Manifest(blueprint=Blueprint.from_json(data), **{key: data[key] for key in plain})
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise damaged(path) from error
 

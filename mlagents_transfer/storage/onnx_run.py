@@ -9,16 +9,19 @@ import torch  # noqa: F401  (first: after onnxruntime, torch can find the system
 import onnxruntime
 
 
+def open_session(content: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4  # Unity's models declare shapes that they do not keep to. Errors are still raised.
+    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+
+
 class OnnxPolicy:
     """A version 3 model, ours or Unity's. With memory, each agent must keep its row from call to call."""
 
     def __init__(self, model: Path | bytes, deterministic: bool = False, seed: int = 0) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3  # Unity's models declare shapes that they do not keep to
         onnxruntime.set_seed(seed)
-        content = model if isinstance(model, bytes) else model.read_bytes()
-        self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        self._session = open_session(model if isinstance(model, bytes) else model.read_bytes())
         self.inputs = {each.name: tuple(each.shape[1:]) for each in self._session.get_inputs()}
         self._outputs = [each.name for each in self._session.get_outputs()]
         self._prefix = "deterministic_" if deterministic else ""

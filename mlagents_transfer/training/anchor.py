@@ -8,6 +8,8 @@ from torch import nn
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
+from mlagents_transfer.objectives.anchor import PartialAnchor
+from mlagents_transfer.transfer.action_changes import ActionChanges
 
 EPISODES_PER_VERDICT = 20
 
@@ -16,14 +18,16 @@ class Anchor(nn.Module):
     """A skilled agent's experience holds successes alone. Its critic then forgets what fails, and the policy follows
     the critic's noise until it fails again. A real gain outweighs the anchor's pull; noise does not.
 
-    The anchor moves up to the agent whenever the score has risen, so it sets no ceiling.
+    The anchor moves up to the agent whenever the score has risen, so it sets no ceiling. It leaves added actions free.
     """
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, changes: ActionChanges | None = None) -> None:
         super().__init__()
         self._graph = graph
         self.encoder, self.policy = copy.deepcopy((graph.encoder, graph.policy))
         self.requires_grad_(False)
+        origins = () if changes is None else changes.continuous + changes.options
+        self._held = torch.tensor([float(was is not None) for was in origins]) if None in origins else None
         self._scores: list[float] = []
         self._last_verdict: float | None = None
 
@@ -31,7 +35,8 @@ class Anchor(nn.Module):
     def forward(self, batch: Batch) -> ActionDistribution:
         """What the anchor would do at each of the batch's steps."""
         z = self.encoder([batch.now(frames) for frames in batch.observations])
-        return self.policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)[0]
+        would, _ = self.policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)
+        return would if self._held is None else PartialAnchor(would.mean, would.log_sigma, would.branches, self._held)
 
     def note_score(self, score: float) -> None:
         self._scores.append(score)

@@ -51,11 +51,6 @@ def check_host_settings(settings: TrainerSettings) -> None:
 
 def agent_spec(behavior: BehaviorSpec) -> AgentSpec:
     for sensor in behavior.observation_specs:
-        if "Teacher/" in sensor.name:
-            raise Refusal(
-                f"The sensor {sensor.name} is named as a teacher's, and the teacher method is not here yet. Rename it "
-                "to use it as an ordinary sensor, or remove it."
-            )
         if sensor.observation_type == ObservationType.GOAL_SIGNAL:
             logger.warning(f"The goal signal {sensor.name} is read like any sensor (`goal_conditioning_type: none`).")
     return AgentSpec.from_host(behavior)
@@ -88,4 +83,4 @@ def wishes_of(settings: TrainerSettings) -> Wishes:
         given = {part.group: getattr(options, f"{verb}_{part.group}") for part in PARTS.values()}
         return {group: value for group, value in given.items() if value is not None}
 
-    return Wishes(options.transfer_method, options.sensor_map, switches("load"), switches("train"))
+    return Wishes(options.transfer_method, options.sensor_map, switches("load"), switches("train"), options.action_map)

@@ -9,8 +9,7 @@ from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
-from mlagents_transfer.storage.checkpoint import Checkpoint
-from mlagents_transfer.storage.locate import locate_source
+from mlagents_transfer.storage.locate import Source, locate_source
 
 logger = get_logger(__name__)
 
@@ -22,7 +21,7 @@ def remember(options: RunOptions) -> None:
     _command_line = options.checkpoint_settings
 
 
-def find_source(settings: TrainerSettings, own: BehaviorFolder) -> Checkpoint | None:
+def find_source(settings: TrainerSettings, own: BehaviorFolder) -> Source | None:
     # The host turns --initialize-from into init_path for named behaviours only, and drops it for default_settings.
     from_host = settings.init_path or _command_line.maybe_init_path
     from_config = settings.hyperparameters.transfer_from
@@ -31,7 +30,7 @@ def find_source(settings: TrainerSettings, own: BehaviorFolder) -> Checkpoint | 
     if not (from_host or from_config):
         return None
     source = locate_source(from_host or from_config, own.path.name, Path(_command_line.results_dir))
-    if source.path.resolve().parent == own.path.resolve():
+    if own.path.resolve() == source.path.resolve().parent or own.export.resolve() == source.path.resolve():
         raise Refusal("A run cannot be its own source. Give this one a new --run-id, or continue it with --resume.")
     return source
 

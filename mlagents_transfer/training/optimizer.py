@@ -14,6 +14,7 @@ from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.networks.adam import NamedAdam
 from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
@@ -21,8 +22,8 @@ from mlagents_transfer.objectives.bisimulation import bisimulation_loss
 from mlagents_transfer.objectives.latents import encode
 from mlagents_transfer.objectives.model import model_loss, model_losses
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
-from mlagents_transfer.training.adam import NamedAdam
 from mlagents_transfer.training.anchor import Anchor
+from mlagents_transfer.transfer.action_changes import ActionChanges
 
 Curves = dict[str, float]  # by their TensorBoard names
 
@@ -43,6 +44,8 @@ class TransferOptimizer(Optimizer):
         self.attaches_model = attaches_model
         self.rng = np.random.default_rng([seed, 3])
         self.anchor: Anchor | None = None
+        self.added_actions: ActionChanges | None = None  # an anchor leaves these free
+        self.warms_up = False  # while a teacher moves the policy, only the critic and the world model learn here
         self.step = 0  # the run's, for the schedules
         extrinsic = settings.reward_signals[RewardSignalType.EXTRINSIC]
         self.gamma, self.strength = extrinsic.gamma, extrinsic.strength
@@ -135,8 +138,20 @@ class TransferOptimizer(Optimizer):
 
     def start_parts(self, new_parts: frozenset[str]) -> None:
         """Called once, unless the run is resumed, with the parts that were not loaded."""
-        if not new_parts & {"encoder", "policy"}:
-            self.anchor = Anchor(self.graph)
+        if not (self.warms_up or new_parts & {"encoder", "policy"}):
+            self.anchor_here()
+
+    def anchor_here(self) -> Anchor:
+        self.anchor = Anchor(self.graph, self.added_actions)
+        return self.anchor
+
+    def begin_warm_up(self) -> None:
+        self.warms_up, self.anchor = True, None
+
+    def end_warm_up(self, anchored: bool) -> None:
+        self.warms_up = False
+        if anchored:
+            self.anchor_here()
 
     def note_score(self, score: float) -> None:
         """Hears of each episode that the policy played alone."""
@@ -153,5 +168,4 @@ class TransferOptimizer(Optimizer):
         self._adam.restore("main", state)
         self._bisimulation_adam.restore("bisimulation", state)
         if checkpoint.has("anchor"):
-            self.anchor = Anchor(self.graph)
-            self.anchor.load_state_dict(checkpoint.read("anchor"))
+            self.anchor_here().load_state_dict(checkpoint.read("anchor"))

@@ -1,5 +1,7 @@
 """TransferPolicy: answers the game's requests for decisions."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from mlagents.trainers.action_info import ActionInfo
@@ -18,13 +20,19 @@ from mlagents_transfer.transfer.method import Decisions, Method
 
 class TransferPolicy(Policy):
     def __init__(
-        self, seed: int, behavior_spec: BehaviorSpec, settings: NetworkSettings, graph: Graph, method: Method | None
+        self,
+        seed: int,
+        behavior_spec: BehaviorSpec,
+        settings: NetworkSettings,
+        graph: Graph,
+        method: Method | None,
+        kept: Sequence[int],
     ) -> None:
-        """Without a `method`, as under --inference, the policy alone acts."""
+        """Without a `method`, as under --inference, the policy alone acts. It sees the `kept` sensors."""
         super().__init__(seed, behavior_spec, settings)
         self.graph = graph
         self.decisions = 0  # in this process. The step count follows it, as trajectories arrive.
-        self._method = method
+        self._method, self._kept = method, kept
         self._step = 0
         # The host carries one memory for each agent. Ours is the policy's and the value's, side by side.
         self.m_size = 2 * graph.blueprint.sizes.memory_size
@@ -38,9 +46,11 @@ class TransferPolicy(Policy):
         agents = [get_global_agent_id(worker_id, agent) for agent in agent_ids]
         blocked = decision_requests.action_mask
         allowed = ~np.hstack(blocked) if blocked else np.ones((count, self.graph.policy.actions.options), bool)
-        continuous, discrete, sample, log_prob = self._decide(agents, decision_requests.obs, allowed)
+        observations = [decision_requests.obs[index] for index in self._kept]
+        continuous, discrete, sample, log_prob = self._decide(agents, observations, allowed)
+        label = np.zeros((count, self._method.label_size if self._method else 0), np.float32)
         decisions = Decisions(
-            agents, decision_requests.obs, allowed, continuous, discrete, np.full(count, Actor.POLICY)
+            agents, decision_requests.obs, allowed, continuous, discrete, np.full(count, Actor.POLICY), label
         )
         if self._method is not None:
             self._method.act(decisions)
@@ -48,7 +58,7 @@ class TransferPolicy(Policy):
 
         action = ActionTuple(decisions.continuous, decisions.discrete)
         self.check_nan_action(action)
-        outputs = {"action": action, "log_probs": pack_notes(sample, log_prob, decisions.actor)}
+        outputs = {"action": action, "log_probs": pack_notes(sample, log_prob, decisions.actor, label)}
         return ActionInfo(action, action, outputs, agent_ids)
 
     @torch.inference_mode()

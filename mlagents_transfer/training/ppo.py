@@ -15,7 +15,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.value import StateValue
 from mlagents_transfer.objectives.anchor import anchor_price
-from mlagents_transfer.objectives.ppo import advantages, ppo_loss
+from mlagents_transfer.objectives.ppo import advantages, critic_loss, ppo_loss
 from mlagents_transfer.settings import PPOTransferSettings
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.trainer import TransferTrainer
@@ -23,6 +23,8 @@ from mlagents_transfer.training.trainer import TransferTrainer
 LEAST_EPSILON, LEAST_BETA = 0.1, 1e-5  # where stock's linear schedules end
 # PPO's noise is as large as its signal once advantages are standardised, so it needs a firmer hold than SAC.
 ANCHOR_FIRMNESS, MOST_ANCHOR_WEIGHT = 2.0, 20.0
+# A critic that warms up is fitted again and again to the newest play, since it would hardly see one buffer_size of it.
+WARM_UP_ROWS, WARM_UP_INTERVAL, WARM_UP_BATCHES = 4096, 256, 24
 
 
 class PPOTransferOptimizer(TransferOptimizer):
@@ -34,18 +36,36 @@ class PPOTransferOptimizer(TransferOptimizer):
         blueprint = graph.blueprint
         self.rollout = Rollout(blueprint.spec, blueprint.sizes.memory_size, 3 * self.hyperparameters.buffer_size // 2)
         self._mean_value = self._anchor_weight = 0.0
+        self._decisions = 0  # since the critic was last warmed up
 
     def add(self, chunk: Chunk) -> None:
-        for stretch in chunk.played_by(Actor.POLICY):
+        actors = (Actor.POLICY, Actor.TEACHER) if self.warms_up else (Actor.POLICY,)
+        for stretch in chunk.played_by(*actors):
             self.rollout.add(stretch)
+        if self.warms_up and self.rollout.rows > 1.25 * WARM_UP_ROWS:
+            self.rollout.keep_newest(WARM_UP_ROWS)
+
+    def end_warm_up(self, anchored: bool) -> None:
+        super().end_warm_up(anchored)
+        self.rollout.clear()  # the teacher's actions are in it
 
     def is_ready(self, decisions: int) -> bool:
+        if self.warms_up:
+            self._decisions += decisions
+            return min(self._decisions, self.rollout.steps) >= WARM_UP_INTERVAL
         return self.rollout.steps >= self.hyperparameters.buffer_size
 
     def batches(self) -> Iterator[Batch]:
         rollout, positions = self.rollout, self.rollout.positions()
         extras = {"sample": rollout["sample"], "log_prob": rollout["log_prob"], **self.targets(positions)}
         starts = np.flatnonzero((rollout["next"] != NO_ROW) & (positions % self.sequence_length == 0))
+        if self.warms_up:
+            self._decisions, width = 0, max(1, WARM_UP_INTERVAL // self.sequence_length)
+            yield from (
+                rollout.batch(self.rng.choice(starts, width), self.sequence_length, extras)
+                for _ in range(WARM_UP_BATCHES)
+            )
+            return
         for _ in range(self.hyperparameters.num_epoch):
             for some in np.array_split(self.rng.permutation(starts), max(1, len(starts) // self.batch_width)):
                 yield rollout.batch(some, self.sequence_length, extras)
@@ -81,12 +101,16 @@ class PPOTransferOptimizer(TransferOptimizer):
     def algorithm_loss(
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
     ) -> tuple[Tensor, dict[str, Tensor | float]]:
+        estimate = {"Policy/Extrinsic Value Estimate": self._mean_value}
+        if self.warms_up:
+            critic = critic_loss(self.graph, batch, value_z)
+            return critic, {"Losses/Value Loss": critic, **estimate}
         options = self.hyperparameters
         epsilon = self.scheduled(options.epsilon_schedule, options.epsilon, LEAST_EPSILON)
         beta = self.scheduled(options.beta_schedule, options.beta, LEAST_BETA)
         loss, curves = ppo_loss(self.graph, batch, policy_z, value_z, epsilon, beta, anchor, self._anchor_weight)
         settings = {"Policy/Epsilon": epsilon, "Policy/Beta": beta}
-        return loss, {**curves, **settings, "Policy/Extrinsic Value Estimate": self._mean_value}
+        return loss, {**curves, **settings, **estimate}
 
 
 class PPOTransferTrainer(TransferTrainer):

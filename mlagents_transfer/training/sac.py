@@ -14,9 +14,10 @@ from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.objectives.sac import sac_loss
 from mlagents_transfer.settings import SACTransferSettings
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
-from mlagents_transfer.training.anchor import Anchor
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.trainer import HOST_HORIZON, TransferTrainer
+
+TAUGHT_ENTROPY_SHARE = 0.1  # of init_entcoef, whose full price would drive a taught policy back to random play
 
 
 class SACTransferOptimizer(TransferOptimizer):
@@ -36,7 +37,8 @@ class SACTransferOptimizer(TransferOptimizer):
     def start_parts(self, new_parts: frozenset[str]) -> None:
         super().start_parts(new_parts)
         if "entropy" in new_parts and self.graph.entropy is not None:
-            self.graph.entropy.log_alpha.data.fill_(math.log(self.hyperparameters.init_entcoef))
+            share = TAUGHT_ENTROPY_SHARE if self.warms_up else 1
+            self.graph.entropy.log_alpha.data.fill_(math.log(self.hyperparameters.init_entcoef * share))
 
     def add(self, chunk: Chunk) -> None:
         self.replay.add(chunk)
@@ -75,7 +77,7 @@ class SACTransferOptimizer(TransferOptimizer):
             self.replay.restore(checkpoint.read("replay"))
             self._steps_taken_in = self.replay.steps
         elif self.anchor is None:  # its failures went with its replay buffer
-            self.anchor = Anchor(self.graph)
+            self.anchor_here()
 
 
 class SACTransferTrainer(TransferTrainer):

@@ -14,6 +14,7 @@ from mlagents_envs.logging_util import get_logger
 from mlagents_envs.side_channel.stats_side_channel import StatsAggregationMethod
 
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
@@ -21,9 +22,11 @@ from mlagents_transfer.training.configuration import agent_spec, check_host_sett
 from mlagents_transfer.training.launch import find_source, retry_advice
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.policy import TransferPolicy
-from mlagents_transfer.training.run import Run, RunStarter
+from mlagents_transfer.training.run import Run
 from mlagents_transfer.training.saver import PartsSaver
+from mlagents_transfer.training.starter import RunStarter
 from mlagents_transfer.training.trajectories import TrajectoryReader
+from mlagents_transfer.transfer.teacher_sensors import split_sensors
 
 logger = get_logger(__name__)
 
@@ -88,22 +91,28 @@ class TransferTrainer(RLTrainer):
     def create_policy(self, parsed_behavior_id: BehaviorIdentifiers, behavior_spec: BehaviorSpec) -> TransferPolicy:
         with retry_advice(self.load):
             spec = agent_spec(behavior_spec)
+            wire = split_sensors(spec.sensors, self.trainer_settings.hyperparameters.teacher_sensors)
             if self.policies:  # another team of the same behaviour: it shares the policy
-                if spec != self.run.graph.blueprint.spec:
+                if (wire, spec.actions) != (self.run.wire, self.run.graph.policy.actions):
                     raise Refusal(f"The teams of {self.brain_name} differ in sensors or actions. Name them apart.")
                 return self.policy
-            starter = RunStarter(self.brain_name, spec, self.trainer_settings, self.optimizer_class, self.seed)
+            starter = RunStarter(
+                self.brain_name, wire, spec.actions, self.trainer_settings, self.optimizer_class, self.seed
+            )
             if self._origin is None:
                 self.run = starter.fresh()
             elif self.load:
+                assert isinstance(self._origin, Checkpoint)
                 self.run = starter.resume(self._origin)
                 self._step = self._saved_step = self._origin.manifest.step
             else:
                 self.run = starter.transfer(self._origin)
-        self._reader = TrajectoryReader(spec.actions)
+                if self.run.method.teaches and not self.is_training:
+                    raise Refusal("--inference trains nothing, so this source cannot teach. Run without it first.")
+        self._reader = TrajectoryReader(spec.actions, wire.kept)
         method = self.run.method if self.is_training else None
         network_settings = self.trainer_settings.network_settings
-        self.policy = TransferPolicy(self.seed, behavior_spec, network_settings, self.run.graph, method)
+        self.policy = TransferPolicy(self.seed, behavior_spec, network_settings, self.run.graph, method, wire.kept)
         self.policy.increment_step(self._step)
         return self.policy
 
@@ -113,13 +122,20 @@ class TransferTrainer(RLTrainer):
     def _process_trajectory(self, trajectory: Trajectory) -> None:
         learning = self.should_still_train
         super()._process_trajectory(trajectory)
-        chunk, score = self._reader.read(trajectory)
-        if score is not None:
-            self._report_episode(score)
+        chunk, scores = self._reader.read(trajectory)
+        if Actor.POLICY in scores:
+            self._report_episode(scores[Actor.POLICY])
+        if Actor.TEACHER in scores:
+            self.stats_reporter.add_stat("Teacher/Cumulative Reward", scores[Actor.TEACHER])
+        if self.run.method.is_teaching:
+            self.stats_reporter.add_stat(
+                "Teacher/Share of Steps", float((chunk.steps["actor"] == Actor.TEACHER).mean())
+            )
         if self._reader.saw_group_reward and not self._has_warned_group_rewards:
             logger.warning(f"{self.brain_name} gets group rewards. They count as each agent's own; poca shares credit.")
             self._has_warned_group_rewards = True
-        self.run.method.observe(chunk)
+        if self.is_training:
+            self.run.method.observe(chunk)
         if learning:
             if "encoder" in self.run.plan.trainable:
                 self.run.graph.encoder.record([frames[:-1] for frames in chunk.observations])
@@ -133,17 +149,25 @@ class TransferTrainer(RLTrainer):
         self.optimizer.note_score(score)
 
     def advance(self) -> None:
+        if self.should_still_train:
+            self._advance_method()
+        super().advance()
+
+    def _advance_method(self) -> None:
         method = self.run.method
-        was_checked = method.is_checked
+        was_worth_saving = method.is_worth_saving
         try:
             method.update()
         except Refusal:
             self._refused = True
             with retry_advice(self.load):
                 raise
-        if method.is_checked and not was_checked:
+        while method.curves:
+            self.stats_reporter.add_stat(*method.curves.popitem())
+        if self.optimizer.warms_up and not method.is_teaching:
+            self.optimizer.end_warm_up(anchored=method.is_skilled)
+        if method.is_worth_saving and not was_worth_saving:
             self._checkpoint()  # the source's skill with the new sensors, before any training
-        super().advance()
 
     def _is_ready_update(self) -> bool:
         decisions, self._decisions = self.policy.decisions - self._decisions, self.policy.decisions
@@ -160,7 +184,7 @@ class TransferTrainer(RLTrainer):
     def _policy_mean_reward(self) -> float | None:
         if self._scores:
             return sum(self._scores) / len(self._scores)
-        return self._origin.manifest.score if self._origin and self.load else None
+        return self._origin.manifest.score if isinstance(self._origin, Checkpoint) and self.load else None
 
     def _checkpoint(self) -> None:
         if self.is_training and self.run.method.is_checked and self._step > self._saved_step:
@@ -172,12 +196,13 @@ class TransferTrainer(RLTrainer):
         if not self.policies or self._refused or self._step == 0:
             return
         try:
-            self.run.method.update(final=True)
+            if self.is_training:
+                self.run.method.update(final=True)
         except Refusal as refusal:
             logger.error(str(refusal))
             return
         self._checkpoint()
-        if not (self._has_updated or self.should_still_train):
+        if not (self._has_updated or self.should_still_train or self.run.method.is_teaching or not self.is_training):
             logger.warning(
                 f"{self.brain_name} reached max_steps without one update. To learn, raise max_steps well above "
                 "probe_steps plus buffer_size (PPO) or buffer_init_steps (SAC), and above the step that it resumed at."

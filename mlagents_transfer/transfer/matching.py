@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mlagents_transfer.errors import Refusal, did_you_mean
-from mlagents_transfer.spec import Sensor
+from mlagents_transfer.spec import Sensor, labels
+from mlagents_transfer.transfer.teacher_sensors import unmarked
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,16 @@ class SensorChanges:
     added: list[int] = field(default_factory=list)
     lost: dict[int, str] = field(default_factory=dict)  # an old sensor that has no usable match: why
 
-
-def labels(sensors: Sequence[Sensor]) -> list[str]:
-    """What sensor_map calls each sensor. Those that share a name are Name#1, Name#2, in the order on the wire."""
-    names = [sensor.name for sensor in sensors]
-    shared = {name for name, count in Counter(names).items() if count > 1}
-    return [f"{name}#{names[: i + 1].count(name)}" if name in shared else name for i, name in enumerate(names)]
+    def without(self, dropped: Collection[int], why: str) -> "SensorChanges":
+        """The changes for an agent that lacks some of the new sensors."""
+        places = {index: place for place, index in enumerate(i for i in range(len(self.new)) if i not in dropped)}
+        return SensorChanges(
+            self.old,
+            [self.new[index] for index in places],
+            [replace(match, new=places[match.new]) for match in self.matches if match.new in places],
+            [places[index] for index in self.added if index in places],
+            {**self.lost, **{match.old: why for match in self.matches if match.new in dropped}},
+        )
 
 
 def frames_of(sensor: Sensor) -> int:
@@ -52,8 +57,13 @@ _RULES: list[Callable[[Sensor], Hashable]] = [
 
 
 def match_sensors(
-    old: Sequence[Sensor], new: Sequence[Sensor], sensor_map: Mapping[str, Mapping[str, Any]] | None = None
+    old: Sequence[Sensor],
+    new: Sequence[Sensor],
+    sensor_map: Mapping[str, Mapping[str, Any]] | None = None,
+    for_teacher: Collection[int] = (),
+    left_over: Collection[int] = (),
 ) -> SensorChanges:
+    """The sensors `for_teacher` get first pick, but for those that are `left_over` from the source's own teacher."""
     changes = SensorChanges(old, new)
     free_old, free_new = set(range(len(old))), set(range(len(new)))
 
@@ -67,20 +77,24 @@ def match_sensors(
             changes.added.append(new_index)
 
     for name, entry in (sensor_map or {}).items():
-        new_index = _index(name, new, "agent")
+        new_index = sensor_index(name, new, "agent")
         if entry["from"] is None:
             free_new.remove(new_index)
             changes.added.append(new_index)
-        elif (old_index := _index(entry["from"], old, "source")) in free_old:
+        elif (old_index := sensor_index(entry["from"], old, "source")) in free_old:
             pair(old_index, new_index, entry)
         else:
             raise Refusal(f"sensor_map takes two sensors from '{entry['from']}'. Keep one of the two entries.")
 
-    for rule in _RULES:
+    kept = set(range(len(new))).difference(for_teacher)
+    # A teacher's sensor is an old one as it was, so only the rules that keep the shape apply to it.
+    same_shape = [_RULES[0], _RULES[-1]]
+    rounds = [(set(for_teacher).difference(left_over), same_shape), (kept, _RULES), (set(for_teacher), same_shape)]
+    for candidates, rule in ((candidates, rule) for candidates, rules in rounds for rule in rules):
         groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-        for side, (sensors, free) in enumerate([(old, free_old), (new, free_new)]):
+        for side, (sensors, free) in enumerate([(old, free_old), (new, free_new & candidates)]):
             for index in sorted(free):
-                groups[rule(sensors[index])][side].append(index)
+                groups[rule(unmarked(sensors[index]))][side].append(index)
         for olds, news in groups.values():
             # Twins of one name and shape keep their order on the wire.
             if len(olds) == len(news) and (len(olds) == 1 or rule is _RULES[0]):
@@ -102,7 +116,7 @@ class _Unfit(Exception):
     """The old weights have no place in the new sensor."""
 
 
-def _index(label: str, sensors: Sequence[Sensor], owner: str) -> int:
+def sensor_index(label: str, sensors: Sequence[Sensor], owner: str) -> int:
     known = labels(sensors)
     if label not in known:
         raise Refusal(
@@ -110,6 +124,20 @@ def _index(label: str, sensors: Sequence[Sensor], owner: str) -> int:
             f"The {owner} has: {', '.join(known)}."
         )
     return known.index(label)
+
+
+def stated_match(
+    olds: Sequence[Sensor], news: Sequence[Sensor], old_index: int, new_index: int, entry: Mapping[str, Any]
+) -> Match:
+    """For an ONNX file's input, whose name tells nothing of stacking: it is taken to be stacked like the sensor."""
+    old, new = olds[old_index], news[new_index]
+    stacked = Sensor(f"StackingSensor_size{frames_of(new)}_{old.name}", old.shape) if frames_of(new) > 1 else old
+    try:
+        return _match([stacked], news, 0, new_index, entry)
+    except _Unfit as reason:
+        raise Refusal(
+            f"sensor_map gives {new} to the source's input {old}, which it does not fit. Name another sensor."
+        ) from reason
 
 
 def _match(
@@ -121,7 +149,7 @@ def _match(
         raise Refusal(f"sensor_map gives positions for {new}, but only a vector has them. Remove them.")
     if old.shape == new.shape and not (inserted or removed) and (entry or frames_of(old) == frames_of(new)):
         same = tuple(range(new.size)) if new.kind == "vector" else None
-        renamed = old.name != new.name
+        renamed = old.name != unmarked(new).name
         return Match(new_index, old_index, same, f"was {old}" if renamed else "", guessed=renamed and not entry)
     if old.kind != "vector" or new.kind != "vector":
         raise _Unfit("only a vector can change its shape")
@@ -163,7 +191,7 @@ def _check_positions(
 
 def map_example(olds: Sequence[Sensor], news: Sequence[Sensor], old_index: int, new_index: int) -> str:
     """A sensor_map line to paste, which puts any difference in length at the vector's end."""
-    old_width, new_width = (sensor.size // frames_of(sensor) for sensor in (olds[old_index], news[new_index]))
+    old_width, new_width = (sensor.size // frames_of(news[new_index]) for sensor in (olds[old_index], news[new_index]))
     entry = json.dumps(labels(olds)[old_index], ensure_ascii=False)
     if old_width != new_width:
         key = "inserted" if new_width > old_width else "removed"

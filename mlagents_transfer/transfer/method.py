@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from torch import Tensor
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.column_check import OBSERVATIONS, ColumnCheck
 from mlagents_transfer.transfer.probe import Probe
+
+ACTING_PARTS = {"encoder", "policy", "entropy"}
 
 
 @dataclass
@@ -17,11 +20,12 @@ class Decisions:
     """The policy's answer to the agents that asked. A method may overwrite rows, and marks them in `actor`."""
 
     agents: Sequence[str]
-    observations: list[np.ndarray]
+    observations: list[np.ndarray]  # all that the game sent, a teacher's sensors included
     allowed: np.ndarray
     continuous: np.ndarray  # as the game gets it
     discrete: np.ndarray
     actor: np.ndarray
+    label: np.ndarray  # `label_size` numbers of the method's own, which come back with the step in a chunk
 
 
 class Method:
@@ -33,6 +37,11 @@ class Method:
     loads: ClassVar[tuple[str, ...]] = ()  # groups, where load_* is unset
     freezes: ClassVar[tuple[str, ...]] = ()  # groups, where train_* is unset
     attaches_model: ClassVar[bool] = False  # whether the forward and reward losses move the encoder
+    teaches: ClassVar[bool] = (
+        False  # whether the source plays, so that it needs all of its sensors, and none of its parts
+    )
+
+    label_size = 0
 
     def __init__(
         self, graph: Graph, trainable: frozenset[str], probe: Probe, check: ColumnCheck | None, seed: int
@@ -41,6 +50,7 @@ class Method:
         self.trainable = trainable
         self.probe = probe
         self.steps = 0
+        self.curves: dict[str, float] = {}  # by their TensorBoard names, until the trainer takes them
         self._check = check
         self._rng = np.random.default_rng([seed, 2])
 
@@ -49,17 +59,32 @@ class Method:
         """Until then, nothing is trained or saved."""
         return self._check is None
 
+    @property
+    def is_worth_saving(self) -> bool:
+        """The run is saved at the moment when this becomes true: the agent has what the source could give."""
+        return self.is_checked
+
+    @property
+    def is_teaching(self) -> bool:
+        """While it is, the policy is the method's to change, and the algorithm only warms up its critic."""
+        return False
+
+    @property
+    def is_skilled(self) -> bool:
+        """Whether the teaching left a policy that is worth an anchor."""
+        return False
+
     def act(self, decisions: Decisions) -> None:
+        if self._check is not None:
+            self._check.observe(decisions.observations)
         if self.probe.is_whole:
             return
         rows = self.probe.choose(decisions.agents)
         decisions.actor[rows] = Actor.PROBE
         decisions.continuous[rows] = self._rng.uniform(-1, 1, decisions.continuous[rows].shape)
         lots = self._rng.random(decisions.allowed[rows].shape) + decisions.allowed[rows]
-        first = 0
-        for branch, size in enumerate(self.graph.blueprint.spec.actions.branches):
-            decisions.discrete[rows, branch] = lots[:, first : first + size].argmax(axis=1)
-            first += size
+        for branch, branch_lots in enumerate(self.graph.blueprint.spec.actions.split(lots)):
+            decisions.discrete[rows, branch] = branch_lots.argmax(axis=1)
 
     def end_episode(self, agent: str) -> None:
         self.probe.end_episode(agent)
@@ -67,8 +92,6 @@ class Method:
     def observe(self, chunk: Chunk) -> None:
         self.steps += len(chunk)
         self.probe.observe(chunk)
-        if self._check is not None:
-            self._check.observe([frames[:-1] for frames in chunk.observations])
 
     def update(self, final: bool = False) -> None:
         """The method's own work, between two of the game's steps. `final`: no more experience will come."""
@@ -83,6 +106,10 @@ class Method:
     def state(self) -> dict[str, Any]:
         """What resuming needs, as JSON."""
         return {"steps": self.steps}
+
+    def parts(self) -> dict[str, dict[str, Tensor]]:
+        """What resuming needs, as tensors."""
+        return {}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.steps = state["steps"]

@@ -3,8 +3,10 @@
 from mlagents_transfer.transfer.method import Method
 from mlagents_transfer.transfer.model import ModelRegularisation
 from mlagents_transfer.transfer.surgery import Surgery
+from mlagents_transfer.transfer.teaching import Teaching
 
 METHODS: dict[str, type[Method]] = {
     "surgery": Surgery,
+    "teacher": Teaching,
     "model": ModelRegularisation,
 }

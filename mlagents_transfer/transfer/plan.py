@@ -1,16 +1,22 @@
 """Decides the method, and which parts are loaded, frozen or new. Or refuses."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import PARTS, Blueprint
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.spec import AgentSpec
+from mlagents_transfer.transfer.action_changes import ActionChanges, match_actions
+from mlagents_transfer.transfer.action_graft import graft_actions
+from mlagents_transfer.transfer.feeds import Feed
 from mlagents_transfer.transfer.graft import graft
 from mlagents_transfer.transfer.matching import SensorChanges, match_sensors
 from mlagents_transfer.transfer.method import Method
 from mlagents_transfer.transfer.methods import METHODS
+from mlagents_transfer.transfer.onnx_matching import match_inputs
+from mlagents_transfer.transfer.teacher_sensors import Wire
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,7 @@ class Wishes:
     sensor_map: Mapping[str, Any] | None = None
     load: Mapping[str, bool] = field(default_factory=dict)
     train: Mapping[str, bool] = field(default_factory=dict)
+    action_map: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -28,8 +35,12 @@ class Plan:
     method: str | None  # None for a fresh start
     loaded: frozenset[str]
     trainable: frozenset[str]
-    sensors: SensorChanges | None = None
+    sensors: SensorChanges | None = None  # from the source's to the agent's own
     unfit: Mapping[str, str] = field(default_factory=dict)  # why a part that the method would load is new
+    actions: ActionChanges | None = None
+    wired: SensorChanges | None = None  # from the source's sensors to all that the game sends
+    feeds: Sequence[Feed] = ()  # a teacher's inputs
+    why: Sequence[str] = ()  # what made `auto` pass over the methods before this one
 
     @property
     def method_class(self) -> type[Method]:
@@ -37,7 +48,12 @@ class Plan:
 
     @property
     def starts_skilled(self) -> bool:
-        return {"encoder", "policy"} <= self.loaded
+        return self.method_class.teaches or {"encoder", "policy"} <= self.loaded
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether weights of the source will read the sensors, so that a wrong match would do harm."""
+        return self.method_class.teaches or "encoder" in self.loaded
 
     @property
     def attaches_model(self) -> bool:
@@ -66,48 +82,96 @@ def plan_fresh(blueprint: Blueprint, wishes: Wishes) -> Plan:
     return Plan(None, frozenset(), trainable_parts(blueprint, None, frozenset(), wishes))
 
 
-def plan_transfer(old: Blueprint, new: Blueprint, wishes: Wishes) -> Plan:
-    sensors = match_sensors(old.spec.sensors, new.spec.sensors, wishes.sensor_map)
-    obstacles = {part: _obstacles(part, old, new, sensors) for part in new.own_parts}
+def plan_transfer(
+    old: Blueprint, new: Blueprint, wishes: Wishes, wire: Wire | None = None, left_over: Collection[int] = ()
+) -> Plan:
+    """`left_over` are the sensors on the `wire` that fed a teacher in the source's run already."""
+    wire = wire or Wire(new.spec.sensors)
+    actions = match_actions(old.spec.actions, new.spec.actions, wishes.action_map)
+    wired = match_sensors(old.spec.sensors, wire.sensors, wishes.sensor_map, wire.for_teacher, left_over)
+    sensors = wired.without(wire.for_teacher, "is left to the teacher")
+    old = replace(old, spec=AgentSpec(old.spec.sensors, new.spec.actions))  # every part can follow the actions
+
+    def obstacles(method: type[Method], part: str) -> list[str]:
+        if part not in old.parts:
+            return ["the source has none"]
+        # A student's encoder may start from the weights of whichever sensors it shares with the teacher.
+        needs_all = part == "encoder" and not (method.teaches and sensors.matches)
+        return (_lost(sensors) if needs_all else []) + new.changes_since(old, part)
+
+    def hindrances(method: type[Method], insisted: Collection[str] = ()) -> list[str]:
+        # load_model asks for the models that the source has, not for one that was switched on since.
+        parts = [part for part in new.own_parts if part in old.parts and (part in method.needs or part in insisted)]
+        return (_lost(wired) if method.teaches else []) + [why for part in parts for why in obstacles(method, part)]
+
+    insisted = [part for part in PARTS if wishes.load.get(PARTS[part].group)]
     candidates = [name for name, method in METHODS.items() if method.automatic]
     reasons: list[str] = []
     for name in candidates if wishes.method == "auto" else [wishes.method]:
-        method = METHODS[name]
-        wanted = [part for part in obstacles if wishes.load.get(PARTS[part].group, PARTS[part].group in method.loads)]
-        insisted = [part for part in wanted if part in method.needs or wishes.load.get(PARTS[part].group)]
-        # load_model asks for the models that the source has, not for one that was switched on since.
-        reasons = [reason for part in insisted if part in old.parts for reason in obstacles[part]]
+        method, passed_over = METHODS[name], reasons
+        if method.automatic:
+            _refuse_unused(wire, old.spec, {match.new for match in wired.matches}.union(left_over))
+        reasons = list(dict.fromkeys(hindrances(method, insisted)))
         if not reasons:
-            loaded = frozenset(part for part in wanted if not obstacles[part])
-            if not loaded:
+            wanted = [
+                part for part in new.own_parts if wishes.load.get(PARTS[part].group, PARTS[part].group in method.loads)
+            ]
+            unfit = {part: "; ".join(found) for part in wanted if (found := obstacles(method, part))}
+            loaded = frozenset(wanted).difference(unfit)
+            if not (loaded or method.teaches):
                 raise Refusal("The load_* keys leave nothing to load. Remove one, or train without a source.")
-            unfit = {part: "; ".join(obstacles[part]) for part in wanted if obstacles[part]}
-            return Plan(name, loaded, trainable_parts(new, name, loaded, wishes), sensors, unfit)
-    raise Refusal(_refusal(wishes, reasons, obstacles))
+            by_input = sorted(wired.matches, key=lambda match: match.old) if method.teaches else []
+            feeds = [Feed.of(match, old.spec.sensors[match.old]) for match in by_input]
+            trainable = trainable_parts(new, name, loaded, wishes)
+            return Plan(name, loaded, trainable, sensors, unfit, actions, wired, feeds, passed_over)
+    others = {name: method for name, method in METHODS.items() if name != wishes.method and not hindrances(method)}
+    raise Refusal(_refusal(wishes, reasons, others, lost=bool(wired.lost)))
 
 
-def _obstacles(part: str, old: Blueprint, new: Blueprint, sensors: SensorChanges) -> list[str]:
-    if part not in old.parts:
-        return ["the source has none"]
-    lost = [f"the sensor {sensors.old[index]} {why}" for index, why in sensors.lost.items()]
-    return (lost if part == "encoder" else []) + new.changes_since(old, part)
+def plan_from_onnx(old: AgentSpec, new: Blueprint, wishes: Wishes, wire: Wire) -> Plan:
+    name = next(name for name, method in METHODS.items() if method.teaches)
+    asked = [f"load_{group}: true" for group, loads in wishes.load.items() if loads]
+    asked += [f"transfer_method: {wishes.method}"] if wishes.method not in ("auto", name) else []
+    if asked:
+        raise Refusal(f"The source is an ONNX file, which can teach but has no parts to load. Remove `{asked[0]}`.")
+    feeds = match_inputs(old.sensors, wire, wishes.sensor_map)
+    _refuse_unused(wire, old, {index for feed in feeds for index in feed.sensors})
+    actions = match_actions(old.actions, new.spec.actions, wishes.action_map)
+    trainable = trainable_parts(new, name, frozenset(), wishes)
+    return Plan(name, frozenset(), trainable, actions=actions, feeds=feeds, why=["the source is an ONNX file"])
 
 
-def _refusal(wishes: Wishes, reasons: list[str], obstacles: Mapping[str, list[str]]) -> str:
+def _lost(sensors: SensorChanges) -> list[str]:
+    return [f"the sensor {sensors.old[index]} {why}" for index, why in sensors.lost.items()]
+
+
+def _refuse_unused(wire: Wire, source: AgentSpec, used: Collection[int]) -> None:
+    for index in wire.for_teacher:
+        if index not in used:
+            sensor = wire.sensors[index]
+            fits = any(each.shape == sensor.shape for each in source.sensors)
+            fault = "is not clearly one of the source's" if fits else "has the wrong shape"
+            raise Refusal(
+                f"The teacher sensor {sensor} {fault}: the source takes {', '.join(map(str, source.sensors))}. Make it "
+                "the old sensor as it was, or say in sensor_map which one it is. If it is not needed, remove it."
+            )
+
+
+def _refusal(wishes: Wishes, reasons: list[str], others: Mapping[str, type[Method]], lost: bool) -> str:
     who = "No transfer method covers" if wishes.method == "auto" else f"`transfer_method: {wishes.method}` cannot cover"
-    ways = ["undo the change", "train afresh, without a source"]
-    for name, method in METHODS.items():
-        if name != wishes.method and not any(obstacles[part] for part in method.needs):
-            ways.append(f"set `transfer_method: {name}` ({method.summary})")
+    ways = ["put the old sensor back as it was, and name it in teacher_sensors"] if lost else ["undo the change"]
+    ways += ["train afresh, without a source"]
+    ways += [f"set `transfer_method: {name}` ({method.summary})" for name, method in others.items()]
     if any(wishes.load.values()):
         ways.append("remove the load_* key that asks for a part which no longer fits")
-    listed = "".join(f"\n  - {reason}" for reason in dict.fromkeys(reasons))
+    listed = "".join(f"\n  - {reason}" for reason in reasons)
     return f"{who} this change yet:{listed}\nYou can {', or '.join(ways)}."
 
 
 def load_parts(plan: Plan, source: Graph, graph: Graph) -> None:
+    assert plan.actions is not None and plan.sensors is not None
     for part in plan.loaded - {"encoder"}:
-        graph.parts[part].load_state_dict(source.parts[part].state_dict())
-    if "encoder" in plan.loaded and plan.sensors is not None:
+        graft_actions(part, source, graph, plan.actions)
+    if "encoder" in plan.loaded:
         graft(source.encoder, graph.encoder, plan.sensors.matches)
     graph.copy_to_targets()

@@ -2,32 +2,65 @@
 
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.storage.checkpoint import Checkpoint
-from mlagents_transfer.transfer.matching import SensorChanges
+from mlagents_transfer.storage.locate import Source
+from mlagents_transfer.storage.onnx_source import OnnxSource
 from mlagents_transfer.transfer.plan import Plan, Wishes
+from mlagents_transfer.transfer.teacher_sensors import Wire
+
+_TEACHERS = "for the teacher alone, and not in the export"
 
 
-def describe_transfer(behavior: str, plan: Plan, wishes: Wishes, source: Checkpoint, blueprint: Blueprint) -> str:
-    assert plan.sensors is not None
-    manifest = source.manifest
-    score = "" if manifest.score is None else f", score {manifest.score:.4g}"
-    was, now = manifest.blueprint.spec.actions, blueprint.spec.actions
-    why = "picked by auto" if wishes.method == "auto" else "set in the config"
+def describe_transfer(
+    behavior: str, plan: Plan, wishes: Wishes, source: Source, blueprint: Blueprint, wire: Wire
+) -> str:
+    assert plan.actions is not None
+    was, now, changes = plan.actions.old, plan.actions.new, plan.actions.words
+    picked = wishes.method == "auto"
     sections = {
-        "source": [f"{source.path} ({manifest.trainer_type}, step {manifest.step}{score})"],
-        "sensors": _sensor_lines(plan.sensors, checked="encoder" in plan.loaded),
-        "actions": [f"{now}: {'unchanged' if was == now else f'was {was}'}"],
-        "method": [f"{plan.method} ({why}): {plan.method_class.summary}"],
+        "source": [_source_line(source)],
+        "sensors": _sensor_lines(plan, wire) if isinstance(source, Checkpoint) else _input_lines(plan, source, wire),
+        "actions": [f"{now}: {f'was {was}' if was != now else 'reordered' if changes else 'unchanged'}", *changes],
+        "method": [
+            f"{plan.method} ({'picked by auto' if picked else 'set in the config'}): {plan.method_class.summary}"
+        ],
+        "why": (plan.why or ["every old sensor is still there"]) if picked else [],
         "parts": _part_lines(plan, blueprint),
+        "note": _notes(wishes, source, blueprint),
     }
     lines = [f"  {'' if n else title:<9}{line}" for title, body in sections.items() for n, line in enumerate(body)]
     return "\n".join([f"Transfer plan for {behavior}", *lines])
 
 
-def _sensor_lines(changes: SensorChanges, checked: bool) -> list[str]:
-    guess = " (a guess, checked on the first observations)" if checked else " (a guess)"
+def _source_line(source: Source) -> str:
+    if isinstance(source, OnnxSource):
+        trainer = f"{source.trainer_type}, " if source.trainer_type else ""
+        return f"{source.path} ({trainer}an ONNX file of version {source.version})"
+    manifest = source.manifest
+    score = "" if manifest.score is None else f", score {manifest.score:.4g}"
+    return f"{source.path} ({manifest.trainer_type}, step {manifest.step}{score})"
+
+
+def _sensor_lines(plan: Plan, wire: Wire) -> list[str]:
+    changes = plan.wired
+    assert changes is not None
+    guess = " (a guess, checked on the first observations)" if plan.is_checked else " (a guess)"
     words = {match.new: (match.change or "unchanged") + guess * match.guessed for match in changes.matches}
+    for index in wire.for_teacher:
+        words[index] = (
+            f"{words[index]}; {_TEACHERS}" if index in words and plan.feeds else "not needed, and not in the export"
+        )
     lines = [f"{sensor}: {words.get(index, 'new')}" for index, sensor in enumerate(changes.new)]
     return lines + [f"{changes.old[index]} {why}" for index, why in changes.lost.items()]
+
+
+def _input_lines(plan: Plan, source: OnnxSource, wire: Wire) -> list[str]:
+    words = {
+        index: f"{'part of ' * (len(feed.sensors) > 1)}the source's {wanted}"
+        + f"; {_TEACHERS}" * (index in wire.for_teacher)
+        for wanted, feed in zip(source.spec.sensors, plan.feeds)
+        for index in feed.sensors
+    }
+    return [f"{sensor}: {words.get(index, 'new')}" for index, sensor in enumerate(wire.sensors)]
 
 
 def _part_lines(plan: Plan, blueprint: Blueprint) -> list[str]:
@@ -39,3 +72,22 @@ def _part_lines(plan: Plan, blueprint: Blueprint) -> list[str]:
             fate = f"new ({plan.unfit[part]})" if part in plan.unfit else "new"
         by_fate.setdefault(fate, []).append(part)
     return [f"{fate}: {', '.join(parts)}" for fate, parts in by_fate.items()]
+
+
+def _notes(wishes: Wishes, source: Source, blueprint: Blueprint) -> list[str]:
+    notes = []
+    if isinstance(source, OnnxSource):
+        had_memory = source.memory_size
+        if source.trainer_type == "poca":
+            notes.append("POCA's way with group rewards does not carry over: each agent counts them as its own")
+    else:
+        had_memory, transfer = source.manifest.blueprint.sizes.memory_size, source.manifest.transfer
+        if wishes.action_map and wishes.action_map == transfer.get("action_map"):
+            notes.append("the source's own run had this action_map. If it is left from then, stop and remove it")
+        if transfer["state"].get("teacher"):
+            notes.append("the source was still being taught. To carry over all of the skill, --resume it first")
+    if had_memory and not blueprint.sizes.memory_size:
+        notes.append(
+            "the source has memory, and this config has none. If the game needs it, set network_settings: memory"
+        )
+    return notes

@@ -1,9 +1,8 @@
 """surgery: every old sensor is still there, so the agent carries on as it was."""
 
-from mlagents_transfer.transfer.method import Method
+from mlagents_transfer.transfer.method import ACTING_PARTS, Method
 
 SETTLING_STEPS = 2000
-_ACTING_PARTS = {"encoder", "policy", "entropy"}
 
 
 class Surgery(Method):
@@ -15,4 +14,4 @@ class Surgery(Method):
     def may_train(self) -> frozenset[str]:
         # The critic has yet to see this game's play. Until it has, what it says would only harm a skilled policy.
         parts = super().may_train()
-        return parts - _ACTING_PARTS if self.steps < SETTLING_STEPS else parts
+        return parts - ACTING_PARTS if self.steps < SETTLING_STEPS else parts

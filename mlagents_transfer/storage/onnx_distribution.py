@@ -1,0 +1,37 @@
+"""Rewrites a model in memory, so that it tells how it chooses, and not only what it drew."""
+
+import onnx
+from onnx import TensorProto, helper
+
+NOISE = "transfer_noise"
+
+
+def take_noise_as_input(graph: onnx.GraphProto) -> None:
+    """Each Gaussian draw becomes the number in NOISE. So 0 gives the mean action, and ±1 the actions one σ from it."""
+    nodes = []
+    for node in graph.node:
+        if node.op_type == "RandomNormalLike":
+            zeros = f"{node.output[0]}_zeros"
+            nodes.append(helper.make_node("Sub", [node.input[0]] * 2, [zeros]))
+            nodes.append(helper.make_node("Add", [zeros, NOISE], node.output))
+        else:
+            nodes.append(node)
+    graph.ClearField("node")
+    graph.node.extend(nodes)
+    graph.input.append(helper.make_tensor_value_info(NOISE, TensorProto.FLOAT, [1]))
+
+
+def expose_logits(graph: onnx.GraphProto, choices: str) -> list[str]:
+    """Makes outputs of the logits from which `choices` is drawn, one for each branch. None, if it is not drawn."""
+    makers = {output: node for node in graph.node for output in node.output}
+
+    def behind(name: str) -> list[str | None]:
+        node = makers.get(name)
+        if node is not None and node.op_type in ("Concat", "Identity", "Cast"):
+            return [logits for each in node.input for logits in behind(each)]
+        return [node.input[0] if node is not None and node.op_type == "Multinomial" else None]
+
+    found = behind(choices)
+    names = [] if None in found else [str(name) for name in found]
+    graph.output.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names)
+    return names

@@ -1,0 +1,155 @@
+"""How a run starts: afresh, from a source, or where it stopped."""
+
+from dataclasses import dataclass, replace
+
+from mlagents.trainers.settings import TrainerSettings
+from mlagents_envs.logging_util import get_logger
+
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.networks.blueprint import PARTS, Blueprint
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.spec import Actions, AgentSpec
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.locate import Source
+from mlagents_transfer.storage.manifest import Manifest
+from mlagents_transfer.storage.onnx_source import OnnxSource
+from mlagents_transfer.training.configuration import make_blueprint, wishes_of
+from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.run import Run
+from mlagents_transfer.transfer.action_changes import match_actions
+from mlagents_transfer.transfer.column_check import ColumnCheck
+from mlagents_transfer.transfer.plan import Plan, load_parts, plan_fresh, plan_from_onnx, plan_transfer, trainable_parts
+from mlagents_transfer.transfer.probe import Probe, default_probe_steps
+from mlagents_transfer.transfer.report import describe_transfer
+from mlagents_transfer.transfer.teacher import GraphSource, Teacher
+from mlagents_transfer.transfer.teacher_sensors import Wire
+from mlagents_transfer.transfer.teaching import Teaching
+
+logger = get_logger(__name__)
+
+
+@dataclass(frozen=True)
+class RunStarter:
+    behavior: str
+    wire: Wire
+    actions: Actions
+    settings: TrainerSettings
+    algorithm: type[TransferOptimizer]
+    seed: int
+
+    @property
+    def spec(self) -> AgentSpec:
+        return AgentSpec(self.wire.kept_sensors, self.actions)
+
+    def fresh(self) -> Run:
+        graph, wishes = Graph(self._blueprint()), wishes_of(self.settings)
+        plan = plan_fresh(graph.blueprint, wishes)
+        idle = wishes.method != "auto" or wishes.sensor_map or wishes.action_map or wishes.load
+        unused = ", ".join(map(str, self.wire.teacher_sensors))
+        logger.info(
+            f"{self.behavior} starts afresh. Sensors: {', '.join(map(str, self.spec.sensors))}. "
+            f"Actions: {self.spec.actions}."
+            + (" With no source, transfer_method, sensor_map, action_map and load_* have no effect." if idle else "")
+            + (f" With no source there is no teacher, so nothing reads {unused}." if unused else "")
+        )
+        return self._begin(self._assemble(graph, plan))
+
+    def transfer(self, source: Source) -> Run:
+        run, teacher = self._from_onnx(source) if isinstance(source, OnnxSource) else self._from_checkpoint(source)
+        wishes, plan, blueprint = wishes_of(self.settings), run.plan, run.graph.blueprint
+        logger.info(describe_transfer(self.behavior, plan, wishes, source, blueprint, self.wire))
+        run.action_map = wishes.action_map
+        if isinstance(run.method, Teaching):
+            assert plan.actions is not None
+            self._teach(run, Teacher(teacher, plan.feeds, plan.actions, blueprint.sizes.feature_size))
+        return self._begin(run)
+
+    def _from_onnx(self, source: OnnxSource) -> tuple[Run, OnnxSource]:
+        blueprint = self._blueprint()
+        run = self._assemble(
+            Graph(blueprint), plan_from_onnx(source.spec, blueprint, wishes_of(self.settings), self.wire)
+        )
+        run.source = {"path": source.path.as_posix(), "run_uuid": None, "step": None, "score": None}
+        return run, source
+
+    def _from_checkpoint(self, source: Checkpoint) -> tuple[Run, GraphSource]:
+        old = source.manifest
+        blueprint, earlier = self._blueprint(old.blueprint), _wire_of(old).teacher_sensors
+        left_over = [index for index in self.wire.for_teacher if self.wire.sensors[index] in earlier]
+        plan = plan_transfer(old.blueprint, blueprint, wishes_of(self.settings), self.wire, left_over)
+        assert plan.actions is not None and plan.wired is not None
+        if "policy" in plan.loaded:
+            blueprint = replace(
+                blueprint, option_generations=plan.actions.generations(old.blueprint.option_generations)
+            )
+        graph, old_graph = Graph(blueprint), source.graph()
+        load_parts(plan, old_graph, graph)
+        run = self._assemble(graph, plan, ColumnCheck(old_graph.encoder, plan.wired) if plan.is_checked else None)
+        run.source = {"path": source.path.as_posix(), "run_uuid": old.run_uuid, "step": old.step, "score": old.score}
+        return run, GraphSource(old_graph)
+
+    def resume(self, checkpoint: Checkpoint) -> Run:
+        saved, transfer = checkpoint.manifest, checkpoint.manifest.transfer
+        self._refuse_changes(checkpoint)
+        method, loaded, wishes = transfer["method"], frozenset(transfer["loaded"]), wishes_of(self.settings)
+        # By now every part has been trained or loaded, so the config may freeze any of them.
+        ready = loaded.union(part for part in saved.blueprint.parts if wishes.train.get(PARTS[part].group) is False)
+        old = transfer.get("old_actions")
+        actions = match_actions(Actions.from_json(old), self.actions, transfer["action_map"]) if old else None
+        plan = Plan(method, loaded, trainable_parts(saved.blueprint, method, ready, wishes), actions=actions)
+        run = self._assemble(checkpoint.graph(), plan)
+        run.run_uuid, run.source, run.action_map = saved.run_uuid, saved.source, transfer.get("action_map")
+        run.optimizer.restore(checkpoint)
+        run.method.restore(transfer["state"])
+        run.method.probe.restore(checkpoint.read("probe"))
+        if isinstance(run.method, Teaching) and run.method.is_teaching:
+            assert actions is not None
+            size = saved.blueprint.sizes.feature_size
+            self._teach(run, Teacher.restore(transfer["state"]["teacher"], checkpoint.read("teacher"), actions, size))
+            run.method.restore_imitation(checkpoint.read("imitation"))
+        logger.info(f"{self.behavior} resumes from {checkpoint.path}, at step {saved.step}.")
+        return run
+
+    def _refuse_changes(self, checkpoint: Checkpoint) -> None:
+        old, old_wire = checkpoint.manifest.blueprint, _wire_of(checkpoint.manifest)
+        changes = self._blueprint(old).changes_since(old)
+        if old.spec.sensors != self.spec.sensors:
+            was, now = (", ".join(map(str, spec.sensors)) for spec in (old.spec, self.spec))
+            changes.insert(0, f"sensors changed from {was} to {now}")
+        elif checkpoint.has("teacher") and old_wire.sensors != self.wire.sensors:
+            was, now = (", ".join(map(str, wire.teacher_sensors)) or "none" for wire in (old_wire, self.wire))
+            changes.insert(0, f"it is still being taught, and its teacher sensors changed from {was} to {now}")
+        if changes:
+            run_id = checkpoint.path.parents[1].name
+            raise Refusal(
+                f"The run {run_id} cannot be resumed, and is left as it was:"
+                + "".join(f"\n  - {change}" for change in changes)
+                + f"\nUndo the change, or transfer: use a new --run-id, and --initialize-from={run_id} for --resume."
+            )
+
+    def _blueprint(self, earlier: Blueprint | None = None) -> Blueprint:
+        return make_blueprint(self.spec, self.settings, self.algorithm, earlier)
+
+    def _assemble(self, graph: Graph, plan: Plan, check: ColumnCheck | None = None) -> Run:
+        probe_steps = self.settings.hyperparameters.probe_steps
+        if probe_steps is None:
+            probe_steps = default_probe_steps(self.settings.max_steps)
+        probe = Probe(graph, probe_steps, trickle=plan.starts_skilled)
+        method = plan.method_class(graph, plan.trainable, probe, check, self.seed)
+        optimizer = self.algorithm(graph, self.settings, plan.attaches_model, self.seed)
+        optimizer.added_actions = plan.actions
+        return Run(self.behavior, self.wire, plan, method, optimizer)
+
+    def _teach(self, run: Run, teacher: Teacher) -> None:
+        assert isinstance(run.method, Teaching)
+        run.method.begin(self.behavior, teacher, run.optimizer.sequence_length)
+        run.optimizer.begin_warm_up()
+
+    def _begin(self, run: Run) -> Run:
+        run.optimizer.start_parts(run.plan.trainable - run.plan.loaded)
+        return run
+
+
+def _wire_of(manifest: Manifest) -> Wire:
+    saved = manifest.transfer.get("wire")
+    return Wire.from_json(saved) if saved else Wire(manifest.blueprint.spec.sensors)

@@ -1,0 +1,126 @@
+"""Finds the inputs of an ONNX file among the agent's sensors. A file holds no sensor's name, only its shape."""
+
+import itertools
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.spec import Sensor, labels
+from mlagents_transfer.storage.onnx_source import JOINED_VECTORS
+from mlagents_transfer.transfer.feeds import Feed
+from mlagents_transfer.transfer.matching import map_example, sensor_index, stated_match
+from mlagents_transfer.transfer.teacher_sensors import Wire
+
+MOST_VECTORS_TRIED = 16  # in every combination
+
+
+def match_inputs(
+    inputs: Sequence[Sensor], wire: Wire, sensor_map: Mapping[str, Mapping[str, Any]] | None = None
+) -> list[Feed]:
+    feeds, free = _stated(inputs, wire, sensor_map or {})
+    for candidates in (wire.for_teacher, wire.kept):
+        # Cameras and entity lists first, since a joined input may take all the vectors that are left.
+        for index in sorted(range(len(inputs)), key=lambda index: inputs[index].name == JOINED_VECTORS):
+            if index in feeds:
+                continue
+            pool = [each for each in candidates if each in free]
+            if inputs[index].name == JOINED_VECTORS:
+                found = _joined(inputs[index], wire, pool, free) if candidates != wire.for_teacher or pool else []
+                if len(found) == 1:
+                    feeds[index] = Feed(found[0])
+                    free -= set(found[0])
+                continue
+            twins = [each for each, sensor in enumerate(inputs) if sensor.shape == inputs[index].shape]
+            open_twins = [each for each in twins if each not in feeds]
+            alike = [each for each in pool if wire.sensors[each].shape == inputs[index].shape]
+            # Where only some of several twins were left to the teacher, nothing tells which.
+            undecided = candidates != wire.for_teacher and any(
+                wire.sensors[each].shape == inputs[index].shape for each in free.intersection(wire.for_teacher)
+            )
+            if len(alike) == len(open_twins) and not undecided:
+                feeds.update({twin: Feed((sensor,)) for twin, sensor in zip(open_twins, alike)})
+                free -= set(alike)
+    for index in range(len(inputs)):
+        if index not in feeds:
+            raise Refusal(_advice(inputs, index, wire, free))
+    return [feeds[index] for index in range(len(inputs))]
+
+
+def _stated(
+    inputs: Sequence[Sensor], wire: Wire, sensor_map: Mapping[str, Mapping[str, Any]]
+) -> tuple[dict[int, Feed], set[int]]:
+    free = set(range(len(wire.sensors)))
+    givers: dict[int, list[tuple[int, Mapping[str, Any]]]] = {}
+    for name, entry in sensor_map.items():
+        sensor = sensor_index(name, wire.sensors, "agent")
+        free.remove(sensor)
+        if entry["from"] is not None:
+            givers.setdefault(sensor_index(entry["from"], inputs, "source"), []).append((sensor, entry))
+    feeds = {}
+    for index, entries in givers.items():
+        wanted, sensors = inputs[index], tuple(sorted(sensor for sensor, _ in entries))
+        if any(entry["removed"] for _, entry in entries):
+            raise Refusal(
+                f"sensor_map removes values from {wanted.name}, but an ONNX file needs all of its inputs. Keep the old "
+                "values on the agent in a sensor of their own, and name that in teacher_sensors."
+            )
+        if len(entries) == 1:
+            feeds[index] = Feed.of(stated_match(inputs, wire.sensors, index, *entries[0]), wanted)
+        elif wanted.name == JOINED_VECTORS and _fills(wanted, wire, sensors):
+            feeds[index] = Feed(sensors)
+        else:
+            named = " and ".join(str(wire.sensors[sensor]) for sensor in sensors)
+            raise Refusal(f"sensor_map gives {named} to the source's input {wanted}, which they do not make up.")
+    return feeds, free
+
+
+def _fills(joined: Sensor, wire: Wire, sensors: Sequence[int]) -> bool:
+    chosen = [wire.sensors[index] for index in sensors]
+    return all(sensor.kind == "vector" for sensor in chosen) and sum(sensor.size for sensor in chosen) == joined.size
+
+
+def _joined(joined: Sensor, wire: Wire, pool: Sequence[int], free: set[int]) -> list[tuple[int, ...]]:
+    """The sets of vectors that add up to the input. Each holds all the teacher's vectors that are still free."""
+    vectors = [index for index in pool if wire.sensors[index].kind == "vector"]
+    needed = [index for index in wire.for_teacher if index in free and wire.sensors[index].kind == "vector"]
+    others = [index for index in vectors if index not in needed]
+    counts = range(len(others) + 1) if len(others) <= MOST_VECTORS_TRIED else [len(others)]
+    sets = (
+        tuple(sorted([*needed, *some]) if some else needed)
+        for count in counts
+        for some in itertools.combinations(others, count)
+    )
+    return [each for each in sets if _fills(joined, wire, each)]
+
+
+def _advice(inputs: Sequence[Sensor], index: int, wire: Wire, free: set[int]) -> str:
+    wanted, names = inputs[index], labels(wire.sensors)
+    candidates: list[tuple[int, ...]] = [(each,) for each in sorted(free) if wire.sensors[each].shape == wanted.shape]
+    if wanted.name == JOINED_VECTORS:
+        candidates = _joined(wanted, wire, sorted(free), free)
+    if len(candidates) > 1:
+        listed = ", ".join(" + ".join(names[each] for each in candidate) for candidate in candidates)
+        quoted = [json.dumps(names[each], ensure_ascii=False) for each in candidates[0]]
+        return (
+            f"The source's input {wanted} could be any of: {listed}. Say which under hyperparameters, as in "
+            f"`sensor_map: {{{', '.join(f'{name}: {wanted.name}' for name in quoted)}}}`. If the agent is to do "
+            f"without that sensor, write `teacher_sensors: [{', '.join(quoted)}]` instead."
+        )
+    unused = [str(wire.sensors[each]) for each in wire.for_teacher if each in free]
+    longer = [
+        each
+        for each in sorted(free)
+        if wanted.kind == wire.sensors[each].kind == "vector" and wire.sensors[each].size > wanted.size
+    ]
+    return (
+        (f"The teacher sensor {unused[0]} has the wrong shape. " if unused else "")
+        + f"No sensor of the agent is left for the source's input {wanted}. The source takes "
+        f"{', '.join(map(str, inputs))}; the agent has {', '.join(map(str, wire.sensors))}. Put the old sensor back as "
+        "it was, and name it in teacher_sensors."
+        + (
+            f" If a vector only grew, say so, as in {map_example(inputs, wire.sensors, index, longer[0])}"
+            if longer
+            else ""
+        )
+    )

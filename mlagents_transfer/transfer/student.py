@@ -1,0 +1,89 @@
+"""Fits the agent's encoder and policy to the teacher's labels."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.experience.columns import NO_ROW, to_tensor
+from mlagents_transfer.experience.replay import Replay
+from mlagents_transfer.networks.adam import NamedAdam
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.objectives.imitation import Labels, blind_misses, misses
+
+MOST_ROWS, MOST_VALUES = 50_000, 500_000_000  # that the lessons may hold
+BATCH = 128
+RATE = 3e-3
+UPDATES_PER_STEP = 0.5
+EAGER_STEPS = 2000
+MOST_UPDATES_AT_ONCE = 32  # the game waits for them
+LATENT_WEIGHT = 1.0
+
+
+class Student:
+    def __init__(self, graph: Graph, parts: frozenset[str], label_size: int, sequence_length: int, seed: int) -> None:
+        self._graph, self._parts, self._length = graph, parts, sequence_length
+        spec = graph.blueprint.spec
+        capacity = int(np.clip(MOST_VALUES // sum(sensor.size for sensor in spec.sensors), 1000, MOST_ROWS))
+        self._lessons = Replay(spec, graph.blueprint.sizes.memory_size, capacity)
+        self._labels = np.zeros((capacity, label_size), np.float32)
+        self._unseen: list[np.ndarray] = []  # the rows of each chunk that no update has seen
+        self._rng = np.random.default_rng([seed, 4])
+        self._blind: dict[str, float] = {}
+        self._due = 0.0
+        self.steps = 0
+        self.adam = NamedAdam({"encoder": graph.encoder, "policy": graph.policy})
+
+    def add(self, chunk: Chunk) -> None:
+        rows = self._lessons.add(chunk)
+        self._labels[rows] = chunk.steps["label"]
+        self._unseen.append(rows)
+
+    @torch.no_grad()
+    def examine(self) -> tuple[float, int]:
+        """The imitation error on the steps that came since the last call, and their number.
+
+        It is 0 for a perfect copy of the teacher's actions, and 1 for the best that a blind student could do.
+        """
+        if not self._unseen:
+            return 0.0, 0
+        unseen, self._unseen = self._unseen, []
+        rows = np.flatnonzero(self._lessons.data["next"][: self._lessons.rows] != NO_ROW)
+        some = rows if len(rows) <= 1024 else self._rng.choice(rows, 1024)
+        self._blind = blind_misses(Labels.cut(to_tensor(self._labels[some]), self._graph.policy.actions))
+        starts = np.array([each[0] for each in unseen])
+        found = misses(self._graph, self._lessons.batch(starts, max(map(len, unseen)), {"label": self._labels}))
+        shares = [found[name].item() / self._blind[name] for name in ("action", "choice") if name in found]
+        return min(sum(shares) / len(shares), 1.0), sum(map(len, unseen))
+
+    def practise(self, decisions: int) -> None:
+        self.steps += decisions
+        if self._lessons.steps < BATCH or not self._parts:
+            return
+        ease = min(1.0, (EAGER_STEPS / self.steps) ** 0.5)
+        self._due = min(self._due + decisions * UPDATES_PER_STEP * ease, MOST_UPDATES_AT_ONCE)
+        if self._due < 1:
+            return
+        self._graph.let_learn(self._parts)
+        if "encoder" in self._parts:
+            self._graph.encoder.refresh()
+        while self._due >= 1:
+            self._due -= 1
+            self._loss(self._sample()).backward()
+            self.adam.step(dict.fromkeys(self._parts, RATE * ease))
+        self._graph.follow("target_encoder", 1.0)
+
+    def _sample(self) -> Batch:
+        width = max(BATCH // self._length, 4)
+        return self._lessons.sample(self._rng, width, self._length, {"label": self._labels})
+
+    def _loss(self, batch: Batch) -> Tensor:
+        blind = self._blind
+        weights = {
+            "latent": LATENT_WEIGHT / blind["latent"],
+            "action": 1 / blind["action"],
+            "spread": 10.0,
+            "choice": 1.0,
+        }
+        return torch.stack([weights[name] * miss for name, miss in misses(self._graph, batch).items()]).sum()

@@ -1,0 +1,156 @@
+"""teacher: the old agent plays and labels, until the new one plays as well."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from mlagents_envs.logging_util import get_logger
+from torch import Tensor
+
+from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.objectives.imitation import Labels
+from mlagents_transfer.transfer.handover import DONE, GOOD_ENOUGH, SHOWING, TRYING, WARMING, HandOver
+from mlagents_transfer.transfer.method import ACTING_PARTS, Decisions, Method
+from mlagents_transfer.transfer.student import Student
+from mlagents_transfer.transfer.teacher import Teacher
+from mlagents_transfer.transfer.turns import Turns
+
+logger = get_logger(__name__)
+
+STEADY_ERROR = 0.1  # below it, the latent holds still enough for a critic and a world model to learn on
+
+
+class Teaching(Method):
+    summary = "the old agent plays and labels, until the new one plays as well; then training goes on"
+    automatic = True
+    teaches = True
+    loads = ("encoder", "action", "model", "policy", "value")
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.handover = HandOver()
+        self._turns = Turns()
+        self._teacher: Teacher | None = None  # and the student: both go once the hand-over is done
+        self._student: Student | None = None
+        self._decisions = 0  # since the last update
+
+    def begin(self, behavior: str, teacher: Teacher, sequence_length: int) -> None:
+        actions = self.graph.policy.actions
+        self._behavior, self._teacher = behavior, teacher
+        self.label_size = teacher.latent_size + 2 * actions.continuous + actions.options
+        seed = int(self._rng.integers(2**31))
+        self._student = Student(
+            self.graph, self.trainable & {"encoder", "policy"}, self.label_size, sequence_length, seed
+        )
+
+    @property
+    def is_teaching(self) -> bool:
+        return self.handover.phase != DONE
+
+    @property
+    def is_skilled(self) -> bool:
+        return self.handover.is_skilled
+
+    @property
+    def is_worth_saving(self) -> bool:
+        return not self.handover.is_teaching
+
+    def act(self, decisions: Decisions) -> None:
+        if self._teacher is not None:
+            self._decisions += len(decisions.agents)
+            decisions.label[:] = self._teacher.label(decisions.agents, decisions.observations, decisions.allowed)
+            self._let_teacher_act(decisions, self._turns.choose(decisions.agents, self.handover.phase != SHOWING))
+        super().act(decisions)
+        for row in np.flatnonzero(decisions.actor == Actor.PROBE):
+            self._turns.interrupt(decisions.agents[row])
+
+    def _let_teacher_act(self, decisions: Decisions, rows: np.ndarray) -> None:
+        actions = self.graph.policy.actions
+        labels = Labels.cut(torch.from_numpy(decisions.label[rows]), actions)
+        decisions.actor[rows] = Actor.TEACHER
+        decisions.continuous[rows] = self._rng.normal(labels.action.numpy(), labels.spread.numpy()).clip(-1, 1)
+        for branch, chances in enumerate(actions.split(labels.chances.numpy())):
+            decisions.discrete[rows, branch] = (chances / self._rng.exponential(size=chances.shape)).argmax(axis=1)
+
+    def end_episode(self, agent: str) -> None:
+        super().end_episode(agent)
+        self._turns.end(agent)
+        if self._teacher is not None:
+            self._teacher.end_episode(agent)
+
+    def observe(self, chunk: Chunk) -> None:
+        super().observe(chunk)
+        if self._student is None:
+            return
+        self._student.add(chunk)
+        for actor in (Actor.TEACHER, Actor.POLICY):
+            own = chunk.steps["actor"] == actor
+            reward, endings = (chunk.steps[name][own].sum() for name in ("reward", "terminal"))
+            self.handover.note_play(actor == Actor.TEACHER, float(reward), int(endings), int(own.sum()))
+
+    def update(self, final: bool = False) -> None:
+        super().update(final)
+        if self._student is None:
+            return
+        if final:
+            if self.handover.is_teaching:
+                logger.warning(
+                    f"{self._behavior} was still being taught, so its export may not have all of the source's skill. "
+                    "To finish, keep the sensors as they are and use --resume, with max_steps high enough."
+                )
+            return
+        handover, before = self.handover, self.handover.phase
+        handover.teacher_has_finished |= self._turns.teacher_has_finished
+        error, steps = self._student.examine()
+        if steps:
+            handover.advance(steps, error)
+            self.curves["Teacher/Imitation Error"] = error
+            if handover.standing is not None:
+                self.curves["Teacher/Student's Share of Score"] = handover.standing
+        if handover.phase != before:
+            self._announce()
+        if handover.is_teaching:
+            self._student.practise(self._decisions)
+        elif handover.phase == DONE:
+            self._teacher = self._student = None
+        self._decisions = 0
+
+    def _announce(self) -> None:
+        handover, when = self.handover, f"{self._behavior}, step {self.steps}:"
+        figures = f"It has {handover.standing or 0:.0%} of the teacher's score (imitation error {handover.error:.2f})."
+        if handover.phase == TRYING:
+            logger.info(f"{when} the student starts to play (imitation error {handover.error:.2f}).")
+        elif handover.phase == WARMING and (handover.standing or 0) >= GOOD_ENOUGH:
+            logger.info(f"{when} the student has learnt from its teacher. {figures}")
+        elif handover.phase == WARMING:
+            logger.warning(
+                f"{when} the student learns no more from its teacher. {figures} Its sensors may show less than the "
+                "teacher's did, or it may need memory. It goes on to learn by itself."
+            )
+        else:
+            logger.info(f"{when} the hand-over is done, and ordinary training goes on. The teacher is needed no more.")
+
+    def may_train(self) -> frozenset[str]:
+        handover, parts = self.handover, super().may_train()
+        if handover.phase == DONE:
+            return parts
+        steady = handover.phase == WARMING or (handover.error is not None and handover.error < STEADY_ERROR)
+        return parts - ACTING_PARTS if steady else frozenset()
+
+    def state(self) -> dict[str, Any]:
+        teacher = None if self._teacher is None else self._teacher.state()
+        return {**super().state(), "handover": self.handover.state(), "teacher": teacher}
+
+    def parts(self) -> dict[str, dict[str, Tensor]]:
+        if self._teacher is None or self._student is None:
+            return {}
+        return {"teacher": self._teacher.tensors(), "imitation": self._student.adam.state("imitation")}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self.handover.restore(state["handover"])
+
+    def restore_imitation(self, moments: dict[str, Tensor]) -> None:
+        assert self._student is not None
+        self._student.adam.restore("imitation", moments)
+        self._student.steps = self.steps
