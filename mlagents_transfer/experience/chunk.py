@@ -13,6 +13,7 @@ class Actor(IntEnum):
     POLICY = 0
     PROBE = 1
     TEACHER = 2
+    SHAKEN = 3  # the teacher or the policy, in an episode with random pushes
 
 
 @dataclass(frozen=True)

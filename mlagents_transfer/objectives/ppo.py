@@ -9,10 +9,13 @@ from mlagents_transfer.experience.columns import NO_ROW
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import HALF_LOG_TWO_PI, ActionDistribution
 from mlagents_transfer.networks.value import StateValue
-from mlagents_transfer.objectives.anchor import anchor_loss
+from mlagents_transfer.objectives.anchor import PartialAnchor, anchor_loss
 from mlagents_transfer.objectives.masking import masked_mean
 
 VALUE_WEIGHT = 0.5
+# On the entropy that added options and branches bring. PPO learns little of what it seldom tries, and this has them
+# tried more wherever they cost nothing.
+ADDED_BETA = 0.03
 
 
 def advantages(
@@ -81,4 +84,7 @@ def ppo_loss(
     if anchor is not None:
         drift = curves["Losses/Anchor Loss"] = anchor_loss(anchor, distribution, mask)
         loss = loss + anchor_weight * drift
+    if isinstance(anchor, PartialAnchor) and distribution.branches:
+        whole, held = (torch.stack(each.branch_entropies()) for each in (distribution, anchor.among_held(distribution)))
+        loss = loss - ADDED_BETA * masked_mean((whole - held).sum(dim=0), mask)
     return loss, curves

@@ -9,7 +9,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import Actions
 
 # How a new action starts: often enough to be found out, and seldom enough to keep the skill.
-NEW_SPREAD = 0.15  # around 0, where the game's actions reach from -1 to 1
+NEW_SPREAD = 0.2  # around 0, where the game's actions reach from -1 to 1
 NEW_ODDS = 0.05  # of a branch's new options together, against its likeliest old one or its neutral one
 
 Origins = tuple[int | None, ...]  # for each new position, the old one

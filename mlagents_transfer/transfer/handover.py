@@ -8,11 +8,11 @@ SHOWING, TRYING, WARMING, DONE = "showing", "trying", "warming", "done"
 LOOK_STEPS = 250  # between two looks at the error, while the teacher alone plays
 PLAYABLE_ERROR = 0.5
 SMALL_ERROR = 0.05
-ROUND_STEPS, ROUND_SHARE = 1500, 0.2  # a round lasts this long, or this share of the steps so far
+ROUND_STEPS, ROUND_SHARE = 800, 0.06  # of the student's own in a round, or this share of all the steps so far
 REAL_GAIN = 0.05  # the least share by which a falling error or a rising score counts as progress
 QUICK_GAIN = 0.2
 PATIENCE = 3  # looks or rounds without progress
-GOOD_ENOUGH, SKILLED = 0.95, 0.8  # of the teacher's score
+GOOD_ENOUGH = 0.95  # of the teacher's score
 HORIZON = 1000
 WARMING_STEPS = 2000
 
@@ -53,7 +53,8 @@ class HandOver:
 
     @property
     def is_skilled(self) -> bool:
-        return self.standing is not None and self.standing >= SKILLED
+        """A student that never came near its teacher has much to learn by itself, and failures to learn it from."""
+        return max(self.standing or 0, self._best_standing or 0) >= GOOD_ENOUGH
 
     def note_play(self, by_teacher: bool, reward: float, endings: int, steps: int) -> None:
         tally = self._teacher if by_teacher else self._student

@@ -13,12 +13,12 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.imitation import Labels, blind_misses, misses
 
 MOST_ROWS, MOST_VALUES = 50_000, 500_000_000  # that the lessons may hold
-BATCH = 128
+BATCH = 64
 RATE = 3e-3
 UPDATES_PER_STEP = 0.5
-EAGER_STEPS = 2000
+EAGER_STEPS = 2000  # after these, the rate and the updates per step ease off as 1/√steps
 MOST_UPDATES_AT_ONCE = 32  # the game waits for them
-LATENT_WEIGHT = 1.0
+SPREAD_WEIGHT = 10.0
 
 
 class Student:
@@ -79,11 +79,11 @@ class Student:
         return self._lessons.sample(self._rng, width, self._length, {"label": self._labels})
 
     def _loss(self, batch: Batch) -> Tensor:
-        blind = self._blind
+        blind = self._blind  # so that neither a narrow latent nor small actions count for less
         weights = {
-            "latent": LATENT_WEIGHT / blind["latent"],
+            "latent": 1 / blind["latent"],
             "action": 1 / blind["action"],
-            "spread": 10.0,
+            "spread": SPREAD_WEIGHT,
             "choice": 1.0,
         }
         return torch.stack([weights[name] * miss for name, miss in misses(self._graph, batch).items()]).sum()

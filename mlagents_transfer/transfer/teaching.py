@@ -9,8 +9,10 @@ from torch import Tensor
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.objectives.imitation import Labels
+from mlagents_transfer.transfer import turns
 from mlagents_transfer.transfer.handover import DONE, GOOD_ENOUGH, SHOWING, TRYING, WARMING, HandOver
 from mlagents_transfer.transfer.method import ACTING_PARTS, Decisions, Method
+from mlagents_transfer.transfer.shaking import Shaker
 from mlagents_transfer.transfer.student import Student
 from mlagents_transfer.transfer.teacher import Teacher
 from mlagents_transfer.transfer.turns import Turns
@@ -30,6 +32,7 @@ class Teaching(Method):
         super().__init__(*arguments)
         self.handover = HandOver()
         self._turns = Turns()
+        self._shaker = Shaker(self.graph.policy.actions, self._rng)
         self._teacher: Teacher | None = None  # and the student: both go once the hand-over is done
         self._student: Student | None = None
         self._decisions = 0  # since the last update
@@ -59,7 +62,12 @@ class Teaching(Method):
         if self._teacher is not None:
             self._decisions += len(decisions.agents)
             decisions.label[:] = self._teacher.label(decisions.agents, decisions.observations, decisions.allowed)
-            self._let_teacher_act(decisions, self._turns.choose(decisions.agents, self.handover.phase != SHOWING))
+            phase = self.handover.phase
+            decisions.actor[:] = self._turns.choose(
+                decisions.agents, turns.SHOWING_SHARES if phase == SHOWING else turns.TRYING_SHARES
+            )
+            self._let_teacher_act(decisions, (decisions.actor == Actor.TEACHER) | (phase == SHOWING))
+            self._shaker.shake(decisions, np.flatnonzero(decisions.actor == Actor.SHAKEN))
         super().act(decisions)
         for row in np.flatnonzero(decisions.actor == Actor.PROBE):
             self._turns.interrupt(decisions.agents[row])
@@ -67,7 +75,6 @@ class Teaching(Method):
     def _let_teacher_act(self, decisions: Decisions, rows: np.ndarray) -> None:
         actions = self.graph.policy.actions
         labels = Labels.cut(torch.from_numpy(decisions.label[rows]), actions)
-        decisions.actor[rows] = Actor.TEACHER
         decisions.continuous[rows] = self._rng.normal(labels.action.numpy(), labels.spread.numpy()).clip(-1, 1)
         for branch, chances in enumerate(actions.split(labels.chances.numpy())):
             decisions.discrete[rows, branch] = (chances / self._rng.exponential(size=chances.shape)).argmax(axis=1)
@@ -75,6 +82,7 @@ class Teaching(Method):
     def end_episode(self, agent: str) -> None:
         super().end_episode(agent)
         self._turns.end(agent)
+        self._shaker.end_episode(agent)
         if self._teacher is not None:
             self._teacher.end_episode(agent)
 

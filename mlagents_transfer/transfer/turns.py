@@ -1,43 +1,57 @@
-"""Which agents the teacher plays."""
+"""Who plays which agent while a teacher teaches."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-TEACHER_SHARE = 0.25  # once the student plays: enough for a score to compare with
+from mlagents_transfer.experience.chunk import Actor
+
+# Of the steps, before and after the student starts to play.
+SHOWING_SHARES = {Actor.TEACHER: 0.5, Actor.SHAKEN: 0.5}
+TRYING_SHARES = {Actor.TEACHER: 0.2, Actor.POLICY: 0.4, Actor.SHAKEN: 0.4}
 LONGEST_TURN = 1000  # decisions, where episodes are longer or endless
+FORESIGHT = 200  # decisions that a turn in progress is expected to go on for
 
 
 class Turns:
-    """A turn is an episode, so that its score is one player's."""
+    """A turn is an episode, so that its score is one player's. A lone agent is played by each in turn."""
 
     def __init__(self) -> None:
         self.teacher_has_finished = False
-        self._ages: dict[str, int] = {}
-        self._teachers: dict[str, None] = {}  # oldest first
-        self._owed = 0.0  # steps by which the teacher is below its share. With one agent, the two take turns.
+        self._shares = SHOWING_SHARES
+        self._players: dict[str, Actor] = {}  # oldest turn first
+        self._ages: Counter[str] = Counter()
+        self._played: Counter[Actor] = Counter()
 
-    def choose(self, agents: Sequence[str], student_plays: bool) -> np.ndarray:
-        """For each agent, whether the teacher acts."""
+    def choose(self, agents: Sequence[str], shares: dict[Actor, float]) -> np.ndarray:
+        if shares != self._shares:
+            self._share_anew(shares)
         for agent in agents:
-            if self._ages.get(agent) == LONGEST_TURN:
+            if self._ages[agent] == LONGEST_TURN:
                 self.end(agent)
-        starting = [agent for agent in agents if agent not in self._ages]
-        self._ages.update({agent: self._ages.get(agent, 0) + 1 for agent in agents})
-        if student_plays:
-            most = max(1, round(TEACHER_SHARE * len(self._ages)))
-            self._teachers = dict.fromkeys([*self._teachers, *(starting if self._owed >= 0 else ())][:most])
-        else:
-            self._teachers.update(dict.fromkeys(agents))
-        chosen = np.array([agent in self._teachers for agent in agents])
-        if student_plays:
-            self._owed += TEACHER_SHARE * len(agents) - chosen.sum()
-        return chosen
+        starting = [agent for agent in agents if agent not in self._players]
+        busy = Counter(self._players.values() if starting else ())
+        for agent in starting:
+            player = min(shares, key=lambda each: (self._played[each] + FORESIGHT * (busy[each] + 0.1)) / shares[each])
+            self._players[agent] = player
+            busy[player] += 1
+        chosen = [self._players[agent] for agent in agents]
+        self._ages.update(agents)
+        self._played.update(chosen)
+        return np.array(chosen)
+
+    def _share_anew(self, shares: dict[Actor, float]) -> None:
+        """The teacher plays its oldest turns to their end, and the others are dealt again at once."""
+        teachers = [agent for agent, player in self._players.items() if player == Actor.TEACHER]
+        kept = teachers[: max(1, round(shares[Actor.TEACHER] * len(self._players)))]
+        self._shares, self._players, self._played = shares, dict.fromkeys(kept, Actor.TEACHER), Counter()
 
     def interrupt(self, agent: str) -> None:
-        self._teachers.pop(agent, None)
+        """Its turn no longer counts."""
+        self._players.pop(agent, None)
+        self._ages.pop(agent, None)
 
     def end(self, agent: str) -> None:
-        self.teacher_has_finished |= agent in self._teachers
-        self._ages.pop(agent, None)
+        self.teacher_has_finished |= self._players.get(agent) == Actor.TEACHER
         self.interrupt(agent)
