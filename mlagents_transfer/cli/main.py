@@ -15,7 +15,7 @@ def main() -> None:
     shown = commands.add_parser("demo", help=demo.__doc__, description=demo.__doc__)
     shown.add_argument("--results-dir", type=Path, default=Path("results"), help="default: %(default)s")
     shown.add_argument(
-        "--steps", type=int, default=demo.STEPS, help="for each of the three runs (default: %(default)s)"
+        "--steps", type=int, default=demo.STEPS, help="for the first run; the camera's get half (default: %(default)s)"
     )
     options = parser.parse_args()
     if options.steps < FEWEST_DEMO_STEPS:

@@ -20,27 +20,19 @@ def match_inputs(
 ) -> list[Feed]:
     feeds, free = _stated(inputs, wire, sensor_map or {})
     for candidates in (wire.for_teacher, wire.kept):
-        # Cameras and entity lists first, since a joined input may take all the vectors that are left.
-        for index in sorted(range(len(inputs)), key=lambda index: inputs[index].name == JOINED_VECTORS):
+        for index, wanted in enumerate(inputs):
             if index in feeds:
                 continue
             pool = [each for each in candidates if each in free]
-            if inputs[index].name == JOINED_VECTORS:
-                found = _joined(inputs[index], wire, pool, free) if candidates != wire.for_teacher or pool else []
-                if len(found) == 1:
-                    feeds[index] = Feed(found[0])
-                    free -= set(found[0])
-                continue
-            twins = [each for each, sensor in enumerate(inputs) if sensor.shape == inputs[index].shape]
-            open_twins = [each for each in twins if each not in feeds]
-            alike = [each for each in pool if wire.sensors[each].shape == inputs[index].shape]
-            # Where only some of several twins were left to the teacher, nothing tells which.
-            undecided = candidates != wire.for_teacher and any(
-                wire.sensors[each].shape == inputs[index].shape for each in free.intersection(wire.for_teacher)
+            twins = [each for each, sensor in enumerate(inputs) if sensor.shape == wanted.shape and each not in feeds]
+            found = _candidates(wanted, wire, pool, free)
+            # Inputs of one shape keep their order. But if only some were left to the teacher, nothing tells which.
+            undecided = any(
+                wire.sensors[each].shape == wanted.shape for each in free.intersection(wire.for_teacher) - set(pool)
             )
-            if len(alike) == len(open_twins) and not undecided:
-                feeds.update({twin: Feed((sensor,)) for twin, sensor in zip(open_twins, alike)})
-                free -= set(alike)
+            if len(found) == len(twins) and not undecided:
+                feeds.update(zip(twins, map(Feed, found)))
+                free.difference_update(*found)
     for index in range(len(inputs)):
         if index not in feeds:
             raise Refusal(_advice(inputs, index, wire, free))
@@ -59,7 +51,7 @@ def _stated(
             givers.setdefault(sensor_index(entry["from"], inputs, "source"), []).append((sensor, entry))
     feeds = {}
     for index, entries in givers.items():
-        wanted, sensors = inputs[index], tuple(sorted(sensor for sensor, _ in entries))
+        wanted, sensors = inputs[index], wire.in_old_order(sensor for sensor, _ in entries)
         if any(entry["removed"] for _, entry in entries):
             raise Refusal(
                 f"sensor_map removes values from {wanted.name}, but an ONNX file needs all of its inputs. Keep the old "
@@ -80,25 +72,24 @@ def _fills(joined: Sensor, wire: Wire, sensors: Sequence[int]) -> bool:
     return all(sensor.kind == "vector" for sensor in chosen) and sum(sensor.size for sensor in chosen) == joined.size
 
 
-def _joined(joined: Sensor, wire: Wire, pool: Sequence[int], free: set[int]) -> list[tuple[int, ...]]:
-    """The sets of vectors that add up to the input. Each holds all the teacher's vectors that are still free."""
-    vectors = [index for index in pool if wire.sensors[index].kind == "vector"]
+def _candidates(wanted: Sensor, wire: Wire, pool: Sequence[int], free: set[int]) -> list[tuple[int, ...]]:
+    """Each sensor of its shape. For a joined input, each set of vectors that makes it up, with all the teacher's."""
+    if wanted.name != JOINED_VECTORS:
+        return [(index,) for index in pool if wire.sensors[index].shape == wanted.shape]
     needed = [index for index in wire.for_teacher if index in free and wire.sensors[index].kind == "vector"]
-    others = [index for index in vectors if index not in needed]
-    counts = range(len(others) + 1) if len(others) <= MOST_VECTORS_TRIED else [len(others)]
+    others = [index for index in pool if wire.sensors[index].kind == "vector" and index not in needed]
+    counts = range(len(others) + 1) if len(others) <= MOST_VECTORS_TRIED else [0, len(others)]
     sets = (
-        tuple(sorted([*needed, *some]) if some else needed)
+        wire.in_old_order([*needed, *some]) if some else tuple(needed)
         for count in counts
         for some in itertools.combinations(others, count)
     )
-    return [each for each in sets if _fills(joined, wire, each)]
+    return [each for each in sets if _fills(wanted, wire, each)]
 
 
 def _advice(inputs: Sequence[Sensor], index: int, wire: Wire, free: set[int]) -> str:
     wanted, names = inputs[index], labels(wire.sensors)
-    candidates: list[tuple[int, ...]] = [(each,) for each in sorted(free) if wire.sensors[each].shape == wanted.shape]
-    if wanted.name == JOINED_VECTORS:
-        candidates = _joined(wanted, wire, sorted(free), free)
+    candidates = _candidates(wanted, wire, sorted(free), free)
     if len(candidates) > 1:
         listed = ", ".join(" + ".join(names[each] for each in candidate) for candidate in candidates)
         quoted = [json.dumps(names[each], ensure_ascii=False) for each in candidates[0]]

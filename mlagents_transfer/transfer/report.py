@@ -54,12 +54,11 @@ def _sensor_lines(plan: Plan, wire: Wire) -> list[str]:
 
 
 def _input_lines(plan: Plan, source: OnnxSource, wire: Wire) -> list[str]:
-    words = {
-        index: f"{'part of ' * (len(feed.sensors) > 1)}the source's {wanted}"
-        + f"; {_TEACHERS}" * (index in wire.for_teacher)
-        for wanted, feed in zip(source.spec.sensors, plan.feeds)
-        for index in feed.sensors
-    }
+    words = {}
+    for wanted, feed in zip(source.spec.sensors, plan.feeds):
+        for number, index in enumerate(feed.sensors, start=1):
+            share = f"part {number} of " if len(feed.sensors) > 1 else ""
+            words[index] = f"{share}the source's {wanted}" + (f"; {_TEACHERS}" if index in wire.for_teacher else "")
     return [f"{sensor}: {words.get(index, 'new')}" for index, sensor in enumerate(wire.sensors)]
 
 

@@ -19,7 +19,7 @@ class Shaker:
     def shake(self, decisions: Decisions, rows: np.ndarray) -> None:
         for row in rows:
             agent = decisions.agents[row]
-            left, length, continuous, lots = self._pushes.pop(agent, None) or self._draw()
+            left, length, continuous, lots = self._pushes.pop(agent) if agent in self._pushes else self._draw()
             if left <= length:
                 decisions.continuous[row] = continuous
                 branches = self._actions.split((lots + decisions.allowed[row])[None])

@@ -32,8 +32,9 @@ class Student:
         self._rng = np.random.default_rng([seed, 4])
         self._blind: dict[str, float] = {}
         self._due = 0.0
-        self.steps = 0
-        self.adam = NamedAdam({"encoder": graph.encoder, "policy": graph.policy})
+        self._fewest_lessons = BATCH
+        self._steps = 0
+        self._adam = NamedAdam({"encoder": graph.encoder, "policy": graph.policy})
 
     def add(self, chunk: Chunk) -> None:
         rows = self._lessons.add(chunk)
@@ -58,10 +59,10 @@ class Student:
         return min(sum(shares) / len(shares), 1.0), sum(map(len, unseen))
 
     def practise(self, decisions: int) -> None:
-        self.steps += decisions
-        if self._lessons.steps < BATCH or not self._parts:
+        self._steps += decisions
+        if self._lessons.steps < self._fewest_lessons or not self._parts:
             return
-        ease = min(1.0, (EAGER_STEPS / self.steps) ** 0.5)
+        ease = min(1.0, (EAGER_STEPS / self._steps) ** 0.5)
         self._due = min(self._due + decisions * UPDATES_PER_STEP * ease, MOST_UPDATES_AT_ONCE)
         if self._due < 1:
             return
@@ -71,8 +72,16 @@ class Student:
         while self._due >= 1:
             self._due -= 1
             self._loss(self._sample()).backward()
-            self.adam.step(dict.fromkeys(self._parts, RATE * ease))
+            self._adam.step(dict.fromkeys(self._parts, RATE * ease))
         self._graph.follow("target_encoder", 1.0)
+
+    def state(self) -> dict[str, Tensor]:
+        return self._adam.state("imitation")
+
+    def restore(self, state: dict[str, Tensor], steps: int) -> None:
+        """The lessons are not saved. It waits for enough new ones, or it would unlearn all but those few."""
+        self._adam.restore("imitation", state)
+        self._steps, self._fewest_lessons = steps, min(max(steps, BATCH), EAGER_STEPS, self._lessons.capacity // 2)
 
     def _sample(self) -> Batch:
         width = max(BATCH // self._length, 4)

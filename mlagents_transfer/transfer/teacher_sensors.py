@@ -1,7 +1,7 @@
 """Tells the sensors that feed a teacher alone from those that the agent keeps."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -36,6 +36,13 @@ class Wire:
     def kept_sensors(self) -> tuple[Sensor, ...]:
         return tuple(self.sensors[index] for index in self.kept)
 
+    def in_old_order(self, indices: Iterable[int]) -> tuple[int, ...]:
+        """Unity sorts sensors by name, so one that was renamed for the teacher may have moved on the wire."""
+        on_wire = sorted(indices)
+        if any(_MARKED.match(self.sensors[index].name) for index in on_wire):
+            on_wire.sort(key=lambda index: unmarked(self.sensors[index]).name.casefold())
+        return tuple(on_wire)
+
     @property
     def teacher_sensors(self) -> list[Sensor]:
         return [self.sensors[index] for index in self.for_teacher]
@@ -44,7 +51,7 @@ class Wire:
 def split_sensors(sensors: Sequence[Sensor], named: Sequence[str] | None) -> Wire:
     listed = [index for name in named or () for index in _find(name, sensors)]
     marked = [index for index, sensor in enumerate(sensors) if _MARKED.match(sensor.name)]
-    wire = Wire(tuple(sensors), tuple(dict.fromkeys(listed + marked)))
+    wire = Wire(tuple(sensors), tuple(dict.fromkeys([*listed, *Wire(tuple(sensors)).in_old_order(marked)])))
     if not wire.kept:
         raise Refusal(
             f"Every sensor ({', '.join(labels(sensors))}) is left to the teacher, so the agent has none of its own. "

@@ -9,13 +9,12 @@ from torch import Tensor
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.objectives.imitation import Labels
-from mlagents_transfer.transfer import turns
 from mlagents_transfer.transfer.handover import DONE, GOOD_ENOUGH, SHOWING, TRYING, WARMING, HandOver
 from mlagents_transfer.transfer.method import ACTING_PARTS, Decisions, Method
 from mlagents_transfer.transfer.shaking import Shaker
 from mlagents_transfer.transfer.student import Student
 from mlagents_transfer.transfer.teacher import Teacher
-from mlagents_transfer.transfer.turns import Turns
+from mlagents_transfer.transfer.turns import SHOWING_SHARES, TRYING_SHARES, Turns
 
 logger = get_logger(__name__)
 
@@ -64,7 +63,7 @@ class Teaching(Method):
             decisions.label[:] = self._teacher.label(decisions.agents, decisions.observations, decisions.allowed)
             phase = self.handover.phase
             decisions.actor[:] = self._turns.choose(
-                decisions.agents, turns.SHOWING_SHARES if phase == SHOWING else turns.TRYING_SHARES
+                decisions.agents, SHOWING_SHARES if phase == SHOWING else TRYING_SHARES
             )
             self._let_teacher_act(decisions, (decisions.actor == Actor.TEACHER) | (phase == SHOWING))
             self._shaker.shake(decisions, np.flatnonzero(decisions.actor == Actor.SHAKEN))
@@ -152,7 +151,7 @@ class Teaching(Method):
     def parts(self) -> dict[str, dict[str, Tensor]]:
         if self._teacher is None or self._student is None:
             return {}
-        return {"teacher": self._teacher.tensors(), "imitation": self._student.adam.state("imitation")}
+        return {"teacher": self._teacher.tensors(), "imitation": self._student.state()}
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
@@ -160,5 +159,4 @@ class Teaching(Method):
 
     def restore_imitation(self, moments: dict[str, Tensor]) -> None:
         assert self._student is not None
-        self._student.adam.restore("imitation", moments)
-        self._student.steps = self.steps
+        self._student.restore(moments, self.steps)

@@ -8,6 +8,7 @@ from PIL import Image
 
 from mlagents_transfer.cli.learn import PLAYER, Learn, free_port, program
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from tests.host import TRAINERS, tiny
 
 
@@ -34,6 +35,24 @@ def test_train_add_sensors_carry_on_and_resume(tmp_path, trainer):
     assert b"Losses/Forward Loss" in events and b"Losses/Policy Loss" in events
 
 
+def test_a_stock_poca_run_moves_in_and_then_swaps_its_sensor_and_gains_an_action(tmp_path):
+    stock = {"behaviors": {"Grid": {"trainer_type": "poca", "max_steps": 200, "network_settings": {"hidden_units": 8}}}}
+    Learn(tmp_path, "v1", stock, "grid", "state").run()
+    printed = Learn(tmp_path, "v2", tiny("sac_transfer"), "grid", "state", flags=["--initialize-from=v1"]).run()
+    assert "(poca, an ONNX file of version 3)" in printed and "group rewards does not carry over" in printed
+    config = tiny("ppo_transfer", 1500, teacher_sensors="VectorSensor_size4")
+    flags = {
+        "flags": ["--initialize-from=v2", "--num-envs=2"],
+        "player_flags": ["--actions", "added_option", "--irregular"],
+    }
+    printed = Learn(tmp_path, "v3", config, "grid", "state,camera", **flags).run()
+    assert "teacher (picked by auto)" in printed and "branch 0: option 5 is new" in printed
+    folder = BehaviorFolder(tmp_path / "v3" / "Grid")
+    assert OnnxPolicy(folder.export).inputs == {"obs_0": (3, 32, 32), "action_masks": (6,)}
+    events = b"".join(path.read_bytes() for path in folder.path.glob("events.*"))
+    assert b"Teacher/Cumulative Reward" in events and b"Teacher/Imitation Error" in events
+
+
 def test_the_player_stands_in_for_the_editor(tmp_path):
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(tiny("ppo_transfer")))
     with subprocess.Popen([program(PLAYER), "--game", "grid"]) as player:
@@ -48,6 +67,8 @@ def test_the_player_stands_in_for_the_editor(tmp_path):
         ({"transfer_from": "results/nope"}, [], "The source 'results/nope' does not exist"),
         ({}, ["--initialize-from=nope"], "Check the run id after --initialize-from"),
         ({"feature_sise": 8}, [], "no hyperparameter 'feature_sise'. Did you mean 'feature_size'?"),
+        ({"teacher_sensors": ["VectorSensor_size9"]}, [], "no sensor of the agent. Did you mean 'VectorSensor_size8'"),
+        ({"transfer_from": __file__}, [], "is no ML-Agents model"),
         ({"encoder_tau": 7}, [], "`encoder_tau: 7`. Write a number above 0, and at most 1."),
     ],
 )
@@ -71,6 +92,6 @@ def test_the_demo(tmp_path):
     (tmp_path / "results" / "demo").mkdir(parents=True)  # an earlier one is never overwritten
     demo = run("mlagents-transfer", "demo", "--steps", 1000, folder=tmp_path)
     assert demo.returncode == 0, demo.stderr
-    assert "Transfer plan for 3DBall" in demo.stdout and "step  1,000" in demo.stdout
+    assert "teacher (picked by auto)" in demo.stdout and "step  1,000" in demo.stdout
     plot, model = (tmp_path / line.split(": ")[1].strip() for line in demo.stdout.splitlines()[-2:])
     assert Image.open(plot).width > 500 and model.is_file() and plot.parent.name == "demo-2"

@@ -115,9 +115,10 @@ def test_an_earlier_checkpoint_of_another_behaviour_can_be_named(folder, tmp_pat
     [
         ("V1x", "does not exist. Did you mean 'v1'"),
         ("v1", r"no behaviour 'Other', only: Ball \["),
-        ("stock", "a stock trainer's"),
-        ("stock/Other.onnx", "a stock trainer's"),
-        ("lone.onnx", "no .parts folder beside it"),
+        ("stock", "Other.onnx is no ML-Agents model"),  # so it is the file that is read, and not our older checkpoint
+        ("stock/Other.onnx", "Other.onnx is no ML-Agents model"),
+        ("lone.onnx", "it is empty"),
+        ("lone.nn", "Barracuda's format"),
         ("empty", "holds no checkpoint"),
     ],
 )
@@ -127,6 +128,7 @@ def test_what_is_no_source(folder, named, message):
     torch.save({}, results / "stock" / "Other" / "checkpoint.pt")
     (results / "empty").mkdir()
     (results / "lone.onnx").touch()
+    (results / "lone.nn").touch()
     before = files_of(results)
     with pytest.raises(Refusal, match=message):
         locate_source(named, "Other", results)

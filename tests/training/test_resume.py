@@ -5,8 +5,9 @@ import torch
 from mlagents.trainers.training_status import GlobalTrainingStatus
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.training.run import RunStarter
+from mlagents_transfer.training.starter import RunStarter
 from mlagents_transfer.transfer.method import Method
+from mlagents_transfer.transfer.teacher_sensors import Wire
 from tests.builders import ALGORITHMS, EVERY_SWITCH, batch_for, same, snapshot
 from tests.host import TRAINERS, files_of, parse, tiny, train
 
@@ -16,7 +17,8 @@ both = pytest.mark.parametrize("trainer", TRAINERS)
 def reopened(trained, config):
     settings, checkpoint = parse(config).default_settings, trained.folder.newest()
     algorithm = ALGORITHMS[settings.trainer_type]
-    return RunStarter("3DBall", checkpoint.manifest.blueprint.spec, settings, algorithm, 0).resume(checkpoint)
+    spec = checkpoint.manifest.blueprint.spec
+    return RunStarter("3DBall", Wire(spec.sensors), spec.actions, settings, algorithm, 0).resume(checkpoint)
 
 
 @both

@@ -3,7 +3,9 @@ import pytest
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.spec import Actions, Sensor
-from mlagents_transfer.transfer.plan import Wishes, load_parts, plan_fresh, plan_transfer
+from mlagents_transfer.transfer.feeds import Feed
+from mlagents_transfer.transfer.plan import Wishes, load_parts, plan_fresh, plan_from_onnx, plan_transfer
+from mlagents_transfer.transfer.teacher_sensors import Wire, split_sensors
 from tests.builders import CAMERA, EVERY_SWITCH, MEMORY, VECTOR, changed, graph_for, same, scramble, snapshot
 from tests.host import TRAINERS
 
@@ -48,6 +50,64 @@ def test_a_part_that_the_method_can_do_without_starts_anew_with_a_reason():
     assert decided.unfit == {"value": "value_layers changed from 2 to 3", "inverse": "the source has none"}
 
 
+@pytest.mark.parametrize(
+    ("change", "why", "loaded"),
+    [
+        ({"trainer": "sac_transfer"}, "trainer_type changed", {"encoder", "forward", "reward"}),
+        ({"network": {"hidden_units": 32}}, "hidden_units changed from 16 to 32", set()),
+        (
+            {"network": {"normalize": False}},
+            "normalize changed from true to false",
+            {"forward", "reward", "policy", "value"},
+        ),
+        ({"network": MEMORY}, "memory_size changed from 0 to 8", {"encoder", "forward", "reward"}),
+    ],
+)
+def test_auto_lets_the_source_teach_a_network_that_it_does_not_fit(change, why, loaded):
+    decided = plan(**change)
+    assert (decided.method, decided.why, decided.loaded) == ("teacher", [why], loaded)
+
+
+@pytest.mark.parametrize("method", ["surgery", "teacher", "model"])
+def test_every_method_takes_changed_actions(method):
+    assert "forward" in plan(Wishes(method), actions=Actions(3, (4, 2, 2))).loaded
+
+
+def plan_with_teacher(*sensors, old=(VECTOR,), left_over=(), named=None):
+    wire = split_sensors(sensors, named)
+    new = graph_for(sensors=wire.kept_sensors, feature_size=16).blueprint
+    return plan_transfer(graph_for(sensors=old, feature_size=16).blueprint, new, Wishes(), wire, left_over)
+
+
+@pytest.mark.parametrize("name", ["Teacher/VectorSensor_size5", "Teacher/Old"])
+def test_a_teacher_sensor_wins_over_a_new_one_with_the_old_name(name):
+    decided = plan_with_teacher(VECTOR, Sensor(name, (5,)))
+    assert decided.method == "teacher" and decided.feeds == [Feed((1,))] and "encoder" not in decided.loaded
+
+
+def test_a_sensor_that_both_have_feeds_the_teacher_and_keeps_its_weights():
+    decided = plan_with_teacher(CAMERA, VECTOR, old=(VECTOR, CAMERA), named=[VECTOR.name])
+    assert decided.feeds == [Feed((1,)), Feed((0,))] and "encoder" in decided.loaded
+    assert [(match.old, match.new) for match in decided.sensors.matches] == [(1, 0)]
+
+
+def test_a_teacher_sensor_that_is_left_from_the_last_transfer_is_passed_over():
+    assert plan_with_teacher(Sensor(f"Teacher/{VECTOR.name}", (5,)), VECTOR, left_over=[0]).method == "surgery"
+
+
+@pytest.mark.parametrize("others", [(CAMERA,), (VECTOR,)])
+def test_a_teacher_sensor_of_the_wrong_shape_is_refused(others):
+    with pytest.raises(Refusal, match=r"Teacher/VectorSensor_size6 \[6\] has the wrong shape.*VectorSensor_size5"):
+        plan_with_teacher(*others, Sensor("Teacher/VectorSensor_size6", (6,)))
+
+
+@pytest.mark.parametrize("wishes", [Wishes("surgery"), Wishes(load={"policy": True})])
+def test_an_onnx_file_has_no_parts_to_load(wishes):
+    blueprint = graph_for().blueprint
+    with pytest.raises(Refusal, match="no parts to load. Remove `(transfer_method|load_policy)"):
+        plan_from_onnx(blueprint.spec, blueprint, wishes, Wire(blueprint.spec.sensors))
+
+
 def test_a_camera_may_be_added_with_any_encoder_type():
     assert plan(sensors=(CAMERA, VECTOR), network={"vis_encode_type": "resnet"}).starts_skilled
 
@@ -57,12 +117,9 @@ def test_a_camera_may_be_added_with_any_encoder_type():
     [
         (Wishes(), {"sensors": (CAMERA,)}, r"(?s)VectorSensor_size5 \[5\] is gone.*transfer_method: model"),
         (Wishes(), {"sensors": (Sensor("VectorSensor_size4", (4,)),)}, "values were removed"),
-        (Wishes(), {"actions": Actions(3, (3, 2))}, "actions changed from 2 continuous"),
-        (Wishes(), {"trainer": "sac_transfer"}, "trainer_type changed"),
-        (Wishes(), {"network": {"hidden_units": 32}}, "hidden_units changed from 16 to 32"),
-        (Wishes(), {"network": {"normalize": False}}, "normalize changed from true to false"),
-        (Wishes(), {"network": MEMORY}, "memory_size changed from 0 to 8"),
-        (Wishes("model"), {"actions": Actions(1)}, "`transfer_method: model` cannot"),
+        (Wishes("teacher"), {"sensors": (CAMERA,)}, "(?s)is gone.*name it in teacher_sensors"),
+        (Wishes("surgery"), {"trainer": "sac_transfer"}, "(?s)trainer_type changed.*transfer_method: teacher"),
+        (Wishes("model"), {"network": {"hidden_units": 32}}, "`transfer_method: model` cannot"),
         (Wishes("model", load={"encoder": True}), {"sensors": (CAMERA,)}, "remove the load_"),
         (Wishes(load={"value": True}), {"value_layers": 3}, "value_layers changed"),
         (Wishes(load=dict.fromkeys(GROUPS, False)), {}, "nothing to load"),

@@ -27,7 +27,7 @@ class Game(ABC):
     agents: int  # the usual number
     max_decisions: int
     default_sensors = "state"
-    shot_reward: float  # won by a shot on target, and lost by any other
+    shot_reward = 0.0  # won by a shot on target, and lost by any other
 
     def __init__(self, agents: int, rng: np.random.Generator) -> None:
         self.agents = agents
@@ -55,9 +55,9 @@ class Game(ABC):
     @abstractmethod
     def scene(self, who: np.ndarray) -> Scene: ...
 
-    @abstractmethod
     def on_target(self, who: np.ndarray) -> np.ndarray:
         """Whether a shot would pay now, for an agent that was given an action to fire with."""
+        return np.zeros(len(who), bool)
 
     def allowed(self, who: np.ndarray) -> np.ndarray | None:
         """The action mask, for a game that has one."""

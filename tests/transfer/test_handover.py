@@ -1,0 +1,71 @@
+import json
+from collections import Counter
+
+import pytest
+
+from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.transfer.handover import DONE, SHOWING, TRYING, WARMING, HandOver, Tally
+from mlagents_transfer.transfer.turns import LONGEST_TURN, SHOWING_SHARES, TRYING_SHARES, Turns
+
+
+def play(error, student, teacher=1.0, steps=60_000, handover=None, finished=True):
+    """`error` and `student`, the reward of a step, depend on the step. Gives the step at which each phase began."""
+    handover, began = handover or HandOver(), {}
+    handover.teacher_has_finished = finished
+    while handover.steps < steps:
+        began.setdefault(handover.phase, handover.steps)
+        handover.note_play(True, 20 * teacher, 0, 20)
+        if handover.phase != SHOWING:
+            handover.note_play(False, 40 * student(handover.steps), 0, 40)
+        handover.advance(100, error(handover.steps))
+    return began, handover
+
+
+@pytest.mark.parametrize("teacher", [1.0, -1.0, 0.0])
+def test_a_quick_student_is_let_go_soon_whatever_the_rewards_sign(teacher):
+    began, handover = play(lambda step: 0.02, lambda step: teacher, teacher)
+    assert began[TRYING] < 500 and began[WARMING] < 3000 and began[DONE] < 5500 and handover.is_skilled
+
+
+def test_a_slow_student_is_taught_for_as_long_as_it_gains():
+    began, handover = play(lambda step: 0.9 * 0.5 ** (step / 1000), lambda step: min(step / 30_000, 1))
+    assert began[TRYING] > 800 and 28_500 < began[WARMING] < 40_000 and handover.is_skilled
+
+
+@pytest.mark.parametrize("error", [0.01, 0.9])
+@pytest.mark.parametrize(("student", "teacher"), [(0.5, 1.0), (-2.0, -1.0)])
+def test_a_student_that_is_stuck_is_let_go_without_an_anchor(error, student, teacher):
+    began, handover = play(lambda step: error, lambda step: student, teacher)
+    assert 6000 < began[WARMING] < 12_000 and not handover.is_skilled
+
+
+def test_no_verdict_comes_before_the_teacher_has_played_a_whole_turn():
+    assert WARMING not in play(lambda step: 0.0, lambda step: 1.0, finished=False)[0]
+
+
+def test_a_restored_hand_over_goes_on_as_the_first():
+    curves = (lambda step: 0.4 * 0.5 ** (step / 2000), lambda step: min(step / 9000, 1))
+    first, second = play(*curves, steps=5100)[1], HandOver()
+    second.restore(json.loads(json.dumps(first.state())))
+    assert play(*curves, handover=first) == play(*curves, handover=second)
+
+
+def test_a_rare_fall_shows_in_the_pace_though_it_hardly_moves_the_reward_of_a_step():
+    assert Tally(reward=300, endings=0, steps=3000).pace == 100
+    assert Tally(reward=296.7, endings=3, steps=3000).pace == pytest.approx(49.45)
+
+
+@pytest.mark.parametrize(("agents", "episode"), [(1, 30), (1, None), (12, 100), (40, None)])
+def test_each_player_gets_its_share_in_whole_turns(agents, episode):
+    turns, names, played = Turns(), [str(each) for each in range(agents)], Counter()
+    assert turns.choose(names, SHOWING_SHARES)[0] == Actor.TEACHER
+    before = None
+    for step in range(1, 20 * (episode or LONGEST_TURN)):
+        if episode and step % episode == 0:
+            for name in names:
+                turns.end(name)
+        now = turns.choose(names, TRYING_SHARES).tolist()
+        assert now == before or step == 1 or step % (episode or LONGEST_TURN) == 0
+        played.update(before := now)
+    assert {actor: count / played.total() for actor, count in played.items()} == pytest.approx(TRYING_SHARES, abs=0.06)
+    assert turns.teacher_has_finished
