@@ -1,6 +1,7 @@
 """How soon a taught agent has its source's skill, and whether it keeps it. Only the part `camera` is timed."""
 
 import argparse
+import shutil
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
@@ -22,6 +23,7 @@ POORER = {
     (PPO, "grid", "state"): 50_000,
     (SAC, "collector", "more_state"): 25_000,
 }
+UNITY_MODEL = "3DBall.onnx"
 GOAL_SHARE = 0.9
 # A run that is stopped here counts as if it had arrived, which can only understate the teacher's lead.
 CAPS = {PPO: 100_000, SAC: 15_000}
@@ -50,9 +52,9 @@ def race(results: Path, seed: int, trainer: str, game: str, sensors: str) -> dic
     return figures
 
 
-def from_unity(results: Path, seed: int, trainer: str, sensors: str, samples: Path) -> dict[str, Any]:
+def from_unity(results: Path, seed: int, trainer: str, sensors: str) -> dict[str, Any]:
     run = Race(partial(score, game="3dball", sensors=sensors, episodes=300), goal=95, cap=10_000)
-    _run(run, trainer, "3dball", sensors, seed, str(samples.resolve() / "models" / "3DBall.onnx"))
+    _run(run, trainer, "3dball", sensors, seed, str(results.resolve() / UNITY_MODEL))
     return {"steps": run.steps, "reached": run.reached}
 
 
@@ -94,18 +96,18 @@ def print_races(options: argparse.Namespace, changes: list[tuple[str, str]], tim
 
 
 def print_from_unity(options: argparse.Namespace) -> None:
-    measure: Any = partial(from_unity, samples=options.unity_samples)
-    measure.__name__ = from_unity.__name__
+    options.results_dir.mkdir(parents=True, exist_ok=True)
+    shutil.copy(options.unity_samples / "models" / UNITY_MODEL, options.results_dir)
     cases = [(trainer, sensors) for trainer in TRAINERS for sensors in ("state", "poses")]
     rows = [
         [*case, f"{sum(found['reached'])} of {options.seeds}", median_and_range(found["steps"], ",.0f")]
-        for case, found in measure_all(measure, cases, options, options.jobs).items()
+        for case, found in measure_all(from_unity, cases, options, options.jobs).items()
     ]
     print_table(["trainer", "sensor", "reached 95", "steps"], rows)
 
 
 def print_afterwards(options: argparse.Namespace) -> None:
-    cases = [(trainer, *change) for change in [*VECTORS, CAMERAS[0]] for trainer in TRAINERS]
+    cases = [(PPO, *CAMERAS[0]), *((trainer, *change) for trainer in TRAINERS for change in VECTORS)]
     rows = [
         [
             *case,

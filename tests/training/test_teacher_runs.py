@@ -210,7 +210,8 @@ def test_inference_cannot_teach(transfer):
     ("trainer", "model", "sensors"),
     [(PPO, "3DBall", "state"), (SAC, "3DBall", "poses,teacher/state"), (PPO, "3DBallHard", "pose_start,pose_rest")],
 )
-def test_unitys_ball_models_teach_their_skill(unity, tmp_path, trainer, model, sensors):
+def test_unitys_ball_models_teach_their_skill(unity, tmp_path, monkeypatch, trainer, model, sensors):
+    monkeypatch.setattr(handover, "ROUND_STEPS", 3000)
     config = tiny(trainer, 3000, WIDE, transfer_from=str(unity / "models" / f"{model}.onnx"))
     taught = train(tmp_path, "v1", config, sensors=sensors)
     assert score(taught.folder.export, "3dball", sensors.removesuffix(",teacher/state"), 20) > 75
