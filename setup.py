@@ -5,7 +5,7 @@ from setuptools import find_packages, setup
 setup(
     name="mlagents-transfer",
     version="0.1.0",
-    description="ML-Agents trainers with which an agent keeps its skill when its sensors change",
+    description="ML-Agents trainers with which an agent keeps its skill when its sensors or actions change",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     packages=find_packages(include=["mlagents_transfer*"]) + ["mlagents_transfer.config"],

@@ -8,11 +8,14 @@ from torch import Tensor
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.objectives.anchor import anchor_loss, anchor_price
+from mlagents_transfer.objectives.anchor import PartialAnchor, anchor_loss, anchor_price
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.spec import Actions
 
 DISCRETE_ENTROPY_SHARE = 0.2  # of a uniform choice's entropy, as in stock
+# New actions bring rewards that the critic has never followed to their end. Until it has, it may lure the old actions
+# into a failure that skilled play does not show it.
+ADDED_ACTION_FIRMNESS = 5.0
 
 
 def squashed_log_prob(distribution: ActionDistribution, sample: Tensor) -> Tensor:
@@ -108,5 +111,6 @@ def sac_loss(
             now(distribution.mean), now(distribution.log_sigma), [*map(now, distribution.branches)]
         )
         drift = curves["Losses/Anchor Loss"] = anchor_loss(anchor, before, mask)
-        loss = loss + anchor_price(q, gamma) * drift
+        firmness = ADDED_ACTION_FIRMNESS if isinstance(anchor, PartialAnchor) else 1.0
+        loss = loss + firmness * anchor_price(q, gamma) * drift
     return loss, curves

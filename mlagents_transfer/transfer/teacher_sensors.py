@@ -9,7 +9,7 @@ from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.spec import TEACHER_PREFIX, Sensor, labels
 
 _STACKING = r"^(?:StackingSensor_size\d+_)*"
-_MARKED = re.compile(f"({_STACKING}){TEACHER_PREFIX}", re.IGNORECASE)
+_MARKED = re.compile(f"({_STACKING}){TEACHER_PREFIX}")
 
 
 def unmarked(sensor: Sensor) -> Sensor:

@@ -101,3 +101,18 @@ def test_a_grid_sensors_values_are_not_squeezed_into_bytes(value):
     reloaded = Replay(SEEING, 0, 10)
     reloaded.restore(replay.state())
     np.testing.assert_array_equal(reloaded.observations(np.arange(4))[0], np.concatenate([image.observations[0], grid]))
+
+
+@given(st.lists(st.integers(1, 9), min_size=2, max_size=8), st.integers(1, 30))
+def test_a_rollout_that_drops_its_oldest_rows_keeps_its_chains(lengths, kept):
+    spec = AgentSpec((Sensor("Clock", (2,)),), Actions(1))
+    rollout, clocks = Rollout(spec, 0, 4), [0, 0]
+    for turn, length in enumerate(lengths):
+        agent, start = turn % 2, clocks[turn % 2]
+        frames = [np.float32([[agent, start + step] for step in range(length + 1)])]
+        rollout.add(chunk_for(spec, length, agent=str(agent), start=start, frames=frames))
+        clocks[agent] += length
+        rollout.keep_newest(kept)
+    steps = np.flatnonzero(rollout["next"] != NO_ROW)
+    assert rollout.rows <= kept and rollout.steps == len(steps) >= rollout.rows - 2
+    assert (rollout["obs_0"][rollout["next"][steps]] - rollout["obs_0"][steps] == [0, 1]).all()

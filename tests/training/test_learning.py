@@ -87,3 +87,12 @@ def test_an_added_sensor_is_put_to_use(tmp_path, trainer):
 def test_the_papers_method_learns_a_new_sensor(tmp_path, trainer):
     learnt_score(tmp_path, trainer, "echo", "extra_after")
     assert learnt_score(tmp_path, trainer, "echo", "camera", source="extra_after", transfer_method="model") > 0.95
+
+
+@pytest.mark.parametrize("source", ["extra_after", "Lone.onnx"])
+def test_a_teacher_with_memory_teaches_a_camera_to_remember(tmp_path, trainer, source):
+    learnt_score(tmp_path, "ppo_transfer", "late_echo", "extra_after", 5000, MEMORY)
+    (tmp_path / "Lone.onnx").write_bytes((tmp_path / "extra_after" / "Echo.onnx").read_bytes())
+    config = tiny(trainer, 1000, MEMORY, transfer_from=source)
+    taught = train(tmp_path, "v2", config, "late_echo", "camera,teacher/extra_after").folder.export
+    assert play_episodes(World("late_echo", "camera", 200, 1), OnnxPolicy(taught, deterministic=True)).mean() > 0.95

@@ -247,3 +247,21 @@ def test_each_of_unitys_models_moves_in_and_becomes_a_full_source(unity, operato
     assert contract_breaches(taught.folder.export, operators, spec) == [] and taught.curves["Teacher/Imitation Error"]
     carried = train(tmp_path, "v2", tiny(trainer, 50, network), world=Noise(spec), initialize_from="v1")
     assert carried.trainer.run.plan.loaded == set(carried.graph.blueprint.own_parts)
+
+
+@pytest.mark.parametrize("stock", ["ppo", "sac"])
+def test_a_real_stock_export_with_every_kind_of_input_teaches(tmp_path, stock):
+    network = {"hidden_units": 16, "normalize": True, **MEMORY}
+    game = {"game": "hybrid_collector", "sensors": "state,camera,entities"}
+    train(
+        tmp_path,
+        "v1",
+        {"default_settings": {"trainer_type": stock, "max_steps": 30, "network_settings": network}},
+        **game,
+    )
+    config = {**tiny(PPO, 400, MEMORY), "behaviors": {"HybridCollector": {}}}
+    taught = train(tmp_path, "v2", config, initialize_from="v1", **game)
+    source = taught.trainer._origin
+    assert (source.memory_size, source.spec.actions) == (8, taught.graph.policy.actions)
+    answer = source.answer(World(**game, agents=1).observations, np.ones((1, 3)), np.zeros((1, 8)))
+    assert answer.spread.min() > 0.1 and answer.chances.max() < 0.9 and taught.curves["Teacher/Imitation Error"]

@@ -1,10 +1,13 @@
 """Changed actions: the map, and what each part makes of it."""
 
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -241,3 +244,15 @@ def test_a_map_that_is_missing_or_wrong(actions, typed, message):
         match_actions(
             HYBRID, actions, parse(tiny("ppo_transfer", action_map=typed)).default_settings.hyperparameters.action_map
         )
+
+
+def test_every_example_in_the_manual_is_a_valid_map():
+    manual = (Path(__file__).parents[2] / "docs" / "actions.md").read_text(encoding="utf-8")
+    examples = re.findall(r"\| `({.*})` \|", manual)
+    assert len(examples) > 5
+    for number, example in enumerate(examples):
+        stated, old = converters.action_map(yaml.safe_load(example)), Actions(2 if number else 3, (3, 3))
+        sizes = (
+            [len(each["options"] or range(3)) for each in stated["branches"]] if stated["branches"] else old.branches
+        )
+        assert match_actions(old, Actions(len(stated["continuous"] or range(2)), tuple(sizes)), stated).words

@@ -34,7 +34,7 @@ def match(inputs, agent, teacher_sensors=None, sensor_map=None):
 )
 def test_teacher_sensors_as_people_name_them(typed, expected):
     agent = sensors(
-        "Eye 3", "StackingSensor_size3_Rays 9", "StackingSensor_size2_Teacher/A 4", "teacher/Z 1", "MyTeacher/B 2"
+        "Eye 3", "StackingSensor_size3_Rays 9", "StackingSensor_size2_Teacher/A 4", "Teacher/Z 1", "MyTeacher/B 2"
     )
     wire = split_sensors(agent, typed and converters.names(typed))
     assert wire.for_teacher == expected and 4 in wire.kept
