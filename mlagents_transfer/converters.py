@@ -115,13 +115,13 @@ def sensor_map(value: Any) -> dict[str, dict[str, Any]]:
 
 
 def names(value: Any) -> list[str]:
-    """One name, or a list. Commas part names too."""
-    items = value if isinstance(value, (list, tuple)) else [value]
+    """A list, one name, or names with commas between them."""
+    items = _entries(value)
     if any(item is None or isinstance(item, (bool, list, Mapping)) for item in items):
         raise ValueError(
             "Write a list of sensors' names, such as [RayPerceptionSensor]. Put a name with a colon in quotes."
         )
-    return [name.strip() for item in items for name in str(item).split(",") if name.strip()]
+    return [name for item in items if (name := str(item).strip())]
 
 
 def action_map(value: Any) -> dict[str, Any]:

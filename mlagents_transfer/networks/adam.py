@@ -1,6 +1,7 @@
 """Adam over named parameters, with a state that safetensors can hold."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor, nn
@@ -12,15 +13,20 @@ _FUSED = torch.__version__ >= "2.4"
 class NamedAdam:
     """A parameter without a gradient, such as a frozen one, is left exactly as it is."""
 
-    def __init__(self, parts: Mapping[str, nn.Module]) -> None:
+    def __init__(self, parts: Mapping[str, nn.Module], share_of: Callable[[Tensor], float] = lambda _: 1.0) -> None:
+        """`share_of` gives a parameter's share of its part's learning rate."""
         self._parameters = {key: each for name, part in parts.items() for key, each in part.named_parameters(name)}
-        groups = [{"params": list(part.parameters()), "part": name} for name, part in parts.items()]
+        alike = defaultdict(list)
+        for name, part in parts.items():
+            for parameter in part.parameters():
+                alike[name, share_of(parameter)].append(parameter)
+        groups = [{"params": parameters, "part": name, "share": share} for (name, share), parameters in alike.items()]
         self._adam = torch.optim.Adam(groups, fused=_FUSED or None)
 
     def step(self, learning_rates: Mapping[str, float]) -> None:
         """By part."""
         for group in self._adam.param_groups:
-            group["lr"] = learning_rates.get(group["part"], 0.0)
+            group["lr"] = group["share"] * learning_rates.get(group["part"], 0.0)
         self._adam.step()
         for parameter in self._parameters.values():
             parameter.grad = None

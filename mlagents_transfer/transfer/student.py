@@ -14,11 +14,16 @@ from mlagents_transfer.objectives.imitation import Labels, blind_misses, misses
 
 MOST_ROWS, MOST_VALUES = 50_000, 500_000_000  # that the lessons may hold
 BATCH = 64
-RATE = 3e-3
+RATE, WIDEST_AT_FULL_RATE = 3e-3, 256
 UPDATES_PER_STEP = 0.5
 EAGER_STEPS = 2000  # after these, the rate and the updates per step ease off as 1/√steps
 MOST_UPDATES_AT_ONCE = 32  # the game waits for them
 SPREAD_WEIGHT = 10.0
+
+
+def _rate_share(weights: Tensor) -> float:
+    """Adam moves every weight alike, so a layer with many inputs, such as a large camera's, would move too far."""
+    return min(1.0, WIDEST_AT_FULL_RATE / weights[0].numel())
 
 
 class Student:
@@ -34,7 +39,7 @@ class Student:
         self._due = 0.0
         self._fewest_lessons = BATCH
         self._steps = 0
-        self._adam = NamedAdam({"encoder": graph.encoder, "policy": graph.policy})
+        self._adam = NamedAdam({"encoder": graph.encoder, "policy": graph.policy}, _rate_share)
 
     def add(self, chunk: Chunk) -> None:
         rows = self._lessons.add(chunk)

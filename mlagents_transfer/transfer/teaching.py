@@ -34,9 +34,11 @@ class Teaching(Method):
         self._shaker = Shaker(self.graph.policy.actions, self._rng)
         self._teacher: Teacher | None = None  # and the student: both go once the hand-over is done
         self._student: Student | None = None
+        self._behavior = ""
         self._decisions = 0  # since the last update
 
     def begin(self, behavior: str, teacher: Teacher, sequence_length: int) -> None:
+        """Not called in a run that resumes after its hand-over."""
         actions = self.graph.policy.actions
         self._behavior, self._teacher = behavior, teacher
         self.label_size = teacher.latent_size + 2 * actions.continuous + actions.options

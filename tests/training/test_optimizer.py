@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from mlagents_transfer.networks.adam import NamedAdam
 from mlagents_transfer.networks.blueprint import PARTS, TARGETS
 from mlagents_transfer.training.anchor import EPISODES_PER_VERDICT
 from tests.builders import (
@@ -184,3 +185,12 @@ def test_only_a_skilled_start_is_anchored_and_the_anchor_follows_a_rising_score(
             optimizer.note_score(score)
         followed.append(same(optimizer.anchor.policy.state_dict(), graph.policy.state_dict()))
     assert followed == [False, False, False, True]
+
+
+def test_adam_gives_each_parameter_its_share_of_the_rate():
+    layer = torch.nn.Linear(2, 2)
+    before = [each.detach().clone() for each in layer.parameters()]
+    adam = NamedAdam({"part": layer}, share_of=lambda parameter: 1 / parameter.dim())
+    layer(torch.ones(2)).sum().backward()
+    adam.step({"part": 0.1})
+    assert [(was - now).mean().item() for was, now in zip(before, layer.parameters())] == pytest.approx([0.05, 0.1])
