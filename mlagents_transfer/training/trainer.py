@@ -134,9 +134,8 @@ class TransferTrainer(RLTrainer):
         if self._reader.saw_group_reward and not self._has_warned_group_rewards:
             logger.warning(f"{self.brain_name} gets group rewards. They count as each agent's own; poca shares credit.")
             self._has_warned_group_rewards = True
-        if self.is_training:
-            self.run.method.observe(chunk)
         if learning:
+            self.run.method.observe(chunk)
             if "encoder" in self.run.plan.trainable:
                 self.run.graph.encoder.record([frames[:-1] for frames in chunk.observations])
             self.optimizer.add(chunk)
