@@ -53,8 +53,8 @@ class HandOver:
 
     @property
     def is_skilled(self) -> bool:
-        """A student that never came near its teacher has much to learn by itself, and failures to learn it from."""
-        return max(self.standing or 0, self._best_standing or 0) >= GOOD_ENOUGH
+        """A student that never scored or acted like its teacher has to find a way of its own."""
+        return max(self.standing or 0, self._best_standing or 0) >= GOOD_ENOUGH and (self.error or 0) < PLAYABLE_ERROR
 
     def note_play(self, by_teacher: bool, reward: float, endings: int, steps: int) -> None:
         tally = self._teacher if by_teacher else self._student

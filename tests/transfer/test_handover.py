@@ -69,3 +69,8 @@ def test_each_player_gets_its_share_in_whole_turns(agents, episode):
         played.update(before := now)
     assert {actor: count / played.total() for actor, count in played.items()} == pytest.approx(TRYING_SHARES, abs=0.06)
     assert turns.teacher_has_finished
+
+
+def test_a_student_that_scores_well_in_a_way_of_its_own_gets_no_anchor():
+    began, handover = play(lambda step: 0.6, lambda step: 1.0)
+    assert DONE in began and not handover.is_skilled
