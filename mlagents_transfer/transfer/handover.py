@@ -93,7 +93,11 @@ class HandOver:
         scores_more = self._best_standing is None or self.standing >= self._best_standing + REAL_GAIN
         if scores_more:
             self._best_standing = self.standing
-        self._stalls = 0 if scores_more or gain >= REAL_GAIN else self._stalls + 1
+        # A student that stays this unlike its teacher cannot see what it saw. Its score then rises only by chance, and
+        # the sooner it learns by itself the better.
+        unlike = (self.error or 0) >= PLAYABLE_ERROR
+        progress = gain >= 2 * REAL_GAIN if unlike else gain >= REAL_GAIN or scores_more
+        self._stalls = 0 if progress else self._stalls + 1 + unlike
         has_learnt = (self.error or 0) < SMALL_ERROR or gain < QUICK_GAIN
         if self.teacher_has_finished and (has_learnt and self.standing >= GOOD_ENOUGH or self._stalls >= PATIENCE):
             self.phase = WARMING

@@ -74,3 +74,8 @@ def test_each_player_gets_its_share_in_whole_turns(agents, episode):
 def test_a_student_that_scores_well_in_a_way_of_its_own_gets_no_anchor():
     began, handover = play(lambda step: 0.6, lambda step: 1.0)
     assert DONE in began and not handover.is_skilled
+
+
+def test_lucky_rounds_do_not_keep_a_student_that_cannot_see_at_school():
+    began, _ = play(lambda step: 0.7 - step / 200_000, lambda step: step / 30_000)
+    assert began[WARMING] < 8000
