@@ -27,7 +27,7 @@ UNITY_MODEL = "3DBall.onnx"
 GOAL_SHARE = 0.9
 # A run that is stopped here counts as if it had arrived, which can only understate the teacher's lead.
 CAPS = {PPO: 100_000, SAC: 15_000}
-CAMERA_CAPS = {(PPO, "collector"): 30_000, (PPO, "grid"): 30_000, (SAC, "collector"): 8000, (SAC, "grid"): 8000}
+CAMERA_CAPS = {(PPO, "collector"): 30_000, (PPO, "grid"): 15_000, (SAC, "collector"): 5000, (SAC, "grid"): 5000}
 SPAN_AFTER, INTERVAL_AFTER = 20_000, 2500
 OTHER_SEED = 100  # added to the source's, so that a student plays other episodes
 
@@ -45,8 +45,14 @@ def race(results: Path, seed: int, trainer: str, game: str, sensors: str) -> dic
     old = source(results, trainer, game, seed)
     cap = CAMERA_CAPS.get((trainer, game), CAPS[trainer]) if "camera" in sensors else CAPS[trainer]
     figures: dict[str, Any] = {"source": old.score}
+
+    def screened(model: bytes) -> float:
+        """A camera's episodes are slow to draw, so an export that is far from the goal gets only a tenth of them."""
+        glance = score(model, game, sensors, _episodes(game) // 10) if "camera" in sensors else old.score
+        return glance if glance < old.score / 2 else score(model, game, sensors, _episodes(game))
+
     for name, teacher in [("taught", old.folder), ("afresh", None)]:
-        run = Race(partial(score, game=game, sensors=sensors, episodes=_episodes(game)), GOAL_SHARE * old.score, cap)
+        run = Race(screened, GOAL_SHARE * old.score, cap)
         _run(run, trainer, game, sensors, seed, teacher)
         figures.update({f"{name} steps": run.steps, f"{name} seconds": run.seconds, f"{name} reached": run.reached})
     return figures

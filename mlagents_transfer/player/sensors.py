@@ -38,7 +38,7 @@ def render(scene: Scene) -> np.ndarray:
     """A view from above, [agents, 3, side, side], with one colour a tag and in a PNG's 256 shades."""
     axis = np.linspace(-1, 1, CAMERA_SIDE, dtype=np.float32)
     x, y = scene.centres.astype(np.float32).transpose(2, 0, 1)[..., None, None]
-    distance = np.hypot(axis - x, axis[::-1, None] - y)
+    distance = np.sqrt(np.square(axis - x) + np.square(axis[::-1, None] - y))  # hypot is far slower
     # A soft edge lets a position show between pixels.
     cover = np.clip((scene.radii[:, None, None] - distance) * CAMERA_SIDE / 2 + 0.5, 0, 1)
     channels = [cover[:, scene.tags == tag].max(axis=1) for tag in range(TAGS)]
