@@ -44,5 +44,5 @@ class Run:
 
     def parts(self) -> dict[str, Tensors]:
         networks = {name: part.state_dict() for name, part in self.graph.parts.items()}
-        probe = self.method.probe.state(self.graph.encoder)
-        return {**networks, **self.optimizer.state(), **self.method.parts(), "probe": probe}
+        play = {"probe": self.method.probe.state(self.graph.encoder), "recent": self.method.recent.state()}
+        return {**networks, **self.optimizer.state(), **self.method.parts(), **play}

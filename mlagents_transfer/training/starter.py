@@ -102,6 +102,8 @@ class RunStarter:
         run.optimizer.restore(checkpoint)
         run.method.restore(transfer["state"])
         run.method.probe.restore(checkpoint.read("probe"))
+        if checkpoint.has("recent"):
+            run.method.recent.restore(checkpoint.read("recent"))
         if isinstance(run.method, Teaching) and run.method.is_teaching:
             assert actions is not None
             size = saved.blueprint.sizes.feature_size

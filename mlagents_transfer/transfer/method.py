@@ -8,6 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.experience.recent import RecentPlay
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.column_check import OBSERVATIONS, ColumnCheck
 from mlagents_transfer.transfer.probe import Probe
@@ -49,6 +50,7 @@ class Method:
         self.graph = graph
         self.trainable = trainable
         self.probe = probe
+        self.recent = RecentPlay(graph.blueprint.spec, graph.blueprint.sizes.memory_size)
         self.steps = 0
         self.curves: dict[str, float] = {}  # by their TensorBoard names, until the trainer takes them
         self._check = check
@@ -92,6 +94,7 @@ class Method:
     def observe(self, chunk: Chunk) -> None:
         self.steps += len(chunk)
         self.probe.observe(chunk)
+        self.recent.observe(chunk)
 
     def update(self, final: bool = False) -> None:
         """The method's own work, between two of the game's steps. `final`: no more experience will come."""

@@ -1,0 +1,22 @@
+"""A thin sample of the newest play."""
+
+from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.experience.columns import Columns
+from mlagents_transfer.spec import AgentSpec
+
+MOST_ROWS, MOST_VALUES = 4096, 16_000_000
+STEPS_PER_CHUNK = 3
+
+
+class RecentPlay(Columns):
+    """Random play never reaches the states that take skill, so a refit needs these beside the probe's."""
+
+    def __init__(self, spec: AgentSpec, memory_size: int) -> None:
+        rows = MOST_VALUES // sum(sensor.size for sensor in spec.sensors)
+        super().__init__(spec, memory_size, max(min(rows, MOST_ROWS), 64))
+        self._chunks = 0
+
+    def observe(self, chunk: Chunk) -> None:
+        self._chunks += 1
+        first = self._chunks % max(len(chunk) - STEPS_PER_CHUNK + 1, 1)
+        self.add(chunk.cut(first, first + STEPS_PER_CHUNK))
