@@ -107,10 +107,9 @@ def train(
     checkpoints = options.checkpoint_settings
     if checkpoints.maybe_init_path:
         setup_init_path(options.behaviors, checkpoints.maybe_init_path)
-    plugin.stats_writers(options)
     GlobalTrainingStatus.saved_state.clear()
     StatsReporter.stats_dict.clear()
-    StatsReporter.writers[:] = [curves := _Curves()]
+    StatsReporter.writers[:] = [curves := _Curves(), *plugin.stats_writers(options)]
 
     world = world or World(game, sensors, seed=seed)
     channel = EnvironmentParametersChannel()

@@ -5,6 +5,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+from mlagents.trainers.settings import deep_update_dict
 
 from benchmarks.in_process import train
 from mlagents_transfer.cli.learn import shipped_config
@@ -17,9 +20,16 @@ GROWTH = 1.15  # so that every contender's steps are known to the same share
 
 
 def run_until(
-    until: Callable[[TransferTrainer], bool], trainer: str, world: World, seed: int, source: str | None
+    until: Callable[[TransferTrainer], bool],
+    trainer: str,
+    world: World,
+    seed: int,
+    source: str | None,
+    changes: dict[str, Any] | None = None,
 ) -> None:
+    """`changes` are to the config's default_settings."""
     config = shipped_config(trainer)
+    deep_update_dict(config["default_settings"], changes or {})
     config["default_settings"]["hyperparameters"]["transfer_from"] = source
     with tempfile.TemporaryDirectory() as results:
         train(Path(results), "run", config, world=world, seed=seed, until=until)

@@ -100,18 +100,46 @@ def sensor_map(value: Any) -> dict[str, dict[str, Any]]:
     """Gives every entry its long form. `from` is None for a sensor that is declared new."""
     if not isinstance(value, Mapping):
         raise ValueError("Write {new_name: old_name}, or {new_name: {from: old_name, inserted: [0, 1]}}.")
-    entries = {}
-    for name, entry in value.items():
-        entry = entry if isinstance(entry, Mapping) else {"from": entry}
-        clean = {"from": name, "inserted": [], "removed": []}
-        for key, given in entry.items():
-            if key not in clean:
-                raise ValueError(f"'{key}' is none of from, inserted and removed.{did_you_mean(str(key), clean)}")
-            if isinstance(given, (list, Mapping)) and key == "from":
-                raise ValueError(f"Give {name} the name of one old sensor.")
-            clean[key] = given if key == "from" else optional(positions)(given) or []
-        entries[str(name)] = {**clean, "from": None if clean["from"] is None else str(clean["from"])}
-    return entries
+    return {str(name): _sensor_entry(str(name), entry) for name, entry in value.items()}
+
+
+def _sensor_entry(name: str, entry: Any) -> dict[str, Any]:
+    entry = {"from": name, **entry} if isinstance(entry, Mapping) else {"from": entry}
+    given = _keys(entry, ("from", "inserted", "removed", "rays"), "")
+    if isinstance(given["from"], (list, Mapping)):
+        raise ValueError(f"Give {name} the name of one old sensor.")
+    clean: dict[str, Any] = {key: optional(positions)(given[key]) or [] for key in ("inserted", "removed")}
+    if given["rays"] is not None:
+        if clean["inserted"] or clean["removed"]:
+            raise ValueError(f"Give {name} either `rays`, or `inserted` and `removed`.")
+        clean["rays"] = _rays(given["rays"])
+    return {"from": None if given["from"] is None else str(given["from"]), **clean}
+
+
+def _rays(value: Any) -> dict[str, dict[str, Any]]:
+    """What is written beside `old` and `new` holds for both. One key may also be given as {old: …, new: …}."""
+    converters = {"tags": _tags, "per_direction": whole(0), "degrees": number(at_most=180), "alternating": flag}
+    example = "rays: {old: {per_direction: 3, degrees: 70}, new: {per_direction: 5, degrees: 90}}"
+    given = _keys(value, ("old", "new", *converters), example)
+    sides: dict[str, dict[str, Any]] = {"old": {}, "new": {}}
+    for side, clean in sides.items():
+        for key, own in _keys(given[side] or {}, tuple(converters), example).items():
+            shared = _keys(given[key], tuple(sides), example)[side] if isinstance(given[key], Mapping) else given[key]
+            if (typed := shared if own is None else own) is not None:
+                try:
+                    clean[key] = converters[key](typed)
+                except ValueError as advice:
+                    raise ValueError(f"The {side} rays have `{key}: {typed}`. {advice}") from None
+    return sides
+
+
+def _tags(value: Any) -> int | list[str]:
+    if not isinstance(value, (list, tuple)) and _float(value) >= 0:
+        return whole(0)(value)
+    tags = [str(tag).strip() for tag in _entries(value)]
+    if len(set(tags)) < len(tags) or any(isinstance(tag, (list, Mapping)) for tag in _entries(value)):
+        raise ValueError("List the Detectable Tags in their order, each once, or give their number.")
+    return tags
 
 
 def names(value: Any) -> list[str]:

@@ -23,3 +23,9 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     by_lower_case = {choice.lower(): choice for choice in choices}
     nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
+
+
+def known_choice(name: str, choices: list[str], what: str) -> str:
+    if name.lower() not in choices:
+        raise Refusal(f"There is no {what} '{name}'.{did_you_mean(name, choices)} Choose from: {', '.join(choices)}.")
+    return name.lower()

@@ -4,6 +4,7 @@ from mlagents.trainers.settings import RunOptions
 from mlagents.trainers.stats import StatsWriter
 
 from mlagents_transfer.training import host_errors, launch
+from mlagents_transfer.training.lessons import LessonCarrier
 from mlagents_transfer.training.ppo import PPOTransferTrainer
 from mlagents_transfer.training.sac import SACTransferTrainer
 from mlagents_transfer.training.trainer import TransferTrainer
@@ -18,6 +19,6 @@ def trainer_types() -> tuple[dict[str, type], dict[str, type]]:
 
 
 def stats_writers(options: RunOptions) -> list[StatsWriter]:
-    """Adds no writer. It is the only hook that is shown the command line."""
+    """The only hook that is shown the command line and the curriculum."""
     launch.remember(options)
-    return []
+    return [LessonCarrier(options)]

@@ -43,6 +43,7 @@ class TransferSettings(HyperparamSettings):
     sensor_map: AsTyped = _setting(None, converters.sensor_map)
     teacher_sensors: AsTyped = _setting(None, converters.names)
     action_map: AsTyped = _setting(None, converters.action_map)
+    carry_lesson: AsTyped = _setting(True, flag)
     probe_steps: AsTyped = _setting(None, whole(0))
 
     load_encoder: AsTyped = _setting(None, flag)

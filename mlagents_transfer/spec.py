@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,6 +37,27 @@ class Sensor:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def column_axis(self) -> int:
+        """In a batch. A column is a vector's value, a camera's channel, or one of each entity's values."""
+        return 2 if self.kind == "entities" else 1
+
+    @property
+    def columns(self) -> int:
+        return self.shape[self.column_axis - 1]
+
+    @property
+    def frames(self) -> int:
+        """How many are stacked."""
+        stacking = re.match(r"StackingSensor_size(\d+)_", self.name)
+        frames = int(stacking[1]) if stacking and self.kind != "entities" else 1
+        return frames if frames > 0 and self.columns % frames == 0 else 1
+
+    @property
+    def width(self) -> int:
+        """The columns of one frame."""
+        return self.columns // self.frames
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> Sensor:

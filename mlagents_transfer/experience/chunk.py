@@ -14,6 +14,7 @@ class Actor(IntEnum):
     PROBE = 1
     TEACHER = 2
     SHAKEN = 3  # the teacher or the policy, in an episode with random pushes
+    SURVEY = 4  # random play before the plan, which no teacher has labelled
 
 
 @dataclass(frozen=True)

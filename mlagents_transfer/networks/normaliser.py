@@ -36,7 +36,7 @@ class Normaliser(nn.Module):
         super().__init__()
         self.sensor = sensor
         self.applies = normalize and sensor.kind == "vector"
-        columns = sensor.shape[0 if sensor.kind == "camera" else -1]
+        columns = sensor.columns
         starts = {"count": 0, "mean": 0, "squares": 0, "low": torch.inf, "high": -torch.inf, "fractional": 0}
         for name, start in starts.items():
             self.register_buffer(name, torch.full((columns,), start, dtype=torch.float64))
@@ -45,6 +45,12 @@ class Normaliser(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return ((x - self.shift) * self.scale).clamp(-CLIP, CLIP) if self.applies else x
+
+    def filled(self, x: Tensor) -> Tensor:
+        """A vector's value that is gone (NaN), or was never seen to vary, is held at its mean. Other columns at 0."""
+        if self.sensor.kind != "vector":
+            return x.nan_to_num(0.0)
+        return torch.where(x.isnan() | self.constant, self.mean.float(), x)
 
     def record(self, observations: np.ndarray) -> None:
         rows = torch.as_tensor(columns_of(self.sensor, observations), dtype=torch.float64, device=self.mean.device)

@@ -28,6 +28,10 @@ class StateValue(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         return self.head(self.hidden(features)).squeeze(1) * self.scale + self.shift
 
+    def multiply(self, factor: float) -> None:
+        self.shift *= factor
+        self.scale *= factor
+
     @torch.no_grad()
     def rescale(self, returns: Tensor) -> None:
         """Moves the units towards these returns', and leaves every output as it was (PopArt)."""
@@ -70,3 +74,8 @@ class TwinQ(nn.Module):
                 x = nn.functional.relu(nn.functional.layer_norm(x, x.shape[-1:]))
             x = torch.baddbmm(bias, x, weight) if learn else torch.baddbmm(bias.detach(), x, weight.detach())
         return x
+
+    @torch.no_grad()
+    def multiply(self, factor: float) -> None:
+        self.weights[-1].mul_(factor)
+        self.biases[-1].mul_(factor)

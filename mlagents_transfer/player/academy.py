@@ -1,6 +1,7 @@
 """Answers the trainer's commands, as Unity's Academy does."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 from mlagents_envs.communicator_objects.agent_info_pb2 import AgentInfoProto
@@ -9,22 +10,25 @@ from mlagents_envs.communicator_objects.unity_output_pb2 import UnityOutputProto
 from mlagents_envs.communicator_objects.unity_rl_input_pb2 import UnityRLInputProto
 
 from mlagents_transfer.player.messages import RecordWriter, brain_parameters
+from mlagents_transfer.player.parameters import Parameters
 from mlagents_transfer.player.world import World
 
 DONE_ALONE_CHANCE = 0.25  # an episode that ends between two decisions is reported in a message of its own
 IRREGULAR_DECISION_CHANCE = 0.6
 IRREGULAR_ABSENCE = 10  # messages, at most, before a new agent replaces one that left
+IDS_PER_BEHAVIOR = 10**8
 
 
 class Academy:
-    def __init__(self, world: World, seed: int, irregular: bool = False) -> None:
+    def __init__(self, world: World, seed: int, irregular: bool = False, first_id: int = 0) -> None:
         """With `irregular`, agents decide at different times, and each leaves after an episode for another to join."""
         self.behavior_id = f"{world.game.behavior}?team=0"
         self._world = world
+        self._parameters = Parameters(world.rules)
         self._irregular = irregular
         self._rng = np.random.default_rng([seed, 1])
         self._writer = RecordWriter(world.spec.sensors)
-        self._new_ids = itertools.count()
+        self._new_ids = itertools.count(first_id)
         self._ids = [next(self._new_ids) for _ in world.everyone]
         self._rewards = np.zeros(len(self._ids))  # since each agent's last record
         self._absence = np.zeros(len(self._ids), int)
@@ -32,6 +36,7 @@ class Academy:
         self._introduced = False
 
     def answer(self, command: UnityRLInputProto) -> UnityOutputProto:
+        self._parameters.read(command.side_channel)
         if command.command == RESET:
             self._world.reset(self._world.everyone)
             self._rewards[:] = self._absence[:] = 0
@@ -84,3 +89,16 @@ class Academy:
         reward, self._rewards[agent] = self._rewards[agent], 0.0
         observations = [observation[agent] for observation in self._world.observations]
         return self._writer.record(self._ids[agent], observations, reward, allowed, done, timed_out)
+
+
+class Academies:
+    """Several behaviours in one scene."""
+
+    def __init__(self, worlds: Sequence[World], seed: int, irregular: bool = False) -> None:
+        self._each = [Academy(world, seed + n, irregular, n * IDS_PER_BEHAVIOR) for n, world in enumerate(worlds)]
+
+    def answer(self, command: UnityRLInputProto) -> UnityOutputProto:
+        output, *others = (academy.answer(command) for academy in self._each)
+        for other in others:
+            output.MergeFrom(other)
+        return output

@@ -80,10 +80,21 @@ class Reversed(ActionEdit):
         return usual[:, ::-1]
 
 
+class Swapped(Reversed):
+    """What renamed actuators do: the continuous actions and the branches change places, and no option does."""
+
+    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        return continuous[:, ::-1], discrete[:, ::-1], 0.0
+
+    def allowed(self, usual: np.ndarray) -> np.ndarray:
+        return np.hstack(self.usual.split(usual)[::-1])
+
+
 ACTION_EDITS: dict[str, type[ActionEdit]] = {
     "usual": Usual,
     "added_continuous": AddedContinuous,
     "added_branch": AddedBranch,
     "added_option": AddedOption,
     "reversed": Reversed,
+    "swapped": Swapped,
 }

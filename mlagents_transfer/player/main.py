@@ -6,12 +6,12 @@ import traceback
 from pathlib import Path
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.player.academy import Academy
+from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.actions import ACTION_EDITS
 from mlagents_transfer.player.client import play
 from mlagents_transfer.player.games import GAMES
 from mlagents_transfer.player.sensors import SENSOR_SETS
-from mlagents_transfer.player.world import World
+from mlagents_transfer.player.world import Rules, World
 
 EDITOR_PORT = 5004
 
@@ -25,10 +25,17 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--game", default="3dball", help=f"one of {', '.join(GAMES)} (default: %(default)s)")
     parser.add_argument(
         "--sensors",
-        help=f"any of {', '.join(SENSOR_SETS)}, with commas between them; teacher/<set> names one as a teacher's",
+        help=f"any of {', '.join(SENSOR_SETS)}, with commas between them; teacher/<set> names one as a teacher's, "
+        "and <set>:<option>=<value> edits it (docs/player.md)",
     )
     parser.add_argument("--actions", default="usual", help=f"one of {', '.join(ACTION_EDITS)} (default: %(default)s)")
     parser.add_argument("--agents", type=int, help="how many play at once")
+    parser.add_argument("--behavior", help="another name for the game's behaviour")
+    parser.add_argument("--second", metavar="GAME", help="a second behaviour, which plays this game as it comes")
+    parser.add_argument("--reward-scale", type=float, default=1, help="multiplies every reward")
+    parser.add_argument("--step-reward", type=float, default=0, help="is added to each decision's reward")
+    parser.add_argument("--max-step", type=int, help="the decisions after which an episode times out")
+    parser.add_argument("--pace", type=float, default=1, help="the time between two decisions, against the usual")
     parser.add_argument("--irregular", action="store_true", help="agents join, leave and decide at different times")
     parser.add_argument("--mlagents-port", type=int, default=EDITOR_PORT, help="default: %(default)s, the Editor's")
     parser.add_argument("--wait", type=float, default=60, help="seconds to wait for the trainer (default: %(default)s)")
@@ -38,21 +45,34 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _worlds(options: argparse.Namespace, seed: int) -> list[World]:
+    for flag in ("agents", "max_step", "pace"):
+        if (value := getattr(options, flag)) is not None and not value > 0:
+            raise Refusal(
+                f"--{flag.replace('_', '-')} is {value}. Give {'more than 0' if flag == 'pace' else '1 or more'}."
+            )
+    rules = Rules(options.reward_scale, options.step_reward, options.max_step, options.pace)
+    worlds = [World(options.game, options.sensors, options.agents, seed, options.actions, rules)]
+    worlds[0].game.behavior = options.behavior or worlds[0].game.behavior
+    if options.second:
+        worlds.append(World(options.second, seed=seed))
+        if worlds[0].game.behavior == worlds[1].game.behavior:
+            raise Refusal(f"Both behaviours are called {worlds[0].game.behavior}. Rename the first with --behavior.")
+    return worlds
+
+
 def main() -> None:
     options, unknown = _parser().parse_known_args()
     try:
         if unknown:
             raise Refusal(f"Unknown arguments: {' '.join(unknown)}. `mlagents-transfer-player --help` lists them all.")
-        if options.agents is not None and options.agents < 1:
-            raise Refusal(f"--agents is {options.agents}. Give 1 or more.")
-        World(
-            options.game, options.sensors, options.agents, 0, options.actions
-        )  # refuses a wrong name before any waiting
+        _worlds(options, 0)  # refuses a wrong name before any waiting
 
-        def make_academy(seed: int) -> Academy:
-            world = World(options.game, options.sensors, options.agents, seed, options.actions)
-            print(f"Playing {world.game.behavior} with {', '.join(map(str, world.spec.sensors))}.", flush=True)
-            return Academy(world, seed, options.irregular)
+        def make_academy(seed: int) -> Academies:
+            worlds = _worlds(options, seed)
+            for world in worlds:
+                print(f"Playing {world.game.behavior} with {', '.join(map(str, world.spec.sensors))}.", flush=True)
+            return Academies(worlds, seed, options.irregular)
 
         play(options.mlagents_port, options.wait, make_academy)
     except KeyboardInterrupt:

@@ -72,6 +72,11 @@ def _blank_observation(sensor: Sensor) -> ObservationProto:
 
 
 def _png(image: np.ndarray) -> bytes:
+    """Three channels to a PNG, and one PNG after another. The trainer takes a lone channel as the mean of three."""
+    shades = np.rint(image.transpose(1, 2, 0) * 255).astype(np.uint8)
+    if len(image) % 3:
+        shades = np.pad(shades, [(0, 0), (0, 0), (0, -len(image) % 3)], "edge")
     file = io.BytesIO()
-    Image.fromarray(np.rint(image.transpose(1, 2, 0) * 255).astype(np.uint8)).save(file, "PNG", compress_level=1)
+    for first in range(0, len(image), 3):
+        Image.fromarray(shades[..., first : first + 3]).save(file, "PNG", compress_level=1)
     return file.getvalue()

@@ -1,102 +1,114 @@
-"""The sensors that any game can be given, named and laid out as Unity does it."""
+"""The sensors that any game can be given, named as Unity names them, and the edits that each takes."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from mlagents_transfer.player.games.game import Game, Scene
+from mlagents_transfer.errors import Refusal, did_you_mean, known_choice
+from mlagents_transfer.player.games.game import Game
+from mlagents_transfer.player.perception import cast_rays, from_the_eye, list_entities, mark_cells, mix, paint, render
 from mlagents_transfer.spec import TEACHER_PREFIX
 
-TAGS = 3
-RAYS_PER_DIRECTION = 5
-MAX_RAY_DEGREES = 75
-RAY_LENGTH = 2.0
-CAMERA_SIDE = 32
-ENTITY_RANGE = 1.2
 STACKED_POSES = 9
-MIXED_VALUES = 24
-
-
-def cast_rays(scene: Scene, per_direction: int = RAYS_PER_DIRECTION, degrees: float = MAX_RAY_DEGREES) -> np.ndarray:
-    """For each ray, from the centre outwards in turn: one column a tag, a miss flag and the distance."""
-    turns = [0] + [side * n for n in range(1, per_direction + 1) for side in (-1, 1)]
-    angles = scene.heading[:, None] + np.radians(degrees / per_direction) * np.array(turns)
-    directions = np.stack([np.cos(angles), np.sin(angles)], axis=2)
-    ways = scene.centres - scene.eye[:, None]
-    along = directions @ ways.transpose(0, 2, 1)  # [agents, rays, discs]
-    half_chord_squared = scene.radii**2 - np.square(ways).sum(axis=2)[:, None] + along**2
-    entry = along - np.sqrt(np.maximum(half_chord_squared, 0))
-    distances = np.where((half_chord_squared > 0) & (entry > 0), entry / RAY_LENGTH, np.inf)
-    nearest = distances.min(axis=2)
-    column = np.where(nearest < 1, scene.tags[distances.argmin(axis=2)], TAGS)
-    rays = np.concatenate([np.eye(TAGS + 1)[column], np.minimum(nearest, 1)[..., None]], axis=2)
-    return rays.reshape(len(rays), -1)
-
-
-def render(scene: Scene) -> np.ndarray:
-    """A view from above, [agents, 3, side, side], with one colour a tag and in a PNG's 256 shades."""
-    axis = np.linspace(-1, 1, CAMERA_SIDE, dtype=np.float32)
-    x, y = scene.centres.astype(np.float32).transpose(2, 0, 1)[..., None, None]
-    distance = np.sqrt(np.square(axis - x) + np.square(axis[::-1, None] - y))  # hypot is far slower
-    # A soft edge lets a position show between pixels.
-    cover = np.clip((scene.radii[:, None, None] - distance) * CAMERA_SIDE / 2 + 0.5, 0, 1)
-    channels = [cover[:, scene.tags == tag].max(axis=1) for tag in range(TAGS)]
-    return np.rint(np.stack(channels, axis=1) * 255) / 255
-
-
-def from_the_eye(scene: Scene) -> Scene:
-    """The scene for a camera that follows the agent and turns with it. Ahead is up, and the agent near the bottom."""
-    x, y = (scene.centres - scene.eye[:, None]).transpose(2, 0, 1)
-    cos, sin = np.cos(scene.heading)[:, None], np.sin(scene.heading)[:, None]
-    return replace(scene, centres=np.dstack([x * sin - y * cos, x * cos + y * sin - 0.8]))
-
-
-def mix(values: np.ndarray) -> np.ndarray:
-    """The same facts in other terms: a fixed, non-linear mix of all the values."""
-    weights = np.random.default_rng(0).normal(size=(values.shape[1] + 1, MIXED_VALUES))
-    return np.tanh((values @ weights[1:] + weights[0]) / values.shape[1] ** 0.5)
-
-
-def list_entities(scene: Scene) -> np.ndarray:
-    """The discs in range, as seen from the eye: ahead, to the left, and the tag. Rows of zeros pad the list."""
-    x, y = (scene.centres - scene.eye[:, None]).transpose(2, 0, 1)
-    cos, sin = np.cos(scene.heading)[:, None], np.sin(scene.heading)[:, None]
-    tags = np.broadcast_to(np.eye(TAGS)[scene.tags], (*x.shape, TAGS))
-    out_of_range = np.hypot(x, y) > ENTITY_RANGE
-    rows = np.dstack([x * cos + y * sin, y * cos - x * sin, tags]) * ~out_of_range[..., None]
-    return np.take_along_axis(rows, np.argsort(out_of_range, axis=1, kind="stable")[..., None], axis=1)
 
 
 @dataclass(frozen=True)
 class SensorSet:
     name: str  # {size} stands for the size of one frame
-    read: Callable[[Game, np.ndarray], np.ndarray]
+    read: Callable[..., np.ndarray]  # takes the game, the agents and its own `options`
     frames: int = 1
+    options: tuple[str, ...] = ()
 
-    def for_teacher(self) -> "SensorSet":
-        """Unity writes the stacking prefix before the name that a sensor was given."""
-        stacking = self.name[: self.name.index("_", len("StackingSensor_")) + 1] if self.frames > 1 else ""
-        return replace(self, name=f"{stacking}{TEACHER_PREFIX}{self.name.removeprefix(stacking)}")
+    def full_name(self, size: int) -> str:
+        stacking = f"StackingSensor_size{self.frames}_" if self.frames > 1 else ""
+        return stacking + self.name.replace("{size}", str(size))
+
+
+def _more_state(game: Game, who: np.ndarray) -> np.ndarray:
+    return np.hstack([game.state(who), game.extra(who)])
+
+
+def _of_scene(name: str, see: Callable[..., np.ndarray], *options: str) -> SensorSet:
+    return SensorSet(name, lambda game, who, **given: see(game.scene(who), **given), options=options)
 
 
 _VECTOR = "VectorSensor_size{size}"
-_STACKED = f"StackingSensor_size{STACKED_POSES}_{_VECTOR}"
-_MEMBER = f"StackingSensor_size{STACKED_POSES}_ObservableAttribute:Agent."
+_MEMBER = "ObservableAttribute:Agent."
 SENSOR_SETS = {
     "state": SensorSet(_VECTOR, lambda game, who: game.state(who)),
-    "more_state": SensorSet(_VECTOR, lambda game, who: np.hstack([game.state(who), game.extra(who)])),
+    "more_state": SensorSet(_VECTOR, _more_state),
     "shifted_state": SensorSet(_VECTOR, lambda game, who: np.hstack([game.extra(who), game.state(who)])),
     "extra_before": SensorSet("AddedSensor", lambda game, who: game.extra(who)),
     "extra_after": SensorSet("WorldSensor", lambda game, who: game.extra(who)),
-    "poses": SensorSet(_STACKED, lambda game, who: game.pose(who), STACKED_POSES),
-    "more_poses": SensorSet(_STACKED, lambda game, who: np.hstack([game.pose(who), game.extra(who)]), STACKED_POSES),
+    "poses": SensorSet(_VECTOR, lambda game, who: game.pose(who), STACKED_POSES),
+    "more_poses": SensorSet(_VECTOR, lambda game, who: np.hstack([game.pose(who), game.extra(who)]), STACKED_POSES),
     "pose_start": SensorSet(f"{_MEMBER}Rotation", lambda game, who: game.pose(who)[:, :2], STACKED_POSES),
     "pose_rest": SensorSet(f"{_MEMBER}Position", lambda game, who: game.pose(who)[:, 2:], STACKED_POSES),
-    "mixed": SensorSet("MixedSensor", lambda game, who: mix(np.hstack([game.state(who), game.extra(who)]))),
-    "rays": SensorSet("RayPerceptionSensor", lambda game, who: cast_rays(game.scene(who))),
-    "wide_rays": SensorSet("WideRaySensor", lambda game, who: cast_rays(game.scene(who), 8, 100)),
-    "camera": SensorSet("CameraSensor", lambda game, who: render(game.scene(who))),
-    "agent_camera": SensorSet("AgentCameraSensor", lambda game, who: render(from_the_eye(game.scene(who)))),
-    "entities": SensorSet("BufferSensor", lambda game, who: list_entities(game.scene(who))),
+    "mixed": SensorSet("MixedSensor", lambda game, who: mix(_more_state(game, who))),
+    "rays": _of_scene("RayPerceptionSensor", cast_rays, "tags", "per_direction", "degrees", "alternating"),
+    "wide_rays": _of_scene("WideRaySensor", lambda scene: cast_rays(scene, 8, 100)),
+    "camera": _of_scene("CameraSensor", render, "side"),
+    "painted_camera": _of_scene("PaintedCameraSensor", paint, "side", "grey"),
+    "agent_camera": _of_scene("AgentCameraSensor", lambda scene: render(from_the_eye(scene))),
+    "cells": _of_scene("GridSensor-OneHot", mark_cells, "tags"),
+    "entities": _of_scene("BufferSensor", list_entities),
 }
+
+
+def _positions(text: str) -> list[int]:
+    spans = [[int(end) for end in piece.split("-")] for piece in text.split("+")]
+    return [position for span in spans for position in range(span[0], span[-1] + 1)]
+
+
+def _counted(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+_FLAG = (lambda text: bool(["false", "true"].index(text.lower())), "true or false")
+_COUNT = (_counted, "a whole number of 1 or more")
+_POSITIONS = (_positions, "positions such as 0-2+5")
+_OPTIONS: dict[str, tuple[Callable[[str], Any], str]] = {
+    "name": (str, "a name"),
+    "stack": _COUNT,
+    "keep": _POSITIONS,
+    "tags": _POSITIONS,
+    "per_direction": _COUNT,
+    "degrees": (float, "a number"),
+    "alternating": _FLAG,
+    "side": _COUNT,
+    "grey": _FLAG,
+}
+
+
+def sensor_set(text: str) -> SensorSet:
+    """From `teacher/<set>:<option>=<value>:…`, where all but the set may be left out."""
+    named, *settings = re.split(r":(?=\w+=)", text)
+    plain = named.lower().removeprefix(TEACHER_PREFIX.lower())
+    chosen = SENSOR_SETS[known_choice(plain, list(SENSOR_SETS), "sensor set")]
+    given = dict(_option(setting, ("name", "stack", "keep", *chosen.options)) for setting in settings)
+    name, frames, keep = given.pop("name", chosen.name), given.pop("stack", chosen.frames), given.pop("keep", None)
+
+    def read(game: Game, who: np.ndarray) -> np.ndarray:
+        try:
+            frame = chosen.read(game, who, **given)
+            return frame if keep is None else frame.take(keep, axis=1 if frame.ndim == 4 else -1)
+        except IndexError:
+            raise Refusal(f"'{text}' names a position or a tag that the sensor lacks. Count from 0.") from None
+
+    return replace(chosen, name=name if plain == named.lower() else TEACHER_PREFIX + name, read=read, frames=frames)
+
+
+def _option(setting: str, allowed: tuple[str, ...]) -> tuple[str, Any]:
+    key, _, value = setting.partition("=")
+    if key not in allowed:
+        raise Refusal(f"This sensor has no option '{key}'.{did_you_mean(key, allowed)} It takes: {', '.join(allowed)}.")
+    convert, wanted = _OPTIONS[key]
+    try:
+        return key, convert(value)
+    except ValueError:
+        raise Refusal(f"The sensor option {key} is '{value}'. Give {wanted}.") from None

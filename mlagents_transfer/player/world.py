@@ -1,28 +1,47 @@
 """A game with its sensors and its episodes: all of the player but the wire."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from mlagents_transfer.errors import Refusal, did_you_mean
+from mlagents_transfer.errors import Refusal, known_choice
 from mlagents_transfer.player.actions import ACTION_EDITS
 from mlagents_transfer.player.games import GAMES
-from mlagents_transfer.player.sensors import SENSOR_SETS, SensorSet
-from mlagents_transfer.spec import TEACHER_PREFIX, AgentSpec, Sensor
+from mlagents_transfer.player.sensors import SensorSet, sensor_set
+from mlagents_transfer.spec import AgentSpec, Sensor
+
+
+@dataclass
+class Rules:
+    """What a developer retunes, and no message of the protocol shows."""
+
+    reward_scale: float = 1.0
+    step_reward: float = 0.0  # added to each decision's, before the scale
+    max_step: float | None = None  # in decisions
+    pace: float = 1.0  # the time between two decisions, against the usual
 
 
 class World:
     def __init__(
-        self, game: str, sensors: str | None = None, agents: int | None = None, seed: int = 0, actions: str = "usual"
+        self,
+        game: str,
+        sensors: str | None = None,
+        agents: int | None = None,
+        seed: int = 0,
+        actions: str = "usual",
+        rules: Rules | None = None,
     ) -> None:
         """`sensors` names sensor sets, with commas between them. `actions` names an edit of the game's actions."""
-        game_class = GAMES[_known(game, list(GAMES), "game")]
+        game_class = GAMES[known_choice(game, list(GAMES), "game")]
         self.game = game_class(agents or game_class.agents, np.random.default_rng(seed))
+        self.rules = rules or Rules()
         self.everyone = np.arange(self.game.agents)
         self.game.reset(self.everyone)
         names = (sensors or game_class.default_sensors).replace(",", " ").split()
-        chosen = [_sensor_set(name) for name in names]
-        # Unity sorts sensors by name. For these names, its order is Python's.
-        self._sets = sorted(chosen, key=lambda sensor_set: self._describe(sensor_set).name)
-        self.edit = ACTION_EDITS[_known(actions, list(ACTION_EDITS), "edit of actions")](game_class.actions)
+        chosen = [sensor_set(name) for name in names]
+        # Unity sorts sensors by name. For plain names, its order is Python's without case.
+        self._sets = sorted(chosen, key=lambda each: self._describe(each).name.casefold())
+        self.edit = ACTION_EDITS[known_choice(actions, list(ACTION_EDITS), "edit of actions")](game_class.actions)
         self.spec = AgentSpec(tuple(map(self._describe, self._sets)), self.edit.actions)
         self.observations = [np.zeros((self.game.agents, *sensor.shape), np.float32) for sensor in self.spec.sensors]
         self._decisions = np.zeros(self.game.agents, int)
@@ -42,10 +61,11 @@ class World:
         """Gives the rewards, whose episode is over, and whose by a time-out. Their last observation stays in place."""
         continuous, discrete, fired = self.edit.read(continuous, discrete)
         shots = fired * np.where(self.game.on_target(who), 1, -1) if np.any(fired) else 0
+        self.game.pace = self.rules.pace
         reward, ended = self.game.step(who, continuous, discrete)
-        reward = reward + self.game.shot_reward * shots
+        reward = self.rules.reward_scale * (reward + self.game.shot_reward * shots + self.rules.step_reward)
         self._decisions[who] += 1
-        timed_out = ~ended & (self._decisions[who] >= self.game.max_decisions)
+        timed_out = ~ended & (self._decisions[who] >= (self.rules.max_step or self.game.max_decisions))
         self._sense(who)
         return reward, ended | timed_out, timed_out
 
@@ -55,24 +75,14 @@ class World:
         return None if usual is None else self.edit.allowed(usual)
 
     def _sense(self, who: np.ndarray) -> None:
-        for sensor_set, observation in zip(self._sets, self.observations):
-            frame = sensor_set.read(self.game, who)
-            if sensor_set.frames > 1:  # the oldest frame comes first
+        for each, observation in zip(self._sets, self.observations):
+            frame = each.read(self.game, who)
+            if each.frames > 1:  # the oldest frame comes first
                 frame = np.hstack([observation[who, frame.shape[1] :], frame])
             observation[who] = frame
 
-    def _describe(self, sensor_set: SensorSet) -> Sensor:
-        size, *rest = sensor_set.read(self.game, self.everyone).shape[1:]
-        return Sensor(sensor_set.name.format(size=size), (size * sensor_set.frames, *rest))
-
-
-def _sensor_set(name: str) -> SensorSet:
-    plain = name.lower().removeprefix(TEACHER_PREFIX.lower())
-    chosen = SENSOR_SETS[_known(plain, list(SENSOR_SETS), "sensor set")]
-    return chosen if plain == name.lower() else chosen.for_teacher()
-
-
-def _known(name: str, choices: list[str], what: str) -> str:
-    if name.lower() not in choices:
-        raise Refusal(f"There is no {what} '{name}'.{did_you_mean(name, choices)} Choose from: {', '.join(choices)}.")
-    return name.lower()
+    def _describe(self, chosen: SensorSet) -> Sensor:
+        size, *rest = chosen.read(self.game, self.everyone).shape[1:]
+        if len(rest) == 1 and chosen.frames > 1:
+            raise Refusal("Unity cannot stack a list of entities. Remove `stack` from it.")
+        return Sensor(chosen.full_name(size), (size * chosen.frames, *rest))

@@ -3,15 +3,28 @@
 import os
 from pathlib import Path
 
-import yaml
-
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.storage.behavior_folder import HOST_MARKER, BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.host_logs import trainer_type
 from mlagents_transfer.storage.manifest import FILE_NAME
 from mlagents_transfer.storage.onnx_source import OnnxSource
 
 Source = Checkpoint | OnnxSource
+
+
+class NoSuchBehavior(Refusal):
+    def __init__(self, run: Path, behavior: str, others: list[str]) -> None:
+        self.run, self.others = run, others
+        first = run / others[0] if (run / others[0]).is_dir() else BehaviorFolder(run / others[0]).export
+        super().__init__(
+            f"The source {run} has no behaviour '{behavior}', only: {', '.join(others)}. List the behaviours in the "
+            f"config, give each that has a source `transfer_from: {first.as_posix()}` or the like under its "
+            "hyperparameters, and run without --initialize-from."
+        )
+
+    def lone_source(self) -> Source:
+        return locate_source(str(self.run), self.others[0], self.run)
 
 
 def locate_source(named: str, behavior: str, results: Path) -> Source:
@@ -37,11 +50,7 @@ def locate_source(named: str, behavior: str, results: Path) -> Source:
     names = {*_subfolders(path), *(each.stem for each in path.glob("*.onnx"))}
     others = sorted(name for name in names if _holds_a_model(BehaviorFolder(path / name)))
     if others:
-        other = path / others[0] if (path / others[0]).is_dir() else BehaviorFolder(path / others[0]).export
-        raise Refusal(
-            f"The source {path} has no behaviour '{behavior}', only: {', '.join(others)}. To start from one of them, "
-            f"write `transfer_from: {other.as_posix()}` under hyperparameters, without --initialize-from."
-        )
+        raise NoSuchBehavior(path, behavior, others)
     raise Refusal(f"The source {path} holds no checkpoint. Name a run that trained long enough to save one.")
 
 
@@ -53,7 +62,7 @@ def _newest(folder: BehaviorFolder) -> Source | None:
     if checkpoint := folder.newest():
         return checkpoint
     model = folder.newest_export()
-    return OnnxSource(model, trainer_type=_trainer_type(folder.path)) if model else None
+    return OnnxSource(model, trainer_type=trainer_type(folder.path)) if model else None
 
 
 def _source_for(file: Path) -> Source:
@@ -69,16 +78,7 @@ def _source_for(file: Path) -> Source:
         its_export = checkpoint.path.with_suffix(".onnx")
         if not its_export.is_file() or its_export.read_bytes() == file.read_bytes():
             return checkpoint
-    return OnnxSource(file, trainer_type=_trainer_type(beside.path if beside.path.is_dir() else file.parent))
-
-
-def _trainer_type(behavior_folder: Path) -> str | None:
-    """From the settings that the host writes beside a run's behaviours when it ends."""
-    try:
-        saved = yaml.load((behavior_folder.parent / "configuration.yaml").read_bytes(), yaml.BaseLoader)
-        return (saved["behaviors"].get(behavior_folder.name) or saved["default_settings"])["trainer_type"]
-    except (OSError, yaml.YAMLError, LookupError, TypeError, AttributeError):
-        return None
+    return OnnxSource(file, trainer_type=trainer_type(beside.path if beside.path.is_dir() else file.parent))
 
 
 def _subfolders(folder: Path) -> list[str]:

@@ -3,19 +3,21 @@
 import re
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from types import TracebackType
 
 import attr
 from mlagents.trainers.exception import TrainerConfigError, UnityTrainerException
 from mlagents.trainers.settings import NetworkSettings, TrainerSettings
 
-from mlagents_transfer.errors import did_you_mean
+from mlagents_transfer.errors import Refusal, did_you_mean
+from mlagents_transfer.storage.locate import NoSuchBehavior, locate_source
 
 
 def reword(error: BaseException | None, settings_classes: Mapping[str, type]) -> str | None:
     """None for an error that is not about one of our keys, or about a source."""
     if isinstance(error, UnityTrainerException) and str(error).startswith("Could not initialize from"):
-        return f"{error} Check the run id after --initialize-from, and that the run has this behaviour."
+        return _missing_source(str(error))
     unknown = re.match(r"The option (.*) was specified in your YAML file for (\w+),", str(error))
     if not (isinstance(error, TrainerConfigError) and unknown):
         return None
@@ -35,6 +37,18 @@ def reword(error: BaseException | None, settings_classes: Mapping[str, type]) ->
     else:
         advice = did_you_mean(key, keys[trainer]) or " Remove it; docs/settings.md lists every key."
     return f"{trainer} has no hyperparameter '{key}'.{advice}"
+
+
+def _missing_source(error: str) -> str:
+    if named := re.match(r"Could not initialize from (.+\.pt)\. file does not", error):
+        folder = Path(named[1]).parent
+        try:
+            locate_source(str(folder.parent), folder.name, folder.parent)
+        except NoSuchBehavior as absence:
+            return str(absence)
+        except Refusal:
+            pass
+    return f"{error} Check the run id after --initialize-from, and that the run has this behaviour."
 
 
 def install(settings_classes: Mapping[str, type]) -> None:

@@ -1,46 +1,79 @@
-"""What the command line said, which the host tells no trainer."""
+"""What the command line and the other behaviours say, which the host tells no trainer."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from mlagents.trainers.settings import CheckpointSettings, RunOptions, TrainerSettings
+from mlagents.trainers.settings import RunOptions, TrainerSettings
 from mlagents_envs.logging_util import get_logger
 
-from mlagents_transfer.errors import Refusal
+from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
-from mlagents_transfer.storage.locate import Source, locate_source
+from mlagents_transfer.storage.locate import NoSuchBehavior, Source, locate_source
+from mlagents_transfer.training.retry import OwnSource
 
 logger = get_logger(__name__)
 
-_command_line = CheckpointSettings()
+
+@dataclass
+class _Launch:
+    options: RunOptions = field(default_factory=RunOptions)
+    connected: set[str] = field(default_factory=set)  # the behaviours that have a trainer of ours
+
+    @property
+    def behaviors(self) -> set[str]:
+        """Those in the game, as far as is known. A stock trainer does not report here."""
+        named = self.options.behaviors.items()
+        return self.connected | {name for name, each in named if not isinstance(each.hyperparameters, TransferSettings)}
+
+
+_launch = _Launch()
 
 
 def remember(options: RunOptions) -> None:
-    global _command_line
-    _command_line = options.checkpoint_settings
+    _launch.options, _launch.connected = options, set()
 
 
-def find_source(settings: TrainerSettings, own: BehaviorFolder) -> Source | None:
+@dataclass(frozen=True)
+class Newcomer:
+    """A behaviour that the source has no folder for: it was renamed, or it is new."""
+
+    name: str
+    absence: NoSuchBehavior
+
+    @property
+    def is_clearly_new(self) -> bool:
+        return _launch.behaviors.issuperset(self.absence.others)
+
+    def settle(self) -> tuple[Source | None, str]:
+        """Its source, and the reason in words."""
+        others = self.absence.others
+        if self.is_clearly_new:
+            return None, f"It is new: the source {self.absence.run} has only {', '.join(others)}."
+        if len(others) > 1 or _launch.connected != {self.name}:
+            raise self.absence
+        return (
+            self.absence.lone_source(),
+            f"{self.name} is taken to be the source's only behaviour, {others[0]}, renamed",
+        )
+
+
+def named_source(settings: TrainerSettings) -> str | None:
     # The host turns --initialize-from into init_path for named behaviours only, and drops it for default_settings.
-    from_host = settings.init_path or _command_line.maybe_init_path
-    from_config = settings.hyperparameters.transfer_from
-    if from_host and from_config:
+    from_host = settings.init_path or _launch.options.checkpoint_settings.maybe_init_path
+    return from_host or settings.hyperparameters.transfer_from
+
+
+def find_source(settings: TrainerSettings, own: BehaviorFolder) -> Source | Newcomer | None:
+    _launch.connected.add(own.path.name)
+    named, from_config = named_source(settings), settings.hyperparameters.transfer_from
+    if from_config and named != from_config:
         logger.warning(f"`transfer_from: {from_config}` is not used: --initialize-from and init_path win over it.")
-    if not (from_host or from_config):
+    if not named:
         return None
-    source = locate_source(from_host or from_config, own.path.name, Path(_command_line.results_dir))
-    if own.path.resolve() == source.path.resolve().parent or own.export.resolve() == source.path.resolve():
-        raise Refusal("A run cannot be its own source. Give this one a new --run-id, or continue it with --resume.")
-    return source
-
-
-@contextmanager
-def retry_advice(resuming: bool) -> Iterator[None]:
-    """By the time a trainer can refuse, the host has made the run's folder, and would refuse the same command next."""
     try:
-        yield
-    except Refusal as refusal:
-        if resuming or _command_line.force:
-            raise
-        raise Refusal(f"{refusal}\nThis run id is now taken: add --force when you try it again.") from None
+        source = locate_source(named, own.path.name, Path(_launch.options.checkpoint_settings.results_dir))
+    except NoSuchBehavior as absence:
+        return Newcomer(own.path.name, absence)
+    if own.path.resolve() == source.path.resolve().parent or own.export.resolve() == source.path.resolve():
+        raise OwnSource("A run cannot be its own source. Give this one a new --run-id, or continue it with --resume.")
+    return source

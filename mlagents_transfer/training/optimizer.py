@@ -45,7 +45,7 @@ class TransferOptimizer(Optimizer):
         self.rng = np.random.default_rng([seed, 3])
         self.anchor: Anchor | None = None
         self.added_actions: ActionChanges | None = None  # an anchor leaves these free
-        self.warms_up = False  # while a teacher moves the policy, only the critic and the world model learn here
+        self.warms_up = False  # while it does, only the critic and the world model learn here
         self.step = 0  # the run's, for the schedules
         extrinsic = settings.reward_signals[RewardSignalType.EXTRINSIC]
         self.gamma, self.strength = extrinsic.gamma, extrinsic.strength
@@ -138,8 +138,6 @@ class TransferOptimizer(Optimizer):
 
     def start_parts(self, new_parts: frozenset[str]) -> None:
         """Called once, unless the run is resumed, with the parts that were not loaded."""
-        if not (self.warms_up or new_parts & {"encoder", "policy"}):
-            self.anchor_here()
 
     def anchor_here(self) -> Anchor:
         self.anchor = Anchor(self.graph, self.added_actions)

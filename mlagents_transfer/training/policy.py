@@ -37,6 +37,10 @@ class TransferPolicy(Policy):
         # The host carries one memory for each agent. Ours is the policy's and the value's, side by side.
         self.m_size = 2 * graph.blueprint.sizes.memory_size
 
+    def switch(self, graph: Graph, method: Method) -> None:
+        self.graph, self._method = graph, method
+        self.memory_dict.clear()
+
     @timed
     def get_action(self, decision_requests: DecisionSteps, worker_id: int = 0) -> ActionInfo:
         count = len(decision_requests)

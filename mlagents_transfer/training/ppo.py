@@ -47,7 +47,7 @@ class PPOTransferOptimizer(TransferOptimizer):
 
     def end_warm_up(self, anchored: bool) -> None:
         super().end_warm_up(anchored)
-        self.rollout.clear()  # the teacher's actions are in it
+        self.rollout.clear()  # a teacher's actions may be in it
 
     def is_ready(self, decisions: int) -> bool:
         if self.warms_up:

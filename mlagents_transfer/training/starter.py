@@ -1,5 +1,6 @@
 """How a run starts: afresh, from a source, or where it stopped."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mlagents.trainers.settings import TrainerSettings
@@ -14,13 +15,29 @@ from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.storage.onnx_source import OnnxSource
 from mlagents_transfer.training.configuration import make_blueprint, wishes_of
+from mlagents_transfer.training.lessons import lesson_lines
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.transfer.action_changes import match_actions
 from mlagents_transfer.transfer.column_check import ColumnCheck
-from mlagents_transfer.transfer.plan import Plan, load_parts, plan_fresh, plan_from_onnx, plan_transfer, trainable_parts
+from mlagents_transfer.transfer.inquiry import Inquiry
+from mlagents_transfer.transfer.plan import (
+    Plan,
+    Wishes,
+    load_parts,
+    plan_fresh,
+    plan_from_onnx,
+    plan_transfer,
+    trainable_parts,
+)
 from mlagents_transfer.transfer.probe import Probe, default_probe_steps
+from mlagents_transfer.transfer.recording import Play, Recording
+from mlagents_transfer.transfer.refit import loses_something, refit
 from mlagents_transfer.transfer.report import describe_transfer
+from mlagents_transfer.transfer.reward_units import RewardGauge
+from mlagents_transfer.transfer.saved_play import SavedPlay
+from mlagents_transfer.transfer.surgery import Surgery
+from mlagents_transfer.transfer.survey import Survey
 from mlagents_transfer.transfer.teacher import GraphSource, Teacher
 from mlagents_transfer.transfer.teacher_sensors import Wire
 from mlagents_transfer.transfer.teaching import Teaching
@@ -41,57 +58,114 @@ class RunStarter:
     def spec(self) -> AgentSpec:
         return AgentSpec(self.wire.kept_sensors, self.actions)
 
-    def fresh(self) -> Run:
-        graph, wishes = Graph(self._blueprint()), wishes_of(self.settings)
+    @property
+    def wishes(self) -> Wishes:
+        return wishes_of(self.settings)
+
+    def recording(self) -> Recording:
+        return Recording(AgentSpec(self.wire.sensors, self.actions))
+
+    def fresh(self, notes: Sequence[str] = ()) -> Run:
+        graph, wishes = Graph(self._blueprint()), self.wishes
         plan = plan_fresh(graph.blueprint, wishes)
         idle = wishes.method != "auto" or wishes.sensor_map or wishes.action_map or wishes.load
         unused = ", ".join(map(str, self.wire.teacher_sensors))
         logger.info(
-            f"{self.behavior} starts afresh. Sensors: {', '.join(map(str, self.spec.sensors))}. "
-            f"Actions: {self.spec.actions}."
+            " ".join([f"{self.behavior} starts afresh.", *notes])
+            + f" Sensors: {', '.join(map(str, self.spec.sensors))}. Actions: {self.spec.actions}."
             + (" With no source, transfer_method, sensor_map, action_map and load_* have no effect." if idle else "")
             + (f" With no source there is no teacher, so nothing reads {unused}." if unused else "")
         )
         return self._begin(self._assemble(graph, plan))
 
-    def transfer(self, source: Source) -> Run:
-        run, teacher = self._from_onnx(source) if isinstance(source, OnnxSource) else self._from_checkpoint(source)
-        wishes, plan, blueprint = wishes_of(self.settings), run.plan, run.graph.blueprint
-        logger.info(describe_transfer(self.behavior, plan, wishes, source, blueprint, self.wire))
+    def survey(self, source: Checkpoint | None) -> Run:
+        graph = Graph(self._blueprint(None if source is None else source.manifest.blueprint))
+        run = self._assemble(graph, Plan(None, frozenset(), frozenset()))
+        run.method = survey = Survey(graph, frozenset(), run.method.probe, None, self.seed)
+        survey.begin(self.recording())
+        return run
+
+    def inquiry(self, source: Checkpoint) -> Inquiry | None:
+        """None if no weight of the source will read a sensor."""
+        if not self.wishes.reads_sensors:
+            return None
+        spec, left_over = source.manifest.blueprint.spec, self._left_over(source)
+        probe = Play.of_saved(spec, SavedPlay(source).probe)
+        return Inquiry(source.graph().encoder, spec, probe, self.wire, self.actions, self.wishes, left_over)
+
+    def transfer(
+        self, source: Source, wishes: Wishes | None = None, surveyed: Recording | None = None, notes: Sequence[str] = ()
+    ) -> Run:
+        """`wishes` are the config's, with what the play that was `surveyed` has added."""
+        wishes = wishes or self.wishes
+        teacher: GraphSource | OnnxSource
+        refitted: list[str]
+        if isinstance(source, OnnxSource):
+            run, teacher, refitted = self._from_onnx(source), source, []
+        else:
+            run, teacher, refitted = self._from_checkpoint(source, wishes, surveyed or self.recording())
+        plan, blueprint = run.plan, run.graph.blueprint
+        reordered = ["their order was found from what each does"] * (wishes.action_map != self.wishes.action_map)
+        more = {"source": notes, "sensors": refitted, "actions": reordered, "lesson": lesson_lines()}
+        logger.info(describe_transfer(self.behavior, plan, self.wishes, source, blueprint, self.wire, more))
         run.action_map = wishes.action_map
         if isinstance(run.method, Teaching):
             assert plan.actions is not None
             self._teach(run, Teacher(teacher, plan.feeds, plan.actions, blueprint.sizes.feature_size))
         return self._begin(run)
 
-    def _from_onnx(self, source: OnnxSource) -> tuple[Run, OnnxSource]:
+    def _from_onnx(self, source: OnnxSource) -> Run:
         blueprint = self._blueprint()
-        run = self._assemble(
-            Graph(blueprint), plan_from_onnx(source.spec, blueprint, wishes_of(self.settings), self.wire)
-        )
+        run = self._assemble(Graph(blueprint), plan_from_onnx(source.spec, blueprint, self.wishes, self.wire))
         run.source = {"path": source.path.as_posix(), "run_uuid": None, "step": None, "score": None}
-        return run, source
+        return run
 
-    def _from_checkpoint(self, source: Checkpoint) -> tuple[Run, GraphSource]:
-        old = source.manifest
-        blueprint, earlier = self._blueprint(old.blueprint), _wire_of(old).teacher_sensors
-        left_over = [index for index in self.wire.for_teacher if self.wire.sensors[index] in earlier]
-        plan = plan_transfer(old.blueprint, blueprint, wishes_of(self.settings), self.wire, left_over)
+    def _from_checkpoint(
+        self, source: Checkpoint, wishes: Wishes, recording: Recording
+    ) -> tuple[Run, GraphSource, list[str]]:
+        """With the plan's lines about a refit."""
+        old, saved = source.manifest, SavedPlay(source)
+        blueprint = self._blueprint(old.blueprint)
+        plan = plan_transfer(old.blueprint, blueprint, wishes, self.wire, self._left_over(source))
         assert plan.actions is not None and plan.wired is not None
         if "policy" in plan.loaded:
-            blueprint = replace(
-                blueprint, option_generations=plan.actions.generations(old.blueprint.option_generations)
-            )
+            generations = plan.actions.generations(old.blueprint.option_generations)
+            blueprint = replace(blueprint, option_generations=generations)
         graph, old_graph = Graph(blueprint), source.graph()
+        refitted, skilled = self._refit(plan, old_graph, saved)
         load_parts(plan, old_graph, graph)
-        run = self._assemble(graph, plan, ColumnCheck(old_graph.encoder, plan.wired) if plan.is_checked else None)
+        check = ColumnCheck(old_graph.encoder, plan.wired, recording) if plan.is_checked else None
+        run = self._assemble(graph, plan, check)
+        if isinstance(run.method, Surgery):
+            run.method.begin(self.behavior, RewardGauge(saved.recent), plan.loaded, plan.starts_skilled and skilled)
         run.source = {"path": source.path.as_posix(), "run_uuid": old.run_uuid, "step": old.step, "score": old.score}
-        return run, GraphSource(old_graph)
+        return run, GraphSource(old_graph), refitted
+
+    def _refit(self, plan: Plan, source: Graph, saved: SavedPlay) -> tuple[list[str], bool]:
+        """The plan's lines about it, and whether the source is still skilled."""
+        assert plan.wired is not None
+        may_change = plan.method_class.teaches or "encoder" in plan.trainable
+        if not (plan.is_checked and may_change and loses_something(source, plan.wired)):
+            return [], True
+        outcome = refit(source, plan.wired, [saved.probe, saved.recent], self.seed)
+        if outcome is None:
+            return ["the source saved too few observations to refit the encoder without what is gone"], True
+        if not outcome.keeps_skill:
+            logger.warning(
+                f"Most of {self.behavior}'s skill hung on what is gone, so it has much to learn again. If a new sensor "
+                "takes over the old one's job, stop, put the old one back as it was, and name it in teacher_sensors."
+            )
+        return [str(outcome)], outcome.keeps_skill
+
+    def _left_over(self, source: Checkpoint) -> list[int]:
+        """The sensors that fed a teacher in the source's run already."""
+        earlier = _wire_of(source.manifest).teacher_sensors
+        return [index for index in self.wire.for_teacher if self.wire.sensors[index] in earlier]
 
     def resume(self, checkpoint: Checkpoint) -> Run:
         saved, transfer = checkpoint.manifest, checkpoint.manifest.transfer
         self._refuse_changes(checkpoint)
-        method, loaded, wishes = transfer["method"], frozenset(transfer["loaded"]), wishes_of(self.settings)
+        method, loaded, wishes = transfer["method"], frozenset(transfer["loaded"]), self.wishes
         # By now every part has been trained or loaded, so the config may freeze any of them.
         ready = loaded.union(part for part in saved.blueprint.parts if wishes.train.get(PARTS[part].group) is False)
         old = transfer.get("old_actions")
@@ -109,6 +183,8 @@ class RunStarter:
             size = saved.blueprint.sizes.feature_size
             self._teach(run, Teacher.restore(transfer["state"]["teacher"], checkpoint.read("teacher"), actions, size))
             run.method.restore_imitation(checkpoint.read("imitation"))
+        if run.method.warms_up:
+            run.optimizer.begin_warm_up()
         logger.info(f"{self.behavior} resumes from {checkpoint.path}, at step {saved.step}.")
         return run
 
@@ -145,9 +221,10 @@ class RunStarter:
     def _teach(self, run: Run, teacher: Teacher) -> None:
         assert isinstance(run.method, Teaching)
         run.method.begin(self.behavior, teacher, run.optimizer.sequence_length)
-        run.optimizer.begin_warm_up()
 
     def _begin(self, run: Run) -> Run:
+        if run.method.warms_up:
+            run.optimizer.begin_warm_up()
         run.optimizer.start_parts(run.plan.trainable - run.plan.loaded)
         return run
 

@@ -19,9 +19,11 @@ from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.training.configuration import agent_spec, check_host_settings
-from mlagents_transfer.training.launch import find_source, retry_advice
+from mlagents_transfer.training.launch import find_source
+from mlagents_transfer.training.opening import Opening
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.policy import TransferPolicy
+from mlagents_transfer.training.retry import retry_advice, with_retry
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.training.saver import PartsSaver
 from mlagents_transfer.training.starter import RunStarter
@@ -56,7 +58,8 @@ class TransferTrainer(RLTrainer):
         artifact_path: str,
     ) -> None:
         folder = BehaviorFolder(Path(artifact_path))
-        with retry_advice(load):  # before the host's constructor, which deletes an earlier run's curves
+        self._run_id = folder.path.parent.name
+        with retry_advice(load, self._run_id):  # before the host's constructor, which deletes an earlier run's curves
             check_host_settings(trainer_settings)
             self._origin = _checkpoint_to_resume(folder) if load else find_source(trainer_settings, folder)
         super().__init__(behavior_name, trainer_settings, training, load, artifact_path, reward_buff_cap)
@@ -67,6 +70,7 @@ class TransferTrainer(RLTrainer):
         self._decisions = 0  # that the optimizer has heard of
         self._has_updated = False
         self._refused = False
+        self._opening: Opening | None = None  # until the plan is settled
         self._has_warned_group_rewards = False
 
     @classmethod
@@ -89,7 +93,7 @@ class TransferTrainer(RLTrainer):
         return PartsSaver(Path(model_path), trainer_settings.keep_checkpoints)
 
     def create_policy(self, parsed_behavior_id: BehaviorIdentifiers, behavior_spec: BehaviorSpec) -> TransferPolicy:
-        with retry_advice(self.load):
+        with retry_advice(self.load, self._run_id):
             spec = agent_spec(behavior_spec)
             wire = split_sensors(spec.sensors, self.trainer_settings.hyperparameters.teacher_sensors)
             if self.policies:  # another team of the same behaviour: it shares the policy
@@ -99,14 +103,13 @@ class TransferTrainer(RLTrainer):
             starter = RunStarter(
                 self.brain_name, wire, spec.actions, self.trainer_settings, self.optimizer_class, self.seed
             )
-            if self._origin is None:
-                self.run = starter.fresh()
-            elif self.load:
+            if self.load:
                 assert isinstance(self._origin, Checkpoint)
                 self.run = starter.resume(self._origin)
                 self._step = self._saved_step = self._origin.manifest.step
             else:
-                self.run = starter.transfer(self._origin)
+                self._opening = Opening(starter, self._origin)
+                self.run = self._opening.first_run(can_survey=self.is_training)
                 if self.run.method.teaches and not self.is_training:
                     raise Refusal("--inference trains nothing, so this source cannot teach. Run without it first.")
         self._reader = TrajectoryReader(spec.actions, wire.kept)
@@ -153,20 +156,28 @@ class TransferTrainer(RLTrainer):
         super().advance()
 
     def _advance_method(self) -> None:
+        was_worth_saving = self.run.method.is_worth_saving
+        with retry_advice(self.load, self._run_id):
+            self._update_method()
         method = self.run.method
-        was_worth_saving = method.is_worth_saving
-        try:
-            method.update()
-        except Refusal:
-            self._refused = True
-            with retry_advice(self.load):
-                raise
         while method.curves:
             self.stats_reporter.add_stat(*method.curves.popitem())
-        if self.optimizer.warms_up and not method.is_teaching:
+        if self.optimizer.warms_up and not method.warms_up:
             self.optimizer.end_warm_up(anchored=method.is_skilled)
         if method.is_worth_saving and not was_worth_saving:
             self._checkpoint()  # the source's skill with the new sensors, before any training
+
+    def _update_method(self, final: bool = False) -> None:
+        try:
+            if self._opening is not None and (successor := self._opening.next_run(self.run, final)):
+                self.run = successor
+                self.policy.switch(successor.graph, successor.method)
+            self.run.method.update(final)
+        except Refusal:
+            self._refused = True
+            raise
+        if self.run.method.is_checked:
+            self._opening = None
 
     def _is_ready_update(self) -> bool:
         decisions, self._decisions = self.policy.decisions - self._decisions, self.policy.decisions
@@ -196,9 +207,9 @@ class TransferTrainer(RLTrainer):
             return
         try:
             if self.is_training:
-                self.run.method.update(final=True)
+                self._update_method(final=True)
         except Refusal as refusal:
-            logger.error(str(refusal))
+            logger.error(str(with_retry(refusal, self._run_id)))
             return
         self._checkpoint()
         if not (self._has_updated or self.should_still_train or self.run.method.is_teaching or not self.is_training):

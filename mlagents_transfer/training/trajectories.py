@@ -59,7 +59,10 @@ class TrajectoryReader:
 
     def _columns(self, trajectory: Trajectory) -> dict[str, np.ndarray]:
         steps, continuous = trajectory.steps, self._actions.continuous
-        notes = np.array([step.action_probs.continuous for step in steps])
+        rows = [step.action_probs.continuous for step in steps]
+        if len(widths := set(map(len, rows))) > 1:  # a survey has no labels, and the method beside it may have
+            rows = [np.pad(row, (0, max(widths) - len(row))) for row in rows]
+        notes = np.array(rows)
         self.saw_group_reward |= any(step.group_reward for step in steps)
         actor = 2 * continuous + len(self._actions.branches)
         terminal = np.zeros(len(steps), bool)

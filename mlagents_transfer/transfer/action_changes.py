@@ -85,7 +85,7 @@ def match_actions(old: Actions, new: Actions, action_map: Mapping[str, Any] | No
     stated = action_map or {}
     continuous = _origins("continuous actions", stated.get("continuous"), old.continuous, new.continuous, old, new)
     entries = stated.get("branches")
-    listed = None if entries is None else [entry["from"] for entry in entries]
+    listed = _by_size(old, new) if entries is None else [entry["from"] for entry in entries]
     branches = []
     for index, was in enumerate(_origins("branches", listed, len(old.branches), len(new.branches), old, new)):
         entry, size = entries[index] if entries else {}, new.branches[index]
@@ -104,6 +104,14 @@ def match_actions(old: Actions, new: Actions, action_map: Mapping[str, Any] | No
             "source, or train afresh without one."
         )
     return changes
+
+
+def _by_size(old: Actions, new: Actions) -> list[int | None] | None:
+    """Unity sorts actuators by name, so a renamed one moves its branches. That shows if one would else have shrunk."""
+    if all(was <= now for was, now in zip(old.branches, new.branches)) or sorted(old.branches) != sorted(new.branches):
+        return None
+    places = {size: iter([index for index, was in enumerate(old.branches) if was == size]) for size in old.branches}
+    return [next(places[size]) for size in new.branches]
 
 
 def _origins(what: str, stated: Sequence[int | None] | None, was: int, now: int, old: Actions, new: Actions) -> Origins:

@@ -5,8 +5,12 @@ from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.encoder import Encoder
-from mlagents_transfer.networks.normaliser import Normaliser, columns_of
-from mlagents_transfer.transfer.matching import Match, SensorChanges, map_example, spans
+from mlagents_transfer.networks.normaliser import Normaliser
+from mlagents_transfer.spec import Actions, AgentSpec
+from mlagents_transfer.transfer.map_lines import map_example, spans
+from mlagents_transfer.transfer.match import Match
+from mlagents_transfer.transfer.matching import SensorChanges
+from mlagents_transfer.transfer.recording import Recording
 
 logger = get_logger(__name__)
 
@@ -26,41 +30,48 @@ def strange_columns(source: Normaliser, rows: np.ndarray, columns: list[int]) ->
 
 
 class ColumnCheck:
-    def __init__(self, source: Encoder, changes: SensorChanges) -> None:
+    def __init__(self, source: Encoder, changes: SensorChanges, recording: Recording | None = None) -> None:
         self._source = source
         self._changes = changes
-        self._rows: list[list[np.ndarray]] = [[] for _ in changes.new]
-        self.seen = 0
+        self.recording = recording or Recording(AgentSpec(tuple(changes.new), Actions()))
+
+    @property
+    def seen(self) -> int:
+        return self.recording.seen
 
     def observe(self, observations: list[np.ndarray]) -> None:
-        self.seen += len(observations[0])
-        for rows, sensor, observation in zip(self._rows, self._changes.new, observations):
-            rows.append(columns_of(sensor, observation))
+        self.recording.observe(observations)
 
     def conclude(self) -> None:
         """Refuses a guess that does not fit. What the user or Unity named is reported, and used."""
-        fits = [self._fits(match) for match in self._changes.matches]
+        fits = [self._fits(match) for match in self._changes.matches if not match.recoloured]
         if all(fits):
             logger.info(f"The first {self.seen} observations fit the source's sensors.")
 
+    def strange(self, match: Match) -> list[int]:
+        """The sensor's columns that hold what the source never saw there."""
+        source, rows, columns, places = self._paired(match)
+        return places[strange_columns(source, rows, columns)].tolist()
+
+    def _paired(self, match: Match) -> tuple[Normaliser, np.ndarray, list[int], np.ndarray]:
+        """The source's statistics, the rows of the columns that it had, and their old and new places."""
+        source = self._source.fronts[match.old].normaliser
+        links = match.links(source.sensor)
+        places = np.array([now for _, now in links], int)
+        return source, self.recording.columns(match.new)[:, places], [was for was, _ in links], places
+
     def _fits(self, match: Match) -> bool:
-        source, sensor = self._source.fronts[match.old].normaliser, self._changes.new[match.new]
+        sensor = self._changes.new[match.new]
+        source, rows, columns, places = self._paired(match)
         if source.count.max() < FEWEST_IN_SOURCE or not self.seen:
             logger.warning(f"There are too few observations to check that {sensor} holds what the source's did.")
             return False
-        rows = np.concatenate(self._rows[match.new])
-        mapping = match.columns or range(rows.shape[1])
-        places = np.array([now for now, was in enumerate(mapping) if was is not None], int)
-        columns = [was for was in mapping if was is not None]
-        rows = rows[:, places]
-
         woken = source.constant.cpu().numpy()[columns] & (rows != source.low.cpu().numpy()[columns]).any(axis=0)
         if woken.any() and sensor.kind == "vector":
             logger.info(
                 f"{sensor}: values {spans(places[woken].tolist())} never varied in the source, and count as new."
             )
-        strange = places[strange_columns(source, rows, columns)].tolist()
-        if not strange:
+        if not (strange := self.strange(match)):
             return True
         finding = (
             f"{sensor} does not look like the source's {source.sensor}: its columns {spans(strange)} hold values that "

@@ -38,9 +38,7 @@ class Method:
     loads: ClassVar[tuple[str, ...]] = ()  # groups, where load_* is unset
     freezes: ClassVar[tuple[str, ...]] = ()  # groups, where train_* is unset
     attaches_model: ClassVar[bool] = False  # whether the forward and reward losses move the encoder
-    teaches: ClassVar[bool] = (
-        False  # whether the source plays, so that it needs all of its sensors, and none of its parts
-    )
+    teaches: ClassVar[bool] = False  # whether the source plays: it then needs its sensors, and none of its parts
 
     label_size = 0
 
@@ -53,13 +51,14 @@ class Method:
         self.recent = RecentPlay(graph.blueprint.spec, graph.blueprint.sizes.memory_size)
         self.steps = 0
         self.curves: dict[str, float] = {}  # by their TensorBoard names, until the trainer takes them
-        self._check = check
+        self.check = check
+        self.recording = None if check is None else check.recording
         self._rng = np.random.default_rng([seed, 2])
 
     @property
     def is_checked(self) -> bool:
         """Until then, nothing is trained or saved."""
-        return self._check is None
+        return self.check is None
 
     @property
     def is_worth_saving(self) -> bool:
@@ -68,28 +67,45 @@ class Method:
 
     @property
     def is_teaching(self) -> bool:
-        """While it is, the policy is the method's to change, and the algorithm only warms up its critic."""
+        """While it is, the policy is the method's to change."""
         return False
 
     @property
     def is_skilled(self) -> bool:
-        """Whether the teaching left a policy that is worth an anchor."""
+        """Whether the warm-up ends with a policy that is worth an anchor."""
         return False
 
+    @property
+    def warms_up(self) -> bool:
+        """While it does, the algorithm fits its critic and the world model, and leaves the policy alone."""
+        return self.is_teaching
+
+    def take_over(self, earlier: "Method") -> None:
+        """From the method that played before the plan was settled."""
+        self.steps = earlier.steps
+        self.probe.restore(earlier.probe.experience.state())
+
     def act(self, decisions: Decisions) -> None:
-        if self._check is not None:
-            self._check.observe(decisions.observations)
-        if self.probe.is_whole:
-            return
-        rows = self.probe.choose(decisions.agents)
-        decisions.actor[rows] = Actor.PROBE
+        if not self.probe.is_whole:
+            self._play_at_random(decisions, self.probe.choose(decisions.agents), Actor.PROBE)
+        self._record(decisions)
+
+    def _play_at_random(self, decisions: Decisions, rows: np.ndarray, actor: Actor) -> None:
+        decisions.actor[rows] = actor
         decisions.continuous[rows] = self._rng.uniform(-1, 1, decisions.continuous[rows].shape)
         lots = self._rng.random(decisions.allowed[rows].shape) + decisions.allowed[rows]
         for branch, branch_lots in enumerate(self.graph.blueprint.spec.actions.split(lots)):
             decisions.discrete[rows, branch] = branch_lots.argmax(axis=1)
 
+    def _record(self, decisions: Decisions) -> None:
+        if self.recording is not None:
+            self.recording.observe(decisions.observations)
+            self.recording.note_actions(decisions.agents, decisions.continuous, decisions.discrete)
+
     def end_episode(self, agent: str) -> None:
         self.probe.end_episode(agent)
+        if self.recording is not None:
+            self.recording.end_episode(agent)
 
     def observe(self, chunk: Chunk) -> None:
         self.steps += len(chunk)
@@ -98,9 +114,9 @@ class Method:
 
     def update(self, final: bool = False) -> None:
         """The method's own work, between two of the game's steps. `final`: no more experience will come."""
-        if self._check is not None and (final or self._check.seen >= OBSERVATIONS):
-            self._check.conclude()
-            self._check = None
+        if self.check is not None and (final or self.check.seen >= OBSERVATIONS):
+            self.check.conclude()
+            self.check = self.recording = None
 
     def may_train(self) -> frozenset[str]:
         """The parts that the algorithm may change now."""

@@ -8,8 +8,10 @@ from typing import Any
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import Sensor, labels
 from mlagents_transfer.storage.onnx_source import JOINED_VECTORS
-from mlagents_transfer.transfer.feeds import Feed
-from mlagents_transfer.transfer.matching import map_example, sensor_index, stated_match
+from mlagents_transfer.transfer.feeds import MISSING, Feed
+from mlagents_transfer.transfer.map_lines import Entry, at_the_end, entry_for, map_line
+from mlagents_transfer.transfer.match import Unfit, match_columns
+from mlagents_transfer.transfer.matching import sensor_index
 from mlagents_transfer.transfer.teacher_sensors import Wire
 
 MOST_VECTORS_TRIED = 16  # in every combination
@@ -53,18 +55,44 @@ def _stated(
     for index, entries in givers.items():
         wanted, sensors = inputs[index], wire.in_old_order(sensor for sensor, _ in entries)
         if any(entry["removed"] for _, entry in entries):
-            raise Refusal(
-                f"sensor_map removes values from {wanted.name}, but an ONNX file needs all of its inputs. Keep the old "
-                "values on the agent in a sensor of their own, and name that in teacher_sensors."
-            )
+            raise _incomplete(wanted)
         if len(entries) == 1:
-            feeds[index] = Feed.of(stated_match(inputs, wire.sensors, index, *entries[0]), wanted)
+            feeds[index] = _stated_feed(wanted, wire, *entries[0])
         elif wanted.name == JOINED_VECTORS and _fills(wanted, wire, sensors):
             feeds[index] = Feed(sensors)
         else:
             named = " and ".join(str(wire.sensors[sensor]) for sensor in sensors)
             raise Refusal(f"sensor_map gives {named} to the source's input {wanted}, which they do not make up.")
     return feeds, free
+
+
+def _stacked_like(wanted: Sensor, sensor: Sensor) -> Sensor:
+    """An input's name tells nothing of stacking. It held whole frames of the sensor, or else as many as that has."""
+    frames = wanted.columns // sensor.width if wanted.columns % sensor.width == 0 else sensor.frames
+    return Sensor(f"StackingSensor_size{frames}_{wanted.name}", wanted.shape) if sensor.frames > 1 else wanted
+
+
+def _stated_feed(wanted: Sensor, wire: Wire, index: int, entry: Entry) -> Feed:
+    sensor = wire.sensors[index]
+    old = _stacked_like(wanted, sensor)
+    if sensor.frames > 1 and (entry["inserted"] or "rays" in entry):
+        old = Sensor(f"StackingSensor_size{sensor.frames}_{wanted.name}", wanted.shape)
+    try:
+        feed = Feed.of(match_columns([old], wire.sensors, 0, index, entry), old, sensor)
+    except Unfit as reason:
+        raise Refusal(
+            f"sensor_map gives {sensor} to the source's input {wanted}, which it does not fit. Name another sensor."
+        ) from reason
+    if MISSING in (feed.columns or ()):
+        raise _incomplete(wanted)
+    return feed
+
+
+def _incomplete(wanted: Sensor) -> Refusal:
+    return Refusal(
+        f"sensor_map removes values from {wanted.name}, but an ONNX file needs all of its inputs. Keep the old "
+        "values on the agent in a sensor of their own, and name that in teacher_sensors."
+    )
 
 
 def _fills(joined: Sensor, wire: Wire, sensors: Sequence[int]) -> bool:
@@ -99,19 +127,17 @@ def _advice(inputs: Sequence[Sensor], index: int, wire: Wire, free: set[int]) ->
             f"without that sensor, write `teacher_sensors: [{', '.join(quoted)}]` instead."
         )
     unused = [str(wire.sensors[each]) for each in wire.for_teacher if each in free]
-    longer = [
-        each
-        for each in sorted(free)
-        if wanted.kind == wire.sensors[each].kind == "vector" and wire.sensors[each].size > wanted.size
-    ]
-    return (
-        (f"The teacher sensor {unused[0]} has the wrong shape. " if unused else "")
-        + f"No sensor of the agent is left for the source's input {wanted}. The source takes "
+    advice = (f"The teacher sensor {unused[0]} has the wrong shape. " if unused else "") + (
+        f"No sensor of the agent is left for the source's input {wanted}. The source takes "
         f"{', '.join(map(str, inputs))}; the agent has {', '.join(map(str, wire.sensors))}. Put the old sensor back as "
         "it was, and name it in teacher_sensors."
-        + (
-            f" If a vector only grew, say so, as in {map_example(inputs, wire.sensors, index, longer[0])}"
-            if longer
-            else ""
-        )
     )
+    for each in sorted(free):
+        sensor = wire.sensors[each]
+        if wanted.kind == sensor.kind == "camera":
+            return f"{advice} If a camera only changed, say so, as in {map_line({names[each]: entry_for(wanted.name)})}"
+        if wanted.kind == sensor.kind and sensor.size > wanted.size:
+            old = _stacked_like(wanted, sensor)
+            entry = entry_for(wanted.name, at_the_end(old.width, sensor.width), old.width)
+            return f"{advice} If a vector only grew, say so, as in {map_line({names[each]: entry})}"
+    return advice

@@ -10,7 +10,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.transfer.action_changes import ActionChanges, match_actions
 from mlagents_transfer.transfer.action_graft import graft_actions
-from mlagents_transfer.transfer.feeds import Feed
+from mlagents_transfer.transfer.feeds import Feed, feeds_for
 from mlagents_transfer.transfer.graft import graft
 from mlagents_transfer.transfer.matching import SensorChanges, match_sensors
 from mlagents_transfer.transfer.method import Method
@@ -28,6 +28,12 @@ class Wishes:
     load: Mapping[str, bool] = field(default_factory=dict)
     train: Mapping[str, bool] = field(default_factory=dict)
     action_map: Mapping[str, Any] | None = None
+
+    @property
+    def reads_sensors(self) -> bool:
+        """Whether weights of the source may come to."""
+        method = METHODS.get(self.method)
+        return method is None or method.teaches or self.load.get("encoder", "encoder" in method.loads)
 
 
 @dataclass(frozen=True)
@@ -97,7 +103,7 @@ def plan_transfer(
             return ["the source has none"]
         # A student's encoder may start from the weights of whichever sensors it shares with the teacher.
         needs_all = part == "encoder" and not (method.teaches and sensors.matches)
-        return (_lost(sensors) if needs_all else []) + new.changes_since(old, part)
+        return (_lost(sensors) + _redrawn(sensors) if needs_all else []) + new.changes_since(old, part)
 
     def hindrances(method: type[Method], insisted: Collection[str] = ()) -> list[str]:
         # load_model asks for the models that the source has, not for one that was switched on since.
@@ -120,8 +126,7 @@ def plan_transfer(
             loaded = frozenset(wanted).difference(unfit)
             if not (loaded or method.teaches):
                 raise Refusal("The load_* keys leave nothing to load. Remove one, or train without a source.")
-            by_input = sorted(wired.matches, key=lambda match: match.old) if method.teaches else []
-            feeds = [Feed.of(match, old.spec.sensors[match.old]) for match in by_input]
+            feeds = feeds_for(wired) if method.teaches else []
             trainable = trainable_parts(new, name, loaded, wishes)
             return Plan(name, loaded, trainable, sensors, unfit, actions, wired, feeds, passed_over)
     others = {name: method for name, method in METHODS.items() if name != wishes.method and not hindrances(method)}
@@ -143,6 +148,11 @@ def plan_from_onnx(old: AgentSpec, new: Blueprint, wishes: Wishes, wire: Wire) -
 
 def _lost(sensors: SensorChanges) -> list[str]:
     return [f"the sensor {sensors.old[index]} {why}" for index, why in sensors.lost.items()]
+
+
+def _redrawn(sensors: SensorChanges) -> list[str]:
+    changed = [match for match in sensors.matches if match.is_redrawn]
+    return [f"the camera {sensors.old[match.old]} became {sensors.new[match.new]}" for match in changed]
 
 
 def _refuse_unused(wire: Wire, source: AgentSpec, used: Collection[int]) -> None:

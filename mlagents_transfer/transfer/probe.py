@@ -62,6 +62,10 @@ class Probe:
     def observe(self, chunk: Chunk) -> None:
         for stretch in chunk.played_by(Actor.PROBE):
             self.experience.add(stretch)
+        for stretch in chunk.played_by(Actor.SURVEY):
+            if not self.is_whole:
+                self.experience.add(stretch)
+                self._played += len(stretch)
 
     @torch.no_grad()
     def state(self, encoder: Encoder) -> dict[str, Tensor]:

@@ -1,5 +1,7 @@
 """The plan, in words."""
 
+from collections.abc import Mapping, Sequence
+
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.locate import Source
@@ -8,11 +10,22 @@ from mlagents_transfer.transfer.plan import Plan, Wishes
 from mlagents_transfer.transfer.teacher_sensors import Wire
 
 _TEACHERS = "for the teacher alone, and not in the export"
+_REFITTING = (
+    "value, reward and forward are refitted before they may move the policy: rewards, Max Step, the decision period "
+    "or the physics may have changed"
+)
 
 
 def describe_transfer(
-    behavior: str, plan: Plan, wishes: Wishes, source: Source, blueprint: Blueprint, wire: Wire
+    behavior: str,
+    plan: Plan,
+    wishes: Wishes,
+    source: Source,
+    blueprint: Blueprint,
+    wire: Wire,
+    more: Mapping[str, Sequence[str]] | None = None,
 ) -> str:
+    """`more` adds lines, by their title."""
     assert plan.actions is not None
     was, now, changes = plan.actions.old, plan.actions.new, plan.actions.words
     picked = wishes.method == "auto"
@@ -23,12 +36,19 @@ def describe_transfer(
         "method": [
             f"{plan.method} ({'picked by auto' if picked else 'set in the config'}): {plan.method_class.summary}"
         ],
-        "why": (plan.why or ["every old sensor is still there"]) if picked else [],
+        "why": (plan.why or [_why_surgery(plan)]) if picked else [],
         "parts": _part_lines(plan, blueprint),
+        "first": [_REFITTING] if plan.starts_skilled else [],
         "note": _notes(wishes, source, blueprint),
     }
+    for title, body in (more or {}).items():
+        sections[title] = [*sections.get(title, ()), *body]
     lines = [f"  {'' if n else title:<9}{line}" for title, body in sections.items() for n, line in enumerate(body)]
     return "\n".join([f"Transfer plan for {behavior}", *lines])
+
+
+def _why_surgery(plan: Plan) -> str:
+    return "the old networks fit" if plan.wired and plan.wired.removed else "every old sensor is still there"
 
 
 def _source_line(source: Source) -> str:
@@ -44,13 +64,15 @@ def _sensor_lines(plan: Plan, wire: Wire) -> list[str]:
     changes = plan.wired
     assert changes is not None
     guess = " (a guess, checked on the first observations)" if plan.is_checked else " (a guess)"
+    held = "is removed, and held at its mean" if plan.is_checked else "is removed"
     words = {match.new: (match.change or "unchanged") + guess * match.guessed for match in changes.matches}
     for index in wire.for_teacher:
         words[index] = (
             f"{words[index]}; {_TEACHERS}" if index in words and plan.feeds else "not needed, and not in the export"
         )
     lines = [f"{sensor}: {words.get(index, 'new')}" for index, sensor in enumerate(changes.new)]
-    return lines + [f"{changes.old[index]} {why}" for index, why in changes.lost.items()]
+    fates = {**changes.lost, **dict.fromkeys(changes.removed, held)}
+    return lines + [f"{changes.old[index]} {fate}" for index, fate in fates.items()]
 
 
 def _input_lines(plan: Plan, source: OnnxSource, wire: Wire) -> list[str]:

@@ -21,7 +21,7 @@ MOST_UPDATES_AT_ONCE = 32  # the game waits for them
 SPREAD_WEIGHT = 10.0
 
 
-def _rate_share(weights: Tensor) -> float:
+def rate_share(weights: Tensor) -> float:
     """Adam moves every weight alike, so a layer with many inputs, such as a large camera's, would move too far."""
     return min(1.0, WIDEST_AT_FULL_RATE / weights[0].numel())
 
@@ -39,7 +39,7 @@ class Student:
         self._due = 0.0
         self._fewest_lessons = BATCH
         self._steps = 0
-        self._adam = NamedAdam({"encoder": graph.encoder, "policy": graph.policy}, _rate_share)
+        self._adam = NamedAdam({"encoder": graph.encoder, "policy": graph.policy}, rate_share)
 
     def add(self, chunk: Chunk) -> None:
         rows = self._lessons.add(chunk)

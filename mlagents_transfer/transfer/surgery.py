@@ -1,6 +1,14 @@
-"""surgery: every old sensor is still there, so the agent carries on as it was."""
+"""surgery: the old networks fit, so the agent carries on as it was."""
 
+from typing import Any
+
+from mlagents_envs.logging_util import get_logger
+
+from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.transfer.method import ACTING_PARTS, Method
+from mlagents_transfer.transfer.reward_units import RewardGauge, change_units
+
+logger = get_logger(__name__)
 
 SETTLING_STEPS = 2000
 
@@ -11,7 +19,63 @@ class Surgery(Method):
     needs = ("encoder", "policy")
     loads = ("encoder", "action", "model", "policy", "value")
 
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._behavior = ""
+        self._began = 0  # the step from which the settling counts
+        self._skilled = True
+        self._gauge: RewardGauge | None = None
+        self._in_old_units: frozenset[str] = frozenset()
+
+    def begin(self, behavior: str, gauge: RewardGauge, loaded: frozenset[str], skilled: bool) -> None:
+        """Not called in a run that resumes."""
+        self._behavior, self._gauge, self._skilled = behavior, gauge, skilled
+        self._in_old_units = loaded & self.trainable
+
+    def take_over(self, earlier: Method) -> None:
+        super().take_over(earlier)
+        self._began = self.steps
+
+    @property
+    def warms_up(self) -> bool:
+        return self._skilled and self._is_settling
+
+    @property
+    def is_skilled(self) -> bool:
+        return self._skilled
+
+    @property
+    def _is_settling(self) -> bool:
+        return self.steps < self._began + SETTLING_STEPS
+
+    def observe(self, chunk: Chunk) -> None:
+        super().observe(chunk)
+        if self._gauge is not None:
+            self._gauge.note(chunk.steps["reward"][chunk.steps["actor"] == Actor.POLICY])
+
+    def update(self, final: bool = False) -> None:
+        super().update(final)
+        gauge = self._gauge
+        if gauge and self.is_checked and (gauge.is_sure or self.steps >= self._began + SETTLING_STEPS / 2):
+            self._gauge = None
+            if self._skilled and (factor := gauge.factor()):
+                change_units(self.graph, factor, self._in_old_units)
+                self._began = self.steps
+                logger.info(
+                    f"{self._behavior}, step {self.steps}: its rewards are about {factor:.3g} times the source's. The "
+                    "policy is kept, and the value and the reward model are refitted first."
+                )
+
     def may_train(self) -> frozenset[str]:
+        if self._gauge is not None:  # what learns now would be in neither the old units nor the new
+            return frozenset()
         # The critic has yet to see this game's play. Until it has, what it says would only harm a skilled policy.
         parts = super().may_train()
-        return parts - ACTING_PARTS if self.steps < SETTLING_STEPS else parts
+        return parts - ACTING_PARTS if self._is_settling else parts
+
+    def state(self) -> dict[str, Any]:
+        return {**super().state(), "began": self._began, "skilled": self._skilled}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self._began, self._skilled = state.get("began", 0), state.get("skilled", True)

@@ -28,12 +28,8 @@ class GraphSource(nn.Module):
 
     @torch.no_grad()
     def latent(self, observations: list[np.ndarray]) -> Tensor:
-        inputs = []
-        for front, frames in zip(self.encoder.fronts, map(to_tensor, observations)):
-            if frames.dim() == 2:  # as in surgery: a value that is gone, or was never seen to vary, is held at its mean
-                frames = torch.where(frames.isnan() | front.normaliser.constant, front.normaliser.mean.float(), frames)
-            inputs.append(frames)
-        return self.encoder(inputs)
+        fronts = self.encoder.fronts
+        return self.encoder([front.normaliser.filled(to_tensor(frames)) for front, frames in zip(fronts, observations)])
 
     @torch.no_grad()
     def answer(self, z: Tensor, allowed: np.ndarray, memory: np.ndarray) -> Answer:

@@ -89,7 +89,7 @@ class Teaching(Method):
 
     def observe(self, chunk: Chunk) -> None:
         super().observe(chunk)
-        if self._student is None:
+        if self._student is None or (chunk.steps["actor"] == Actor.SURVEY).any():
             return
         self._student.add(chunk)
         for actor in (Actor.TEACHER, Actor.POLICY):
@@ -161,4 +161,4 @@ class Teaching(Method):
 
     def restore_imitation(self, moments: dict[str, Tensor]) -> None:
         assert self._student is not None
-        self._student.restore(moments, self.steps)
+        self._student.restore(moments, self.handover.steps)

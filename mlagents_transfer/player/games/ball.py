@@ -40,7 +40,7 @@ class Ball(Game):
     def step(self, who: np.ndarray, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         about_z, about_x = TILT_PER_UNIT * np.clip(continuous.T, -1, 1)
         rotation, position, velocity = self.rotation[:, who], self.position[:, who], self.velocity[:, who]
-        for _ in range(STEPS_PER_DECISION):
+        for _ in range(max(1, round(STEPS_PER_DECISION * self.pace))):
             rotation = _turn_about_z(rotation, about_z * (np.sign(about_z) * rotation[3] < TILT_LIMIT))
             rotation = _turn_about_x(rotation, about_x * (np.sign(about_x) * rotation[1] < TILT_LIMIT))
             _roll(position, velocity, _up(rotation))

@@ -35,8 +35,8 @@ class Collector(Game):
         return np.array([0, 1, -1])[discrete[:, 1]]
 
     def step(self, who: np.ndarray, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        self.heading[who] += TURN * self._steering(continuous, discrete)
-        speed = SPEED * np.array([0, 1, -0.5])[discrete[:, 0]]
+        self.heading[who] += self.pace * TURN * self._steering(continuous, discrete)
+        speed = self.pace * SPEED * np.array([0, 1, -0.5])[discrete[:, 0]]
         self.position[who] = np.clip(self.position[who] + speed[:, None] * self._forward(who), -0.95, 0.95)
         touched = np.linalg.norm(self.items[who] - self.position[who, None], axis=2) < RADIUS
         agent, item = np.nonzero(touched)

@@ -27,6 +27,7 @@ class Game(ABC):
     agents: int  # the usual number
     max_decisions: int
     default_sensors = "state"
+    pace = 1.0  # the time between two decisions, against the usual. A board game has none.
     shot_reward = 0.0  # won by a shot on target, and lost by any other
 
     def __init__(self, agents: int, rng: np.random.Generator) -> None:

@@ -1,0 +1,87 @@
+"""What rays, cameras, grids and entity lists see of a scene, laid out as Unity does it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mlagents_transfer.player.games.game import Scene
+
+TAGS = 3
+EVERY_TAG = tuple(range(TAGS))
+RAYS_PER_DIRECTION = 5
+MAX_RAY_DEGREES = 75
+RAY_LENGTH = 2.0
+CAMERA_SIDE = 32
+ENTITY_RANGE = 1.2
+GRID_SIDE = 20
+PAINTS = np.array([[1.0, 0.9, 0.8], [0.2, 0.9, 0.7], [0.6, 0.1, 0.2]])  # a tag's colour, each of its own brightness
+MIXED_VALUES = 24
+
+
+def cast_rays(
+    scene: Scene,
+    per_direction: int = RAYS_PER_DIRECTION,
+    degrees: float = MAX_RAY_DEGREES,
+    tags: Sequence[int] = EVERY_TAG,
+    alternating: bool = True,
+) -> np.ndarray:
+    """For each ray: one column a tag, a miss flag and the distance. What has none of the `tags` is hit all the same."""
+    turns = [0] + [side * n for n in range(1, per_direction + 1) for side in (-1, 1)]
+    spacing = np.radians(degrees / max(per_direction, 1))
+    angles = scene.heading[:, None] + spacing * np.array(turns if alternating else sorted(turns))
+    directions = np.stack([np.cos(angles), np.sin(angles)], axis=2)
+    ways = scene.centres - scene.eye[:, None]
+    along = directions @ ways.transpose(0, 2, 1)  # [agents, rays, discs]
+    half_chord_squared = scene.radii**2 - np.square(ways).sum(axis=2)[:, None] + along**2
+    entry = along - np.sqrt(np.maximum(half_chord_squared, 0))
+    distances = np.where((half_chord_squared > 0) & (entry > 0), entry / RAY_LENGTH, np.inf)
+    nearest = distances.min(axis=2)
+    column = np.where(nearest < 1, scene.tags[distances.argmin(axis=2)], TAGS)
+    rays = np.concatenate([np.eye(TAGS + 1)[:, [*tags, TAGS]][column], np.minimum(nearest, 1)[..., None]], axis=2)
+    return rays.reshape(len(rays), -1)
+
+
+def render(scene: Scene, side: int = CAMERA_SIDE) -> np.ndarray:
+    """A view from above, [agents, 3, side, side], with one colour a tag and in a PNG's 256 shades."""
+    axis = np.linspace(-1, 1, side, dtype=np.float32)
+    x, y = scene.centres.astype(np.float32).transpose(2, 0, 1)[..., None, None]
+    distance = np.sqrt(np.square(axis - x) + np.square(axis[::-1, None] - y))  # hypot is far slower
+    # A soft edge lets a position show between pixels.
+    cover = np.clip((scene.radii[:, None, None] - distance) * side / 2 + 0.5, 0, 1)
+    channels = [cover[:, scene.tags == tag].max(axis=1) for tag in range(TAGS)]
+    return np.rint(np.stack(channels, axis=1) * 255) / 255
+
+
+def paint(scene: Scene, side: int = CAMERA_SIDE, grey: bool = False) -> np.ndarray:
+    """In colours that a grey camera can still tell apart."""
+    image = (render(scene, side)[:, :, None] * PAINTS[:, :, None, None].astype(np.float32)).max(axis=1)
+    return np.rint((image.mean(axis=1, keepdims=True) if grey else image) * 255) / 255
+
+
+def mark_cells(scene: Scene, tags: Sequence[int] = EVERY_TAG) -> np.ndarray:
+    """A channel for each tag, which is 1 in the cells that hold it."""
+    return (render(scene, GRID_SIDE)[:, list(tags)] > 0.5).astype(np.float32)
+
+
+def from_the_eye(scene: Scene) -> Scene:
+    """The scene for a camera that follows the agent and turns with it. Ahead is up, and the agent near the bottom."""
+    x, y = (scene.centres - scene.eye[:, None]).transpose(2, 0, 1)
+    cos, sin = np.cos(scene.heading)[:, None], np.sin(scene.heading)[:, None]
+    return replace(scene, centres=np.dstack([x * sin - y * cos, x * cos + y * sin - 0.8]))
+
+
+def mix(values: np.ndarray) -> np.ndarray:
+    """The same facts in other terms: a fixed, non-linear mix of all the values."""
+    weights = np.random.default_rng(0).normal(size=(values.shape[1] + 1, MIXED_VALUES))
+    return np.tanh((values @ weights[1:] + weights[0]) / values.shape[1] ** 0.5)
+
+
+def list_entities(scene: Scene) -> np.ndarray:
+    """The discs in range, as seen from the eye: ahead, to the left, and the tag. Rows of zeros pad the list."""
+    x, y = (scene.centres - scene.eye[:, None]).transpose(2, 0, 1)
+    cos, sin = np.cos(scene.heading)[:, None], np.sin(scene.heading)[:, None]
+    tags = np.broadcast_to(np.eye(TAGS)[scene.tags], (*x.shape, TAGS))
+    out_of_range = np.hypot(x, y) > ENTITY_RANGE
+    rows = np.dstack([x * cos + y * sin, y * cos - x * sin, tags]) * ~out_of_range[..., None]
+    return np.take_along_axis(rows, np.argsort(out_of_range, axis=1, kind="stable")[..., None], axis=1)

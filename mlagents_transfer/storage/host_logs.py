@@ -1,0 +1,44 @@
+"""What the host wrote beside a source when its run ended."""
+
+import json
+from pathlib import Path
+
+import yaml
+
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.onnx_source import OnnxSource
+
+_UNREADABLE = (OSError, ValueError, yaml.YAMLError, LookupError, TypeError, AttributeError)
+
+
+def trainer_type(behavior_folder: Path) -> str | None:
+    try:
+        saved = yaml.load((behavior_folder.parent / "configuration.yaml").read_bytes(), yaml.BaseLoader)
+        return (saved["behaviors"].get(behavior_folder.name) or saved["default_settings"])["trainer_type"]
+    except _UNREADABLE:
+        return None
+
+
+def lessons_reached(source: Checkpoint | OnnxSource) -> dict[str, int]:
+    """By environment parameter."""
+    if isinstance(source, Checkpoint):
+        return source.manifest.lesson
+    try:
+        saved = json.loads((_run_folder(source) / "run_logs" / "training_status.json").read_bytes())
+        return {name: int(status["lesson_num"]) for name, status in saved.items() if "lesson_num" in status}
+    except _UNREADABLE:
+        return {}
+
+
+def lesson_names(source: Checkpoint | OnnxSource, parameter: str) -> list[str]:
+    try:
+        saved = yaml.load((_run_folder(source) / "configuration.yaml").read_bytes(), yaml.BaseLoader)
+        return [lesson["name"] for lesson in saved["environment_parameters"][parameter]["curriculum"]]
+    except _UNREADABLE:
+        return []
+
+
+def _run_folder(source: Checkpoint | OnnxSource) -> Path:
+    """The newest export lies in it, and all else in the behaviour's folder."""
+    folder = source.path.parent
+    return folder.parent if source.path.stem.rpartition("-")[0] == folder.name else folder

@@ -1,0 +1,85 @@
+"""Sees a run through its first steps, until the game's data have settled what it starts from, and how."""
+
+from mlagents_envs.logging_util import get_logger
+
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.locate import Source
+from mlagents_transfer.training.launch import Newcomer
+from mlagents_transfer.training.run import Run
+from mlagents_transfer.training.starter import RunStarter
+from mlagents_transfer.transfer.column_check import OBSERVATIONS
+from mlagents_transfer.transfer.inquiry import Inquiry
+from mlagents_transfer.transfer.recording import Recording
+from mlagents_transfer.transfer.survey import Survey
+
+logger = get_logger(__name__)
+
+
+class Opening:
+    def __init__(self, starter: RunStarter, source: Source | Newcomer | None) -> None:
+        self._starter, self._source = starter, source
+        self._inquiry: Inquiry | None = None  # for as long as the data may still change the plan
+        self._notes: list[str] = []
+
+    def first_run(self, can_survey: bool) -> Run:
+        if isinstance(self._source, Newcomer) and can_survey and not self._source.is_clearly_new:
+            return self._survey("the source has no behaviour of this name, and others may yet connect")
+        self._take_source()
+        if self._inquiry is not None and (questions := self._inquiry.questions()):
+            if can_survey:
+                return self._survey(f"only their data can tell what changed in {', '.join(questions)}")
+            run = self._answer(self._starter.recording(), last_look=True)
+            assert run is not None
+            return run
+        return self._start()
+
+    def next_run(self, run: Run, final: bool) -> Run | None:
+        """The one that takes over from `run` now, if any. `final`: no more experience will come."""
+        method, successor = run.method, None
+        if isinstance(method, Survey) and (final or method.is_due):
+            assert method.recording is not None
+            self._take_source()
+            successor = self._answer(method.recording, last_look=final or not method.can_go_on)
+            if successor is None:
+                method.go_on()
+        elif self._inquiry is not None and method.check is not None and method.check.seen >= OBSERVATIONS:
+            if not final and (suspicion := self._inquiry.suspicion(method.check)):
+                successor = self._survey(suspicion)
+            else:
+                self._inquiry = None
+        if successor is not None:
+            successor.method.take_over(method)
+        return successor
+
+    def _take_source(self) -> None:
+        if isinstance(self._source, Newcomer):
+            self._source, note = self._source.settle()
+            self._notes.append(note)
+        if isinstance(self._source, Checkpoint) and self._inquiry is None:
+            self._inquiry = self._starter.inquiry(self._source)
+
+    def _survey(self, why: str) -> Run:
+        logger.info(f"Transfer plan for {self._starter.behavior} needs a moment of random play: {why}.")
+        return self._starter.survey(self._source if isinstance(self._source, Checkpoint) else None)
+
+    def _start(self) -> Run:
+        if self._source is None:
+            return self._starter.fresh(self._notes)
+        assert not isinstance(self._source, Newcomer)
+        return self._starter.transfer(self._source, notes=self._notes)
+
+    def _answer(self, recording: Recording, last_look: bool) -> Run | None:
+        if self._inquiry is None:
+            return self._start()
+        wishes, findings = self._inquiry.answer(recording)
+        if findings.may_clear_up and not last_look:
+            return None
+        if findings.doubts:
+            raise Refusal(findings.refusal(self._starter.wishes.sensor_map or {}))
+        assert isinstance(self._source, Checkpoint)
+        self._inquiry = None
+        run = self._starter.transfer(self._source, wishes, recording, self._notes)
+        for warning in findings.warnings:
+            logger.warning(warning)
+        return run

@@ -1,0 +1,107 @@
+"""Holds play in the changed game against the source's random play."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mlagents_transfer import converters
+from mlagents_transfer.networks.encoder import Encoder
+from mlagents_transfer.transfer.action_changes import ActionChanges
+from mlagents_transfer.transfer.action_order import effects, find_order
+from mlagents_transfer.transfer.alignment import EDIT, REPLACED
+from mlagents_transfer.transfer.column_check import FEWEST_IN_SOURCE, strange_columns
+from mlagents_transfer.transfer.likeness import FEWEST_STEPS, TIE_BREAK, Habits, unlikeness
+from mlagents_transfer.transfer.matching import SensorChanges
+from mlagents_transfer.transfer.rays import Rays, alternates, recognise
+from mlagents_transfer.transfer.recording import Play, Recording
+
+MOST_ROWS_IN_RANGE_CHECK = 300
+MOST_COLUMNS_IN_EFFECTS = 100
+
+
+class Comparison:
+    """`old` and `new` are indices among the source's sensors and all that the game sends."""
+
+    def __init__(self, source: Encoder, probe: Play, recording: Recording, actions: ActionChanges) -> None:
+        self.source, self.recording, self.actions = source, recording, actions
+        self.after = recording.play()
+        self._probe = probe
+
+    @cached_property
+    def before(self) -> Play:
+        """A short look sees only the starts of long episodes, so it is held against those."""
+        starts = self._probe.up_to_age(self.after.ages.max(initial=0))
+        return starts if len(starts.steps) >= 2 * FEWEST_STEPS else self._probe
+
+    @property
+    def knows_habits(self) -> bool:
+        return min(len(self.before.steps), len(self.after.steps)) >= FEWEST_STEPS
+
+    def matters(self, old: int) -> np.ndarray:
+        """Which columns of a frame the source has ever seen vary."""
+        normaliser = self.source.fronts[old].normaliser
+        return ~normaliser.constant.cpu().numpy()[-normaliser.sensor.width :]
+
+    def costs(self, old: int, new: int) -> np.ndarray:
+        """[old columns, new columns] of one frame: how unlike each pair is."""
+        normaliser, width = self.source.fronts[old].normaliser, self.recording.spec.sensors[new].width
+        places = np.arange(normaliser.sensor.columns)[-normaliser.sensor.width :]
+        rows = self.recording.columns(new)[:, -width:]
+        if normaliser.count.max() < FEWEST_IN_SOURCE or not len(rows):
+            return np.zeros((len(places), width))
+        rows = rows[:: 1 + len(rows) // MOST_ROWS_IN_RANGE_CHECK]
+        mean, squares, count = (
+            each.cpu().numpy()[places] for each in (normaliser.mean, normaliser.squares, normaliser.count)
+        )
+        spread = np.sqrt(squares / np.maximum(count, 1))
+        costs = REPLACED * np.array([strange_columns(normaliser, rows, [place]) for place in places])
+        if self.knows_habits:
+            costs += self.unlikeness(self.before.values[old], self.after.values[new], spread)
+        else:
+            costs += TIE_BREAK * np.minimum(np.abs(mean[:, None] - rows.mean(axis=0)) / (spread[:, None] + 1e-9), 3)
+        # A column that never varied may come alive, or be set to something else.
+        constant = ~self.matters(old)
+        costs[constant] = EDIT / 2 * ~np.isclose(rows[None], mean[constant, None, None]).all(axis=1)
+        return costs
+
+    def unlikeness(self, was: np.ndarray, now: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """For any columns that are made from `before` and from `after`."""
+        changes = self.actions
+        origins = [*changes.continuous, *(None if n is None else changes.old.continuous + n for n in changes.options)]
+        places = [place for place, origin in enumerate(origins) if origin is not None]
+        old_actions, new_actions = self.before.actions[:, [origins[n] for n in places]], self.after.actions[:, places]
+        return unlikeness(Habits(self.before, was, old_actions), Habits(self.after, now, new_actions), spread)
+
+    def rays(self, old: int, new: int) -> tuple[Rays | None, Rays | None]:
+        """Each side's, if its data are a ray sensor's. An order that they do not show is taken to be the other's."""
+        if self.recording.spec.sensors[new].kind != "vector":
+            return None, None
+        frames = self._probe.values[old], self.after.values[new]
+        layouts = [recognise(rows) for rows in frames]
+        orders = [None if rays is None else alternates(rows, rays) for rows, rays in zip(frames, layouts)]
+        usual = next((order for order in orders if order is not None), True)
+        was, now = (
+            None if rays is None else replace(rays, alternating=usual if order is None else order)
+            for rays, order in zip(layouts, orders)
+        )
+        return was, now
+
+    def action_map(self, sensors: SensorChanges) -> dict[str, Any] | None:
+        """If the actions seem to be in another order, going by the columns that are matched."""
+        pairs = []
+        for match in sensors.matches:
+            old, new = sensors.old[match.old], sensors.new[match.new]
+            if old.width == new.width or not match.guessed:
+                # Counted from the end, the newest frame's columns are those of a play.
+                links = [(was - old.columns, now - new.columns) for was, now in match.links(old)]
+                before, after = self._probe.values[match.old], self.after.values[match.new]
+                pairs += [(before[:, was], after[:, now]) for was, now in links if now >= -new.width]
+        if not (pairs and self.knows_habits):
+            return None
+        before, after = (np.column_stack(side[:: 1 + len(side) // MOST_COLUMNS_IN_EFFECTS]) for side in zip(*pairs))
+        changes = self.actions
+        usual = {"continuous": list(changes.continuous), "branches": [branch.old for branch in changes.branches]}
+        found = find_order(changes.old, changes.new, effects(self._probe, before), effects(self.after, after), usual)
+        return found and converters.action_map(found)

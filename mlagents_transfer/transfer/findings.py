@@ -1,0 +1,178 @@
+"""Turns a survey into the sensor_map entries that the user left out, or into the likeliest ones to paste."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from mlagents_transfer.spec import labels
+from mlagents_transfer.transfer.alignment import CLEAR, EDIT, UNLIKE, align, cost_of, unlike_columns
+from mlagents_transfer.transfer.comparison import Comparison
+from mlagents_transfer.transfer.map_lines import Entry, at_the_end, entry_for, map_line, spans
+from mlagents_transfer.transfer.match import is_named_rays
+from mlagents_transfer.transfer.matching import SensorChanges
+from mlagents_transfer.transfer.rays import Rays
+
+FOUND = "found from the data"
+MOST_UNLIKE_SHARE = 1 / 3  # of a sensor's columns, for it to be the same sensor
+
+
+@dataclass
+class Findings:
+    found: dict[str, Entry] = field(default_factory=dict)
+    likeliest: dict[str, Entry] = field(default_factory=dict)  # for the user to confirm
+    doubts: list[str] = field(default_factory=list)  # why
+    warnings: list[str] = field(default_factory=list)
+    may_clear_up: bool = False  # with more play
+
+    def refusal(self, stated: Mapping[str, Entry]) -> str:
+        return (
+            "The agent's sensors cannot be matched to the source's, so nothing was trained or saved:"
+            + "".join(f"\n  - {doubt}" for doubt in self.doubts)
+            + "\nThis is the likeliest map, with positions counted from 0. Correct it where it is wrong, and put it "
+            f"under hyperparameters:\n  {map_line({**stated, **self.likeliest})}"
+        )
+
+
+def pairs_to_place(
+    changes: SensorChanges, stated: Mapping[str, Entry], for_teacher: Collection[int]
+) -> list[tuple[int, int]]:
+    """The old and new index of each sensor whose columns neither the user nor the protocol vouches for."""
+    names, pairs = labels(changes.new), list(changes.unplaced)
+    for match in changes.matches:
+        unsaid = match.guessed or names[match.new] not in stated
+        if unsaid and not match.recoloured and match.new not in for_teacher:
+            pairs.append((match.old, match.new))
+    return pairs
+
+
+class Reader:
+    """Reads one survey."""
+
+    def __init__(self, comparison: Comparison, changes: SensorChanges) -> None:
+        self._comparison, self._changes = comparison, changes
+        self._old_names, self._new_names = labels(changes.old), labels(changes.new)
+        self.findings = Findings()
+
+    def tell_rivals_apart(self) -> None:
+        """An old sensor is a new one if it is like that one alone, and that one like no other."""
+        rivals = self._changes.rivals
+        costs = {pair: cost for pair in rivals if (cost := self._cost_as_one(*pair)) is not None}
+        taken: list[tuple[int, int]] = []
+        for old, new in sorted(costs, key=costs.__getitem__):
+            if any(old == was or new == now for was, now in taken):
+                continue
+            taken.append((old, new))
+            entry, sensor = entry_for(self._old_names[old]), self._changes.new[new]
+            others = [cost for (was, now), cost in costs.items() if (was == old) != (now == new)]
+            if self._comparison.knows_habits and min(others, default=np.inf) - costs[old, new] >= CLEAR:
+                self.findings.found[self._new_names[new]] = {**entry, "basis": "told from the others by its data"}
+            else:
+                self._doubt(
+                    new, entry, f"{sensor} may be the source's {self._changes.old[old]}, but the data leave it open"
+                )
+        for new in {new for _, new in rivals}.difference(new for _, new in taken):
+            self.findings.found[self._new_names[new]] = entry_for(None)
+
+    def _cost_as_one(self, old: int, new: int) -> float | None:
+        """None if they are not one sensor."""
+        was, now = self._changes.old[old], self._changes.new[new]
+        if was.shape != now.shape and not self._comparison.knows_habits:
+            return None
+        same_width, rays = was.width == now.width, self._comparison.rays(old, new)
+        if not same_width and (any(rays) or was.kind == "camera"):
+            return 0.0 if all(rays) else None
+        costs = self._comparison.costs(old, new)
+        origins = list(range(now.width)) if same_width else align(costs, self._comparison.matters(old)).origins
+        paired = [column for column in origins if column is not None]
+        alike = len(paired) - len(unlike_columns(origins, costs))
+        if same_width:
+            return cost_of(origins, costs) if alike >= (1 - MOST_UNLIKE_SHARE) * now.width else None
+        # Among columns of any number, a few are alike by chance.
+        return cost_of(origins, costs) if alike == len(paired) >= max(2, max(was.width, now.width) / 2) else None
+
+    def place(self, old: int, new: int, guessed: bool) -> None:
+        """Finds the columns of one sensor. `guessed`: not even that it is the same sensor is known."""
+        was, now = self._changes.old[old], self._changes.new[new]
+        rays = self._comparison.rays(old, new)
+        named = is_named_rays(was) and is_named_rays(now)
+        if all(rays) and rays[0] != rays[1] or was.width != now.width and (named or any(rays)):
+            self._place_rays(old, new, *rays)
+            return
+        costs, matters = self._comparison.costs(old, new), self._comparison.matters(old)
+        best, usual = align(costs, matters), at_the_end(was.width, now.width)
+        unlike = unlike_columns(best.origins, costs)
+        entry = entry_for(self._old_names[old], best.origins, was.width)
+        moved = (costs[np.ix_(entry["removed"], entry["inserted"])] < CLEAR).any()
+        stands = now.width >= was.width and cost_of(usual, costs) < best.cost + CLEAR
+        if stands or (was.width == now.width and (moved or any(rays) or was.kind != "vector")):
+            self._keep(old, new, costs, guessed, is_open=best.lead < CLEAR and now.width > was.width)
+        elif best.lead >= CLEAR and not unlike and not moved and len(entry["removed"]) < was.width:
+            self.findings.found[self._new_names[new]] = {**entry, "basis": FOUND}
+        else:
+            self._doubt(new, entry, f"{now} was {was}, and the data do not show for sure which values came or went")
+
+    def _keep(self, old: int, new: int, costs: np.ndarray, guessed: bool, is_open: bool) -> None:
+        """Every old column stays where it was."""
+        was, now = self._changes.old[old], self._changes.new[new]
+        unlike = unlike_columns(at_the_end(was.width, now.width), costs)
+        finding = f"{now} does not look like the source's {was}: its columns {spans(unlike)} behave otherwise"
+        if guessed and len(unlike) > MOST_UNLIKE_SHARE * was.width:
+            self._doubt(new, entry_for(None), f"{finding}. If it is that sensor all the same, give its name for null")
+        elif unlike:
+            self.findings.warnings.append(f"{finding}. If values were reordered or replaced, the agent misreads them.")
+        elif is_open:
+            self.findings.may_clear_up = True
+            self.findings.warnings.append(
+                f"{now} is taken to have grown at its end, but its data fit other places as well. If the new values "
+                "are elsewhere, stop, and give their positions as `inserted` in sensor_map."
+            )
+
+    def _place_rays(self, old: int, new: int, was: Rays | None, now: Rays | None) -> None:
+        entry, sensor = entry_for(self._old_names[old]), self._changes.new[new]
+        known = was or now or Rays((0,), 3)
+        rays = {"old": _fitted(was or known, self._changes.old[old].width), "new": _fitted(now or known, sensor.width)}
+        if was and now and was.per_direction == now.per_direction and (tags := self._tags(old, new, was, now)):
+            rays["old"]["tags"], rays["new"]["tags"] = tags
+            self.findings.found[self._new_names[new]] = {**entry, "rays": rays, "basis": f"{FOUND}, at the old spread"}
+            return
+        self._doubt(
+            new,
+            {**entry, "rays": rays},
+            f"{sensor} is a ray sensor, which does not grow at its end, and no data show its Max Ray Degrees. Copy "
+            "the old and the new values from the Inspector; list the tags by name, unless only the last ones changed",
+            may_clear_up=bool(was and now and was.per_direction == now.per_direction),
+        )
+
+    def _tags(self, old: int, new: int, was: Rays, now: Rays) -> tuple[list[str], list[str]] | None:
+        """Names for the old and the new tags, equal where they are the same, if their data leave no doubt."""
+        comparison, origins = self._comparison, at_the_end(len(was.tags), len(now.tags))
+        if was.tags and now.tags and was.tags != now.tags:
+            if not comparison.knows_habits:
+                return None
+            before, after = (
+                play.values[index].reshape(len(play), -1, rays.period)[..., :-2].mean(axis=1)
+                for play, index, rays in [(comparison.before, old, was), (comparison.after, new, now)]
+            )
+            costs = comparison.unlikeness(before, after, before.std(axis=0))
+            costs += UNLIKE * (before.any(axis=0)[:, None] != after.any(axis=0)) / 2
+            best = align(costs, before.any(axis=0))
+            if best.lead < CLEAR or best.cost >= EDIT * abs(was.period - now.period) + UNLIKE:
+                return None
+            origins = best.origins
+        names = [f"at {now}" if was is None else f"from {was}" for now, was in enumerate(origins)]
+        return [f"from {tag}" for tag in was.tags], names
+
+    def _doubt(self, new: int, likeliest: Entry, why: str, may_clear_up: bool = True) -> None:
+        self.findings.likeliest[self._new_names[new]] = likeliest
+        self.findings.doubts.append(why)
+        self.findings.may_clear_up |= may_clear_up
+
+
+def _fitted(rays: Rays, width: int) -> dict[str, object]:
+    """As a config states them. Where the data showed nothing, the nearest that make up the width."""
+    counts = [count for count in range(1, width // 2 + 1, 2) if width % count == 0] or [1]
+    count = min(
+        counts, key=lambda each: (each != len(rays.turns) and width // each != rays.period, abs(each - len(rays.turns)))
+    )
+    return replace(rays, tags=tuple(range(width // count - 2)), per_direction=count // 2).as_config()

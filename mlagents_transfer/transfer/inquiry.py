@@ -1,0 +1,79 @@
+"""Decides whether a transfer needs a survey, and what the survey adds to the config's maps."""
+
+from dataclasses import replace
+
+from mlagents_transfer.networks.encoder import Encoder
+from mlagents_transfer.spec import Actions, AgentSpec, labels
+from mlagents_transfer.transfer.action_changes import match_actions
+from mlagents_transfer.transfer.column_check import ColumnCheck
+from mlagents_transfer.transfer.comparison import Comparison
+from mlagents_transfer.transfer.findings import Findings, Reader, pairs_to_place
+from mlagents_transfer.transfer.match import plain_name
+from mlagents_transfer.transfer.matching import SensorChanges, match_sensors
+from mlagents_transfer.transfer.plan import Wishes
+from mlagents_transfer.transfer.recording import Play, Recording
+from mlagents_transfer.transfer.teacher_sensors import Wire
+
+
+class Inquiry:
+    def __init__(
+        self,
+        source: Encoder,
+        old: AgentSpec,
+        probe: Play,
+        wire: Wire,
+        actions: Actions,
+        wishes: Wishes,
+        left_over: list[int],
+    ) -> None:
+        self._source, self._old, self._probe, self._wire, self._actions = source, old, probe, wire, actions
+        self._wishes, self._left_over = wishes, left_over
+        match_actions(old.actions, actions, wishes.action_map)  # its refusals need no survey
+
+    def questions(self) -> list[str]:
+        """The sensors that names, shapes and sensor_map leave open."""
+        changes = self._changes(self._wishes)
+        news = {new for _, new in changes.unplaced + changes.rivals}
+        news.update(match.new for match in changes.matches if match.guessed)
+        return [str(changes.new[index]) for index in sorted(news.difference(self._wire.for_teacher))]
+
+    def suspicion(self, check: ColumnCheck) -> str | None:
+        """What in the agent's own first play hints at a change that no name or shape shows."""
+        changes, comparison = self._changes(self._wishes), self._comparison(check.recording, self._wishes)
+        if not comparison.knows_habits:
+            return None
+        unsaid = pairs_to_place(changes, self._wishes.sensor_map or {}, self._wire.for_teacher)
+        for match in changes.matches:
+            if (match.old, match.new) in unsaid:
+                was, now = comparison.rays(match.old, match.new)
+                if (was and now and was != now) or (changes.new[match.new].kind == "vector" and check.strange(match)):
+                    return f"{changes.new[match.new]} does not look like the source's"
+        if self._wishes.action_map is None and comparison.action_map(changes):
+            return "the actions seem to be in another order"
+        return None
+
+    def answer(self, recording: Recording) -> tuple[Wishes, Findings]:
+        """The wishes with all that the survey shows. Each finding helps to make the next."""
+        wishes = self._with_action_order(self._wishes, recording)
+        reader = Reader(self._comparison(recording, wishes), self._changes(wishes))
+        reader.tell_rivals_apart()
+        findings, stated = reader.findings, self._wishes.sensor_map or {}
+        changes = self._changes(replace(wishes, sensor_map={**stated, **findings.found, **findings.likeliest}))
+        for old, new in pairs_to_place(changes, stated, self._wire.for_teacher):
+            renamed = plain_name(changes.old[old]) != plain_name(changes.new[new])
+            reader.place(old, new, renamed and labels(changes.new)[new] not in stated)
+        wishes = replace(wishes, sensor_map={**stated, **findings.found} or None)
+        return self._with_action_order(wishes, recording), findings
+
+    def _with_action_order(self, wishes: Wishes, recording: Recording) -> Wishes:
+        if wishes.action_map is not None:
+            return wishes
+        return replace(wishes, action_map=self._comparison(recording, wishes).action_map(self._changes(wishes)))
+
+    def _changes(self, wishes: Wishes) -> SensorChanges:
+        wire = self._wire
+        return match_sensors(self._old.sensors, wire.sensors, wishes.sensor_map, wire.for_teacher, self._left_over)
+
+    def _comparison(self, recording: Recording, wishes: Wishes) -> Comparison:
+        actions = match_actions(self._old.actions, self._actions, wishes.action_map)
+        return Comparison(self._source, self._probe, recording, actions)

@@ -1,0 +1,95 @@
+"""How unlike each old column is to each new one, when both games are played at random."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlagents_transfer.transfer.recording import Play
+
+FEWEST_STEPS = 150
+BLOCKS = 8  # of neighbouring rows. How much they differ tells how far chance moves a figure.
+CHANCE = 2.5  # standard errors that count for nothing
+TIE_BREAK = 0.02  # what each of those counts all the same, so that there is a likeliest map among equals
+TRACE_MEMORY = 0.8
+
+
+@dataclass(frozen=True)
+class _Mean:
+    """Of each column, and perhaps of several figures for it in a last axis."""
+
+    value: np.ndarray
+    variance: np.ndarray
+
+    @staticmethod
+    def of_blocks(blocks: list[np.ndarray]) -> "_Mean":
+        return _Mean(np.mean(blocks, axis=0), np.var(blocks, axis=0, ddof=1) / BLOCKS)
+
+    @staticmethod
+    def of(rows: np.ndarray) -> "_Mean":
+        return _Mean.of_blocks([block.mean(axis=0) for block in np.array_split(rows, BLOCKS)])
+
+
+class Habits:
+    """What tells a column from its neighbours: its level, its spread, its pace, and how it answers to actions."""
+
+    def __init__(self, play: Play, values: np.ndarray, actions: np.ndarray) -> None:
+        """`values` and `actions` have a row for each of the play's."""
+        steps = play.steps
+        now, change = values[steps], values[steps + 1] - values[steps]
+        self.steps, self.episodes = len(steps), int((play.ages == 0).sum())
+        self.level = _Mean.of(now)
+        self.spread = _Mean.of(np.abs(now - self.level.value))
+        self.pace = _Mean.of(np.abs(change))
+        self.moves = (change != 0).mean(axis=0)
+        self.shares = _Mean.of(np.dstack([now % 1 == 0, now == 0, change == 0]))
+
+        # A force shows in a position only after a while, hence the trace of the actions before.
+        actions = _standard(actions)
+        trace = actions.copy()
+        for row in steps:
+            trace[row + 1] += TRACE_MEMORY * trace[row]
+        causes, change = np.hstack([actions[steps], _standard(trace[steps])]), _standard(change)
+        blocks = np.array_split(np.arange(len(steps)), BLOCKS)
+        self.answers = _Mean.of_blocks([change[rows].T @ causes[rows] / len(rows) for rows in blocks])
+
+
+def unlikeness(old: Habits, new: Habits, old_spread: np.ndarray) -> np.ndarray:
+    """[old, new]. About 0 for the same column, and 1 or 2 for each habit that clearly differs.
+
+    `old_spread` is over the source's whole run: a short look sees little of a slow column's range.
+    """
+    scale = np.maximum(old_spread, 1.25 * old.spread.value) + 1e-9
+    fewest = min(old.steps, new.steps)
+    changes = fewest * old.moves + 0.1
+    # How many independent values of the column the shorter play holds.
+    looks = np.minimum(np.maximum(fewest * (old.pace.value / scale) ** 2 / 3, min(old.episodes, new.episodes)), changes)
+    gaps = [
+        _gap(old.level, new.level, scale**2 * (0.1**2 + 1 / looks)),
+        _ratio(old.spread, new.spread, 0.15**2 + 1 / looks, 0.02 * scale),
+        _ratio(old.pace, new.pace, 0.2**2 + 4 / changes, 0.002 * scale),
+        _widest_gap(old.shares, new.shares, np.full_like(scale, 0.08**2)),
+        _widest_gap(old.answers, new.answers, 0.05**2 + 1 / changes),
+    ]
+    return np.sum([np.log1p(np.maximum(gap - CHANCE, 0)) + TIE_BREAK * np.minimum(gap, CHANCE) for gap in gaps], axis=0)
+
+
+def _standard(rows: np.ndarray) -> np.ndarray:
+    return (rows - rows.mean(axis=0)) / (rows.std(axis=0) + 1e-9)
+
+
+def _gap(old: _Mean, new: _Mean, slack: np.ndarray) -> np.ndarray:
+    """In standard errors. `slack` is the variance that each old column is allowed on top of chance."""
+    return np.abs(old.value[:, None] - new.value) / np.sqrt((old.variance + slack)[:, None] + new.variance)
+
+
+def _widest_gap(old: _Mean, new: _Mean, slack: np.ndarray) -> np.ndarray:
+    widest = np.zeros((len(old.value), len(new.value)))
+    for figure in range(old.value.shape[1]):
+        was, now = (_Mean(each.value[:, figure], each.variance[:, figure]) for each in (old, new))
+        widest = np.maximum(widest, _gap(was, now, slack))
+    return widest
+
+
+def _ratio(old: _Mean, new: _Mean, slack: np.ndarray, least: np.ndarray) -> np.ndarray:
+    was, now = (old.value + least)[:, None], new.value + least[:, None]
+    return np.abs(np.log(was / now)) / np.sqrt(slack[:, None] + old.variance[:, None] / was**2 + new.variance / now**2)

@@ -1,0 +1,123 @@
+"""Unity's ray sensor: for each ray, one column a tag, a miss flag and a distance."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.spec import Sensor
+
+UNITY_DEGREES = 70.0  # the component's default, like the alternating order
+CLEAR_ORDER = 0.12  # how much more alike the neighbours of one order must be than those of the other
+
+
+@dataclass(frozen=True)
+class Rays:
+    tags: tuple[str | int, ...]  # by name, or else by place
+    per_direction: int
+    degrees: float = UNITY_DEGREES
+    alternating: bool = True
+
+    @property
+    def turns(self) -> np.ndarray:
+        """For each ray, how many places from the centre it is, and on which side."""
+        outwards = [0] + [side * n for n in range(1, self.per_direction + 1) for side in (-1, 1)]
+        return np.array(outwards if self.alternating else sorted(outwards))
+
+    @property
+    def angles(self) -> np.ndarray:
+        return self.turns * self.degrees / max(self.per_direction, 1)
+
+    @property
+    def period(self) -> int:
+        return len(self.tags) + 2
+
+    @property
+    def width(self) -> int:
+        return self.period * (2 * self.per_direction + 1)
+
+    def as_config(self) -> dict[str, Any]:
+        return {**vars(self), "tags": len(self.tags)}
+
+
+def stated_rays(stated: Mapping[str, Mapping[str, Any]], old: Sensor, new: Sensor) -> tuple[Rays, Rays]:
+    """What one side leaves unsaid follows from the sensor's size, or else is as on the other side."""
+    was, now = _stated(stated["old"], stated["new"], old, "old"), _stated(stated["new"], stated["old"], new, "new")
+    if was.tags and now.tags and type(was.tags[0]) is not type(now.tags[0]):
+        raise Refusal(f"sensor_map lists the tags of {new} on one side, and counts them on the other. List both.")
+    return was, now
+
+
+def _stated(own: Mapping[str, Any], other: Mapping[str, Any], sensor: Sensor, side: str) -> Rays:
+    keys = {"degrees": UNITY_DEGREES, "alternating": True, **other, **own}
+    counted = own if "tags" in own or "per_direction" in own else other
+    if "tags" not in counted and "per_direction" not in counted:
+        raise Refusal(f"sensor_map needs `tags` or `per_direction` among the rays of {sensor}. Give one of them.")
+    tags = keys["tags"] if "tags" in counted else max(sensor.width // (2 * keys["per_direction"] + 1) - 2, 0)
+    if "tags" not in counted and isinstance(other.get("tags"), list) and len(other["tags"]) == tags:
+        tags = other["tags"]
+    tags = tuple(range(tags) if isinstance(tags, int) else tags)
+    per_direction = counted.get("per_direction", sensor.width // (len(tags) + 2) // 2)
+    rays = Rays(tags, per_direction, keys["degrees"], keys["alternating"])
+    if rays.width != sensor.width:
+        raise Refusal(
+            f"sensor_map does not add up for the {side} rays: {len(tags)} tags and {per_direction} rays per direction "
+            f"make {rays.width} values, but {sensor} has {sensor.width} in a frame. Copy Detectable Tags and Rays Per "
+            "Direction from the Inspector."
+        )
+    return rays
+
+
+def ray_origins(old: Rays, new: Rays) -> list[int | None]:
+    """For each new column, the old one. Two rays are paired when each is the other's nearest."""
+    straight = np.abs(old.angles[:, None] - new.angles)
+    # The second term tells the rays at -180 and 180 apart; the third breaks ties alike on both sides of the centre.
+    apart = np.minimum(straight, 360 - straight) + 1e-6 * straight + 1e-9 * np.abs(old.turns[:, None] - new.turns)
+    within = [old.tags.index(tag) if tag in old.tags else None for tag in new.tags] + [old.period - 2, old.period - 1]
+    return [
+        None if column is None or apart[was].argmin() != now else int(was) * old.period + column
+        for now, was in enumerate(apart.argmin(axis=0))
+        for column in within
+    ]
+
+
+def ray_words(old: Rays, new: Rays) -> list[str]:
+    words = [f"the tag {tag} is new" for tag in new.tags if tag not in old.tags]
+    words += [f"the tag {tag} is removed" for tag in old.tags if tag not in new.tags]
+    if [tag for tag in old.tags if tag in new.tags] != [tag for tag in new.tags if tag in old.tags]:
+        words.append("the tags are in another order")
+    if (old.per_direction, old.degrees) != (new.per_direction, new.degrees):
+        paired = sum(was is not None for was in ray_origins(old, new)[new.period - 1 :: new.period])
+        words.append(
+            f"{len(old.turns)} rays to {old.degrees:g} degrees became {len(new.turns)} to {new.degrees:g}, "
+            f"and {paired} are paired by nearest angle"
+        )
+    return words + ["the rays are in another order"] * (old.alternating != new.alternating)
+
+
+def recognise(rows: np.ndarray) -> Rays | None:
+    """The tags and rays of a sensor whose frames these are, if they are a ray sensor's. No data shows the degrees."""
+    width = rows.shape[1]
+    for period in range(2, width // 3 + 1) if len(rows) else ():
+        if width % period or width // period % 2 == 0:
+            continue
+        rays = rows.reshape(-1, period)
+        flags, missed, distance = rays[:, :-1], rays[:, -2] == 1, rays[:, -1]
+        one_flag = np.isin(flags, (0, 1)).all() and flags.sum(axis=1).max() <= 1
+        in_reach = distance.min() >= 0 and distance.max() <= 1 and (distance[missed] == 1).all()
+        if one_flag and in_reach and (missed.any() or (distance % 1).any()):
+            return Rays(tuple(range(period - 2)), width // period // 2)
+    return None
+
+
+def alternates(rows: np.ndarray, rays: Rays) -> bool | None:
+    """Neighbouring rays see alike, which shows their order. None where it does not."""
+    distances = rows[:, rays.period - 1 :: rays.period]
+    scores = (distances - distances.mean(axis=0)) / (distances.std(axis=0) + 1e-3)
+    likeness = []
+    for alternating in (True, False):
+        in_a_row = scores[:, Rays(rays.tags, rays.per_direction, alternating=alternating).turns.argsort()]
+        likeness.append((in_a_row[:, 1:] * in_a_row[:, :-1]).mean())
+    return bool(likeness[0] > likeness[1]) if abs(likeness[0] - likeness[1]) > CLEAR_ORDER else None

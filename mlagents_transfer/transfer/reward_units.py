@@ -1,0 +1,50 @@
+"""Notices that rewards were rescaled, and moves what was learnt of them into the new units."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+import torch
+
+from mlagents_transfer.experience.columns import NO_ROW
+from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.networks.graph import Graph
+
+LEAST_FACTOR = 1.5  # a critic learns a smaller one by itself
+ENOUGH_REWARDS, FEWEST_REWARDS = 30, 5  # that are not 0
+
+
+class RewardGauge:
+    """Compares the size of the rewards with that in the source's last play."""
+
+    def __init__(self, recent: Rollout) -> None:
+        self._old = np.abs(recent["reward"][recent["next"] != NO_ROW])
+        self._new = np.zeros(0)
+
+    def note(self, rewards: np.ndarray) -> None:
+        self._new = np.append(self._new, np.abs(rewards))
+
+    @property
+    def is_sure(self) -> bool:
+        return np.count_nonzero(self._new) >= ENOUGH_REWARDS
+
+    def factor(self) -> float | None:
+        """None unless it is beyond doubt."""
+        sides = self._old, self._new
+        if min(map(np.count_nonzero, sides)) < FEWEST_REWARDS:
+            return None
+        error = math.hypot(*(side.std() / side.mean() / len(side) ** 0.5 for side in sides))
+        factor = float(self._new.mean() / self._old.mean())
+        return factor if abs(math.log(factor)) > math.log(LEAST_FACTOR) + 2 * error else None
+
+
+@torch.no_grad()
+def change_units(graph: Graph, factor: float, parts: Collection[str]) -> None:
+    """Gradients would take thousands of updates to do this, and drag the policy along meanwhile."""
+    if "value" in parts:
+        for value in filter(None, (graph.value, graph.target_value)):
+            value.multiply(factor)
+    if "reward" in parts and graph.reward is not None:
+        graph.reward.multiply(factor)
+    if "entropy" in parts and graph.entropy is not None:
+        graph.entropy.log_alpha.add_(math.log(factor))
