@@ -49,7 +49,7 @@ class Agent:
 
 
 def trained(results: Path, trainer: str, name: str, agent: Agent, seed: int, taught: bool = False) -> Source:
-    """Once for each results folder. A source that would take long to train afresh is `taught` by the game's usual one."""
+    """Once for each results folder. One that would take long to train is `taught` by the game's usual source."""
     if agent == Agent(agent.game, SENSORS[agent.game]):
         return source(results, trainer, agent.game, seed)
     run_id = f"source-{trainer}-{name}-{seed}"

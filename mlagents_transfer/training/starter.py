@@ -31,7 +31,7 @@ from mlagents_transfer.transfer.plan import (
     trainable_parts,
 )
 from mlagents_transfer.transfer.probe import Probe, default_probe_steps
-from mlagents_transfer.transfer.recording import Play, Recording
+from mlagents_transfer.transfer.recording import Recording
 from mlagents_transfer.transfer.refit import loses_something, refit
 from mlagents_transfer.transfer.report import describe_transfer
 from mlagents_transfer.transfer.reward_units import RewardGauge
@@ -90,8 +90,7 @@ class RunStarter:
         if not self.wishes.reads_sensors:
             return None
         spec, left_over = source.manifest.blueprint.spec, self._left_over(source)
-        probe = Play.of_saved(spec, SavedPlay(source).probe)
-        return Inquiry(source.graph().encoder, spec, probe, self.wire, self.actions, self.wishes, left_over)
+        return Inquiry(source.graph().encoder, spec, SavedPlay(source), self.wire, self.actions, self.wishes, left_over)
 
     def transfer(
         self, source: Source, wishes: Wishes | None = None, surveyed: Recording | None = None, notes: Sequence[str] = ()

@@ -8,7 +8,8 @@ from mlagents_transfer.spec import Actions
 from mlagents_transfer.transfer.recording import Play
 
 CHANCE = 2.5  # standard errors that count for nothing
-ALIKE, LEAD = 0.5, 0.3  # the cosine at which two actions' effects are the same, and by which it must beat the usual
+# By how much the cosine of two actions' effects must beat that of the usual pair: for a closer look, and for a verdict.
+HINT, PROOF = 0.2, 0.5
 
 
 def effects(play: Play, values: np.ndarray) -> np.ndarray:
@@ -19,17 +20,19 @@ def effects(play: Play, values: np.ndarray) -> np.ndarray:
     steps = play.steps
     now, change = values[steps], values[steps + 1] - values[steps]
     known = np.column_stack([(now - now.mean(axis=0)) / (now.std(axis=0) + 1e-9), np.full(len(now), 100.0)])
-    both = np.hstack([play.actions[steps], change, np.abs(change)])
+    both = np.hstack([play.actions[steps], np.sign(change), np.sqrt(np.abs(change))])
     foretold = known @ np.linalg.solve(known.T @ known + np.eye(known.shape[1]), known.T @ both)
     causes, results = np.split(both - foretold, [play.actions.shape[1]], axis=1)
     sureness = causes.T @ results / np.sqrt(np.square(causes).T @ np.square(results) + 1e-12)
     return np.sign(sureness) * np.maximum(np.abs(sureness) - CHANCE, 0)
 
 
-def find_order(old: Actions, new: Actions, was: np.ndarray, now: np.ndarray, usual: dict[str, list[Any]]) -> Any:
+def find_order(
+    old: Actions, new: Actions, was: np.ndarray, now: np.ndarray, usual: dict[str, list[Any]], lead: float
+) -> dict[str, list[Any]] | None:
     """An action_map, if the `effects` show another order than the `usual` origins. Else None."""
     old_groups, new_groups = _groups(old, was), _groups(new, now)
-    found = {kind: _order(old_groups[kind], new_groups[kind], usual[kind]) for kind in usual}
+    found = {kind: _order(old_groups[kind], new_groups[kind], usual[kind], lead) for kind in usual}
     return None if found == usual else {kind: [*origins] for kind, origins in found.items() if origins}
 
 
@@ -38,11 +41,11 @@ def _groups(actions: Actions, found: np.ndarray) -> dict[str, list[np.ndarray]]:
     return {"continuous": [row[None] for row in found[: actions.continuous]], "branches": [each.T for each in options]}
 
 
-def _order(olds: list[np.ndarray], news: list[np.ndarray], usual: list[int | None]) -> list[int | None]:
+def _order(olds: list[np.ndarray], news: list[np.ndarray], usual: list[int | None], lead: float) -> list[int | None]:
     moved = {}
     for was, old in enumerate(olds):
         cosines = [_cosine(old, new[: len(old)]) if len(new) >= len(old) else -1.0 for new in news]
-        if was in usual and max(cosines) > max(ALIKE, cosines[usual.index(was)] + LEAD):
+        if was in usual and max(cosines) > max(cosines[usual.index(was)], 0) + lead:
             moved[int(np.argmax(cosines))] = was
     # Actuators move whole, so the actions that show nothing keep their order among the places that are left.
     rest = iter(was for was in usual if was not in moved.values())

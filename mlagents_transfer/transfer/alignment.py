@@ -1,5 +1,6 @@
 """The cheapest way to turn one row of columns into another by inserting and removing some."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +11,15 @@ EDIT = 1.5  # the cost of an inserted or a removed column
 REPLACED = 2 * EDIT - 0.1  # the most that a pair costs, so that a column which only changed stays in its place
 UNLIKE = 1.8
 CLEAR = 0.7  # the lead by which one reading beats another
+SLACK, MOST_READINGS = (
+    2.0,
+    100,
+)  # how much dearer than the cheapest a reading may be for a second look, and how many get one
 
 
 @dataclass(frozen=True)
 class Alignment:
-    origins: list[int | None]
+    origins: Origins
     cost: float
     lead: float  # over the best one that gives any column that matters another fate
 
@@ -28,24 +33,37 @@ def unlike_columns(origins: Origins, costs: np.ndarray) -> list[int]:
     return [now for now, was in enumerate(origins) if was is not None and costs[was, now] >= UNLIKE]
 
 
-def align(costs: np.ndarray, matter: np.ndarray) -> Alignment:
-    """`costs` is [old, new]. It is of no account where an old column goes that does not `matter`."""
-    costs = np.minimum(costs, REPLACED)
-    before, after = _cheapest_starts(costs), _cheapest_starts(costs[::-1, ::-1])[::-1, ::-1]
-    paired = before[:-1, :-1] + costs + after[1:, 1:]
-    fates = np.column_stack([paired, (before[:-1] + EDIT + after[1:]).min(axis=1)])  # the last: it was removed
-    origins: list[int | None] = [None] * costs.shape[1]
-    was = now = 0
-    while was < costs.shape[0] and now < costs.shape[1]:
-        if np.isclose(after[was, now], costs[was, now] + after[was + 1, now + 1], rtol=0, atol=1e-9):
-            origins[now] = was
-            was, now = was + 1, now + 1
-        elif after[was, now + 1] <= after[was + 1, now]:
-            now += 1
-        else:
-            was += 1
-    best = float(after[0, 0])
-    return Alignment(origins, best, float(np.sort(fates[matter], axis=1)[:, 1].min(initial=np.inf)) - best)
+def align(costs: np.ndarray, matter: np.ndarray, discord: Callable[[Origins], float] = lambda _: 0.0) -> Alignment:
+    """`costs` is [old, new]. It is of no account where an old column goes that does not `matter`.
+
+    `discord` is what a reading costs as a whole, beyond its pairs.
+    """
+    readings = _cheap_readings(np.minimum(costs, REPLACED), matter)
+    totals = np.array([cost_of(origins, costs) + discord(origins) for origins in readings])
+    best, second = np.sort([*totals, totals.min() + SLACK])[:2]
+    return Alignment(readings[totals.argmin()], best, second - best)
+
+
+def _cheap_readings(costs: np.ndarray, matter: np.ndarray) -> list[Origins]:
+    """A beam search, an old column at a time, which knows exactly what the rest will cost at the least."""
+    rest, width = _cheapest_starts(costs[::-1, ::-1])[::-1, ::-1], costs.shape[1]
+    bound = rest[0, 0] + SLACK
+    beam: list[tuple[float, tuple[int | None, ...]]] = [(0.0, ())]  # the cost so far, and the origins
+    for was, row in enumerate(costs):
+        longer = []
+        for cost, origins in beam:
+            longer.append((cost + EDIT, origins))
+            paired = cost + EDIT * np.arange(width - len(origins)) + row[len(origins) :]
+            for inserted in np.flatnonzero(paired + rest[was + 1, len(origins) + 1 :] <= bound):
+                longer.append((paired[inserted], (*origins, *[None] * inserted, was)))
+        longer = [each for each in longer if each[0] + rest[was + 1, len(each[1])] <= bound]
+        longer.sort(key=lambda each: each[0] + rest[was + 1, len(each[1])])
+        distinct: dict[Hashable, tuple[float, tuple[int | None, ...]]] = {}
+        for cost, origins in longer:
+            fates = tuple((now, old) for now, old in enumerate(origins) if old is not None and matter[old])
+            distinct.setdefault((fates, len(origins) if was + 1 < len(costs) else 0), (cost, origins))
+        beam = list(distinct.values())[:MOST_READINGS]
+    return [[*origins, *[None] * (width - len(origins))] for _, origins in beam]
 
 
 def _cheapest_starts(costs: np.ndarray) -> np.ndarray:

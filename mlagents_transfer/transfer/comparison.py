@@ -1,7 +1,8 @@
 """Holds play in the changed game against the source's random play."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,10 @@ from mlagents_transfer.transfer.action_changes import ActionChanges
 from mlagents_transfer.transfer.action_order import effects, find_order
 from mlagents_transfer.transfer.alignment import EDIT, REPLACED
 from mlagents_transfer.transfer.column_check import FEWEST_IN_SOURCE, strange_columns
-from mlagents_transfer.transfer.likeness import FEWEST_STEPS, TIE_BREAK, Habits, unlikeness
+from mlagents_transfer.transfer.likeness import FEWEST_STEPS, TIE_BREAK, Habits, discord, unlikeness
+from mlagents_transfer.transfer.map_lines import Origins
+from mlagents_transfer.transfer.match import Match
+from mlagents_transfer.transfer.motion import moves_otherwise
 from mlagents_transfer.transfer.matching import SensorChanges
 from mlagents_transfer.transfer.rays import Rays, alternates, recognise
 from mlagents_transfer.transfer.recording import Play, Recording
@@ -24,10 +28,12 @@ MOST_COLUMNS_IN_EFFECTS = 100
 class Comparison:
     """`old` and `new` are indices among the source's sensors and all that the game sends."""
 
-    def __init__(self, source: Encoder, probe: Play, recording: Recording, actions: ActionChanges) -> None:
+    def __init__(
+        self, source: Encoder, probe: Play, recent: Play, recording: Recording, actions: ActionChanges
+    ) -> None:
         self.source, self.recording, self.actions = source, recording, actions
         self.after = recording.play()
-        self._probe = probe
+        self._probe, self._recent = probe, recent
 
     @cached_property
     def before(self) -> Play:
@@ -58,7 +64,7 @@ class Comparison:
         spread = np.sqrt(squares / np.maximum(count, 1))
         costs = REPLACED * np.array([strange_columns(normaliser, rows, [place]) for place in places])
         if self.knows_habits:
-            costs += self.unlikeness(self.before.values[old], self.after.values[new], spread)
+            costs += unlikeness(*self.habits(self.before.values[old], self.after.values[new]), spread)
         else:
             costs += TIE_BREAK * np.minimum(np.abs(mean[:, None] - rows.mean(axis=0)) / (spread[:, None] + 1e-9), 3)
         # A column that never varied may come alive, or be set to something else.
@@ -66,13 +72,28 @@ class Comparison:
         costs[constant] = EDIT / 2 * ~np.isclose(rows[None], mean[constant, None, None]).all(axis=1)
         return costs
 
-    def unlikeness(self, was: np.ndarray, now: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    def discord(self, old: int, new: int) -> Callable[[Origins], np.ndarray]:
+        if not self.knows_habits:
+            return lambda origins: np.zeros(len(origins))
+        return partial(discord, *self.habits(self.before.values[old], self.after.values[new]))
+
+    def moves_otherwise(self, match: Match) -> bool:
+        """Whoever plays. Only for a vector that kept its width."""
+        plays = [(play, play.values[match.old], self._actions_of(play)) for play in (self._probe, self._recent)]
+        return moves_otherwise(plays, (self.after, self.after.values[match.new], self._actions_of(self.after)))
+
+    def habits(self, was: np.ndarray, now: np.ndarray) -> tuple[Habits, Habits]:
         """For any columns that are made from `before` and from `after`."""
+        return Habits(self.before, was, self._actions_of(self.before)), Habits(
+            self.after, now, self._actions_of(self.after)
+        )
+
+    def _actions_of(self, play: Play) -> np.ndarray:
+        """Those that both agents have, in one order."""
         changes = self.actions
         origins = [*changes.continuous, *(None if n is None else changes.old.continuous + n for n in changes.options)]
-        places = [place for place, origin in enumerate(origins) if origin is not None]
-        old_actions, new_actions = self.before.actions[:, [origins[n] for n in places]], self.after.actions[:, places]
-        return unlikeness(Habits(self.before, was, old_actions), Habits(self.after, now, new_actions), spread)
+        places = [now if play is self.after else was for now, was in enumerate(origins) if was is not None]
+        return play.actions[:, places]
 
     def rays(self, old: int, new: int) -> tuple[Rays | None, Rays | None]:
         """Each side's, if its data are a ray sensor's. An order that they do not show is taken to be the other's."""
@@ -88,7 +109,7 @@ class Comparison:
         )
         return was, now
 
-    def action_map(self, sensors: SensorChanges) -> dict[str, Any] | None:
+    def action_map(self, sensors: SensorChanges, lead: float) -> dict[str, Any] | None:
         """If the actions seem to be in another order, going by the columns that are matched."""
         pairs = []
         for match in sensors.matches:
@@ -103,5 +124,7 @@ class Comparison:
         before, after = (np.column_stack(side[:: 1 + len(side) // MOST_COLUMNS_IN_EFFECTS]) for side in zip(*pairs))
         changes = self.actions
         usual = {"continuous": list(changes.continuous), "branches": [branch.old for branch in changes.branches]}
-        found = find_order(changes.old, changes.new, effects(self._probe, before), effects(self.after, after), usual)
-        return found and converters.action_map(found)
+        found = find_order(
+            changes.old, changes.new, effects(self._probe, before), effects(self.after, after), usual, lead
+        )
+        return None if found is None else converters.action_map(found)

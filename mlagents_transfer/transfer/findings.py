@@ -8,12 +8,14 @@ import numpy as np
 from mlagents_transfer.spec import labels
 from mlagents_transfer.transfer.alignment import CLEAR, EDIT, UNLIKE, align, cost_of, unlike_columns
 from mlagents_transfer.transfer.comparison import Comparison
-from mlagents_transfer.transfer.map_lines import Entry, at_the_end, entry_for, map_line, spans
+from mlagents_transfer.transfer.likeness import unlikeness
+from mlagents_transfer.transfer.map_lines import Entry, Origins, at_the_end, entry_for, map_line, spans
 from mlagents_transfer.transfer.match import is_named_rays
 from mlagents_transfer.transfer.matching import SensorChanges
 from mlagents_transfer.transfer.rays import Rays
 
 FOUND = "found from the data"
+UNTIED = 1.2
 MOST_UNLIKE_SHARE = 1 / 3  # of a sensor's columns, for it to be the same sensor
 
 
@@ -100,19 +102,24 @@ class Reader:
             self._place_rays(old, new, *rays)
             return
         costs, matters = self._comparison.costs(old, new), self._comparison.matters(old)
-        best, usual = align(costs, matters), at_the_end(was.width, now.width)
-        unlike = unlike_columns(best.origins, costs)
+        untied = self._comparison.discord(old, new)
+
+        def discord(origins: Origins) -> float:
+            return untied(origins).sum() / 2  # each tie has two ends
+
+        best, usual = align(costs, matters, discord), at_the_end(was.width, now.width)
+        unlike = unlike_columns(best.origins, costs) or untied(best.origins).max() >= UNTIED
         entry = entry_for(self._old_names[old], best.origins, was.width)
         moved = (costs[np.ix_(entry["removed"], entry["inserted"])] < CLEAR).any()
-        stands = now.width >= was.width and cost_of(usual, costs) < best.cost + CLEAR
+        stands = now.width >= was.width and cost_of(usual, costs) + discord(usual) < best.cost + CLEAR
         if stands or (was.width == now.width and (moved or any(rays) or was.kind != "vector")):
-            self._keep(old, new, costs, guessed, is_open=best.lead < CLEAR and now.width > was.width)
+            self._keep(old, new, costs, untied(usual), guessed, is_open=best.lead < CLEAR and now.width > was.width)
         elif best.lead >= CLEAR and not unlike and not moved and len(entry["removed"]) < was.width:
             self.findings.found[self._new_names[new]] = {**entry, "basis": FOUND}
         else:
             self._doubt(new, entry, f"{now} was {was}, and the data do not show for sure which values came or went")
 
-    def _keep(self, old: int, new: int, costs: np.ndarray, guessed: bool, is_open: bool) -> None:
+    def _keep(self, old: int, new: int, costs: np.ndarray, untied: np.ndarray, guessed: bool, is_open: bool) -> None:
         """Every old column stays where it was."""
         was, now = self._changes.old[old], self._changes.new[new]
         unlike = unlike_columns(at_the_end(was.width, now.width), costs)
@@ -121,6 +128,12 @@ class Reader:
             self._doubt(new, entry_for(None), f"{finding}. If it is that sensor all the same, give its name for null")
         elif unlike:
             self.findings.warnings.append(f"{finding}. If values were reordered or replaced, the agent misreads them.")
+        elif untied.max() >= UNTIED:
+            self.findings.may_clear_up = True
+            self.findings.warnings.append(
+                f"{now}: its columns {spans(np.flatnonzero(untied >= UNTIED).tolist())} do not move together as the "
+                "source's did. If values were reordered or replaced, the agent misreads them: say so in sensor_map."
+            )
         elif is_open:
             self.findings.may_clear_up = True
             self.findings.warnings.append(
@@ -146,7 +159,8 @@ class Reader:
 
     def _tags(self, old: int, new: int, was: Rays, now: Rays) -> tuple[list[str], list[str]] | None:
         """Names for the old and the new tags, equal where they are the same, if their data leave no doubt."""
-        comparison, origins = self._comparison, at_the_end(len(was.tags), len(now.tags))
+        comparison = self._comparison
+        origins: Origins = at_the_end(len(was.tags), len(now.tags))
         if was.tags and now.tags and was.tags != now.tags:
             if not comparison.knows_habits:
                 return None
@@ -154,7 +168,7 @@ class Reader:
                 play.values[index].reshape(len(play), -1, rays.period)[..., :-2].mean(axis=1)
                 for play, index, rays in [(comparison.before, old, was), (comparison.after, new, now)]
             )
-            costs = comparison.unlikeness(before, after, before.std(axis=0))
+            costs = unlikeness(*comparison.habits(before, after), before.std(axis=0))
             costs += UNLIKE * (before.any(axis=0)[:, None] != after.any(axis=0)) / 2
             best = align(costs, before.any(axis=0))
             if best.lead < CLEAR or best.cost >= EDIT * abs(was.period - now.period) + UNLIKE:

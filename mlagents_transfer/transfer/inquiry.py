@@ -1,10 +1,12 @@
 """Decides whether a transfer needs a survey, and what the survey adds to the config's maps."""
 
 from dataclasses import replace
+from typing import Any
 
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.spec import Actions, AgentSpec, labels
 from mlagents_transfer.transfer.action_changes import match_actions
+from mlagents_transfer.transfer.action_order import HINT, PROOF
 from mlagents_transfer.transfer.column_check import ColumnCheck
 from mlagents_transfer.transfer.comparison import Comparison
 from mlagents_transfer.transfer.findings import Findings, Reader, pairs_to_place
@@ -12,6 +14,7 @@ from mlagents_transfer.transfer.match import plain_name
 from mlagents_transfer.transfer.matching import SensorChanges, match_sensors
 from mlagents_transfer.transfer.plan import Wishes
 from mlagents_transfer.transfer.recording import Play, Recording
+from mlagents_transfer.transfer.saved_play import SavedPlay
 from mlagents_transfer.transfer.teacher_sensors import Wire
 
 
@@ -20,13 +23,14 @@ class Inquiry:
         self,
         source: Encoder,
         old: AgentSpec,
-        probe: Play,
+        saved: SavedPlay,
         wire: Wire,
         actions: Actions,
         wishes: Wishes,
         left_over: list[int],
     ) -> None:
-        self._source, self._old, self._probe, self._wire, self._actions = source, old, probe, wire, actions
+        self._source, self._old, self._wire, self._actions = source, old, wire, actions
+        self._plays = Play.of_saved(old, saved.probe), Play.of_saved(old, saved.recent)
         self._wishes, self._left_over = wishes, left_over
         match_actions(old.actions, actions, wishes.action_map)  # its refusals need no survey
 
@@ -44,11 +48,12 @@ class Inquiry:
             return None
         unsaid = pairs_to_place(changes, self._wishes.sensor_map or {}, self._wire.for_teacher)
         for match in changes.matches:
-            if (match.old, match.new) in unsaid:
+            sensor = changes.new[match.new]
+            if (match.old, match.new) in unsaid and sensor.kind == "vector":
                 was, now = comparison.rays(match.old, match.new)
-                if (was and now and was != now) or (changes.new[match.new].kind == "vector" and check.strange(match)):
-                    return f"{changes.new[match.new]} does not look like the source's"
-        if self._wishes.action_map is None and comparison.action_map(changes):
+                if was != now if was and now else check.strange(match) or comparison.moves_otherwise(match):
+                    return f"{sensor} does not behave like the source's"
+        if self._wishes.action_map is None and comparison.action_map(changes, HINT):
             return "the actions seem to be in another order"
         return None
 
@@ -63,12 +68,23 @@ class Inquiry:
             renamed = plain_name(changes.old[old]) != plain_name(changes.new[new])
             reader.place(old, new, renamed and labels(changes.new)[new] not in stated)
         wishes = replace(wishes, sensor_map={**stated, **findings.found} or None)
-        return self._with_action_order(wishes, recording), findings
+        wishes = self._with_action_order(wishes, recording)
+        if self._action_map(wishes, recording, HINT):
+            findings.may_clear_up = True
+            findings.warnings.append(
+                "The actions are taken to be in their old order, but do not quite do what they did. If an actuator was "
+                "renamed or added, stop, and give each action's old position in action_map."
+            )
+        return wishes, findings
 
     def _with_action_order(self, wishes: Wishes, recording: Recording) -> Wishes:
-        if wishes.action_map is not None:
-            return wishes
-        return replace(wishes, action_map=self._comparison(recording, wishes).action_map(self._changes(wishes)))
+        return replace(wishes, action_map=wishes.action_map or self._action_map(wishes, recording, PROOF))
+
+    def _action_map(self, wishes: Wishes, recording: Recording, lead: float) -> dict[str, Any] | None:
+        """None if the wishes have one."""
+        return (
+            None if wishes.action_map else self._comparison(recording, wishes).action_map(self._changes(wishes), lead)
+        )
 
     def _changes(self, wishes: Wishes) -> SensorChanges:
         wire = self._wire
@@ -76,4 +92,4 @@ class Inquiry:
 
     def _comparison(self, recording: Recording, wishes: Wishes) -> Comparison:
         actions = match_actions(self._old.actions, self._actions, wishes.action_map)
-        return Comparison(self._source, self._probe, recording, actions)
+        return Comparison(self._source, *self._plays, recording, actions)

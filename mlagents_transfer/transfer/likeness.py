@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlagents_transfer.transfer.map_lines import Origins
 from mlagents_transfer.transfer.recording import Play
 
 FEWEST_STEPS = 150
@@ -11,6 +12,7 @@ BLOCKS = 8  # of neighbouring rows. How much they differ tells how far chance mo
 CHANCE = 2.5  # standard errors that count for nothing
 TIE_BREAK = 0.02  # what each of those counts all the same, so that there is a likeliest map among equals
 TRACE_MEMORY = 0.8
+MOST_STEERING_ACTIONS = 8
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,12 @@ class Habits:
         blocks = np.array_split(np.arange(len(steps)), BLOCKS)
         self.answers = _Mean.of_blocks([change[rows].T @ causes[rows] / len(rows) for rows in blocks])
 
+        # An action that turns or drives the agent moves one column by another's value, as a heading moves a position.
+        now = _standard(now)
+        steered = [(change, _standard(now * action[:, None])) for action in actions[steps, :MOST_STEERING_ACTIONS].T]
+        pairs = [(now, now), (change, now), (change, change), *steered]
+        self.ties = _Mean.of_blocks([np.dstack([a[rows].T @ b[rows] / len(rows) for a, b in pairs]) for rows in blocks])
+
 
 def unlikeness(old: Habits, new: Habits, old_spread: np.ndarray) -> np.ndarray:
     """[old, new]. About 0 for the same column, and 1 or 2 for each habit that clearly differs.
@@ -59,10 +67,7 @@ def unlikeness(old: Habits, new: Habits, old_spread: np.ndarray) -> np.ndarray:
     `old_spread` is over the source's whole run: a short look sees little of a slow column's range.
     """
     scale = np.maximum(old_spread, 1.25 * old.spread.value) + 1e-9
-    fewest = min(old.steps, new.steps)
-    changes = fewest * old.moves + 0.1
-    # How many independent values of the column the shorter play holds.
-    looks = np.minimum(np.maximum(fewest * (old.pace.value / scale) ** 2 / 3, min(old.episodes, new.episodes)), changes)
+    changes, looks = _evidence(old, new, scale)
     gaps = [
         _gap(old.level, new.level, scale**2 * (0.1**2 + 1 / looks)),
         _ratio(old.spread, new.spread, 0.15**2 + 1 / looks, 0.02 * scale),
@@ -71,6 +76,28 @@ def unlikeness(old: Habits, new: Habits, old_spread: np.ndarray) -> np.ndarray:
         _widest_gap(old.answers, new.answers, 0.05**2 + 1 / changes),
     ]
     return np.sum([np.log1p(np.maximum(gap - CHANCE, 0)) + TIE_BREAK * np.minimum(gap, CHANCE) for gap in gaps], axis=0)
+
+
+def discord(old: Habits, new: Habits, origins: Origins) -> np.ndarray:
+    """For each new column, how far it has lost its ties to the others. This tells an x from a y just like it."""
+    olds, news = np.array([(was, now) for now, was in enumerate(origins) if was is not None], int).reshape(-1, 2).T
+    was, now = np.ix_(olds, olds), np.ix_(news, news)
+    changes, looks = _evidence(old, new, 1.25 * old.spread.value + 1e-9)
+    # Only the first tie is between two levels, which a slow column shows few of.
+    fewest = [np.minimum.outer(each[olds], each[olds]) for each in (looks, changes)]
+    slack = 0.06**2 + 1 / np.dstack(fewest[:1] + fewest[1:] * (old.ties.value.shape[2] - 1))
+    error = np.sqrt(old.ties.variance[was] + new.ties.variance[now] + slack)
+    gaps = (np.abs(old.ties.value[was] - new.ties.value[now]) / error).max(axis=2)
+    costs = np.zeros(len(origins))
+    costs[news] = np.log1p(np.maximum(np.maximum(gaps, gaps.T).max(axis=1, initial=0) - CHANCE, 0))
+    return costs
+
+
+def _evidence(old: Habits, new: Habits, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How many changes of each old column, and how many independent values of it, the shorter play holds."""
+    steps, episodes = min(old.steps, new.steps), min(old.episodes, new.episodes)
+    changes = steps * old.moves + 0.1
+    return changes, np.minimum(np.maximum(steps * (old.pace.value / scale) ** 2 / 3, episodes), changes)
 
 
 def _standard(rows: np.ndarray) -> np.ndarray:
