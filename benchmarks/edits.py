@@ -18,7 +18,7 @@ from mlagents_transfer.training.trainer import TransferTrainer
 GOAL = 0.9
 SPAN = {PPO: 15_000, SAC: 5_000}  # of ordinary training, after the settling or the hand-over
 LOOKS = 4
-FRESH_CAP = 15  # times the steps of the transfer
+FRESH_CAP = 12  # times the steps of the transfer
 LONGEST = 60_000
 
 BALL, COLLECTOR = Agent("3dball", "state"), Agent("collector", "rays")
@@ -37,18 +37,19 @@ SOURCES = {
 TAUGHT_SOURCES = {"entities", "cells", "colour", "grey"}
 
 
-def rays(sensors: str, **new: Any) -> Agent:
-    old = {"tags": 3, "per_direction": 5, "degrees": 75}
-    entry = {"rays": {"old": old, "new": {**old, **new}}}
-    return COLLECTOR.but(sensors=sensors, hyperparameters={"sensor_map": {"RayPerceptionSensor": entry}})
+def rays(sensors: str, **stated: Any) -> Agent:
+    return COLLECTOR.but(sensors=sensors, hyperparameters={"sensor_map": {"RayPerceptionSensor": {"rays": stated}}})
 
 
-# Only the rays' new angles are stated. All else is left to be found.
+# Only the rays' tags and angles are stated. All else is left to be found.
 EDITS = {
     "values appended": ("ball", BALL.but(sensors="more_state")),
     "values inserted": ("ball", BALL.but(sensors="more_state:keep=0-4+8-9+5-7")),
-    "a ray tag added": ("one_tag", COLLECTOR.but(sensors="rays:tags=1+0")),
-    "more and wider rays": ("collector", rays("rays:per_direction=8:degrees=100", per_direction=8, degrees=100)),
+    "a ray tag added": ("one_tag", rays("rays:tags=1+0", tags={"old": ["food"], "new": ["poison", "food"]})),
+    "more and wider rays": (
+        "collector",
+        rays("rays:per_direction=8:degrees=100", tags=3, degrees={"old": 75, "new": 100}),
+    ),
     "rays reordered": ("collector", COLLECTOR.but(sensors="rays:alternating=false")),
     "more frames": ("ball", BALL.but(sensors="state:stack=3")),
     "a grid tag added": ("cells", Agent("grid", "cells:tags=0+2+1")),
@@ -73,13 +74,15 @@ EDITS = {
     "vis_encode_type": ("colour", CAMERA.but(network={"vis_encode_type": "fully_connected"})),
     "a finer camera": ("colour", CAMERA.but(sensors="painted_camera:side=40")),
     "a camera to colour": ("grey", CAMERA),
-    # These lose something.
+}
+LOSSY_EDITS = {
     "a coarser camera": ("colour", CAMERA.but(sensors="painted_camera:side=24")),
     "a camera to grey": ("colour", SOURCES["grey"]),
     "values removed": ("ball", BALL.but(sensors="state:keep=0-2+4-5+7")),
     "a sensor removed, fewer frames": ("spare", BALL),
-    "fewer rays": ("collector", rays("rays:per_direction=3", per_direction=3)),
+    "fewer rays": ("collector", rays("rays:per_direction=3", tags=3, degrees=75)),
 }
+EDITS.update(LOSSY_EDITS)
 SAC_EDITS = [
     "values inserted",
     "more and wider rays",
@@ -140,7 +143,7 @@ def edit(results: Path, seed: int, trainer: str, name: str) -> dict[str, Any]:
         "fresh": None,
         "fresh arrived": None,
     }
-    if watch.method == "teacher":
+    if watch.method == "teacher" and name not in LOSSY_EDITS:
         race = Race(agent.score, watch.goal, min(FRESH_CAP * steps, LONGEST))
         run_until(race, PPO, agent.world(seed + 100), seed + 100, None, agent.changes)
         found.update({"fresh": race.steps, "fresh arrived": race.reached})
@@ -149,14 +152,14 @@ def edit(results: Path, seed: int, trainer: str, name: str) -> dict[str, Any]:
 
 def _row(case: tuple[str, ...], found: dict[str, list[Any]]) -> list[str]:
     taught = found["method"][0] == "teacher"
-    ratios = [fresh / steps for fresh, steps in zip(found["fresh"], found["steps"]) if taught]
+    ratios = [fresh / steps for fresh, steps in zip(found["fresh"], found["steps"]) if fresh]
     missed = found["arrived"].count(False)
     return [
         *case,
         found["method"][0],
         "" if taught else median_and_range(found["first"], ".0%"),
         median_and_range(found["steps"], ",.0f") + (f"; {missed} never" if missed else ""),
-        ("" if all(found["fresh arrived"]) else "≥") + f"{min(ratios):.1f}" if taught else "",
+        ("" if all(found["fresh arrived"]) else "≥") + f"{min(ratios):.1f}" if ratios else "",
         f"{min(found['lowest']):.0%}",
         median_and_range(found["last"], ".0%"),
     ]

@@ -67,7 +67,7 @@ class Opening:
         if self._source is None:
             return self._starter.fresh(self._notes)
         assert not isinstance(self._source, Newcomer)
-        return self._starter.transfer(self._source, notes=self._notes)
+        return self._starter.transfer(self._source, lines={"source": self._notes})
 
     def _answer(self, recording: Recording, last_look: bool) -> Run | None:
         if self._inquiry is None:
@@ -79,7 +79,7 @@ class Opening:
             raise Refusal(findings.refusal(self._starter.wishes.sensor_map or {}))
         assert isinstance(self._source, Checkpoint)
         self._inquiry = None
-        run = self._starter.transfer(self._source, wishes, recording, self._notes)
+        run = self._starter.transfer(self._source, wishes, recording, {"source": self._notes, "why": findings.reasons})
         for warning in findings.warnings:
             logger.warning(warning)
         return run

@@ -1,6 +1,6 @@
 """How a run starts: afresh, from a source, or where it stopped."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mlagents.trainers.settings import TrainerSettings
@@ -93,9 +93,13 @@ class RunStarter:
         return Inquiry(source.graph().encoder, spec, SavedPlay(source), self.wire, self.actions, self.wishes, left_over)
 
     def transfer(
-        self, source: Source, wishes: Wishes | None = None, surveyed: Recording | None = None, notes: Sequence[str] = ()
+        self,
+        source: Source,
+        wishes: Wishes | None = None,
+        surveyed: Recording | None = None,
+        lines: Mapping[str, Sequence[str]] | None = None,
     ) -> Run:
-        """`wishes` are the config's, with what the play that was `surveyed` has added."""
+        """`wishes` are the config's, with what the play that was `surveyed` has added. `lines` are for the plan."""
         wishes = wishes or self.wishes
         teacher: GraphSource | OnnxSource
         refitted: list[str]
@@ -105,7 +109,7 @@ class RunStarter:
             run, teacher, refitted = self._from_checkpoint(source, wishes, surveyed or self.recording())
         plan, blueprint = run.plan, run.graph.blueprint
         reordered = ["their order was found from what each does"] * (wishes.action_map != self.wishes.action_map)
-        more = {"source": notes, "sensors": refitted, "actions": reordered, "lesson": lesson_lines()}
+        more = {**(lines or {}), "sensors": refitted, "actions": reordered, "lesson": lesson_lines()}
         logger.info(describe_transfer(self.behavior, plan, self.wishes, source, blueprint, self.wire, more))
         run.action_map = wishes.action_map
         if isinstance(run.method, Teaching):

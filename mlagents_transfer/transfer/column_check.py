@@ -18,13 +18,14 @@ OBSERVATIONS = 500
 FEWEST_IN_SOURCE = 200
 # The source has seen bad play and good, so the same values stay in its range. Their mean and spread may well move.
 RANGE_MARGIN = 0.25
+BRIGHTNESS_MARGIN = 0.02  # a channel's mean may hardly vary, and still move with the resolution
 STRANGE_SHARE = 0.2
 
 
 def strange_columns(source: Normaliser, rows: np.ndarray, columns: list[int]) -> np.ndarray:
     """Which columns of `rows` often hold what those `columns` of the source never did."""
     low, high, fractional = (each.cpu().numpy()[columns] for each in (source.low, source.high, source.fractional))
-    margin = RANGE_MARGIN * (high - low)
+    margin = RANGE_MARGIN * (high - low) + BRIGHTNESS_MARGIN * (source.sensor.kind == "camera")
     strange = (rows < low - margin) | (rows > high + margin) | ((fractional == 0) & (rows % 1 != 0))
     return (high > low) & (strange.mean(axis=0) > STRANGE_SHARE)
 

@@ -16,8 +16,8 @@ from mlagents_transfer.transfer.column_check import FEWEST_IN_SOURCE, strange_co
 from mlagents_transfer.transfer.likeness import FEWEST_STEPS, TIE_BREAK, Habits, discord, unlikeness
 from mlagents_transfer.transfer.map_lines import Origins
 from mlagents_transfer.transfer.match import Match
-from mlagents_transfer.transfer.motion import moves_otherwise
 from mlagents_transfer.transfer.matching import SensorChanges
+from mlagents_transfer.transfer.motion import moves_otherwise
 from mlagents_transfer.transfer.rays import Rays, alternates, recognise
 from mlagents_transfer.transfer.recording import Play, Recording
 

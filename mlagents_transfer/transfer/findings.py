@@ -25,6 +25,7 @@ class Findings:
     likeliest: dict[str, Entry] = field(default_factory=dict)  # for the user to confirm
     doubts: list[str] = field(default_factory=list)  # why
     warnings: list[str] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)  # for the method, where the data have chosen it
     may_clear_up: bool = False  # with more play
 
     def refusal(self, stated: Mapping[str, Entry]) -> str:
@@ -43,7 +44,7 @@ def pairs_to_place(
     names, pairs = labels(changes.new), list(changes.unplaced)
     for match in changes.matches:
         unsaid = match.guessed or names[match.new] not in stated
-        if unsaid and not match.recoloured and match.new not in for_teacher:
+        if unsaid and not (match.recoloured or match.resized) and match.new not in for_teacher:
             pairs.append((match.old, match.new))
     return pairs
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from mlagents_transfer.networks.encoder import Encoder
-from mlagents_transfer.spec import Actions, AgentSpec, labels
+from mlagents_transfer.spec import Actions, AgentSpec, Sensor, labels
 from mlagents_transfer.transfer.action_changes import match_actions
 from mlagents_transfer.transfer.action_order import HINT, PROOF
 from mlagents_transfer.transfer.column_check import ColumnCheck
@@ -75,7 +75,19 @@ class Inquiry:
                 "The actions are taken to be in their old order, but do not quite do what they did. If an actuator was "
                 "renamed or added, stop, and give each action's old position in action_map."
             )
+        if wishes.method == "auto" and not findings.doubts and (woken := self._woken_lists(wishes, recording)):
+            wishes = replace(wishes, method="teacher")
+            findings.reasons += [f"some entities of {each} were all zeros to the source, and unseen" for each in woken]
         return wishes, findings
+
+    def _woken_lists(self, wishes: Wishes, recording: Recording) -> list[Sensor]:
+        """Attention passes over an entity that is all zeros. A new column may end that, whatever its weight."""
+        changes, woken = self._changes(wishes), []
+        for match in changes.matches:
+            if changes.new[match.new].kind == "entities":
+                rows, kept = recording.columns(match.new), [now for _, now in match.links(changes.old[match.old])]
+                woken += [changes.new[match.new]] * bool((rows.any(axis=1) != rows[:, kept].any(axis=1)).any())
+        return woken
 
     def _with_action_order(self, wishes: Wishes, recording: Recording) -> Wishes:
         return replace(wishes, action_map=wishes.action_map or self._action_map(wishes, recording, PROOF))

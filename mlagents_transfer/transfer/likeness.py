@@ -10,6 +10,7 @@ from mlagents_transfer.transfer.recording import Play
 FEWEST_STEPS = 150
 BLOCKS = 8  # of neighbouring rows. How much they differ tells how far chance moves a figure.
 CHANCE = 2.5  # standard errors that count for nothing
+CHANCE_AMONG_TIES = 3.0  # of which there are many more
 TIE_BREAK = 0.02  # what each of those counts all the same, so that there is a likeliest map among equals
 TRACE_MEMORY = 0.8
 MOST_STEERING_ACTIONS = 8
@@ -50,7 +51,8 @@ class Habits:
         trace = actions.copy()
         for row in steps:
             trace[row + 1] += TRACE_MEMORY * trace[row]
-        causes, change = np.hstack([actions[steps], _standard(trace[steps])]), _standard(change)
+        causes = np.hstack([actions[steps], _standard(trace[steps])])
+        change = _standard(np.sign(change) * np.sqrt(np.abs(change)))  # so that a rare jump does not drown all steps
         blocks = np.array_split(np.arange(len(steps)), BLOCKS)
         self.answers = _Mean.of_blocks([change[rows].T @ causes[rows] / len(rows) for rows in blocks])
 
@@ -89,7 +91,7 @@ def discord(old: Habits, new: Habits, origins: Origins) -> np.ndarray:
     error = np.sqrt(old.ties.variance[was] + new.ties.variance[now] + slack)
     gaps = (np.abs(old.ties.value[was] - new.ties.value[now]) / error).max(axis=2)
     costs = np.zeros(len(origins))
-    costs[news] = np.log1p(np.maximum(np.maximum(gaps, gaps.T).max(axis=1, initial=0) - CHANCE, 0))
+    costs[news] = np.log1p(np.maximum(np.maximum(gaps, gaps.T).max(axis=1, initial=0) - CHANCE_AMONG_TIES, 0))
     return costs
 
 

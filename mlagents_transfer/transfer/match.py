@@ -24,10 +24,6 @@ class Match:
     recoloured: bool = False  # from grey to colour, or back. `columns` then holds the first of an old pixel's three.
     resized: bool = False
 
-    @property
-    def is_redrawn(self) -> bool:
-        return self.recoloured or self.resized
-
     def links(self, old: Sensor) -> list[tuple[int, int]]:
         """The old and the new column of each pair that holds the same thing. A grey channel is in three pairs."""
         columns = range(old.columns) if self.columns is None else self.columns
@@ -73,7 +69,7 @@ def match_columns(
 
     frame: Origins
     if recoloured:
-        frame, words = [0] * new.width, ["it is grey now" if new.width == 1 else "it is in colour now"]
+        frame, words = [0] * new.width, [f"it is {'grey' if new.width == 1 else 'in colour'} now"]
     elif entry and "rays" in entry:
         if old.kind != "vector":
             raise Refusal(f"sensor_map gives rays for {new}, which is no ray sensor. Remove them.")
@@ -86,7 +82,7 @@ def match_columns(
             frame = _guessed_frame(olds, news, old_index, new_index)
             guessed |= old.width != new.width
         words = _frame_words(old, new, frame)
-    words += _shape_words(old, new)
+    words += _shape_words(old, new) + ["its convolutions are kept where they fit"] * (recoloured or resized)
     # The oldest frame comes first, so frames are paired from the end.
     columns = tuple(
         None if was is None or age < 0 else age * old.width + was
@@ -135,7 +131,7 @@ def _shape_words(old: Sensor, new: Sensor) -> list[str]:
     if old.frames != new.frames:
         words.append(f"the stack went from {old.frames} to {new.frames}, and the old weights go to the newest frames")
     if old.kind == "camera" and old.shape[1:] != new.shape[1:]:
-        words.append("the source sees its frames resized")
+        words.append("the source teaches from resized frames")
     if old.kind == "entities" and old.shape[0] != new.shape[0]:
         words.append(f"it holds up to {new.shape[0]} entities now")
     return words

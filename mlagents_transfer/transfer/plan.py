@@ -103,7 +103,7 @@ def plan_transfer(
             return ["the source has none"]
         # A student's encoder may start from the weights of whichever sensors it shares with the teacher.
         needs_all = part == "encoder" and not (method.teaches and sensors.matches)
-        return (_lost(sensors) + _redrawn(sensors) if needs_all else []) + new.changes_since(old, part)
+        return (_lost(sensors) + _resized(sensors) if needs_all else []) + new.changes_since(old, part)
 
     def hindrances(method: type[Method], insisted: Collection[str] = ()) -> list[str]:
         # load_model asks for the models that the source has, not for one that was switched on since.
@@ -150,8 +150,8 @@ def _lost(sensors: SensorChanges) -> list[str]:
     return [f"the sensor {sensors.old[index]} {why}" for index, why in sensors.lost.items()]
 
 
-def _redrawn(sensors: SensorChanges) -> list[str]:
-    changed = [match for match in sensors.matches if match.is_redrawn]
+def _resized(sensors: SensorChanges) -> list[str]:
+    changed = [match for match in sensors.matches if match.resized]
     return [f"the camera {sensors.old[match.old]} became {sensors.new[match.new]}" for match in changed]
 
 

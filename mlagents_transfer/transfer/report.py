@@ -36,7 +36,7 @@ def describe_transfer(
         "method": [
             f"{plan.method} ({'picked by auto' if picked else 'set in the config'}): {plan.method_class.summary}"
         ],
-        "why": (plan.why or [_why_surgery(plan)]) if picked else [],
+        "why": _why(plan) if picked else [],
         "parts": _part_lines(plan, blueprint),
         "first": [_REFITTING] if plan.starts_skilled else [],
         "note": _notes(wishes, source, blueprint),
@@ -47,8 +47,10 @@ def describe_transfer(
     return "\n".join([f"Transfer plan for {behavior}", *lines])
 
 
-def _why_surgery(plan: Plan) -> str:
-    return "the old networks fit" if plan.wired and plan.wired.removed else "every old sensor is still there"
+def _why(plan: Plan) -> Sequence[str]:
+    if plan.why or plan.method_class.teaches:
+        return plan.why
+    return ["the old networks fit" if plan.wired and plan.wired.removed else "every old sensor is still there"]
 
 
 def _source_line(source: Source) -> str:
