@@ -43,6 +43,7 @@ def rays(sensors: str, **stated: Any) -> Agent:
 
 # Only the rays' tags and angles are stated. All else is left to be found.
 EDITS = {
+    "sensors added": ("ball", BALL.but(sensors="extra_before,state,rays")),
     "values appended": ("ball", BALL.but(sensors="more_state")),
     "values inserted": ("ball", BALL.but(sensors="more_state:keep=0-4+8-9+5-7")),
     "a ray tag added": ("one_tag", rays("rays:tags=1+0", tags={"old": ["food"], "new": ["poison", "food"]})),
@@ -84,6 +85,7 @@ LOSSY_EDITS = {
 }
 EDITS.update(LOSSY_EDITS)
 SAC_EDITS = [
+    "sensors added",
     "values inserted",
     "more and wider rays",
     "rewards times 100",

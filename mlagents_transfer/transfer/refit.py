@@ -20,7 +20,7 @@ from mlagents_transfer.transfer.student import rate_share
 
 FEWEST_ROWS = 200
 BATCH, RATE = 128, 3e-3
-MOST_UPDATES, LEAST_UPDATES, MOST_VALUES = 1500, 200, 250_000_000  # the game waits, so large frames get fewer
+MOST_UPDATES, LEAST_UPDATES, MOST_VALUES = 1500, 200, 400_000_000  # the game waits, so large frames get fewer
 LOOKS = 10  # at the held-out rows. The best encoder among them is kept.
 STRETCH, HELD_OUT_EVERY, MOST_HELD_OUT = 32, 8, 256  # neighbouring rows are alike, so whole stretches are held out
 SKILLED = 0.5
