@@ -75,9 +75,9 @@ def batch_for(graph, width=6, length=1):
     return replay.batch(np.arange(width) * length, length, extras)
 
 
-def scramble(graph):
+def scramble(graph, frames=None):
     """Gives every weight and statistic a value of its own, as training would."""
-    graph.encoder.record(frames_for(graph.blueprint.spec.sensors, 300, np.random.default_rng(1)))
+    graph.encoder.record(frames or frames_for(graph.blueprint.spec.sensors, 300, np.random.default_rng(1)))
     graph.encoder.refresh()
     for part in graph.parts.values():
         for parameter in part.parameters():

@@ -42,14 +42,19 @@ def _groups(actions: Actions, found: np.ndarray) -> dict[str, list[np.ndarray]]:
 
 
 def _order(olds: list[np.ndarray], news: list[np.ndarray], usual: list[int | None], lead: float) -> list[int | None]:
-    moved = {}
-    for was, old in enumerate(olds):
-        cosines = [_cosine(old, new[: len(old)]) if len(new) >= len(old) else -1.0 for new in news]
-        if was in usual and max(cosines) > max(cosines[usual.index(was)], 0) + lead:
-            moved[int(np.argmax(cosines))] = was
+    likeness = {
+        (was, now): max(_cosine(old, new[: len(old)]), 0) + lead * (usual[now] == was)
+        for was, old in enumerate(olds)
+        for now, new in enumerate(news)
+        if was in usual and len(new) >= len(old)
+    }
+    placed: dict[int, int] = {}
+    for was, now in sorted(likeness, key=likeness.__getitem__, reverse=True):
+        if likeness[was, now] > lead and now not in placed and was not in placed.values():
+            placed[now] = was
     # Actuators move whole, so the actions that show nothing keep their order among the places that are left.
-    rest = iter(was for was in usual if was not in moved.values())
-    found = [moved[now] if now in moved else next(rest) for now in range(len(news))]
+    rest = iter(was for was in usual if was not in placed.values())
+    found = [placed[now] if now in placed else next(rest) for now in range(len(news))]
     fits = all(was is None or len(olds[was]) <= len(new) for was, new in zip(found, news))
     return found if fits else usual
 

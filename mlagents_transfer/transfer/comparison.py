@@ -114,11 +114,10 @@ class Comparison:
         pairs = []
         for match in sensors.matches:
             old, new = sensors.old[match.old], sensors.new[match.new]
-            if old.width == new.width or not match.guessed:
-                # Counted from the end, the newest frame's columns are those of a play.
-                links = [(was - old.columns, now - new.columns) for was, now in match.links(old)]
-                before, after = self._probe.values[match.old], self.after.values[match.new]
-                pairs += [(before[:, was], after[:, now]) for was, now in links if now >= -new.width]
+            # Counted from the end, the newest frame's columns are those of a play.
+            links = [(was - old.columns, now - new.columns) for was, now in match.links(old)]
+            before, after = self._probe.values[match.old], self.after.values[match.new]
+            pairs += [(before[:, was], after[:, now]) for was, now in links if now >= -new.width]
         if not (pairs and self.knows_habits):
             return None
         before, after = (np.column_stack(side[:: 1 + len(side) // MOST_COLUMNS_IN_EFFECTS]) for side in zip(*pairs))

@@ -28,6 +28,10 @@ class Findings:
     reasons: list[str] = field(default_factory=list)  # for the method, where the data have chosen it
     may_clear_up: bool = False  # with more play
 
+    @property
+    def troubles(self) -> int:
+        return len(self.doubts) + len(self.warnings)
+
     def refusal(self, stated: Mapping[str, Entry]) -> str:
         return (
             "The agent's sensors cannot be matched to the source's, so nothing was trained or saved:"
@@ -128,6 +132,7 @@ class Reader:
         if guessed and len(unlike) > MOST_UNLIKE_SHARE * was.width:
             self._doubt(new, entry_for(None), f"{finding}. If it is that sensor all the same, give its name for null")
         elif unlike:
+            self.findings.may_clear_up = True
             self.findings.warnings.append(f"{finding}. If values were reordered or replaced, the agent misreads them.")
         elif untied.max() >= UNTIED:
             self.findings.may_clear_up = True

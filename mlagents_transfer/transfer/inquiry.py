@@ -1,5 +1,6 @@
 """Decides whether a transfer needs a survey, and what the survey adds to the config's maps."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -51,24 +52,22 @@ class Inquiry:
             sensor = changes.new[match.new]
             if (match.old, match.new) in unsaid and sensor.kind == "vector":
                 was, now = comparison.rays(match.old, match.new)
-                if was != now if was and now else check.strange(match) or comparison.moves_otherwise(match):
+                is_odd = was != now if was and now else check.strange(match) or comparison.moves_otherwise(match)
+                if is_odd:
                     return f"{sensor} does not behave like the source's"
         if self._wishes.action_map is None and comparison.action_map(changes, HINT):
             return "the actions seem to be in another order"
         return None
 
     def answer(self, recording: Recording) -> tuple[Wishes, Findings]:
-        """The wishes with all that the survey shows. Each finding helps to make the next."""
-        wishes = self._with_action_order(self._wishes, recording)
-        reader = Reader(self._comparison(recording, wishes), self._changes(wishes))
-        reader.tell_rivals_apart()
-        findings, stated = reader.findings, self._wishes.sensor_map or {}
-        changes = self._changes(replace(wishes, sensor_map={**stated, **findings.found, **findings.likeliest}))
-        for old, new in pairs_to_place(changes, stated, self._wire.for_teacher):
-            renamed = plain_name(changes.old[old]) != plain_name(changes.new[new])
-            reader.place(old, new, renamed and labels(changes.new)[new] not in stated)
-        wishes = replace(wishes, sensor_map={**stated, **findings.found} or None)
-        wishes = self._with_action_order(wishes, recording)
+        """The wishes with all that the survey shows."""
+        wishes, findings = self._read(recording, self._wishes.action_map)
+        # Columns are known by what actions do to them, so reordered actions may be what stood in the way.
+        likeliest = replace(wishes, sensor_map={**(wishes.sensor_map or {}), **findings.likeliest})
+        if order := self._action_map(likeliest, recording, PROOF):
+            reordered = self._read(recording, order)
+            if reordered[1].troubles <= findings.troubles:
+                wishes, findings = reordered
         if self._action_map(wishes, recording, HINT):
             findings.may_clear_up = True
             findings.warnings.append(
@@ -89,14 +88,22 @@ class Inquiry:
                 woken += [changes.new[match.new]] * bool((rows.any(axis=1) != rows[:, kept].any(axis=1)).any())
         return woken
 
-    def _with_action_order(self, wishes: Wishes, recording: Recording) -> Wishes:
-        return replace(wishes, action_map=wishes.action_map or self._action_map(wishes, recording, PROOF))
+    def _read(self, recording: Recording, action_map: Mapping[str, Any] | None) -> tuple[Wishes, Findings]:
+        wishes, stated = replace(self._wishes, action_map=action_map), self._wishes.sensor_map or {}
+        reader = Reader(self._comparison(recording, wishes), self._changes(wishes))
+        reader.tell_rivals_apart()
+        findings = reader.findings
+        changes = self._changes(replace(wishes, sensor_map={**stated, **findings.found, **findings.likeliest}))
+        for old, new in pairs_to_place(changes, stated, self._wire.for_teacher):
+            renamed = plain_name(changes.old[old]) != plain_name(changes.new[new])
+            reader.place(old, new, renamed and labels(changes.new)[new] not in stated)
+        return replace(wishes, sensor_map={**stated, **findings.found} or None), findings
 
     def _action_map(self, wishes: Wishes, recording: Recording, lead: float) -> dict[str, Any] | None:
         """None if the wishes have one."""
-        return (
-            None if wishes.action_map else self._comparison(recording, wishes).action_map(self._changes(wishes), lead)
-        )
+        if wishes.action_map:
+            return None
+        return self._comparison(recording, wishes).action_map(self._changes(wishes), lead)
 
     def _changes(self, wishes: Wishes) -> SensorChanges:
         wire = self._wire

@@ -172,12 +172,12 @@ def test_sac_starts_from_init_entcoef_unless_it_was_loaded():
 
 
 @both
-def test_only_a_skilled_start_is_anchored_and_the_anchor_follows_a_rising_score(trainer):
+def test_only_a_skilled_policy_is_anchored_and_the_anchor_follows_a_rising_score(trainer):
     optimizer = optimizer_for(trainer)
     graph = optimizer.graph
-    optimizer.start_parts(frozenset({"policy"}))
+    optimizer.end_warm_up(anchored=False)
     assert "Losses/Anchor Loss" not in optimizer.update(batch_for(graph))
-    optimizer.start_parts(frozenset({"inverse"}))
+    optimizer.end_warm_up(anchored=True)
     assert optimizer.update(batch_for(graph))["Losses/Anchor Loss"] == pytest.approx(0, abs=1e-6)
     followed = []
     for score in (5, 5, 4, 6):

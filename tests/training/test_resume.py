@@ -6,6 +6,7 @@ from mlagents.trainers.training_status import GlobalTrainingStatus
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.training.starter import RunStarter
+from mlagents_transfer.transfer import surgery
 from mlagents_transfer.transfer.method import Method
 from mlagents_transfer.transfer.teacher_sensors import Wire
 from tests.builders import ALGORITHMS, EVERY_SWITCH, batch_for, same, snapshot
@@ -22,14 +23,15 @@ def reopened(trained, config):
 
 
 @both
-@pytest.mark.parametrize("transferred", [False, True])
-def test_a_resumed_run_makes_the_same_next_update(tmp_path, trainer, transferred):
+@pytest.mark.parametrize("settling", [None, 200, 5000])
+def test_a_resumed_run_makes_the_same_next_update(tmp_path, trainer, settling, monkeypatch):
+    monkeypatch.setattr(surgery, "SETTLING_STEPS", settling)
     config = tiny(trainer, 900, **EVERY_SWITCH, **({"save_replay_buffer": True} if "sac" in trainer else {}))
     trained = train(tmp_path, "v1", config)
-    if transferred:
-        trained = train(tmp_path, "v2", config, sensors="more_state", initialize_from="v1")
+    if settling:
+        trained = train(tmp_path, "v2", config, sensors="state,extra_after", initialize_from="v1")
     runs = [trained.trainer.run, reopened(trained, config)]
-    assert (runs[1].optimizer.anchor is not None) == transferred
+    assert (runs[1].optimizer.anchor is not None, runs[1].optimizer.warms_up) == (settling == 200, settling == 5000)
     assert runs[0].manifest(1, None, {}) == runs[1].manifest(1, None, {})
     saved, restored = (run.parts() for run in runs)
     assert saved.keys() == restored.keys() and all(same(saved[part], restored[part]) for part in saved)

@@ -169,7 +169,7 @@ def test_an_added_option_under_surgery_keeps_the_skill_and_resumes(transfer, cap
     edit = {"actions": "added_option", "action_map": {"branches": [{"from": 0, "options": [0, 1, 2, 3, 4, "new"]}]}}
     carried = transfer(PPO, "state", 700, **edit)
     assert score(next(iter(exports(carried.folder.path).values())), "grid", "state", 300, "added_option") > 0.65
-    resumed = transfer(PPO, "state", 900, actions="added_option", flags={"resume": True})
+    resumed = transfer(PPO, "state", 2300, actions="added_option", flags={"resume": True})
     assert resumed.graph.blueprint.option_generations == (0, 0, 0, 0, 0, 1)
     assert resumed.trainer.optimizer.anchor._held.tolist() == [1, 1, 1, 1, 1, 0]
     transfer(PPO, "state", 50, "v3", "v2", **edit)

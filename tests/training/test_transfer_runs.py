@@ -24,7 +24,7 @@ def trainer(request):
 
 @pytest.fixture(scope="module")
 def source(trainer, tmp_path_factory):
-    return train(tmp_path_factory.mktemp("source"), "v1", tiny(trainer, 1500, **EVERY_SWITCH)).folder
+    return train(tmp_path_factory.mktemp("source"), "v1", tiny(trainer, 1500, probe_steps=800, **EVERY_SWITCH)).folder
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def transfer(trainer, source, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(surgery, "SETTLING_STEPS", 600)
     caplog.set_level(logging.INFO)
 
-    def run(sensors="more_state", steps=1100, run_id="v2", initialize_from="v1", flags=None, **hyperparameters):
+    def run(sensors="more_state", steps=1700, run_id="v2", initialize_from="v1", flags=None, **hyperparameters):
         config = tiny(trainer, steps, **{**EVERY_SWITCH, **hyperparameters})
         return train(tmp_path, run_id, config, sensors=sensors, seed=1, initialize_from=initialize_from, **flags or {})
 
@@ -63,7 +63,7 @@ def test_the_first_export_acts_as_the_source_and_training_goes_on(transfer, sour
 def test_new_inputs_are_learnt_and_the_result_is_a_source_in_turn(transfer):
     second = transfer()
     assert second.graph.encoder.skip.weight[:, 8:].all()
-    assert len(second.folder.newest().read("probe")["latent"]) >= 1100 // 20
+    assert len(second.folder.newest().read("probe")["latent"]) >= 1700 // 20
     third = transfer("more_state,rays", 50, "v3", "v2")
     expected = actions_of(second.folder.export, "more_state")
     np.testing.assert_allclose(actions_of(third.folder.export, "more_state,rays"), expected, atol=1e-5)
@@ -108,15 +108,23 @@ def test_the_plan_is_printed(transfer, caplog):
         assert line in caplog.text
 
 
-@pytest.mark.parametrize("steps", [100, 1100])
+def test_inserted_values_are_found_and_the_survey_counts_towards_the_probe(transfer, source, caplog):
+    carried = transfer("shifted_state", 700, probe_steps=600)
+    assert "new values at 0-1; found from the data" in caplog.text
+    first = next(iter(exports(carried.folder.path).values()))
+    np.testing.assert_allclose(actions_of(first, "shifted_state"), actions_of(source.export, "state"), atol=1e-5)
+    assert carried.trainer.run.method.probe.experience.steps > 450
+
+
+@pytest.mark.parametrize("steps", [100, 2500])
 def test_a_wrong_guess_is_refused_and_nothing_is_saved(transfer, tmp_path, caplog, steps):
     try:
-        transfer("shifted_state", steps)
+        transfer("more_state:keep=3+3+3+3+8+8+9+9:name=Other", steps)
     except Refusal as refusal:
         message = str(refusal)
     else:
-        message = caplog.text  # a run that ends before the check is due
-    assert "guess seems wrong" in message and "sensor_map" in message
+        message = caplog.text  # a run that ends before the survey does
+    assert "does not look like the source's" in message and "sensor_map" in message and "--force" in message
     assert not files_of(tmp_path / "v2")
 
 

@@ -1,0 +1,228 @@
+"""Each edit of an ordinary week, through the real mlagents-learn under `auto`."""
+
+import functools
+import re
+import shlex
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+import yaml
+
+from mlagents_transfer.cli.learn import Learn
+from mlagents_transfer.cli.scores import exports
+from mlagents_transfer.player.world import World
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from tests.builders import MEMORY, same
+from tests.host import TRAINERS, tiny, train
+
+PPO, SAC = TRAINERS
+MEMBER = "state:keep={}:name=ObservableAttribute:{}.offset"
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    @functools.cache
+    def trained(game, sensors, trainer):
+        config = tiny(trainer, 1500, probe_steps=1000)
+        return train(tmp_path_factory.mktemp("source"), "v1", config, game, sensors).folder
+
+    return trained
+
+
+@pytest.fixture
+def edited(sources, tmp_path):
+    """Gives what the transfer printed, the source's folder, and its own."""
+
+    def run(game, old, new, *player_flags, trainer=PPO, steps=1200, behavior=None, **changes):
+        source = sources(game, old, trainer)
+        shutil.copytree(source.path.parent, tmp_path / "v1")
+        flags = {"flags": ["--initialize-from=v1"], "player_flags": player_flags}
+        printed = Learn(tmp_path, "v2", tiny(trainer, steps, **changes), game, new, **flags).run()
+        return printed, source, BehaviorFolder(tmp_path / "v2" / (behavior or source.path.name))
+
+    return run
+
+
+def first_export(folder):
+    return next(iter(exports(folder.path).values()))
+
+
+def actions_of(model, game, sensors):
+    world = World(game, sensors, agents=100)
+    actions = world.spec.actions
+    for _ in range(4 * (game != "grid")):
+        world.step(world.everyone, np.full((100, actions.continuous), 0.1), np.ones((100, len(actions.branches)), int))
+    return np.hstack(OnnxPolicy(model, deterministic=True)(world.observations, world.allowed()))
+
+
+RAYS = {"tags": {"old": ["food"], "new": ["poison", "food"]}, "degrees": 75, "new": {"alternating": False}}
+
+
+@pytest.mark.parametrize(
+    ("game", "old", "new", "sensor_map", "line"),
+    [
+        ("3dball", "state", "more_state:keep=0-4+8-9+5-7", None, "new values at 5-6; found from the data"),
+        (
+            "hybrid_collector",
+            "rays:tags=0",
+            "rays:tags=1+0:per_direction=10:alternating=false",
+            {"RayPerceptionSensor": {"rays": {**RAYS, "old": {"alternating": True}}}},
+            "the tag poison is new; 11 rays to 75 degrees became 21 to 75, and 11 are paired by nearest angle",
+        ),
+        ("3dball", "state", "state:stack=3", None, "the old weights go to the newest frames"),
+        (
+            "hybrid_collector",
+            "cells:tags=0,entities:keep=0-2+4",
+            "cells,entities",
+            {"BufferSensor": {"inserted": 3}},
+            r"new columns at 3\n.*new channels at 1-2",
+        ),
+        (
+            "3dball",
+            f"{MEMBER.format('0-3', 'Ball')},{MEMBER.format('4-7', 'Board')}",
+            f"{MEMBER.format('0-3', 'Sphere')},{MEMBER.format('4-7', 'Platform')}",
+            None,
+            r"Platform.offset \[4\]: was ObservableAttribute:Board.offset \[4\]; told from the others by its data",
+        ),
+    ],
+    ids=["inserted values", "rays", "stacking", "grid tags and entities", "renamed classes"],
+)
+def test_the_first_export_acts_as_the_source(edited, game, old, new, sensor_map, line):
+    printed, source, folder = edited(game, old, new, sensor_map=sensor_map)
+    assert re.search(line, printed) and "surgery (picked by auto)" in printed and "misreads" not in printed
+    expected = actions_of(source.export, game, old)
+    np.testing.assert_allclose(actions_of(first_export(folder), game, new), expected, atol=1e-4)
+
+
+def test_a_camera_in_colour_again(edited):
+    printed, source, folder = edited("3dball", "painted_camera:grey=true", "painted_camera", steps=600)
+    assert "it is in colour now; its convolutions are kept" in printed
+    expected = actions_of(source.export, "3dball", "painted_camera:grey=true")
+    np.testing.assert_allclose(actions_of(first_export(folder), "3dball", "painted_camera"), expected, atol=2e-3)
+
+
+def test_renamed_actuators(edited):
+    printed, source, folder = edited("3dball", "state", "state", "--actions", "swapped", trainer=SAC)
+    assert "continuous action 0 was 1, 1 was 0" in printed
+    expected = actions_of(source.export, "3dball", "state")[:, ::-1]
+    np.testing.assert_allclose(actions_of(first_export(folder), "3dball", "state"), expected, atol=1e-5)
+    assert folder.newest().manifest.transfer["action_map"]["continuous"] == [1, 0]
+
+
+def test_a_removed_value_and_a_removed_sensor(edited):
+    old, new = "state,mixed", "state:keep=0-2+4-7"
+    printed, source, folder = edited("3dball", old, new)
+    assert "old values 3 removed, and held at their mean" in printed and "MixedSensor [24] is removed" in printed
+    after, before = map(int, re.search(r"it keeps (\d+)% of its decisions, up from (\d+)%", printed).groups())
+    assert after >= 90 and before < 70
+    expected = actions_of(source.export, "3dball", old)
+    assert (actions_of(first_export(folder), "3dball", new) - expected).var() < 0.2 * expected.var(axis=0).mean()
+
+
+@pytest.mark.parametrize(
+    ("new", "changes", "line"),
+    [
+        ("painted_camera:grey=true:side=40", {}, "the source teaches from resized frames"),
+        (
+            "painted_camera:grey=true",
+            {
+                "feature_size": 8,
+                "network": {
+                    **MEMORY,
+                    "hidden_units": 24,
+                    "num_layers": 3,
+                    "normalize": False,
+                    "vis_encode_type": "fully_connected",
+                },
+            },
+            "(?s)feature_size ch.*hidden_units ch.*encoder_layers ch.*normalize ch.*vis_encode_type ch.*memory_size ch",
+        ),
+    ],
+    ids=["resolution", "networks"],
+)
+def test_the_source_is_its_own_teacher(edited, new, changes, line):
+    printed, _, folder = edited("3dball", "painted_camera:grey=true", new, steps=700, **changes)
+    assert re.search(line, printed) and "teacher (picked by auto)" in printed
+    assert folder.newest().manifest.transfer["state"]["handover"]["error"] is not None
+    assert OnnxPolicy(folder.export).inputs["obs_0"] == World("3dball", new).spec.sensors[0].shape
+
+
+@pytest.mark.parametrize(
+    ("trainer", "flags", "line"),
+    [
+        (PPO, ["--reward-scale", "100", "--step-reward", "0.05", "--max-step", "30"], r"rewards are about 1\d\d times"),
+        (SAC, ["--pace", "0.6"], "the decision period or the physics may have changed"),
+    ],
+    ids=["rewards", "decision period"],
+)
+def test_the_policy_is_kept_while_the_rest_is_refitted(edited, trainer, flags, line):
+    printed, source, folder = edited("3dball", "state", "state", *flags, trainer=trainer, steps=1900)
+    assert re.search(line, printed) and "value, reward and forward are refitted before" in printed
+    first, last = Checkpoint(first_export(folder).with_suffix(".parts")), folder.newest()
+    assert not any(same(first.read(part), last.read(part)) for part in ("value", "reward", "forward"))
+    np.testing.assert_array_equal(*(actions_of(each.export, "3dball", "state") for each in (source, folder)))
+
+
+def test_a_lone_behaviour_follows_its_rename(edited):
+    printed, source, folder = edited("3dball", "state", "state", "--behavior", "Juggler", behavior="Juggler", steps=700)
+    assert "Juggler is taken to be the source's only behaviour, 3DBall, renamed" in printed
+    assert same(folder.newest().read("policy"), source.newest().read("policy"))
+
+
+def test_a_second_behaviour_starts_afresh(edited, tmp_path):
+    printed, source, folder = edited("3dball", "state", "state", "--second", "ball_target", steps=700)
+    assert "BallTarget starts afresh. It is new" in printed
+    assert same(folder.newest().read("policy"), source.newest().read("policy"))
+    assert BehaviorFolder(tmp_path / "v2" / "BallTarget").newest().manifest.source is None
+
+
+@pytest.mark.parametrize("named", [False, True], ids=["we refuse", "the host refuses"])
+def test_other_behaviours_are_told_what_the_source_has(sources, tmp_path, named):
+    shutil.copytree(sources("3dball", "state", PPO).path.parent, tmp_path / "v1")
+    config = {**tiny(PPO, 1000), "behaviors": {"Juggler": {"summary_freq": 100}} if named else {}}
+    flags = {"flags": ["--initialize-from=v1"], "player_flags": ["--behavior", "Juggler", "--second", "grid"]}
+    with Learn(tmp_path, "v2", config, "3dball", "state", **flags).start() as learn:
+        printed = learn.stdout.read()
+    assert learn.returncode == 1 and "Traceback" not in printed
+    assert "only: 3DBall" in printed and f"`transfer_from: {(tmp_path / 'v1' / '3DBall').as_posix()}`" in printed
+
+
+def test_a_refusal_ends_with_a_map_and_a_command_that_work(sources, tmp_path):
+    old, new = "rays:tags=0:name=Whiskers", "rays:tags=0:per_direction=10:name=Whiskers"
+    source, results = sources("hybrid_collector", old, PPO), tmp_path / "my results"
+    config = tiny(PPO, 2500, transfer_from=str(source.path))
+    with Learn(results, "v2", config, "hybrid_collector", new).start() as learn:
+        printed = learn.stdout.read()
+    assert learn.returncode == 1 and printed.count("[ERROR]") == 1 and "is a ray sensor, which does not grow" in printed
+    config["default_settings"]["hyperparameters"].update(yaml.safe_load(re.search("`(sensor_map.*)`", printed)[1]))
+    (results / "v2.yaml").write_text(yaml.safe_dump(config))
+    subprocess.run(shlex.split(printed.splitlines()[-1]), check=True, capture_output=True)
+    carried = actions_of(first_export(BehaviorFolder(results / "v2" / "HybridCollector")), "hybrid_collector", new)
+    np.testing.assert_allclose(carried, actions_of(source.export, "hybrid_collector", old), atol=1e-4)
+
+
+def curriculum(threshold, *names):
+    """Each lesson's rewards are a thousand times those of the one before, which shows which one the game is in."""
+    ends = {"measure": "progress", "behavior": "Grid", "threshold": threshold, "signal_smoothing": False}
+    lessons = [{"name": name, "value": 1000.0**n, "completion_criteria": ends} for n, name in enumerate(names)]
+    del lessons[-1]["completion_criteria"]
+    return {"environment_parameters": {"reward_scale": {"curriculum": lessons}}}
+
+
+@pytest.mark.parametrize(("carry_lesson", "lesson"), [(None, 2), (False, 0)])
+def test_the_lesson_is_carried_over(tmp_path, carry_lesson, lesson):
+    Learn(tmp_path, "v1", {**tiny(PPO, 400), **curriculum(0.1, "easy", "hard")}, "grid", "state").run()
+    config = {**tiny(PPO, 600, carry_lesson=carry_lesson), **curriculum(1.0, "easy", "middling", "hard")}
+    printed = Learn(tmp_path, "v2", config, "grid", "state", flags=["--initialize-from=v1"]).run()
+    assert ("reward_scale goes on at the source's lesson, 'hard'" if lesson else "carry_lesson is false") in printed
+    saved = Checkpoint(first_export(BehaviorFolder(tmp_path / "v2" / "Grid")).with_suffix(".parts"))
+    assert saved.manifest.lesson == {"reward_scale": lesson}
+    rewards = saved.read("recent")["reward"].abs()
+    assert rewards[rewards > 0].min() == pytest.approx(0.01 * 1000**lesson)
+    written = yaml.safe_load((tmp_path / "v2" / "configuration.yaml").read_text())["environment_parameters"]
+    values = [each["value"]["sampler_parameters"]["value"] for each in written["reward_scale"]["curriculum"]]
+    assert values == [1, 1e3, 1e6]
