@@ -10,6 +10,7 @@ from mlagents_transfer.transfer.recording import Play
 CHANCE = 2.5  # standard errors that count for nothing
 # By how much the cosine of two actions' effects must beat that of the usual pair: for a closer look, and for a verdict.
 HINT, PROOF = 0.2, 0.5
+COMMON_SHARE = 0.8
 
 
 def effects(play: Play, values: np.ndarray) -> np.ndarray:
@@ -38,7 +39,10 @@ def find_order(
 
 def _groups(actions: Actions, found: np.ndarray) -> dict[str, list[np.ndarray]]:
     options = actions.split(found[actions.continuous :].T)
-    return {"continuous": [row[None] for row in found[: actions.continuous]], "branches": [each.T for each in options]}
+    continuous = found[: actions.continuous]
+    # What all of them do counts for little, or two that push the same way, one of them harder, would be alike.
+    own = continuous - COMMON_SHARE * continuous.sum(axis=0) / max(len(continuous), 2)
+    return {"continuous": [row[None] for row in own], "branches": [each.T for each in options]}
 
 
 def _order(olds: list[np.ndarray], news: list[np.ndarray], usual: list[int | None], lead: float) -> list[int | None]:

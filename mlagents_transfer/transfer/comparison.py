@@ -78,7 +78,7 @@ class Comparison:
         return partial(discord, *self.habits(self.before.values[old], self.after.values[new]))
 
     def moves_otherwise(self, match: Match) -> bool:
-        """Whoever plays. Only for a vector that kept its width."""
+        """Whoever plays. Only for a sensor that kept its width."""
         plays = [(play, play.values[match.old], self._actions_of(play)) for play in (self._probe, self._recent)]
         return moves_otherwise(plays, (self.after, self.after.values[match.new], self._actions_of(self.after)))
 

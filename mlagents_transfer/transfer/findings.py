@@ -10,7 +10,7 @@ from mlagents_transfer.transfer.alignment import CLEAR, EDIT, UNLIKE, align, cos
 from mlagents_transfer.transfer.comparison import Comparison
 from mlagents_transfer.transfer.likeness import unlikeness
 from mlagents_transfer.transfer.map_lines import Entry, Origins, at_the_end, entry_for, map_line, spans
-from mlagents_transfer.transfer.match import is_named_rays
+from mlagents_transfer.transfer.match import is_named_rays, is_picture
 from mlagents_transfer.transfer.matching import SensorChanges
 from mlagents_transfer.transfer.rays import Rays
 
@@ -87,7 +87,7 @@ class Reader:
         if was.shape != now.shape and not self._comparison.knows_habits:
             return None
         same_width, rays = was.width == now.width, self._comparison.rays(old, new)
-        if not same_width and (any(rays) or was.kind == "camera"):
+        if not same_width and (any(rays) or is_picture(was)):
             return 0.0 if all(rays) else None
         costs = self._comparison.costs(old, new)
         origins = list(range(now.width)) if same_width else align(costs, self._comparison.matters(old)).origins
@@ -117,7 +117,7 @@ class Reader:
         entry = entry_for(self._old_names[old], best.origins, was.width)
         moved = (costs[np.ix_(entry["removed"], entry["inserted"])] < CLEAR).any()
         stands = now.width >= was.width and cost_of(usual, costs) + discord(usual) < best.cost + CLEAR
-        if stands or (was.width == now.width and (moved or any(rays) or was.kind != "vector")):
+        if stands or (was.width == now.width and (moved or any(rays) or is_picture(was))):
             self._keep(old, new, costs, untied(usual), guessed, is_open=best.lead < CLEAR and now.width > was.width)
         elif best.lead >= CLEAR and not unlike and not moved and len(entry["removed"]) < was.width:
             self.findings.found[self._new_names[new]] = {**entry, "basis": FOUND}

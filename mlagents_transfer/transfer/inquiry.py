@@ -11,7 +11,7 @@ from mlagents_transfer.transfer.action_order import HINT, PROOF
 from mlagents_transfer.transfer.column_check import ColumnCheck
 from mlagents_transfer.transfer.comparison import Comparison
 from mlagents_transfer.transfer.findings import Findings, Reader, pairs_to_place
-from mlagents_transfer.transfer.match import plain_name
+from mlagents_transfer.transfer.match import is_picture, plain_name
 from mlagents_transfer.transfer.matching import SensorChanges, match_sensors
 from mlagents_transfer.transfer.plan import Wishes
 from mlagents_transfer.transfer.recording import Play, Recording
@@ -50,7 +50,7 @@ class Inquiry:
         unsaid = pairs_to_place(changes, self._wishes.sensor_map or {}, self._wire.for_teacher)
         for match in changes.matches:
             sensor = changes.new[match.new]
-            if (match.old, match.new) in unsaid and sensor.kind == "vector":
+            if (match.old, match.new) in unsaid and not is_picture(sensor):
                 was, now = comparison.rays(match.old, match.new)
                 is_odd = was != now if was and now else check.strange(match) or comparison.moves_otherwise(match)
                 if is_odd:

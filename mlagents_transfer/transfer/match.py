@@ -44,6 +44,11 @@ def plain_name(sensor: Sensor) -> str:
     return re.sub(r"^(StackingSensor_size\d+_)+|_size\d+", "", unmarked(sensor).name)
 
 
+def is_picture(sensor: Sensor) -> bool:
+    """A grid sensor has a camera's shape, but its channels are tags, and its cells are no pixels."""
+    return sensor.kind == "camera" and not re.search("OneHot|GridSensor", sensor.name)
+
+
 def is_named_rays(sensor: Sensor) -> bool:
     return "RayPerception" in sensor.name
 
@@ -60,7 +65,7 @@ def match_columns(
         return Match(new_index, old_index, same, "; ".join([f"was {old}"] * renamed + basis), renamed and not entry)
     if old.kind != new.kind:
         raise Unfit("it is another kind of sensor")
-    is_grid = any(re.search("OneHot|GridSensor", sensor.name) for sensor in (old, new))
+    is_grid = not (is_picture(old) and is_picture(new))
     resized = old.kind == "camera" and old.shape[1:] != new.shape[1:]
     if resized and is_grid:
         raise Unfit("a grid sensor cannot change its number of cells")

@@ -1,4 +1,4 @@
-"""Whether a vector still moves by the source's laws. These hold whoever plays, as its statistics do not."""
+"""Whether a sensor still moves by the source's laws. These hold whoever plays, as its statistics do not."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from mlagents_transfer.transfer.likeness import MOST_STEERING_ACTIONS
 from mlagents_transfer.transfer.recording import Play
 
-Motion = tuple[Play, np.ndarray, np.ndarray]  # with the vector and the actions of each of its rows
+Motion = tuple[Play, np.ndarray, np.ndarray]  # with the sensor's columns and the actions of each of its rows
 
 SURPRISE = 2.0  # times the source's own error
 LEAST_ERROR = 0.1  # of a column's usual step

@@ -137,7 +137,7 @@ def agents_and_edits(draw):
     return old, new
 
 
-@settings(max_examples=80)
+@settings(max_examples=120)
 @given(agents_and_edits(), st.sampled_from([[0, 1], [0, 1], [1, 0]]), st.sampled_from(TRAINERS), st.integers(0, 1000))
 def test_no_edit_is_ever_a_silent_mismatch(edit, order, trainer, seed):
     (old, new), game = edit, Game(seed)

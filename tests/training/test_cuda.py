@@ -1,0 +1,47 @@
+"""Where there is a GPU, the host makes it the default device."""
+
+import numpy as np
+import pytest
+import torch
+
+from mlagents_transfer.cli.scores import exports
+from mlagents_transfer.player.world import Rules, World
+from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.transfer import refit, surgery
+from tests.builders import EVERY_SWITCH, MEMORY
+from tests.host import TRAINERS, tiny, train
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+GAME, SENSORS = "hybrid_collector", "state,rays,painted_camera,entities"
+EDITS = {
+    "exact": ("state:stack=2,rays,painted_camera,entities,cells", "added_option", None),
+    "refitted": ("more_state,painted_camera:grey=true", "usual", None),
+    "taught": ("state,rays,painted_camera:side=24,entities", "usual", MEMORY),
+}
+
+
+@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("edit", EDITS)
+def test_train_transfer_and_resume(tmp_path, monkeypatch, trainer, edit):
+    monkeypatch.setattr(surgery, "SETTLING_STEPS", 600)
+    monkeypatch.setattr(refit, "MOST_UPDATES", refit.LEAST_UPDATES)
+    source = train(tmp_path, "v1", tiny(trainer, 1500, probe_steps=1000, **EVERY_SWITCH), GAME, SENSORS)
+    sensors, actions, network = EDITS[edit]
+    for steps, flags in [(3000, {"initialize_from": "v1"}), (3500, {"resume": True})]:
+        world = World(GAME, sensors, actions=actions, rules=Rules(reward_scale=50))
+        run = train(tmp_path, "v2", tiny(trainer, steps, network, **EVERY_SWITCH), world=world, **flags)
+    assert run.folder.newest().manifest.step >= 3500
+    assert all(
+        each.is_cuda and each.isfinite().all() for part in run.graph.parts.values() for each in part.parameters()
+    )
+    if edit == "exact":
+        first = next(iter(exports(run.folder.path).values()))
+        was, now = (
+            OnnxPolicy(model, deterministic=True)(world.observations, None)[0]
+            for model, world in [
+                (source.folder.export, World(GAME, SENSORS)),
+                (first, World(GAME, sensors, actions=actions)),
+            ]
+        )
+        np.testing.assert_allclose(now, was, atol=1e-4)
