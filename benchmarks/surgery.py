@@ -21,11 +21,6 @@ EPISODES = 300  # with 50, chance alone moves a 3DBall score by several points
 EXPORTS = 15
 STEPS = {"ppo_transfer": 45_000, "sac_transfer": 15_000}
 EDITS = {
-    "3dball": {
-        "a sensor before": "state,extra_before",
-        "a sensor after": "state,extra_after",
-        "the vector grew": "more_state",
-    },
     # The best score needs the new values. The control shows how much of the gain is only longer training.
     "ball_target": {"the vector grew": "more_state", "nothing (control)": "state"},
 }

@@ -9,9 +9,9 @@ from mlagents_transfer.training.launch import Newcomer
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.training.starter import RunStarter
 from mlagents_transfer.transfer.column_check import OBSERVATIONS
-from mlagents_transfer.transfer.inquiry import Inquiry
-from mlagents_transfer.transfer.recording import Recording
-from mlagents_transfer.transfer.survey import Survey
+from mlagents_transfer.transfer.survey.inquiry import Inquiry
+from mlagents_transfer.transfer.survey.random_play import Survey
+from mlagents_transfer.transfer.survey.recording import Recording
 
 logger = get_logger(__name__)
 

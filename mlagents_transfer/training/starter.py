@@ -20,7 +20,6 @@ from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.transfer.action_changes import match_actions
 from mlagents_transfer.transfer.column_check import ColumnCheck
-from mlagents_transfer.transfer.inquiry import Inquiry
 from mlagents_transfer.transfer.plan import (
     Plan,
     Wishes,
@@ -31,13 +30,14 @@ from mlagents_transfer.transfer.plan import (
     trainable_parts,
 )
 from mlagents_transfer.transfer.probe import Probe, default_probe_steps
-from mlagents_transfer.transfer.recording import Recording
-from mlagents_transfer.transfer.refit import loses_something, refit
+from mlagents_transfer.transfer.refit import refit_for
 from mlagents_transfer.transfer.report import describe_transfer
 from mlagents_transfer.transfer.reward_units import RewardGauge
 from mlagents_transfer.transfer.saved_play import SavedPlay
 from mlagents_transfer.transfer.surgery import Surgery
-from mlagents_transfer.transfer.survey import Survey
+from mlagents_transfer.transfer.survey.inquiry import Inquiry
+from mlagents_transfer.transfer.survey.random_play import Survey
+from mlagents_transfer.transfer.survey.recording import Recording
 from mlagents_transfer.transfer.teacher import GraphSource, Teacher
 from mlagents_transfer.transfer.teacher_sensors import Wire
 from mlagents_transfer.transfer.teaching import Teaching
@@ -135,7 +135,7 @@ class RunStarter:
             generations = plan.actions.generations(old.blueprint.option_generations)
             blueprint = replace(blueprint, option_generations=generations)
         graph, old_graph = Graph(blueprint), source.graph()
-        refitted, skilled = self._refit(plan, old_graph, saved)
+        refitted, skilled = refit_for(self.behavior, plan, old_graph, saved, self.seed)
         load_parts(plan, old_graph, graph)
         check = ColumnCheck(old_graph.encoder, plan.wired, recording) if plan.is_checked else None
         run = self._assemble(graph, plan, check)
@@ -143,22 +143,6 @@ class RunStarter:
             run.method.begin(self.behavior, RewardGauge(saved.recent), plan.loaded, plan.starts_skilled and skilled)
         run.source = {"path": source.path.as_posix(), "run_uuid": old.run_uuid, "step": old.step, "score": old.score}
         return run, GraphSource(old_graph), refitted
-
-    def _refit(self, plan: Plan, source: Graph, saved: SavedPlay) -> tuple[list[str], bool]:
-        """The plan's lines about it, and whether the source is still skilled."""
-        assert plan.wired is not None
-        may_change = plan.method_class.teaches or "encoder" in plan.trainable
-        if not (plan.is_checked and may_change and loses_something(source, plan.wired)):
-            return [], True
-        outcome = refit(source, plan.wired, [saved.probe, saved.recent], self.seed)
-        if outcome is None:
-            return ["the source saved too few observations to refit the encoder without what is gone"], True
-        if not outcome.keeps_skill:
-            logger.warning(
-                f"Most of {self.behavior}'s skill hung on what is gone, so it has much to learn again. If a new sensor "
-                "takes over the old one's job, stop, put the old one back as it was, and name it in teacher_sensors."
-            )
-        return [str(outcome)], outcome.keeps_skill
 
     def _left_over(self, source: Checkpoint) -> list[int]:
         """The sensors that fed a teacher in the source's run already."""

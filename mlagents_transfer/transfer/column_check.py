@@ -10,7 +10,7 @@ from mlagents_transfer.spec import Actions, AgentSpec
 from mlagents_transfer.transfer.map_lines import map_example, spans
 from mlagents_transfer.transfer.match import Match
 from mlagents_transfer.transfer.matching import SensorChanges
-from mlagents_transfer.transfer.recording import Recording
+from mlagents_transfer.transfer.survey.recording import Recording
 
 logger = get_logger(__name__)
 

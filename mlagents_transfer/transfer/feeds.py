@@ -23,9 +23,7 @@ class Feed:
     greys: bool = False  # whether each three channels are made one first
 
     @staticmethod
-    def of(match: Match, old: Sensor, new: Sensor | None = None) -> "Feed":
-        """`new` may be left out for a vector."""
-        new = new or (old if match.columns is None else Sensor("", (len(match.columns),)))
+    def of(match: Match, old: Sensor, new: Sensor) -> "Feed":
         return Feed._between(match.new, match.links(old), old, new)
 
     @staticmethod

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from mlagents_envs.logging_util import get_logger
 from torch import Tensor
 
 from mlagents_transfer.experience.columns import to_tensor
@@ -16,7 +17,11 @@ from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.objectives.anchor import anchor_loss
 from mlagents_transfer.transfer.feeds import Feed, feeds_for
 from mlagents_transfer.transfer.matching import SensorChanges
+from mlagents_transfer.transfer.plan import Plan
+from mlagents_transfer.transfer.saved_play import SavedPlay
 from mlagents_transfer.transfer.student import rate_share
+
+logger = get_logger(__name__)
 
 FEWEST_ROWS = 200
 BATCH, RATE = 128, 3e-3
@@ -43,6 +48,24 @@ class Refit:
             f"the encoder has learnt to do without what is gone, on {self.rows} of the source's observations: it keeps "
             f"{self.after:.0%} of its decisions, up from {self.before:.0%}"
         )
+
+
+def refit_for(behavior: str, plan: Plan, source: Graph, saved: SavedPlay, seed: int) -> tuple[list[str], bool]:
+    """If the plan needs it. Gives the plan's lines about it, and whether the source is still skilled."""
+    assert plan.wired is not None
+    may_change = plan.method_class.teaches or "encoder" in plan.trainable
+    if not (plan.is_checked and may_change and loses_something(source, plan.wired)):
+        return [], True
+    logger.info(f"Refitting {behavior}'s encoder to do without what is gone. The game waits for this.")
+    outcome = refit(source, plan.wired, [saved.probe, saved.recent], seed)
+    if outcome is None:
+        return ["the source saved too few observations to refit the encoder without what is gone"], True
+    if not outcome.keeps_skill:
+        logger.warning(
+            f"Most of {behavior}'s skill hung on what is gone, so it has much to learn again. If a new sensor takes "
+            "over the old one's job, stop, put the old one back as it was, and name it in teacher_sensors."
+        )
+    return [str(outcome)], outcome.keeps_skill
 
 
 def loses_something(source: Graph, changes: SensorChanges) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
@@ -158,3 +159,30 @@ def test_no_edit_is_ever_a_silent_mismatch(edit, order, trainer, seed):
     z, nothing = graph.encoder(tensors(each.read(game.history) for each in wired)), torch.zeros(AGENTS, 0)
     actions = graph.policy(z, nothing, None)[0].mean[:, order]
     torch.testing.assert_close(actions, teacher.policy(expected, nothing, None)[0].mean, atol=1e-4, rtol=0)
+
+
+class Board(Game):
+    """Hundreds of flags that nothing tells apart."""
+
+    def step(self, actions):
+        self.history = (self.rng.random((AGENTS, HISTORY, 500)) < 0.03).astype(float)
+
+
+@pytest.mark.parametrize("cells", [100, 400])
+def test_a_value_after_many_like_ones_is_taken_to_be_at_the_end_and_the_doubt_is_told(tmp_path, caplog, cells):
+    game, old, new = Board(0), *(Reading("V", "vector", tuple(range(size))) for size in (cells, cells + 1))
+    source = saved_source(tmp_path, game, [old], TRAINERS[0])
+    graph = carried(source, game, [new], TRAINERS[0], [0, 1])
+    assert torch.equal(graph.encoder.skip.weight[:, :cells], source.graph().encoder.skip.weight)
+    assert "its data fit other places as well" in caplog.text
+
+
+def test_with_no_play_to_go_by_only_growth_at_the_end_is_guessed(tmp_path):
+    source = saved_source(tmp_path, Game(0), [Reading("V", "vector", (0, 1, 2))], TRAINERS[0])
+
+    def plan(*signals):
+        return Opening(starter_for([Reading("V", "vector", signals)], TRAINERS[0]), source).first_run(False).plan
+
+    assert plan(0, 1, 2, 3).wired.matches[0].columns == (0, 1, 2, None)
+    with pytest.raises(Refusal, match="do not show for sure which values came or went"):
+        plan(0, 2)

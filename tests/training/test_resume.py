@@ -37,7 +37,7 @@ def test_a_resumed_run_makes_the_same_next_update(tmp_path, trainer, settling, m
     assert saved.keys() == restored.keys() and all(same(saved[part], restored[part]) for part in saved)
     for run in runs:
         torch.manual_seed(1)
-        run.optimizer.step = 100
+        run.optimizer.step, run.optimizer._anchor_weight = 100, 1.0  # each rollout sets PPO's anew
         run.graph.let_learn(run.plan.trainable)
         run.optimizer.update(batch_for(run.graph))
     first, second = (snapshot(run.graph) for run in runs)

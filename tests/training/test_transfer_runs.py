@@ -90,7 +90,7 @@ def test_the_papers_method_keeps_its_model_frozen_also_after_resuming(transfer, 
     transfer("rays", transfer_method="model")
     assert "loaded and frozen: action_encoder, forward, reward, inverse" in caplog.text
     shutil.rmtree(tmp_path / "v1")
-    resumed = transfer("rays", 1600, initialize_from=None, flags={"resume": True}, transfer_from="v1")
+    resumed = transfer("rays", 2200, initialize_from=None, flags={"resume": True}, transfer_from="v1")
     assert resumed.trainer.optimizer.attaches_model and resumed.curves["Losses/Forward Loss"]
     for part in ("action_encoder", "forward", "reward", "inverse"):
         assert same(resumed.folder.newest().read(part), source.newest().read(part))
@@ -124,7 +124,7 @@ def test_a_wrong_guess_is_refused_and_nothing_is_saved(transfer, tmp_path, caplo
         message = str(refusal)
     else:
         message = caplog.text  # a run that ends before the survey does
-    assert "does not look like the source's" in message and "sensor_map" in message and "--force" in message
+    assert "cannot be matched" in message and "`sensor_map: {" in message and "--force" in message
     assert not files_of(tmp_path / "v2")
 
 

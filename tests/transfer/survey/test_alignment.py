@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlagents_transfer.transfer.alignment import SLACK, align, cost_of
+from mlagents_transfer.transfer.survey.alignment import SLACK, align, cost_of
 
 
 def every_reading(old, new):

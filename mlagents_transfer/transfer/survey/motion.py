@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlagents_transfer.transfer.likeness import MOST_STEERING_ACTIONS
-from mlagents_transfer.transfer.recording import Play
+from mlagents_transfer.transfer.survey.likeness import MOST_STEERING_ACTIONS
+from mlagents_transfer.transfer.survey.recording import Play
 
 Motion = tuple[Play, np.ndarray, np.ndarray]  # with the sensor's columns and the actions of each of its rows
 

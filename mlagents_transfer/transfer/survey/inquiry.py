@@ -7,15 +7,15 @@ from typing import Any
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor, labels
 from mlagents_transfer.transfer.action_changes import match_actions
-from mlagents_transfer.transfer.action_order import HINT, PROOF
 from mlagents_transfer.transfer.column_check import ColumnCheck
-from mlagents_transfer.transfer.comparison import Comparison
-from mlagents_transfer.transfer.findings import Findings, Reader, pairs_to_place
 from mlagents_transfer.transfer.match import is_picture, plain_name
 from mlagents_transfer.transfer.matching import SensorChanges, match_sensors
 from mlagents_transfer.transfer.plan import Wishes
-from mlagents_transfer.transfer.recording import Play, Recording
 from mlagents_transfer.transfer.saved_play import SavedPlay
+from mlagents_transfer.transfer.survey.action_order import HINT, PROOF
+from mlagents_transfer.transfer.survey.comparison import Comparison
+from mlagents_transfer.transfer.survey.findings import Findings, Reader, pairs_to_place
+from mlagents_transfer.transfer.survey.recording import Play, Recording
 from mlagents_transfer.transfer.teacher_sensors import Wire
 
 

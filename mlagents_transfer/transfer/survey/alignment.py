@@ -11,10 +11,8 @@ EDIT = 1.5  # the cost of an inserted or a removed column
 REPLACED = 2 * EDIT - 0.1  # the most that a pair costs, so that a column which only changed stays in its place
 UNLIKE = 1.8
 CLEAR = 0.7  # the lead by which one reading beats another
-SLACK, MOST_READINGS = (
-    2.0,
-    100,
-)  # how much dearer than the cheapest a reading may be for a second look, and how many get one
+SLACK = 2.0  # how much dearer than the cheapest a reading may be, and still get a second look
+MOST_READINGS, MOST_WORK = 100, 2_000_000  # that get one; fewer for a long vector
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,12 @@ class Alignment:
     origins: Origins
     cost: float
     lead: float  # over the best one that gives any column that matters another fate
+
+
+def chance_lead(origins: Origins, other: Origins, costs: np.ndarray) -> float:
+    """What a reading may gain on another by chance alone: among hundreds of like columns, small costs add up."""
+    own = [costs[was, now] for now, was in enumerate(origins) if was is not None and was != other[now]]
+    return 3 * float(np.linalg.norm(np.minimum(own, CLEAR)))
 
 
 def cost_of(origins: Origins, costs: np.ndarray) -> float:
@@ -62,7 +66,7 @@ def _cheap_readings(costs: np.ndarray, matter: np.ndarray) -> list[Origins]:
         for cost, origins in longer:
             fates = tuple((now, old) for now, old in enumerate(origins) if old is not None and matter[old])
             distinct.setdefault((fates, len(origins) if was + 1 < len(costs) else 0), (cost, origins))
-        beam = list(distinct.values())[:MOST_READINGS]
+        beam = list(distinct.values())[: np.clip(MOST_WORK // costs.size, 3, MOST_READINGS)]
     return [[*origins, *[None] * (width - len(origins))] for _, origins in beam]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.transfer.method import Decisions, Method
-from mlagents_transfer.transfer.recording import Recording
+from mlagents_transfer.transfer.survey.recording import Recording
 
 LOOKS = (500, 1000, 2000)  # steps after which it tries to decide
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mlagents_transfer.spec import labels
-from mlagents_transfer.transfer.alignment import CLEAR, EDIT, UNLIKE, align, cost_of, unlike_columns
-from mlagents_transfer.transfer.comparison import Comparison
-from mlagents_transfer.transfer.likeness import unlikeness
 from mlagents_transfer.transfer.map_lines import Entry, Origins, at_the_end, entry_for, map_line, spans
 from mlagents_transfer.transfer.match import is_named_rays, is_picture
 from mlagents_transfer.transfer.matching import SensorChanges
 from mlagents_transfer.transfer.rays import Rays
+from mlagents_transfer.transfer.survey.alignment import CLEAR, EDIT, UNLIKE, align, chance_lead, cost_of, unlike_columns
+from mlagents_transfer.transfer.survey.comparison import Comparison
+from mlagents_transfer.transfer.survey.likeness import unlikeness
 
 FOUND = "found from the data"
 UNTIED = 1.2
@@ -116,9 +116,17 @@ class Reader:
         unlike = unlike_columns(best.origins, costs) or untied(best.origins).max() >= UNTIED
         entry = entry_for(self._old_names[old], best.origins, was.width)
         moved = (costs[np.ix_(entry["removed"], entry["inserted"])] < CLEAR).any()
-        stands = now.width >= was.width and cost_of(usual, costs) + discord(usual) < best.cost + CLEAR
+        margin = CLEAR + chance_lead(best.origins, usual, costs + untied(best.origins))
+        stands = now.width >= was.width and cost_of(usual, costs) + discord(usual) < best.cost + margin
         if stands or (was.width == now.width and (moved or any(rays) or is_picture(was))):
-            self._keep(old, new, costs, untied(usual), guessed, is_open=best.lead < CLEAR and now.width > was.width)
+            self._keep(
+                old,
+                new,
+                costs,
+                untied(usual),
+                guessed,
+                is_open=now.width > was.width and (best.lead < CLEAR or best.origins != usual),
+            )
         elif best.lead >= CLEAR and not unlike and not moved and len(entry["removed"]) < was.width:
             self.findings.found[self._new_names[new]] = {**entry, "basis": FOUND}
         else:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mlagents_transfer.spec import Actions
-from mlagents_transfer.transfer.recording import Play
+from mlagents_transfer.transfer.survey.recording import Play
 
 CHANCE = 2.5  # standard errors that count for nothing
 # By how much the cosine of two actions' effects must beat that of the usual pair: for a closer look, and for a verdict.

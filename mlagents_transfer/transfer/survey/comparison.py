@@ -10,19 +10,20 @@ import numpy as np
 from mlagents_transfer import converters
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.transfer.action_changes import ActionChanges
-from mlagents_transfer.transfer.action_order import effects, find_order
-from mlagents_transfer.transfer.alignment import EDIT, REPLACED
 from mlagents_transfer.transfer.column_check import FEWEST_IN_SOURCE, strange_columns
-from mlagents_transfer.transfer.likeness import FEWEST_STEPS, TIE_BREAK, Habits, discord, unlikeness
 from mlagents_transfer.transfer.map_lines import Origins
 from mlagents_transfer.transfer.match import Match
 from mlagents_transfer.transfer.matching import SensorChanges
-from mlagents_transfer.transfer.motion import moves_otherwise
 from mlagents_transfer.transfer.rays import Rays, alternates, recognise
-from mlagents_transfer.transfer.recording import Play, Recording
+from mlagents_transfer.transfer.survey.action_order import effects, find_order
+from mlagents_transfer.transfer.survey.alignment import EDIT, REPLACED
+from mlagents_transfer.transfer.survey.likeness import FEWEST_STEPS, TIE_BREAK, Habits, discord, unlikeness
+from mlagents_transfer.transfer.survey.motion import moves_otherwise
+from mlagents_transfer.transfer.survey.recording import Play, Recording
 
 MOST_ROWS_IN_RANGE_CHECK = 300
 MOST_COLUMNS_IN_EFFECTS = 100
+MOST_COLUMNS_WITH_TIES = 300
 
 
 class Comparison:
@@ -69,11 +70,12 @@ class Comparison:
             costs += TIE_BREAK * np.minimum(np.abs(mean[:, None] - rows.mean(axis=0)) / (spread[:, None] + 1e-9), 3)
         # A column that never varied may come alive, or be set to something else.
         constant = ~self.matters(old)
-        costs[constant] = EDIT / 2 * ~np.isclose(rows[None], mean[constant, None, None]).all(axis=1)
+        as_it_was = np.isclose(rows[0], mean[constant, None]) & (rows == rows[0]).all(axis=0)
+        costs[constant] = EDIT / 2 * ~as_it_was
         return costs
 
     def discord(self, old: int, new: int) -> Callable[[Origins], np.ndarray]:
-        if not self.knows_habits:
+        if not self.knows_habits or self.recording.spec.sensors[new].width > MOST_COLUMNS_WITH_TIES:
             return lambda origins: np.zeros(len(origins))
         return partial(discord, *self.habits(self.before.values[old], self.after.values[new]))
 

@@ -1,11 +1,12 @@
 """How unlike each old column is to each new one, when both games are played at random."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from mlagents_transfer.transfer.map_lines import Origins
-from mlagents_transfer.transfer.recording import Play
+from mlagents_transfer.transfer.survey.recording import Play
 
 FEWEST_STEPS = 150
 BLOCKS = 8  # of neighbouring rows. How much they differ tells how far chance moves a figure.
@@ -53,14 +54,19 @@ class Habits:
             trace[row + 1] += TRACE_MEMORY * trace[row]
         causes = np.hstack([actions[steps], _standard(trace[steps])])
         change = _standard(np.sign(change) * np.sqrt(np.abs(change)))  # so that a rare jump does not drown all steps
-        blocks = np.array_split(np.arange(len(steps)), BLOCKS)
-        self.answers = _Mean.of_blocks([change[rows].T @ causes[rows] / len(rows) for rows in blocks])
+        self._blocks = np.array_split(np.arange(len(steps)), BLOCKS)
+        self._now, self._change, self._actions = _standard(now), change, actions[steps]
+        self.answers = _Mean.of_blocks([change[rows].T @ causes[rows] / len(rows) for rows in self._blocks])
 
-        # An action that turns or drives the agent moves one column by another's value, as a heading moves a position.
-        now = _standard(now)
-        steered = [(change, _standard(now * action[:, None])) for action in actions[steps, :MOST_STEERING_ACTIONS].T]
+    @cached_property
+    def ties(self) -> _Mean:
+        """[columns, columns, kinds]. An action may move one column by another's value, as driving does by a heading."""
+        now, change = self._now, self._change
+        steered = [(change, _standard(now * action[:, None])) for action in self._actions.T[:MOST_STEERING_ACTIONS]]
         pairs = [(now, now), (change, now), (change, change), *steered]
-        self.ties = _Mean.of_blocks([np.dstack([a[rows].T @ b[rows] / len(rows) for a, b in pairs]) for rows in blocks])
+        return _Mean.of_blocks(
+            [np.dstack([a[rows].T @ b[rows] / len(rows) for a, b in pairs]) for rows in self._blocks]
+        )
 
 
 def unlikeness(old: Habits, new: Habits, old_spread: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@ import pytest
 
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.transfer.action_changes import match_actions
-from mlagents_transfer.transfer.action_order import PROOF, find_order
+from mlagents_transfer.transfer.survey.action_order import PROOF, find_order
 
 
 @pytest.mark.parametrize(

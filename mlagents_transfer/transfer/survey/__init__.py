@@ -1,0 +1,1 @@
+"""Finds from the game's data what changed, where names, shapes and the config leave it open."""
