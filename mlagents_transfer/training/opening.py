@@ -39,8 +39,11 @@ class Opening:
         method, successor = run.method, None
         if isinstance(method, Survey) and (final or method.is_due):
             assert method.recording is not None
-            self._take_source()
-            successor = self._answer(method.recording, last_look=final or not method.can_go_on)
+            try:
+                self._take_source()
+                successor = self._answer(method.recording, last_look=final or not method.can_go_on)
+            except Refusal as refusal:
+                raise Refusal(". ".join([*self._notes, str(refusal)])) from None
             if successor is None:
                 method.go_on()
         elif self._inquiry is not None and method.check is not None and method.check.seen >= OBSERVATIONS:

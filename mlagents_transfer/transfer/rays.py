@@ -11,6 +11,7 @@ from mlagents_transfer.spec import Sensor
 
 UNITY_DEGREES = 70.0  # the component's default, like the alternating order
 CLEAR_ORDER = 0.12  # how much more alike the neighbours of one order must be than those of the other
+BLOCKS = 16  # of rows, whose differences show how far chance goes
 
 
 @dataclass(frozen=True)
@@ -119,5 +120,9 @@ def alternates(rows: np.ndarray, rays: Rays) -> bool | None:
     likeness = []
     for alternating in (True, False):
         in_a_row = scores[:, Rays(rays.tags, rays.per_direction, alternating=alternating).turns.argsort()]
-        likeness.append((in_a_row[:, 1:] * in_a_row[:, :-1]).mean())
-    return bool(likeness[0] > likeness[1]) if abs(likeness[0] - likeness[1]) > CLEAR_ORDER else None
+        likeness.append((in_a_row[:, 1:] * in_a_row[:, :-1]).mean(axis=1))
+    if len(rows) < BLOCKS:
+        return None
+    leads = [block.mean() for block in np.array_split(likeness[0] - likeness[1], BLOCKS)]
+    lead, error = float(np.mean(leads)), float(np.std(leads, ddof=1)) / BLOCKS**0.5
+    return lead > 0 if abs(lead) > max(CLEAR_ORDER, 2.5 * error) else None

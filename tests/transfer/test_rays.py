@@ -100,3 +100,10 @@ def test_unitys_own_recording_of_rays_is_recognised(unity):
         (np.array([each.agent_info.observations[n].float_data.data for each in pairs]) for n in range(2)), key=np.size
     )
     assert recognise(rays[:, -35:]) == Rays(tuple(range(5)), 2)
+
+
+def test_rays_that_see_nothing_alike_show_no_order():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        rows = rng.random((16, 6)).repeat(32, axis=0)  # each agent hardly moves
+        assert alternates(rows, Rays((), 1)) is None

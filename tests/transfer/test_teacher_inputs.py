@@ -11,7 +11,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import Sensor
 from mlagents_transfer.transfer.feeds import Feed
 from mlagents_transfer.transfer.onnx_matching import match_inputs
-from mlagents_transfer.transfer.teacher_sensors import split_sensors
+from mlagents_transfer.transfer.teacher_sensors import Wire, split_sensors
 
 
 def sensors(*described):
@@ -104,3 +104,22 @@ def test_a_grown_vector_feeds_its_old_columns_in_each_frame():
 def test_an_input_that_nothing_fits(agent, sensor_map, message):
     with pytest.raises(Refusal, match=message):
         match(["obs_0 5"], agent, sensor_map=sensor_map)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "sensor", "entry", "feed"),
+    [
+        ((3, 20, 20), Sensor("Eye", (1, 40, 40)), "obs_0", Feed((0,), (0, 0, 0), (3, 20, 20))),
+        ((2,), Sensor("StackingSensor_size3_V", (6,)), "obs_0", Feed((0,), (4, 5))),
+        (
+            (2,),
+            Sensor("Rays", (9,)),
+            {"from": "obs_0", "rays": {"old": {"tags": 0}, "new": {"tags": 1}}},
+            Feed((0,), (1, 2)),
+        ),
+    ],
+)
+def test_a_file_is_fed_from_a_sensor_that_was_edited(wanted, sensor, entry, feed):
+    assert match_inputs([Sensor("obs_0", wanted)], Wire((sensor,)), converters.sensor_map({sensor.name: entry})) == [
+        feed
+    ]

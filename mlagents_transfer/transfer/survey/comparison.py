@@ -86,9 +86,8 @@ class Comparison:
 
     def habits(self, was: np.ndarray, now: np.ndarray) -> tuple[Habits, Habits]:
         """For any columns that are made from `before` and from `after`."""
-        return Habits(self.before, was, self._actions_of(self.before)), Habits(
-            self.after, now, self._actions_of(self.after)
-        )
+        before, after = self.before, self.after
+        return Habits(before, was, self._actions_of(before)), Habits(after, now, self._actions_of(after))
 
     def _actions_of(self, play: Play) -> np.ndarray:
         """Those that both agents have, in one order."""

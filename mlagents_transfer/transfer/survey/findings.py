@@ -1,7 +1,7 @@
 """Turns a survey into the sensor_map entries that the user left out, or into the likeliest ones to paste."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,12 +10,12 @@ from mlagents_transfer.transfer.map_lines import Entry, Origins, at_the_end, ent
 from mlagents_transfer.transfer.match import is_named_rays, is_picture
 from mlagents_transfer.transfer.matching import SensorChanges
 from mlagents_transfer.transfer.rays import Rays
-from mlagents_transfer.transfer.survey.alignment import CLEAR, EDIT, UNLIKE, align, chance_lead, cost_of, unlike_columns
+from mlagents_transfer.transfer.survey.alignment import CLEAR, align, chance_lead, cost_of, unlike_columns
 from mlagents_transfer.transfer.survey.comparison import Comparison
-from mlagents_transfer.transfer.survey.likeness import unlikeness
+from mlagents_transfer.transfer.survey.ray_reading import read_rays
 
 FOUND = "found from the data"
-UNTIED = 1.2
+UNTIED = 1.2  # the discord at which a column is not the one that it is paired with
 MOST_UNLIKE_SHARE = 1 / 3  # of a sensor's columns, for it to be the same sensor
 
 
@@ -103,7 +103,7 @@ class Reader:
         was, now = self._changes.old[old], self._changes.new[new]
         rays = self._comparison.rays(old, new)
         named = is_named_rays(was) and is_named_rays(now)
-        if all(rays) and rays[0] != rays[1] or was.width != now.width and (named or any(rays)):
+        if (all(rays) and rays[0] != rays[1]) or (was.width != now.width and (named or any(rays))):
             self._place_rays(old, new, *rays)
             return
         costs, matters = self._comparison.costs(old, new), self._comparison.matters(old)
@@ -119,14 +119,8 @@ class Reader:
         margin = CLEAR + chance_lead(best.origins, usual, costs + untied(best.origins))
         stands = now.width >= was.width and cost_of(usual, costs) + discord(usual) < best.cost + margin
         if stands or (was.width == now.width and (moved or any(rays) or is_picture(was))):
-            self._keep(
-                old,
-                new,
-                costs,
-                untied(usual),
-                guessed,
-                is_open=now.width > was.width and (best.lead < CLEAR or best.origins != usual),
-            )
+            is_open = now.width > was.width and (best.lead < CLEAR or best.origins != usual)
+            self._keep(old, new, costs, untied(usual), guessed, is_open)
         elif best.lead >= CLEAR and not unlike and not moved and len(entry["removed"]) < was.width:
             self.findings.found[self._new_names[new]] = {**entry, "basis": FOUND}
         else:
@@ -157,10 +151,8 @@ class Reader:
 
     def _place_rays(self, old: int, new: int, was: Rays | None, now: Rays | None) -> None:
         entry, sensor = entry_for(self._old_names[old]), self._changes.new[new]
-        known = was or now or Rays((0,), 3)
-        rays = {"old": _fitted(was or known, self._changes.old[old].width), "new": _fitted(now or known, sensor.width)}
-        if was and now and was.per_direction == now.per_direction and (tags := self._tags(old, new, was, now)):
-            rays["old"]["tags"], rays["new"]["tags"] = tags
+        rays, is_sure = read_rays(self._comparison, old, new, was, now)
+        if is_sure:
             self.findings.found[self._new_names[new]] = {**entry, "rays": rays, "basis": f"{FOUND}, at the old spread"}
             return
         self._doubt(
@@ -171,36 +163,7 @@ class Reader:
             may_clear_up=bool(was and now and was.per_direction == now.per_direction),
         )
 
-    def _tags(self, old: int, new: int, was: Rays, now: Rays) -> tuple[list[str], list[str]] | None:
-        """Names for the old and the new tags, equal where they are the same, if their data leave no doubt."""
-        comparison = self._comparison
-        origins: Origins = at_the_end(len(was.tags), len(now.tags))
-        if was.tags and now.tags and was.tags != now.tags:
-            if not comparison.knows_habits:
-                return None
-            before, after = (
-                play.values[index].reshape(len(play), -1, rays.period)[..., :-2].mean(axis=1)
-                for play, index, rays in [(comparison.before, old, was), (comparison.after, new, now)]
-            )
-            costs = unlikeness(*comparison.habits(before, after), before.std(axis=0))
-            costs += UNLIKE * (before.any(axis=0)[:, None] != after.any(axis=0)) / 2
-            best = align(costs, before.any(axis=0))
-            if best.lead < CLEAR or best.cost >= EDIT * abs(was.period - now.period) + UNLIKE:
-                return None
-            origins = best.origins
-        names = [f"at {now}" if was is None else f"from {was}" for now, was in enumerate(origins)]
-        return [f"from {tag}" for tag in was.tags], names
-
     def _doubt(self, new: int, likeliest: Entry, why: str, may_clear_up: bool = True) -> None:
         self.findings.likeliest[self._new_names[new]] = likeliest
         self.findings.doubts.append(why)
         self.findings.may_clear_up |= may_clear_up
-
-
-def _fitted(rays: Rays, width: int) -> dict[str, object]:
-    """As a config states them. Where the data showed nothing, the nearest that make up the width."""
-    counts = [count for count in range(1, width // 2 + 1, 2) if width % count == 0] or [1]
-    count = min(
-        counts, key=lambda each: (each != len(rays.turns) and width // each != rays.period, abs(each - len(rays.turns)))
-    )
-    return replace(rays, tags=tuple(range(width // count - 2)), per_direction=count // 2).as_config()
