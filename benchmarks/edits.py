@@ -19,7 +19,7 @@ GOAL = 0.9
 SPAN = {PPO: 15_000, SAC: 5_000}  # of ordinary training, after the settling or the hand-over
 LOOKS = 4
 FRESH_CAP = 12  # times the steps of the transfer
-LONGEST = 60_000
+LONGEST = 60_000  # for a student that is never handed over
 
 BALL, COLLECTOR = Agent("3dball", "state"), Agent("collector", "rays")
 CAMERA = Agent("grid", "painted_camera")
@@ -146,7 +146,7 @@ def edit(results: Path, seed: int, trainer: str, name: str) -> dict[str, Any]:
         "fresh arrived": None,
     }
     if watch.method == "teacher" and name not in LOSSY_EDITS:
-        race = Race(agent.score, watch.goal, min(FRESH_CAP * steps, LONGEST))
+        race = Race(agent.score, watch.goal, FRESH_CAP * steps)
         run_until(race, PPO, agent.world(seed + 100), seed + 100, None, agent.changes)
         found.update({"fresh": race.steps, "fresh arrived": race.reached})
     return found

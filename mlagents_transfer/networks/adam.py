@@ -8,6 +8,12 @@ from torch import Tensor, nn
 
 # Before torch 2.4, the fused kernel is for CUDA only.
 _FUSED = torch.__version__ >= "2.4"
+WIDEST_AT_FULL_RATE = 256
+
+
+def rate_share(weights: Tensor) -> float:
+    """Adam moves every weight alike, so a layer with many inputs, such as a large camera's, would move too far."""
+    return min(1.0, WIDEST_AT_FULL_RATE / weights[0].numel())
 
 
 class NamedAdam:
@@ -23,10 +29,10 @@ class NamedAdam:
         groups = [{"params": parameters, "part": name, "share": share} for (name, share), parameters in alike.items()]
         self._adam = torch.optim.Adam(groups, fused=_FUSED or None)
 
-    def step(self, learning_rates: Mapping[str, float]) -> None:
-        """By part."""
+    def step(self, learning_rates: Mapping[str, float], in_full: bool = False) -> None:
+        """By part. `in_full` passes over the shares."""
         for group in self._adam.param_groups:
-            group["lr"] = group["share"] * learning_rates.get(group["part"], 0.0)
+            group["lr"] = (1.0 if in_full else group["share"]) * learning_rates.get(group["part"], 0.0)
         self._adam.step()
         for parameter in self._parameters.values():
             parameter.grad = None

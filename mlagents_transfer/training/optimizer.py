@@ -14,7 +14,7 @@ from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
-from mlagents_transfer.networks.adam import NamedAdam
+from mlagents_transfer.networks.adam import NamedAdam, rate_share
 from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
@@ -53,7 +53,9 @@ class TransferOptimizer(Optimizer):
         self.sequence_length = memory.sequence_length if memory else 1
         self.batch_width = max(1, self.hyperparameters.batch_size // self.sequence_length)
 
-        self._adam = NamedAdam({name: graph.parts[name] for name in graph.blueprint.own_parts})
+        shares = {weights: rate_share(weights) for weights in graph.encoder.parameters()}
+        parts = {name: graph.parts[name] for name in graph.blueprint.own_parts}
+        self._adam = NamedAdam(parts, lambda weights: shares.get(weights, 1.0))
         self._bisimulation_adam = NamedAdam({"encoder": graph.encoder})
 
     @abstractmethod
@@ -117,7 +119,8 @@ class TransferOptimizer(Optimizer):
 
         if loss.requires_grad:
             loss.backward()
-            self._adam.step(rates)
+            # At the full rate, an encoder's wide layer undoes a skill faster than the anchor can pull it back.
+            self._adam.step(rates, in_full=self.anchor is None)
         if pulls:  # Adam undoes a loss's weight, so a tenth of the rate takes an Adam of its own
             for weight, gradient in pulls:
                 weight.grad = gradient

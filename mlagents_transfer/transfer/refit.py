@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mlagents_transfer.experience.columns import to_tensor
 from mlagents_transfer.experience.rollout import Rollout
-from mlagents_transfer.networks.adam import NamedAdam
+from mlagents_transfer.networks.adam import NamedAdam, rate_share
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.objectives.anchor import anchor_loss
@@ -19,7 +19,6 @@ from mlagents_transfer.transfer.feeds import Feed, feeds_for
 from mlagents_transfer.transfer.matching import SensorChanges
 from mlagents_transfer.transfer.plan import Plan
 from mlagents_transfer.transfer.saved_play import SavedPlay
-from mlagents_transfer.transfer.student import rate_share
 
 logger = get_logger(__name__)
 

@@ -8,22 +8,17 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.columns import NO_ROW, to_tensor
 from mlagents_transfer.experience.replay import Replay
-from mlagents_transfer.networks.adam import NamedAdam
+from mlagents_transfer.networks.adam import NamedAdam, rate_share
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.imitation import Labels, blind_misses, misses
 
 MOST_ROWS, MOST_VALUES = 50_000, 500_000_000  # that the lessons may hold
 BATCH = 64
-RATE, WIDEST_AT_FULL_RATE = 3e-3, 256
+RATE = 3e-3
 UPDATES_PER_STEP = 0.5
 EAGER_STEPS = 2000  # after these, the rate and the updates per step ease off as 1/√steps
 MOST_UPDATES_AT_ONCE = 32  # the game waits for them
 SPREAD_WEIGHT = 10.0
-
-
-def rate_share(weights: Tensor) -> float:
-    """Adam moves every weight alike, so a layer with many inputs, such as a large camera's, would move too far."""
-    return min(1.0, WIDEST_AT_FULL_RATE / weights[0].numel())
 
 
 class Student:

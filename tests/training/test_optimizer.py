@@ -6,6 +6,7 @@ import torch
 
 from mlagents_transfer.networks.adam import NamedAdam
 from mlagents_transfer.networks.blueprint import PARTS, TARGETS
+from mlagents_transfer.spec import Sensor
 from mlagents_transfer.training.anchor import EPISODES_PER_VERDICT
 from tests.builders import (
     CAMERA,
@@ -194,3 +195,17 @@ def test_adam_gives_each_parameter_its_share_of_the_rate():
     layer(torch.ones(2)).sum().backward()
     adam.step({"part": 0.1})
     assert [(was - now).mean().item() for was, now in zip(before, layer.parameters())] == pytest.approx([0.05, 0.1])
+
+
+@pytest.mark.parametrize("trainer", TRAINERS)
+def test_only_an_anchored_encoders_wide_layers_learn_more_slowly(trainer):
+    def largest_steps(anchored):
+        optimizer = optimizer_for(trainer, [Sensor("Wide", (1024,))], network={"hidden_units": 32})
+        optimizer.end_warm_up(anchored)
+        weights = [optimizer.graph.encoder.skip.weight, optimizer.graph.encoder.head.weight]
+        weights.append(max(optimizer.graph.value.parameters(), key=torch.numel))
+        before = [each.detach().clone() for each in weights]
+        optimizer.update(batch_for(optimizer.graph))
+        return np.array([(now - was).abs().max().item() for was, now in zip(before, weights)])
+
+    assert largest_steps(True) / largest_steps(False) == pytest.approx([0.25, 1, 1], rel=0.01)
