@@ -53,7 +53,7 @@ class TransferOptimizer(Optimizer):
         self.sequence_length = memory.sequence_length if memory else 1
         self.batch_width = max(1, self.hyperparameters.batch_size // self.sequence_length)
 
-        shares = {weights: rate_share(weights) for weights in graph.encoder.parameters()}
+        shares: dict[Tensor, float] = {weights: rate_share(weights) for weights in graph.encoder.parameters()}
         parts = {name: graph.parts[name] for name in graph.blueprint.own_parts}
         self._adam = NamedAdam(parts, lambda weights: shares.get(weights, 1.0))
         self._bisimulation_adam = NamedAdam({"encoder": graph.encoder})

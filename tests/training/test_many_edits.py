@@ -1,4 +1,4 @@
-"""Where there is a GPU, the host makes it the default device."""
+"""Many edits at once, on every kind of sensor. Where there is a GPU, the host runs these on it."""
 
 import numpy as np
 import pytest
@@ -10,8 +10,6 @@ from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from mlagents_transfer.transfer import refit, surgery
 from tests.builders import EVERY_SWITCH, MEMORY
 from tests.host import TRAINERS, tiny, train
-
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 GAME, SENSORS = "hybrid_collector", "state,rays,painted_camera,entities"
 EDITS = {
@@ -32,9 +30,9 @@ def test_train_transfer_and_resume(tmp_path, monkeypatch, trainer, edit):
         world = World(GAME, sensors, actions=actions, rules=Rules(reward_scale=50))
         run = train(tmp_path, "v2", tiny(trainer, steps, network, **EVERY_SWITCH), world=world, **flags)
     assert run.folder.newest().manifest.step >= 3500
-    assert all(
-        each.is_cuda and each.isfinite().all() for part in run.graph.parts.values() for each in part.parameters()
-    )
+    weights = [each for part in run.graph.parts.values() for each in part.parameters()]
+    assert all(each.is_cuda == torch.cuda.is_available() and each.isfinite().all() for each in weights)
+    assert run.trainer.run.plan.method == ("teacher" if edit == "taught" else "surgery")
     if edit == "exact":
         first = next(iter(exports(run.folder.path).values()))
         was, now = (
