@@ -51,10 +51,8 @@ class Newcomer:
             return None, f"It is new: the source {self.absence.run} has only {', '.join(others)}."
         if len(others) > 1 or _launch.connected != {self.name}:
             raise self.absence
-        return (
-            self.absence.lone_source(),
-            f"{self.name} is taken to be the source's only behaviour, {others[0]}, renamed",
-        )
+        note = f"{self.name} is taken to be the source's only behaviour, {others[0]}, renamed"
+        return self.absence.lone_source(), note
 
 
 def named_source(settings: TrainerSettings) -> str | None:

@@ -8,7 +8,6 @@ from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.training.launch import Newcomer
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.training.starter import RunStarter
-from mlagents_transfer.transfer.column_check import OBSERVATIONS
 from mlagents_transfer.transfer.survey.inquiry import Inquiry
 from mlagents_transfer.transfer.survey.random_play import Survey
 from mlagents_transfer.transfer.survey.recording import Recording
@@ -46,7 +45,7 @@ class Opening:
                 raise Refusal(". ".join([*self._notes, str(refusal)])) from None
             if successor is None:
                 method.go_on()
-        elif self._inquiry is not None and method.check is not None and method.check.seen >= OBSERVATIONS:
+        elif self._inquiry is not None and method.check is not None and method.check.is_due:
             if not final and (suspicion := self._inquiry.suspicion(method.check)):
                 successor = self._survey(suspicion)
             else:
@@ -79,7 +78,7 @@ class Opening:
         if findings.may_clear_up and not last_look:
             return None
         if findings.doubts:
-            raise Refusal(findings.refusal(self._starter.wishes.sensor_map or {}))
+            raise Refusal(findings.refusal(self._starter.behavior, self._starter.wishes.sensor_map or {}))
         assert isinstance(self._source, Checkpoint)
         self._inquiry = None
         run = self._starter.transfer(self._source, wishes, recording, {"source": self._notes, "why": findings.reasons})

@@ -40,19 +40,17 @@ def _for_windows(word: str) -> str:
 
 def with_retry(refusal: Refusal, run_id: str) -> Refusal:
     """By the time a trainer can refuse, the host has made the run's folder, and would refuse the same command next."""
-    command = typed_command()
     if isinstance(refusal, OwnSource):
-        advice, command = (
-            "Try again with",
-            with_flag([word for word in command if word != "--force"], f"--run-id={run_id}-2"),
-        )
+        advice = "Try again with"
+        command = with_flag([word for word in typed_command() if word != "--force"], f"--run-id={run_id}-2")
     else:
-        advice, command = "This run id is now taken, so add --force when you try again", with_flag(command, "--force")
+        advice = "This run id is now taken, so add --force when you try again"
+        command = with_flag(typed_command(), "--force")
     return Refusal(f"{refusal}\n{advice}:\n  {for_the_shell(command)}")
 
 
 @contextmanager
-def retry_advice(resuming: bool, run_id: str = "run") -> Iterator[None]:
+def retry_advice(resuming: bool, run_id: str) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:

@@ -40,6 +40,10 @@ class ColumnCheck:
     def seen(self) -> int:
         return self.recording.seen
 
+    @property
+    def is_due(self) -> bool:
+        return self.recording.holds(OBSERVATIONS)
+
     def observe(self, observations: list[np.ndarray]) -> None:
         self.recording.observe(observations)
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.recent import RecentPlay
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.transfer.column_check import OBSERVATIONS, ColumnCheck
+from mlagents_transfer.transfer.column_check import ColumnCheck
 from mlagents_transfer.transfer.probe import Probe
 
 ACTING_PARTS = {"encoder", "policy", "entropy"}
@@ -114,7 +114,7 @@ class Method:
 
     def update(self, final: bool = False) -> None:
         """The method's own work, between two of the game's steps. `final`: no more experience will come."""
-        if self.check is not None and (final or self.check.seen >= OBSERVATIONS):
+        if self.check is not None and (final or self.check.is_due):
             self.check.conclude()
             self.check = self.recording = None
 

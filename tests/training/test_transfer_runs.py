@@ -166,3 +166,10 @@ def test_every_way_to_name_a_source_leads_to_it(trainer, source, tmp_path, way):
         config["behaviors"], flags = {"3DBall": {"summary_freq": 10}}, {"initialize_from": str(source.path.parent)}
     (saved,) = train(tmp_path, "v2", config, **flags).folder.checkpoints().values()
     assert same(Checkpoint(saved).read("policy"), source.newest().read("policy"))
+
+
+def test_hundreds_of_agents_are_watched_for_more_than_one_step(trainer, source, tmp_path):
+    config = tiny(trainer, 100_000, transfer_from=str(source.path), **EVERY_SWITCH)
+    world = World("3dball", "state", agents=600, actions="swapped")
+    run = train(tmp_path, "v2", config, world=world, until=lambda trainer: trainer.run.method.is_checked).trainer.run
+    assert run.action_map["continuous"] == [1, 0]

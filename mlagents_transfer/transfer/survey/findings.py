@@ -32,12 +32,12 @@ class Findings:
     def troubles(self) -> int:
         return len(self.doubts) + len(self.warnings)
 
-    def refusal(self, stated: Mapping[str, Entry]) -> str:
+    def refusal(self, behavior: str, stated: Mapping[str, Entry]) -> str:
         return (
-            "The agent's sensors cannot be matched to the source's, so nothing was trained or saved:"
+            f"{behavior}'s sensors cannot be matched to the source's, so nothing was trained or saved:"
             + "".join(f"\n  - {doubt}" for doubt in self.doubts)
             + "\nThis is the likeliest map, with positions counted from 0. Correct it where it is wrong, and put it "
-            f"under hyperparameters:\n  {map_line({**stated, **self.likeliest})}"
+            f"under its hyperparameters:\n  {map_line({**stated, **self.likeliest})}"
         )
 
 

@@ -22,7 +22,7 @@ class Survey(Method):
 
     @property
     def is_due(self) -> bool:
-        return self.recording is not None and self.recording.seen >= self._looks[0]
+        return self.recording is not None and self.recording.holds(self._looks[0])
 
     @property
     def can_go_on(self) -> bool:
