@@ -154,13 +154,14 @@ def edit(results: Path, seed: int, trainer: str, name: str) -> dict[str, Any]:
 
 def _row(case: tuple[str, ...], found: dict[str, list[Any]]) -> list[str]:
     taught = found["method"][0] == "teacher"
-    ratios = [fresh / steps for fresh, steps in zip(found["fresh"], found["steps"]) if fresh]
-    missed = found["arrived"].count(False)
+    ratios = [fresh / ours for fresh, ours in zip(found["fresh"], found["steps"]) if fresh]
+    steps = [each for each, arrived in zip(found["steps"], found["arrived"]) if arrived]
+    missed = len(found["steps"]) - len(steps)
     return [
         *case,
         found["method"][0],
         "" if taught else median_and_range(found["first"], ".0%"),
-        median_and_range(found["steps"], ",.0f") + (f"; {missed} never" if missed else ""),
+        (median_and_range(steps, ",.0f") if steps else "none") + (f"; {missed} never" if missed else ""),
         ("" if all(found["fresh arrived"]) else "≥") + f"{min(ratios):.1f}" if ratios else "",
         f"{min(found['lowest']):.0%}",
         median_and_range(found["last"], ".0%"),
