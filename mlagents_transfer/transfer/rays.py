@@ -113,8 +113,8 @@ def recognise(rows: np.ndarray) -> Rays | None:
     return None
 
 
-def alternates(rows: np.ndarray, rays: Rays) -> bool | None:
-    """Neighbouring rays see alike, which shows their order. None where it does not."""
+def alternation(rows: np.ndarray, rays: Rays) -> float:
+    """Neighbouring rays see alike, which shows their order: surely alternating above 1, and surely not below -1."""
     distances = rows[:, rays.period - 1 :: rays.period]
     scores = (distances - distances.mean(axis=0)) / (distances.std(axis=0) + 1e-3)
     likeness = []
@@ -122,7 +122,7 @@ def alternates(rows: np.ndarray, rays: Rays) -> bool | None:
         in_a_row = scores[:, Rays(rays.tags, rays.per_direction, alternating=alternating).turns.argsort()]
         likeness.append((in_a_row[:, 1:] * in_a_row[:, :-1]).mean(axis=1))
     if len(rows) < BLOCKS:
-        return None
+        return 0.0
     leads = [block.mean() for block in np.array_split(likeness[0] - likeness[1], BLOCKS)]
     lead, error = float(np.mean(leads)), float(np.std(leads, ddof=1)) / BLOCKS**0.5
-    return lead > 0 if abs(lead) > max(CLEAR_ORDER, 2.5 * error) else None
+    return lead / max(CLEAR_ORDER, 2.5 * error)

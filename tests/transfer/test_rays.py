@@ -11,7 +11,7 @@ from mlagents_transfer.player.world import World
 from mlagents_transfer.spec import Sensor
 from mlagents_transfer.transfer.feeds import feeds_for
 from mlagents_transfer.transfer.matching import match_sensors
-from mlagents_transfer.transfer.rays import Rays, alternates, ray_origins, recognise
+from mlagents_transfer.transfer.rays import Rays, alternation, ray_origins, recognise
 
 
 def seen(sensors, game="collector"):
@@ -87,7 +87,7 @@ def test_mistyped_rays_say_what_to_write(rays, message):
 def test_a_ray_sensor_and_its_order_are_recognised(tags, count, alternating):
     rows = seen(f"rays:tags={tags}:per_direction=7:alternating={alternating}")
     assert recognise(rows) == Rays(tuple(range(count)), 7)
-    assert alternates(rows, recognise(rows)) is alternating
+    assert alternation(rows, recognise(rows)) * (1 if alternating else -1) > 1
 
 
 def test_other_vectors_are_not():
@@ -106,4 +106,4 @@ def test_rays_that_see_nothing_alike_show_no_order():
     rng = np.random.default_rng(0)
     for _ in range(20):
         rows = rng.random((16, 6)).repeat(32, axis=0)  # each agent hardly moves
-        assert alternates(rows, Rays((), 1)) is None
+        assert abs(alternation(rows, Rays((), 1))) < 1

@@ -14,7 +14,7 @@ from mlagents_transfer.transfer.column_check import FEWEST_IN_SOURCE, strange_co
 from mlagents_transfer.transfer.map_lines import Origins
 from mlagents_transfer.transfer.match import Match
 from mlagents_transfer.transfer.matching import SensorChanges
-from mlagents_transfer.transfer.rays import Rays, alternates, recognise
+from mlagents_transfer.transfer.rays import Rays, alternation, recognise
 from mlagents_transfer.transfer.survey.action_order import effects, find_order
 from mlagents_transfer.transfer.survey.alignment import EDIT, REPLACED
 from mlagents_transfer.transfer.survey.likeness import FEWEST_STEPS, TIE_BREAK, Habits, discord, unlikeness
@@ -24,6 +24,7 @@ from mlagents_transfer.transfer.survey.recording import Play, Recording
 MOST_ROWS_IN_RANGE_CHECK = 300
 MOST_COLUMNS_IN_EFFECTS = 100
 MOST_COLUMNS_WITH_TIES = 300
+ORDER_HINT = 0.3
 
 
 class Comparison:
@@ -100,14 +101,13 @@ class Comparison:
         """Each side's, if its data are a ray sensor's. An order that they do not show is taken to be the other's."""
         if self.recording.spec.sensors[new].kind != "vector":
             return None, None
-        frames = self._probe.values[old], self.after.values[new]
+        frames = np.vstack([self._probe.values[old], self._recent.values[old]]), self.after.values[new]
         layouts = [recognise(rows) for rows in frames]
-        orders = [None if rays is None else alternates(rows, rays) for rows, rays in zip(frames, layouts)]
-        usual = next((order for order in orders if order is not None), True)
-        was, now = (
-            None if rays is None else replace(rays, alternating=usual if order is None else order)
-            for rays, order in zip(layouts, orders)
-        )
+        signs = [0.0 if rays is None else alternation(rows, rays) for rows, rays in zip(frames, layouts)]
+        surest = max(signs, key=abs)
+        # Where one side's order is sure, these rays are close enough to show it, and a hint on the other side counts.
+        orders = [True if abs(surest) < 1 else (sign if abs(sign) > ORDER_HINT else surest) > 0 for sign in signs]
+        was, now = (None if rays is None else replace(rays, alternating=order) for rays, order in zip(layouts, orders))
         return was, now
 
     def action_map(self, sensors: SensorChanges, lead: float) -> dict[str, Any] | None:
