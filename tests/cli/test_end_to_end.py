@@ -27,10 +27,10 @@ def test_train_add_sensors_carry_on_and_resume(tmp_path, trainer):
     assert printed.index("Transfer plan for HybridCollector") < printed.index("Step:")
     assert "CameraSensor [3x32x32]: new" in printed and "fit the source's sensors" in printed
     flags = ["--resume", "--num-envs=2"]
-    printed = Learn(results, "v2", tiny(trainer, 2400), sensors="more_state,camera", flags=flags, **game).run()
+    printed = Learn(results, "v2", tiny(trainer, 3600), sensors="more_state,camera", flags=flags, **game).run()
     folder = BehaviorFolder(results / "v2" / "HybridCollector")
     assert "resumes from" in printed and "WARNING" not in printed
-    assert folder.newest().manifest.step > 2400 and folder.export.is_file()
+    assert folder.newest().manifest.step > 3600 and folder.export.is_file()
     events = b"".join(path.read_bytes() for path in folder.path.glob("events.*"))
     assert b"Losses/Forward Loss" in events and b"Losses/Policy Loss" in events
 
