@@ -19,7 +19,7 @@ from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.player.world import Rules
 from mlagents_transfer.training.trainer import TransferTrainer
 
-LINK_STEPS = 5000  # or until the hand-over
+LINK_STEPS = 8000  # or until the hand-over
 FRESH_CAP = 120_000
 
 
