@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -13,7 +14,7 @@ _UNREADABLE = (OSError, ValueError, yaml.YAMLError, LookupError, TypeError, Attr
 
 def trainer_type(behavior_folder: Path) -> str | None:
     try:
-        saved = yaml.load((behavior_folder.parent / "configuration.yaml").read_bytes(), yaml.BaseLoader)
+        saved = _configuration(behavior_folder.parent)
         return (saved["behaviors"].get(behavior_folder.name) or saved["default_settings"])["trainer_type"]
     except _UNREADABLE:
         return None
@@ -32,10 +33,14 @@ def lessons_reached(source: Checkpoint | OnnxSource) -> dict[str, int]:
 
 def lesson_names(source: Checkpoint | OnnxSource, parameter: str) -> list[str]:
     try:
-        saved = yaml.load((_run_folder(source) / "configuration.yaml").read_bytes(), yaml.BaseLoader)
+        saved = _configuration(_run_folder(source))
         return [lesson["name"] for lesson in saved["environment_parameters"][parameter]["curriculum"]]
     except _UNREADABLE:
         return []
+
+
+def _configuration(run: Path) -> Any:
+    return yaml.load((run / "configuration.yaml").read_bytes(), yaml.BaseLoader)
 
 
 def _run_folder(source: Checkpoint | OnnxSource) -> Path:

@@ -37,21 +37,14 @@ class ColumnCheck:
         self.recording = recording or Recording(AgentSpec(tuple(changes.new), Actions()))
 
     @property
-    def seen(self) -> int:
-        return self.recording.seen
-
-    @property
     def is_due(self) -> bool:
         return self.recording.holds(OBSERVATIONS)
-
-    def observe(self, observations: list[np.ndarray]) -> None:
-        self.recording.observe(observations)
 
     def conclude(self) -> None:
         """Refuses a guess that does not fit. What the user or Unity named is reported, and used."""
         fits = [self._fits(match) for match in self._changes.matches if not match.recoloured]
         if all(fits):
-            logger.info(f"The first {self.seen} observations fit the source's sensors.")
+            logger.info(f"The first {self.recording.seen} observations fit the source's sensors.")
 
     def strange(self, match: Match) -> list[int]:
         """The sensor's columns that hold what the source never saw there."""
@@ -68,7 +61,7 @@ class ColumnCheck:
     def _fits(self, match: Match) -> bool:
         sensor = self._changes.new[match.new]
         source, rows, columns, places = self._paired(match)
-        if source.count.max() < FEWEST_IN_SOURCE or not self.seen:
+        if source.count.max() < FEWEST_IN_SOURCE or not self.recording.seen:
             logger.warning(f"There are too few observations to check that {sensor} holds what the source's did.")
             return False
         woken = source.constant.cpu().numpy()[columns] & (rows != source.low.cpu().numpy()[columns]).any(axis=0)

@@ -23,7 +23,7 @@ def conclude(name, observed, caplog, in_source=2000):
     source = graph_for(sensors=[OLD]).encoder
     source.record([rows(in_source)])
     check = ColumnCheck(source, match_sensors([OLD], [Sensor(name, (3,))]))
-    check.observe([observed])
+    check.recording.observe([observed])
     check.conclude()
     return caplog.text
 
