@@ -9,12 +9,13 @@ from benchmarks.in_process import train
 from mlagents_transfer.cli.scores import score
 
 PPO, SAC = TRAINERS = "ppo_transfer", "sac_transfer"
-SENSORS = {"3dball": "state", "collector": "rays", "grid": "more_state", "hybrid_collector": "rays"}
+SENSORS = {"3dball": "state", "collector": "rays", "grid": "more_state", "hybrid_collector": "rays", "pole": "state"}
 STEPS = {
     "3dball": {PPO: 50_000, SAC: 10_000},
     "collector": {PPO: 80_000, SAC: 15_000},
     "grid": {PPO: 60_000, SAC: 30_000},
     "hybrid_collector": {PPO: 80_000, SAC: 15_000},
+    "pole": {PPO: 40_000, SAC: 10_000},
 }
 EPISODES = 500
 

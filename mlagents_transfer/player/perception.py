@@ -77,6 +77,13 @@ def mix(values: np.ndarray) -> np.ndarray:
     return np.tanh((values @ weights[1:] + weights[0]) / values.shape[1] ** 0.5)
 
 
+def shuffle(values: np.ndarray) -> np.ndarray:
+    """The same values in a fixed other order, each with another sign, unit and zero."""
+    rng, count = np.random.default_rng(1), values.shape[1]
+    units = rng.choice([-1, 1], count) * 10 ** rng.uniform(-1, 1, count)
+    return (values[:, rng.permutation(count)] + rng.normal(size=count)) * units
+
+
 def list_entities(scene: Scene) -> np.ndarray:
     """The discs in range, as seen from the eye: ahead, to the left, and the tag. Rows of zeros pad the list."""
     x, y = (scene.centres - scene.eye[:, None]).transpose(2, 0, 1)

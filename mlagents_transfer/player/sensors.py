@@ -9,7 +9,16 @@ import numpy as np
 
 from mlagents_transfer.errors import Refusal, did_you_mean, known_choice
 from mlagents_transfer.player.games.game import Game
-from mlagents_transfer.player.perception import cast_rays, from_the_eye, list_entities, mark_cells, mix, paint, render
+from mlagents_transfer.player.perception import (
+    cast_rays,
+    from_the_eye,
+    list_entities,
+    mark_cells,
+    mix,
+    paint,
+    render,
+    shuffle,
+)
 from mlagents_transfer.spec import TEACHER_PREFIX
 
 STACKED_POSES = 9
@@ -31,6 +40,10 @@ def _more_state(game: Game, who: np.ndarray) -> np.ndarray:
     return np.hstack([game.state(who), game.extra(who)])
 
 
+def _shuffled(read: Callable[[Game, np.ndarray], np.ndarray]) -> SensorSet:
+    return SensorSet("ShuffledSensor", lambda game, who: shuffle(np.hstack([read(game, who), game.distractors(who)])))
+
+
 def _of_scene(name: str, see: Callable[..., np.ndarray], *options: str) -> SensorSet:
     return SensorSet(name, lambda game, who, **given: see(game.scene(who), **given), options=options)
 
@@ -48,6 +61,8 @@ SENSOR_SETS = {
     "pose_start": SensorSet(f"{_MEMBER}Rotation", lambda game, who: game.pose(who)[:, :2], STACKED_POSES),
     "pose_rest": SensorSet(f"{_MEMBER}Position", lambda game, who: game.pose(who)[:, 2:], STACKED_POSES),
     "mixed": SensorSet("MixedSensor", lambda game, who: mix(_more_state(game, who))),
+    "shuffled": _shuffled(_more_state),
+    "shuffled_rays": _shuffled(lambda game, who: cast_rays(game.scene(who))),
     "rays": _of_scene("RayPerceptionSensor", cast_rays, "tags", "per_direction", "degrees", "alternating"),
     "wide_rays": _of_scene("WideRaySensor", lambda scene: cast_rays(scene, 8, 100)),
     "camera": _of_scene("CameraSensor", render, "side"),

@@ -4,6 +4,7 @@ from mlagents_transfer.player.games.ball import Ball, BallTarget
 from mlagents_transfer.player.games.collector import Collector, HybridCollector
 from mlagents_transfer.player.games.game import Game
 from mlagents_transfer.player.games.grid import Grid
+from mlagents_transfer.player.games.pole import Pole
 
 GAMES: dict[str, type[Game]] = {
     "3dball": Ball,
@@ -11,4 +12,5 @@ GAMES: dict[str, type[Game]] = {
     "collector": Collector,
     "hybrid_collector": HybridCollector,
     "grid": Grid,
+    "pole": Pole,
 }

@@ -7,6 +7,9 @@ import numpy as np
 
 from mlagents_transfer.spec import Actions
 
+DISTRACTORS = 8
+DRIFT_MEMORY = 0.95
+
 
 @dataclass(frozen=True)
 class Scene:
@@ -33,6 +36,7 @@ class Game(ABC):
     def __init__(self, agents: int, rng: np.random.Generator) -> None:
         self.agents = agents
         self.rng = rng
+        self._drift = np.zeros((agents, DISTRACTORS // 2))
 
     @abstractmethod
     def reset(self, who: np.ndarray) -> None: ...
@@ -52,6 +56,12 @@ class Game(ABC):
     def pose(self, who: np.ndarray) -> np.ndarray:
         """The state without its velocities."""
         return self.state(who)
+
+    def distractors(self, who: np.ndarray) -> np.ndarray:
+        """Values that have nothing to do with the game: half drift with each look, and half are noise."""
+        steps, noise = self.rng.normal(size=(2, len(who), DISTRACTORS // 2))
+        self._drift[who] = DRIFT_MEMORY * self._drift[who] + (1 - DRIFT_MEMORY**2) ** 0.5 * steps
+        return np.hstack([self._drift[who], noise])
 
     @abstractmethod
     def scene(self, who: np.ndarray) -> Scene: ...
