@@ -7,7 +7,10 @@ import numpy as np
 
 from benchmarks.agents import EPISODES, Agent, trained
 from mlagents_transfer.cli.scores import SCORING_SEED
+from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.player.scoring import play_episodes
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.checkpoint import write_checkpoint
 from mlagents_transfer.transfer.probe import DEFAULT_STEPS
 
 _WHOLE_PROBE = {"probe_steps": DEFAULT_STEPS}  # which a shipped config gathers, and a run this short would not
@@ -38,6 +41,19 @@ class OldAgent:
 def old_agent(results: Path, trainer: str, name: str, seed: int) -> OldAgent:
     source = trained(results, trainer, name, OLD_AGENTS[name], seed)
     return OldAgent(source.folder, source.score, random_score(OLD_AGENTS[name]))
+
+
+def with_random_model(results: Path, old: OldAgent) -> str:
+    """A copy of its newest checkpoint, with a world model that was never trained."""
+    whole = BehaviorFolder(next(path for path in Path(old.folder).iterdir() if path.is_dir())).newest()
+    assert whole is not None
+    path = results / f"{Path(old.folder).name}-random-model.parts"
+    if not path.exists():
+        parts = {Path(file).stem: whole.read(Path(file).stem) for file in whole.manifest.files}
+        untrained = Graph(whole.manifest.blueprint)
+        parts.update({part: untrained.parts[part].state_dict() for part in ("forward", "reward")})
+        write_checkpoint(path, whole.manifest, parts)
+    return str(path.resolve())
 
 
 def random_score(agent: Agent) -> float:

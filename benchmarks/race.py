@@ -42,6 +42,7 @@ class Race:
     score: Callable[[bytes], float]
     goal: float
     cap: int
+    first_look: int = FIRST_LOOK
     curve: list[tuple[int, float]] = field(default_factory=list)
     seconds: float = 0.0
     _since: float | None = None
@@ -57,7 +58,7 @@ class Race:
     def __call__(self, trainer: TransferTrainer) -> bool:
         self._since = self._since or time.perf_counter()
         steps = trainer.policy.decisions  # the host's count lags behind what the game has played
-        if steps < min(max(FIRST_LOOK, GROWTH * self.steps if self.curve else 0), self.cap):
+        if steps < min(max(self.first_look, GROWTH * self.steps if self.curve else 0), self.cap):
             return False
         self.seconds += time.perf_counter() - self._since
         self.curve.append((steps, self.score(export_onnx(trainer.run.graph))))

@@ -1,5 +1,6 @@
 """Experience that is never overwritten: an on-policy algorithm's, and the probe's."""
 
+import copy
 from collections.abc import Iterator
 
 import numpy as np
@@ -37,6 +38,9 @@ class Rollout(Columns):
         self._grow(max(self.capacity, len(state["next"])))
         super().restore(state)
 
+    def snapshot(self) -> "Rollout":
+        return copy.deepcopy(self)
+
     def _grow(self, capacity: int) -> None:
         for name, column in self.data.items():
             self.data[name] = np.zeros((capacity, *column.shape[1:]), column.dtype)
@@ -46,6 +50,10 @@ class Rollout(Columns):
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.data[name][: self.rows]
+
+    @property
+    def rewards(self) -> np.ndarray:
+        return self["reward"][self["next"] != NO_ROW]
 
     def all_observations(self) -> Iterator[list[Tensor]]:
         for first in range(0, self.rows, ROWS_PER_PASS):

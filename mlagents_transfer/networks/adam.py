@@ -13,7 +13,7 @@ WIDEST_AT_FULL_RATE = 256
 
 def rate_share(weights: Tensor) -> float:
     """Adam moves every weight alike, so a layer with many inputs, such as a large camera's, would move too far."""
-    return min(1.0, WIDEST_AT_FULL_RATE / weights[0].numel())
+    return min(1.0, WIDEST_AT_FULL_RATE / max(weights[0].numel(), 1))
 
 
 class NamedAdam:

@@ -59,7 +59,12 @@ class Encoder(nn.Module):
 
     def gaussian(self, observations: list[Tensor]) -> tuple[Tensor, Tensor | None]:
         """The latent before its tanh: the mean and, if variational, log σ."""
-        features = torch.cat([front(observation) for front, observation in zip(self.fronts, observations)], dim=1)
+        return self.trunk(self.features(observations))
+
+    def features(self, observations: list[Tensor]) -> Tensor:
+        return torch.cat([front(observation) for front, observation in zip(self.fronts, observations)], dim=1)
+
+    def trunk(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
         outputs = self.skip(features)
         if self.head is not None:
             outputs = outputs + self.head(self.hidden(features))

@@ -50,6 +50,20 @@ class Graph:
         if TARGETS[target] in self.learning:
             torch._foreach_lerp_(self._parameters[target], self._parameters[TARGETS[target]], tau)
 
+    @torch.no_grad()
+    def refresh(self, steady: bool) -> None:
+        """Lets the normalisers catch up. If `steady`, the input layers make up for it: a fitted encoder reads small
+        differences with large weights, and the least shift under them would undo it."""
+        encoder = self.encoder
+        before = [(front.normaliser.shift.clone(), front.normaliser.scale.clone()) for front in encoder.fronts]
+        encoder.refresh()
+        for front, offset, (shift, scale) in zip(encoder.fronts, encoder.offsets, before):
+            if steady and front.normaliser.applies:
+                for layer in encoder.input_layers + self.target_encoder.input_layers:
+                    weights = layer.weight[:, offset : offset + front.outputs]
+                    layer.bias.add_(weights @ ((front.normaliser.shift - shift) * scale))
+                    weights *= scale / front.normaliser.scale
+
     def copy_to_targets(self) -> None:
         for target in TARGETS.keys() & self.parts.keys():
             self.parts[target].load_state_dict(self.parts[TARGETS[target]].state_dict())

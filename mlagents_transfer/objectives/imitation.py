@@ -13,6 +13,7 @@ from mlagents_transfer.spec import Actions
 
 LEAST_SPREAD = 0.05  # a teacher may be without noise, but its student must go on to explore
 LEAST_VARIANCE = 1e-3
+SPREAD_WEIGHT = 10.0
 
 
 class Labels(NamedTuple):
@@ -61,3 +62,9 @@ def misses(graph: Graph, batch: Batch) -> dict[str, Tensor]:
         log_chances = torch.cat(distribution.branches, dim=1).clamp(min=-1e4)  # a blocked option's is huge
         found["choice"] = (torch.xlogy(labels.chances, labels.chances) - labels.chances * log_chances).sum(dim=1)
     return {name: masked_mean(miss, mask) for name, miss in found.items()}
+
+
+def imitation_loss(found: dict[str, Tensor], blind: dict[str, float]) -> Tensor:
+    """In shares of a blind student's misses, so that neither a narrow latent nor small actions count for less."""
+    weights = {"latent": 1 / blind["latent"], "action": 1 / blind["action"], "spread": SPREAD_WEIGHT, "choice": 1.0}
+    return torch.stack([weights[name] * miss for name, miss in found.items()]).sum()

@@ -24,6 +24,7 @@ class Manifest:
     source: dict[str, Any] | None  # the checkpoint that this run was transferred from
     transfer: dict[str, Any]  # what resuming needs of the plan and of its method
     files: dict[str, str] = field(default_factory=dict)  # name: SHA-256
+    model_error: float | None = None  # over several steps of held-out play
 
     def to_bytes(self) -> bytes:
         data = asdict(self)
@@ -41,7 +42,8 @@ class Manifest:
                     f"{FORMAT_VERSION}. Upgrade mlagents-transfer."
                 )
             plain = ("run_uuid", "behavior", "trainer_type", "step", "lesson", "score", "source", "transfer", "files")
-            return Manifest(blueprint=Blueprint.from_json(data), **{key: data[key] for key in plain})
+            given = {key: data[key] for key in plain}
+            return Manifest(blueprint=Blueprint.from_json(data), model_error=data.get("model_error"), **given)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise damaged(path) from error
 

@@ -21,6 +21,10 @@ class Opening:
         self._inquiry: Inquiry | None = None  # for as long as the data may still change the plan
         self._notes: list[str] = []
 
+    @property
+    def checkpoint(self) -> Checkpoint | None:
+        return self._source if isinstance(self._source, Checkpoint) else None
+
     def first_run(self, can_survey: bool) -> Run:
         if isinstance(self._source, Newcomer) and can_survey and not self._source.is_clearly_new:
             return self._survey("the source has no behaviour of this name, and others may yet connect")
@@ -63,7 +67,7 @@ class Opening:
 
     def _survey(self, why: str) -> Run:
         logger.info(f"Transfer plan for {self._starter.behavior} needs a moment of random play: {why}.")
-        return self._starter.survey(self._source if isinstance(self._source, Checkpoint) else None)
+        return self._starter.survey(self.checkpoint)
 
     def _start(self) -> Run:
         if self._source is None:

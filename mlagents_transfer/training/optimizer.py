@@ -46,6 +46,7 @@ class TransferOptimizer(Optimizer):
         self.anchor: Anchor | None = None
         self.added_actions: ActionChanges | None = None  # an anchor leaves these free
         self.warms_up = False  # while it does, only the critic and the world model learn here
+        self.holds_steady = False  # whether the encoder's outputs outlast a refresh, also without an anchor
         self.step = 0  # the run's, for the schedules
         extrinsic = settings.reward_signals[RewardSignalType.EXTRINSIC]
         self.gamma, self.strength = extrinsic.gamma, extrinsic.strength
@@ -79,7 +80,7 @@ class TransferOptimizer(Optimizer):
     def train(self, step: int) -> list[Curves]:
         self.step = step
         if "encoder" in self.graph.learning:
-            self.graph.encoder.refresh()
+            self.graph.refresh(steady=self.anchor is not None or self.holds_steady)
         return [self.update(batch) for batch in self.batches()]
 
     @timed
@@ -141,6 +142,9 @@ class TransferOptimizer(Optimizer):
 
     def start_parts(self, new_parts: frozenset[str]) -> None:
         """Called once, unless the run is resumed, with the parts that were not loaded."""
+
+    def take_over(self, earlier: "TransferOptimizer") -> None:
+        """From a run that the guard has ended."""
 
     def anchor_here(self) -> Anchor:
         self.anchor = Anchor(self.graph, self.added_actions)

@@ -39,7 +39,16 @@ class Run:
         }
         trainer_type, blueprint = self.optimizer.settings.trainer_type, self.graph.blueprint
         return Manifest(
-            self.run_uuid, self.behavior, trainer_type, step, blueprint, lesson, score, self.source, transfer
+            self.run_uuid,
+            self.behavior,
+            trainer_type,
+            step,
+            blueprint,
+            lesson,
+            score,
+            self.source,
+            transfer,
+            model_error=self.method.foresight.error,
         )
 
     def parts(self) -> dict[str, Tensors]:

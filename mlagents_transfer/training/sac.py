@@ -40,6 +40,10 @@ class SACTransferOptimizer(TransferOptimizer):
             share = TAUGHT_ENTROPY_SHARE if self.warms_up else 1
             self.graph.entropy.log_alpha.data.fill_(math.log(self.hyperparameters.init_entcoef * share))
 
+    def take_over(self, earlier: TransferOptimizer) -> None:
+        assert isinstance(earlier, SACTransferOptimizer)
+        self.replay, self._steps_taken_in = earlier.replay, earlier._steps_taken_in
+
     def add(self, chunk: Chunk) -> None:
         self.replay.add(chunk)
         self._steps_taken_in += len(chunk)

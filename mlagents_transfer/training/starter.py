@@ -9,7 +9,7 @@ from mlagents_envs.logging_util import get_logger
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import PARTS, Blueprint
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.spec import Actions, AgentSpec
+from mlagents_transfer.spec import Actions, AgentSpec, labels
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.manifest import Manifest
@@ -19,7 +19,13 @@ from mlagents_transfer.training.lessons import lesson_lines
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.transfer.action_changes import match_actions
+from mlagents_transfer.transfer.align.aligning import Aligning
+from mlagents_transfer.transfer.align.old_world import FEWEST_OLD_STEPS
 from mlagents_transfer.transfer.column_check import ColumnCheck
+from mlagents_transfer.transfer.feeds import Feed
+from mlagents_transfer.transfer.guard import Guard, ModelWitness
+from mlagents_transfer.transfer.pace import Record
+from mlagents_transfer.transfer.map_lines import entry_for
 from mlagents_transfer.transfer.plan import (
     Plan,
     Wishes,
@@ -30,7 +36,7 @@ from mlagents_transfer.transfer.plan import (
     trainable_parts,
 )
 from mlagents_transfer.transfer.probe import Probe, default_probe_steps
-from mlagents_transfer.transfer.refit import refit_for
+from mlagents_transfer.transfer.refit import WORTH_ALIGNING, Refit, refit_for
 from mlagents_transfer.transfer.report import describe_transfer
 from mlagents_transfer.transfer.reward_units import RewardGauge
 from mlagents_transfer.transfer.saved_play import SavedPlay
@@ -101,48 +107,96 @@ class RunStarter:
     ) -> Run:
         """`wishes` are the config's, with what the play that was `surveyed` has added. `lines` are for the plan."""
         wishes = wishes or self.wishes
-        teacher: GraphSource | OnnxSource
-        refitted: list[str]
+        refitted: list[str] = []
         if isinstance(source, OnnxSource):
-            run, teacher, refitted = self._from_onnx(source), source, []
+            run = self._from_onnx(source)
         else:
-            run, teacher, refitted = self._from_checkpoint(source, wishes, surveyed or self.recording())
+            run, refitted = self._from_checkpoint(source, wishes, surveyed or self.recording())
         plan, blueprint = run.plan, run.graph.blueprint
         reordered = ["their order was found from what each does"] * (wishes.action_map != self.wishes.action_map)
         more = {**(lines or {}), "sensors": refitted, "actions": reordered, "lesson": lesson_lines()}
         logger.info(describe_transfer(self.behavior, plan, self.wishes, source, blueprint, self.wire, more))
         run.action_map = wishes.action_map
-        if isinstance(run.method, Teaching):
-            assert plan.actions is not None
-            self._teach(run, Teacher(teacher, plan.feeds, plan.actions, blueprint.sizes.feature_size))
+        return self._begin(run)
+
+    def realigned(self, source: Checkpoint, wishes: Wishes, why: str) -> Run:
+        """By `align`, with no sensor taken to mean what it did."""
+        unmatched = {label: entry_for(None) for label in labels(self.wire.sensors)}
+        run, _ = self._from_checkpoint(source, replace(wishes, method="align", sensor_map=unmatched), self.recording())
+        logger.warning(why)
+        run.action_map = wishes.action_map
+        return self._begin(run)
+
+    def without_source(self, earlier: Run, kept: frozenset[str]) -> Run:
+        """A fresh start, but for the parts that are `kept`."""
+        graph = Graph(replace(earlier.graph.blueprint, option_generations=()))
+        for part in kept:
+            graph.parts[part].load_state_dict(earlier.graph.parts[part].state_dict())
+        if "encoder" not in kept:
+            for frames in earlier.method.probe.experience.all_observations():
+                graph.encoder.record([each.cpu().numpy() for each in frames])
+        graph.copy_to_targets()
+        run = self._assemble(graph, Plan(None, kept, trainable_parts(graph.blueprint, None, kept, self.wishes)))
+        run.source = {**(earlier.source or {}), "dropped_at": earlier.method.steps}
         return self._begin(run)
 
     def _from_onnx(self, source: OnnxSource) -> Run:
         blueprint = self._blueprint()
         run = self._assemble(Graph(blueprint), plan_from_onnx(source.spec, blueprint, self.wishes, self.wire))
         run.source = {"path": source.path.as_posix(), "run_uuid": None, "step": None, "score": None}
+        self._teach(run, source)
+        self._post_guard(run, None, None)
         return run
 
-    def _from_checkpoint(
-        self, source: Checkpoint, wishes: Wishes, recording: Recording
-    ) -> tuple[Run, GraphSource, list[str]]:
+    def _from_checkpoint(self, source: Checkpoint, wishes: Wishes, recording: Recording) -> tuple[Run, list[str]]:
         """With the plan's lines about a refit."""
         old, saved = source.manifest, SavedPlay(source)
         blueprint = self._blueprint(old.blueprint)
-        plan = plan_transfer(old.blueprint, blueprint, wishes, self.wire, self._left_over(source))
+        plan, old_graph, refitted = self._plan(source, saved, blueprint, wishes)
         assert plan.actions is not None and plan.wired is not None
         if "policy" in plan.loaded:
             generations = plan.actions.generations(old.blueprint.option_generations)
             blueprint = replace(blueprint, option_generations=generations)
-        graph, old_graph = Graph(blueprint), source.graph()
-        refitted, skilled = refit_for(self.behavior, plan, old_graph, saved, self.seed)
+        graph = Graph(blueprint)
         load_parts(plan, old_graph, graph)
         check = ColumnCheck(old_graph.encoder, plan.wired, recording) if plan.is_checked else None
         run = self._assemble(graph, plan, check)
         if isinstance(run.method, Surgery):
-            run.method.begin(self.behavior, RewardGauge(saved.recent), plan.loaded, plan.starts_skilled and skilled)
+            skilled = plan.starts_skilled and (refitted is None or refitted.keeps_skill)
+            run.method.begin(RewardGauge(saved.recent), plan.loaded, skilled)
+        elif isinstance(run.method, Aligning):
+            length = run.optimizer.sequence_length
+            run.method.begin(GraphSource(old_graph), saved, plan.feeds, plan.actions, plan.loaded, length)
+        elif isinstance(run.method, Teaching):
+            self._teach(run, GraphSource(old_graph))
+        if plan.starts_skilled and not run.method.fits:
+            has_model = isinstance(run.method, Surgery) and "forward" in plan.loaded
+            self._post_guard(run, Record.of(saved), ModelWitness(old_graph, saved, graph) if has_model else None)
         run.source = {"path": source.path.as_posix(), "run_uuid": old.run_uuid, "step": old.step, "score": old.score}
-        return run, GraphSource(old_graph), refitted
+        return run, [str(refitted)] if refitted else []
+
+    def _plan(
+        self, source: Checkpoint, saved: SavedPlay, blueprint: Blueprint, wishes: Wishes
+    ) -> tuple[Plan, Graph, Refit | None]:
+        """With the source's networks, refitted where the plan needs that."""
+        old, graph, has_probe = source.manifest.blueprint, source.graph(), saved.probe.steps >= FEWEST_OLD_STEPS
+        plan = plan_transfer(old, blueprint, wishes, self.wire, self._left_over(source), has_probe)
+        refitted = refit_for(self.behavior, plan, graph, saved, self.seed)
+        if refitted and refitted.after < WORTH_ALIGNING and wishes.method == "auto" and has_probe and plan.gains_inputs:
+            aligned = plan_transfer(old, blueprint, replace(wishes, method="align"), self.wire, self._left_over(source))
+            why = f"what is left gives only {refitted.after:.0%} of the source's decisions, and there are new inputs"
+            return replace(aligned, why=[why]), source.graph(), None
+        if refitted and not refitted.keeps_skill:
+            logger.warning(
+                f"Most of {self.behavior}'s skill hung on what is gone, so it has much to learn again. If a new sensor "
+                "takes over the old one's job, stop, put the old one back as it was, and name it in teacher_sensors."
+            )
+        return plan, graph, refitted
+
+    def _post_guard(self, run: Run, record: Record | None, witness: ModelWitness | None) -> None:
+        """It needs random play, and a source that was better than that in its own game."""
+        if self.settings.hyperparameters.probe_steps != 0 and (record is None or record.gain().is_clearly_positive):
+            run.method.guard = Guard(run.graph, run.method.probe.experience, record, witness)
 
     def _left_over(self, source: Checkpoint) -> list[int]:
         """The sensors that fed a teacher in the source's run already."""
@@ -168,8 +222,14 @@ class RunStarter:
         if isinstance(run.method, Teaching) and run.method.is_teaching:
             assert actions is not None
             size = saved.blueprint.sizes.feature_size
-            self._teach(run, Teacher.restore(transfer["state"]["teacher"], checkpoint.read("teacher"), actions, size))
+            teacher = Teacher.restore(transfer["state"]["teacher"], checkpoint.read("teacher"), actions, size)
+            run.method.begin(teacher, run.optimizer.sequence_length)
             run.method.restore_imitation(checkpoint.read("imitation"))
+        if isinstance(run.method, Aligning) and (kept := transfer["state"]["source"]):
+            assert actions is not None
+            source = GraphSource.restore(kept["blueprint"], checkpoint.read("source"))
+            play, feeds = SavedPlay(checkpoint, source.blueprint), [Feed.from_json(feed) for feed in kept["feeds"]]
+            run.method.begin(source, play, feeds, actions, loaded, run.optimizer.sequence_length)
         if run.method.warms_up:
             run.optimizer.begin_warm_up()
         logger.info(f"{self.behavior} resumes from {checkpoint.path}, at step {saved.step}.")
@@ -196,18 +256,18 @@ class RunStarter:
         return make_blueprint(self.spec, self.settings, self.algorithm, earlier)
 
     def _assemble(self, graph: Graph, plan: Plan, check: ColumnCheck | None = None) -> Run:
-        probe_steps = self.settings.hyperparameters.probe_steps
-        if probe_steps is None:
-            probe_steps = default_probe_steps(self.settings.max_steps)
-        probe = Probe(graph, probe_steps, trickle=plan.starts_skilled)
+        asked = self.settings.hyperparameters.probe_steps
+        steps = default_probe_steps(self.settings.max_steps) if asked is None else asked
+        probe = Probe(graph, steps, plan.starts_skilled, is_set=asked is not None)
         method = plan.method_class(graph, plan.trainable, probe, check, self.seed)
         optimizer = self.algorithm(graph, self.settings, plan.attaches_model, self.seed)
-        optimizer.added_actions = plan.actions
+        method.behavior, optimizer.added_actions, optimizer.holds_steady = self.behavior, plan.actions, method.fits
         return Run(self.behavior, self.wire, plan, method, optimizer)
 
-    def _teach(self, run: Run, teacher: Teacher) -> None:
-        assert isinstance(run.method, Teaching)
-        run.method.begin(self.behavior, teacher, run.optimizer.sequence_length)
+    def _teach(self, run: Run, source: GraphSource | OnnxSource) -> None:
+        assert isinstance(run.method, Teaching) and run.plan.actions is not None
+        teacher = Teacher(source, run.plan.feeds, run.plan.actions, run.graph.blueprint.sizes.feature_size)
+        run.method.begin(teacher, run.optimizer.sequence_length)
 
     def _begin(self, run: Run) -> Run:
         if run.method.warms_up:

@@ -23,6 +23,7 @@ from mlagents_transfer.training.launch import find_source
 from mlagents_transfer.training.opening import Opening
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.policy import TransferPolicy
+from mlagents_transfer.training.remedies import apply_verdict
 from mlagents_transfer.training.retry import retry_advice, with_retry
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.training.saver import PartsSaver
@@ -43,7 +44,8 @@ class TransferTrainer(RLTrainer):
     optimizer_class: ClassVar[type[TransferOptimizer]]
 
     model_saver: PartsSaver
-    run: Run  # these three exist once the agent's sensors are known
+    run: Run  # these four exist once the agent's sensors are known
+    _starter: RunStarter
     policy: TransferPolicy
     _reader: TrajectoryReader
 
@@ -71,6 +73,7 @@ class TransferTrainer(RLTrainer):
         self._has_updated = False
         self._refused = False
         self._opening: Opening | None = None  # until the plan is settled
+        self._source: Checkpoint | None = None  # after that, in a run that was not resumed
         self._has_warned_group_rewards = False
 
     @classmethod
@@ -103,6 +106,7 @@ class TransferTrainer(RLTrainer):
             starter = RunStarter(
                 self.brain_name, wire, spec.actions, self.trainer_settings, self.optimizer_class, self.seed
             )
+            self._starter = starter
             if self.load:
                 assert isinstance(self._origin, Checkpoint)
                 self.run = starter.resume(self._origin)
@@ -110,8 +114,9 @@ class TransferTrainer(RLTrainer):
             else:
                 self._opening = Opening(starter, self._origin)
                 self.run = self._opening.first_run(can_survey=self.is_training)
-                if self.run.method.teaches and not self.is_training:
-                    raise Refusal("--inference trains nothing, so this source cannot teach. Run without it first.")
+                if (self.run.method.teaches or self.run.method.fits) and not self.is_training:
+                    task = "teach" if self.run.method.teaches else "be fitted to the new sensors"
+                    raise Refusal(f"--inference trains nothing, so this source cannot {task}. Run without it first.")
         self._reader = TrajectoryReader(spec.actions, wire.kept)
         method = self.run.method if self.is_training else None
         network_settings = self.trainer_settings.network_settings
@@ -170,14 +175,20 @@ class TransferTrainer(RLTrainer):
     def _update_method(self, final: bool = False) -> None:
         try:
             if self._opening is not None and (successor := self._opening.next_run(self.run, final)):
-                self.run = successor
-                self.policy.switch(successor.graph, successor.method)
+                self._switch(successor)
             self.run.method.update(final)
         except Refusal:
             self._refused = True
             raise
-        if self.run.method.is_checked:
-            self._opening = None
+        if self._opening is not None and self.run.method.is_checked:
+            self._source, self._opening = self._opening.checkpoint, None
+        verdict, self.run.method.verdict = self.run.method.verdict, None
+        if verdict and (successor := apply_verdict(verdict, self.run, self._starter, self._source)):
+            self._switch(successor)
+
+    def _switch(self, successor: Run) -> None:
+        self.run = successor
+        self.policy.switch(successor.graph, successor.method)
 
     def _is_ready_update(self) -> bool:
         decisions, self._decisions = self.policy.decisions - self._decisions, self.policy.decisions
@@ -212,7 +223,8 @@ class TransferTrainer(RLTrainer):
             logger.error(str(with_retry(refusal, self._run_id)))
             return
         self._checkpoint()
-        if not (self._has_updated or self.should_still_train or self.run.method.is_teaching or not self.is_training):
+        has_warned = self.run.method.is_teaching or self.run.method.is_fitting
+        if not (self._has_updated or self.should_still_train or has_warned or not self.is_training):
             logger.warning(
                 f"{self.brain_name} reached max_steps without one update. To learn, raise max_steps well above "
                 "probe_steps plus buffer_size (PPO) or buffer_init_steps (SAC), and above the step that it resumed at."

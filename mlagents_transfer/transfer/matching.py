@@ -23,6 +23,10 @@ class SensorChanges:
     unplaced: list[tuple[int, int]] = field(default_factory=list)  # old and new: one sensor, with unknown columns
     rivals: list[tuple[int, int]] = field(default_factory=list)  # old and new: perhaps one sensor, renamed
 
+    def distrusted(self) -> "SensorChanges":
+        lost = dict.fromkeys(range(len(self.old)), "is not taken to mean what it did")
+        return SensorChanges(self.old, self.new, added=list(range(len(self.new))), lost=lost)
+
     def without(self, dropped: Collection[int], why: str) -> "SensorChanges":
         """The changes for an agent that lacks some of the new sensors."""
         places = {index: place for place, index in enumerate(i for i in range(len(self.new)) if i not in dropped)}

@@ -11,6 +11,9 @@ from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.recent import RecentPlay
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.column_check import ColumnCheck
+from mlagents_transfer.transfer.foresight import Foresight
+from mlagents_transfer.transfer.guard import Guard, Verdict
+from mlagents_transfer.transfer.pace import Record
 from mlagents_transfer.transfer.probe import Probe
 
 ACTING_PARTS = {"encoder", "policy", "entropy"}
@@ -39,7 +42,9 @@ class Method:
     freezes: ClassVar[tuple[str, ...]] = ()  # groups, where train_* is unset
     attaches_model: ClassVar[bool] = False  # whether the forward and reward losses move the encoder
     teaches: ClassVar[bool] = False  # whether the source plays: it then needs its sensors, and none of its parts
+    fits: ClassVar[bool] = False  # whether it finds the source's latent without its sensors
 
+    behavior = ""
     label_size = 0
 
     def __init__(
@@ -51,6 +56,9 @@ class Method:
         self.recent = RecentPlay(graph.blueprint.spec, graph.blueprint.sizes.memory_size)
         self.steps = 0
         self.curves: dict[str, float] = {}  # by their TensorBoard names, until the trainer takes them
+        self.foresight = Foresight(graph)
+        self.guard: Guard | None = None  # until it has given its verdict
+        self.verdict: Verdict | None = None  # until the trainer takes it
         self.check = check
         self.recording = None if check is None else check.recording
         self._rng = np.random.default_rng([seed, 2])
@@ -71,6 +79,16 @@ class Method:
         return False
 
     @property
+    def is_fitting(self) -> bool:
+        """While it is, the encoder is the method's to change."""
+        return False
+
+    @property
+    def wants_random_play(self) -> bool:
+        """From every agent, now."""
+        return self.guard is not None and self.guard.wants_random_play
+
+    @property
     def is_skilled(self) -> bool:
         """Whether the warm-up ends with a policy that is worth an anchor."""
         return False
@@ -81,12 +99,17 @@ class Method:
         return self.is_teaching
 
     def take_over(self, earlier: "Method") -> None:
-        """From the method that played before the plan was settled."""
+        """From the method that played before the plan was settled, or before the guard's verdict."""
         self.steps = earlier.steps
         self.probe.restore(earlier.probe.experience.state())
 
+    def release(self) -> None:
+        """The source's policy is worth no anchor."""
+
     def act(self, decisions: Decisions) -> None:
-        if not self.probe.is_whole:
+        if self.wants_random_play:
+            self._play_at_random(decisions, self.probe.choose_all(decisions.agents), Actor.PROBE)
+        elif not self.probe.is_whole:
             self._play_at_random(decisions, self.probe.choose(decisions.agents), Actor.PROBE)
         self._record(decisions)
 
@@ -111,12 +134,18 @@ class Method:
         self.steps += len(chunk)
         self.probe.observe(chunk)
         self.recent.observe(chunk)
+        if self.foresight.observe(chunk) and self.foresight.error is not None:
+            self.curves["Model/Multi-step Error"] = self.foresight.error
+        if self.guard is not None:
+            self.guard.observe(chunk, Actor.TEACHER if self.is_teaching else Actor.POLICY)
 
     def update(self, final: bool = False) -> None:
         """The method's own work, between two of the game's steps. `final`: no more experience will come."""
         if self.check is not None and (final or self.check.is_due):
             self.check.conclude()
             self.check = self.recording = None
+        if self.guard is not None and self.is_checked and not final and (verdict := self.guard.verdict()):
+            self.guard, self.verdict = None, verdict
 
     def may_train(self) -> frozenset[str]:
         """The parts that the algorithm may change now."""
@@ -124,7 +153,7 @@ class Method:
 
     def state(self) -> dict[str, Any]:
         """What resuming needs, as JSON."""
-        return {"steps": self.steps}
+        return {"steps": self.steps, "guard": self.guard and self.guard.state()}
 
     def parts(self) -> dict[str, dict[str, Tensor]]:
         """What resuming needs, as tensors."""
@@ -132,3 +161,5 @@ class Method:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.steps = state["steps"]
+        if guard := state.get("guard"):  # it watches anew, and by the score alone
+            self.guard = Guard(self.graph, self.probe.experience, Record.from_json(guard["record"]), None)

@@ -45,7 +45,7 @@ class Plan:
     unfit: Mapping[str, str] = field(default_factory=dict)  # why a part that the method would load is new
     actions: ActionChanges | None = None
     wired: SensorChanges | None = None  # from the source's sensors to all that the game sends
-    feeds: Sequence[Feed] = ()  # a teacher's inputs
+    feeds: Sequence[Feed] = ()  # a teacher's inputs, or what survives of the source's
     why: Sequence[str] = ()  # what made `auto` pass over the methods before this one
 
     @property
@@ -54,12 +54,21 @@ class Plan:
 
     @property
     def starts_skilled(self) -> bool:
-        return self.method_class.teaches or {"encoder", "policy"} <= self.loaded
+        return self.method_class.teaches or self.method_class.fits or {"encoder", "policy"} <= self.loaded
 
     @property
     def is_checked(self) -> bool:
         """Whether weights of the source will read the sensors, so that a wrong match would do harm."""
+        if self.method_class.fits:
+            return bool(self.wired and self.wired.matches)
         return self.method_class.teaches or "encoder" in self.loaded
+
+    @property
+    def gains_inputs(self) -> bool:
+        changes = self.sensors
+        return changes is not None and bool(
+            changes.added or any(None in (each.columns or ()) for each in changes.matches)
+        )
 
     @property
     def attaches_model(self) -> bool:
@@ -89,7 +98,12 @@ def plan_fresh(blueprint: Blueprint, wishes: Wishes) -> Plan:
 
 
 def plan_transfer(
-    old: Blueprint, new: Blueprint, wishes: Wishes, wire: Wire | None = None, left_over: Collection[int] = ()
+    old: Blueprint,
+    new: Blueprint,
+    wishes: Wishes,
+    wire: Wire | None = None,
+    left_over: Collection[int] = (),
+    has_probe: bool = True,
 ) -> Plan:
     """`left_over` are the sensors on the `wire` that fed a teacher in the source's run already."""
     wire = wire or Wire(new.spec.sensors)
@@ -102,13 +116,14 @@ def plan_transfer(
         if part not in old.parts:
             return ["the source has none"]
         # A student's encoder may start from the weights of whichever sensors it shares with the teacher.
-        needs_all = part == "encoder" and not (method.teaches and sensors.matches)
+        needs_all = part == "encoder" and not (method.teaches and sensors.matches) and not method.fits
         return (_lost(sensors) + _resized(sensors) if needs_all else []) + new.changes_since(old, part)
 
     def hindrances(method: type[Method], insisted: Collection[str] = ()) -> list[str]:
         # load_model asks for the models that the source has, not for one that was switched on since.
         parts = [part for part in new.own_parts if part in old.parts and (part in method.needs or part in insisted)]
-        return (_lost(wired) if method.teaches else []) + [why for part in parts for why in obstacles(method, part)]
+        own = _lost(wired) if method.teaches else _unfittable(wishes, has_probe) if method.fits else []
+        return own + [why for part in parts for why in obstacles(method, part)]
 
     insisted = [part for part in PARTS if wishes.load.get(PARTS[part].group)]
     candidates = [name for name, method in METHODS.items() if method.automatic]
@@ -118,15 +133,21 @@ def plan_transfer(
         if method.automatic:
             _refuse_unused(wire, old.spec, {match.new for match in wired.matches}.union(left_over))
         reasons = list(dict.fromkeys(hindrances(method, insisted)))
+        if reasons and method.fits and wishes.method == "auto":
+            reasons = list(dict.fromkeys([*passed_over, *reasons]))
         if not reasons:
             wanted = [
                 part for part in new.own_parts if wishes.load.get(PARTS[part].group, PARTS[part].group in method.loads)
             ]
             unfit = {part: "; ".join(found) for part in wanted if (found := obstacles(method, part))}
             loaded = frozenset(wanted).difference(unfit)
-            if not (loaded or method.teaches):
+            if method.fits and not _misses_something(sensors):
+                # Asked for, though every sensor seems to be there: so they no longer mean what they did.
+                wired = wired.distrusted()
+                sensors = wired.without(wire.for_teacher, "")
+            if not (loaded or method.teaches or method.fits):
                 raise Refusal("The load_* keys leave nothing to load. Remove one, or train without a source.")
-            feeds = feeds_for(wired) if method.teaches else []
+            feeds = feeds_for(wired) if method.teaches else feeds_for(sensors) if method.fits else []
             trainable = trainable_parts(new, name, loaded, wishes)
             return Plan(name, loaded, trainable, sensors, unfit, actions, wired, feeds, passed_over)
     others = {name: method for name, method in METHODS.items() if name != wishes.method and not hindrances(method)}
@@ -148,6 +169,16 @@ def plan_from_onnx(old: AgentSpec, new: Blueprint, wishes: Wishes, wire: Wire) -
 
 def _lost(sensors: SensorChanges) -> list[str]:
     return [f"the sensor {sensors.old[index]} {why}" for index, why in sensors.lost.items()]
+
+
+def _unfittable(wishes: Wishes, has_probe: bool) -> list[str]:
+    frozen = ["`train_encoder: false` leaves `align` nothing to fit"] * (wishes.train.get("encoder") is False)
+    return frozen + ["the source saved too little random play for `align` (probe_steps)"] * (not has_probe)
+
+
+def _misses_something(sensors: SensorChanges) -> bool:
+    kept = sum(len({was for was, _ in match.links(sensors.old[match.old])}) for match in sensors.matches)
+    return kept < sum(sensor.columns for sensor in sensors.old)
 
 
 def _resized(sensors: SensorChanges) -> list[str]:

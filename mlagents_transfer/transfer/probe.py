@@ -21,8 +21,12 @@ def default_probe_steps(max_steps: int) -> int:
 
 
 class Probe:
-    def __init__(self, graph: Graph, steps: int, trickle: bool) -> None:
-        """With `trickle`, a few agents at a time play whole episodes at random, and the others show their skill."""
+    def __init__(self, graph: Graph, steps: int, trickle: bool, is_set: bool = False) -> None:
+        """With `trickle`, a few agents at a time play whole episodes at random, and the others show their skill.
+
+        `is_set`: the config asks for these `steps`.
+        """
+        self.least_steps = steps if is_set else 0
         self.experience = Rollout(graph.blueprint.spec, graph.blueprint.sizes.memory_size, capacity=steps + steps // 4)
         self._steps = steps
         self._trickle = trickle
@@ -42,6 +46,11 @@ class Probe:
         if self._trickle:
             self._allowance += TRICKLE_SHARE * len(agents) - len(rows)
         return rows
+
+    def choose_all(self, agents: Sequence[str]) -> np.ndarray:
+        """For a method that needs random play now, even if the probe is whole."""
+        self._played += len(agents)
+        return np.arange(len(agents))
 
     def _trickling(self, agents: Sequence[str]) -> list[bool]:
         starting = [agent for agent in agents if agent not in self._probing]

@@ -28,6 +28,7 @@ MOST_UPDATES, LEAST_UPDATES, MOST_VALUES = 1500, 200, 400_000_000  # the game wa
 LOOKS = 10  # at the held-out rows. The best encoder among them is kept.
 STRETCH, HELD_OUT_EVERY, MOST_HELD_OUT = 32, 8, 256  # neighbouring rows are alike, so whole stretches are held out
 SKILLED = 0.5
+WORTH_ALIGNING = 0.7  # below it, new inputs may well hold what is missing
 
 
 @dataclass(frozen=True)
@@ -43,28 +44,22 @@ class Refit:
         return self.after >= SKILLED
 
     def __str__(self) -> str:
+        if not self.rows:
+            return "the source saved too few observations to refit the encoder without what is gone"
         return (
             f"the encoder has learnt to do without what is gone, on {self.rows} of the source's observations: it keeps "
             f"{self.after:.0%} of its decisions, up from {self.before:.0%}"
         )
 
 
-def refit_for(behavior: str, plan: Plan, source: Graph, saved: SavedPlay, seed: int) -> tuple[list[str], bool]:
-    """If the plan needs it. Gives the plan's lines about it, and whether the source is still skilled."""
+def refit_for(behavior: str, plan: Plan, source: Graph, saved: SavedPlay, seed: int) -> Refit | None:
+    """If the plan needs it."""
     assert plan.wired is not None
     may_change = plan.method_class.teaches or "encoder" in plan.trainable
-    if not (plan.is_checked and may_change and loses_something(source, plan.wired)):
-        return [], True
+    if plan.method_class.fits or not (plan.is_checked and may_change and loses_something(source, plan.wired)):
+        return None
     logger.info(f"Refitting {behavior}'s encoder to do without what is gone. The game waits for this.")
-    outcome = refit(source, plan.wired, [saved.probe, saved.recent], seed)
-    if outcome is None:
-        return ["the source saved too few observations to refit the encoder without what is gone"], True
-    if not outcome.keeps_skill:
-        logger.warning(
-            f"Most of {behavior}'s skill hung on what is gone, so it has much to learn again. If a new sensor takes "
-            "over the old one's job, stop, put the old one back as it was, and name it in teacher_sensors."
-        )
-    return [str(outcome)], outcome.keeps_skill
+    return refit(source, plan.wired, [saved.probe, saved.recent], seed) or Refit(0, 1.0, 1.0)
 
 
 def loses_something(source: Graph, changes: SensorChanges) -> bool:

@@ -66,11 +66,15 @@ def _sensor_lines(plan: Plan, wire: Wire) -> list[str]:
     changes = plan.wired
     assert changes is not None
     guess = " (a guess, checked on the first observations)" if plan.is_checked else " (a guess)"
-    held = "is removed, and held at its mean" if plan.is_checked else "is removed"
+    held = "is removed, and held at its mean" if plan.is_checked and not plan.method_class.fits else "is removed"
     words = {match.new: (match.change or "unchanged") + guess * match.guessed for match in changes.matches}
+    if plan.method_class.fits:
+        words = {index: text.replace("held at their mean", "fitted") for index, text in words.items()}
     for index in wire.for_teacher:
         words[index] = (
-            f"{words[index]}; {_TEACHERS}" if index in words and plan.feeds else "not needed, and not in the export"
+            f"{words[index]}; {_TEACHERS}"
+            if index in words and plan.method_class.teaches
+            else "not needed, and not in the export"
         )
     lines = [f"{sensor}: {words.get(index, 'new')}" for index, sensor in enumerate(changes.new)]
     fates = {**changes.lost, **dict.fromkeys(changes.removed, held)}
@@ -91,6 +95,7 @@ def _part_lines(plan: Plan, blueprint: Blueprint) -> list[str]:
     for part in blueprint.own_parts:
         if part in plan.loaded:
             fate = "loaded" if part in plan.trainable else "loaded and frozen"
+            fate += " and fitted" * (part == "encoder" and plan.method_class.fits)
         else:
             fate = f"new ({plan.unfit[part]})" if part in plan.unfit else "new"
         by_fate.setdefault(fate, []).append(part)

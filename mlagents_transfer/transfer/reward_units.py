@@ -6,7 +6,6 @@ from collections.abc import Collection
 import numpy as np
 import torch
 
-from mlagents_transfer.experience.columns import NO_ROW
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.graph import Graph
 
@@ -18,24 +17,28 @@ class RewardGauge:
     """Compares the size of the rewards with that in the source's last play."""
 
     def __init__(self, recent: Rollout) -> None:
-        self._old = np.abs(recent["reward"][recent["next"] != NO_ROW])
+        self._old = recent.rewards
         self._new = np.zeros(0)
 
     def note(self, rewards: np.ndarray) -> None:
-        self._new = np.append(self._new, np.abs(rewards))
+        self._new = np.append(self._new, rewards)
 
     @property
     def is_sure(self) -> bool:
         return np.count_nonzero(self._new) >= ENOUGH_REWARDS
 
     def factor(self) -> float | None:
-        """None unless it is beyond doubt."""
-        sides = self._old, self._new
-        if min(map(np.count_nonzero, sides)) < FEWEST_REWARDS:
-            return None
-        error = math.hypot(*(side.std() / side.mean() / len(side) ** 0.5 for side in sides))
-        factor = float(self._new.mean() / self._old.mean())
-        return factor if abs(math.log(factor)) > math.log(LEAST_FACTOR) + 2 * error else None
+        return reward_factor(self._old, self._new)
+
+
+def reward_factor(old: np.ndarray, new: np.ndarray) -> float | None:
+    """Between the rewards of like play. None unless it is beyond doubt."""
+    sides = np.abs(old), np.abs(new)
+    if min(map(np.count_nonzero, sides)) < FEWEST_REWARDS:
+        return None
+    error = math.hypot(*(side.std() / side.mean() / len(side) ** 0.5 for side in sides))
+    factor = float(sides[1].mean() / sides[0].mean())
+    return factor if abs(math.log(factor)) > math.log(LEAST_FACTOR) + 2 * error else None
 
 
 @torch.no_grad()

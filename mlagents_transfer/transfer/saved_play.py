@@ -3,14 +3,17 @@
 from functools import cached_property
 
 from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.storage.checkpoint import Checkpoint
 
 
 class SavedPlay:
     """Either part may be empty."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self._checkpoint = checkpoint
+    def __init__(self, checkpoint: Checkpoint, of_source: Blueprint | None = None) -> None:
+        """`of_source`: the copy that a run keeps of its own source's play, for as long as it needs that."""
+        self._checkpoint, self._prefix = checkpoint, "source_" if of_source else ""
+        self._blueprint = of_source or checkpoint.manifest.blueprint
 
     @cached_property
     def probe(self) -> Rollout:
@@ -21,7 +24,7 @@ class SavedPlay:
         return self._read("recent")
 
     def _read(self, part: str) -> Rollout:
-        blueprint = self._checkpoint.manifest.blueprint
+        blueprint, part = self._blueprint, self._prefix + part
         play = Rollout(blueprint.spec, blueprint.sizes.memory_size, 1)
         if self._checkpoint.has(part):
             play.restore(self._checkpoint.read(part))

@@ -10,7 +10,7 @@ from mlagents_transfer.experience.columns import NO_ROW, to_tensor
 from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.adam import NamedAdam, rate_share
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.objectives.imitation import Labels, blind_misses, misses
+from mlagents_transfer.objectives.imitation import Labels, blind_misses, imitation_loss, misses
 
 MOST_ROWS, MOST_VALUES = 50_000, 500_000_000  # that the lessons may hold
 BATCH = 64
@@ -18,7 +18,6 @@ RATE = 3e-3
 UPDATES_PER_STEP = 0.5
 EAGER_STEPS = 2000  # after these, the rate and the updates per step ease off as 1/√steps
 MOST_UPDATES_AT_ONCE = 32  # the game waits for them
-SPREAD_WEIGHT = 10.0
 
 
 class Student:
@@ -71,7 +70,7 @@ class Student:
             self._graph.encoder.refresh()
         while self._due >= 1:
             self._due -= 1
-            self._loss(self._sample()).backward()
+            imitation_loss(misses(self._graph, self._sample()), self._blind).backward()
             self._adam.step(dict.fromkeys(self._parts, RATE * ease))
         self._graph.follow("target_encoder", 1.0)
 
@@ -86,13 +85,3 @@ class Student:
     def _sample(self) -> Batch:
         width = max(BATCH // self._length, 4)
         return self._lessons.sample(self._rng, width, self._length, {"label": self._labels})
-
-    def _loss(self, batch: Batch) -> Tensor:
-        blind = self._blind  # so that neither a narrow latent nor small actions count for less
-        weights = {
-            "latent": 1 / blind["latent"],
-            "action": 1 / blind["action"],
-            "spread": SPREAD_WEIGHT,
-            "choice": 1.0,
-        }
-        return torch.stack([weights[name] * miss for name, miss in misses(self._graph, batch).items()]).sum()

@@ -21,20 +21,22 @@ class Surgery(Method):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._behavior = ""
         self._began = 0  # the step from which the settling counts
         self._skilled = True
         self._gauge: RewardGauge | None = None
         self._in_old_units: frozenset[str] = frozenset()
 
-    def begin(self, behavior: str, gauge: RewardGauge, loaded: frozenset[str], skilled: bool) -> None:
+    def begin(self, gauge: RewardGauge, loaded: frozenset[str], skilled: bool) -> None:
         """Not called in a run that resumes."""
-        self._behavior, self._gauge, self._skilled = behavior, gauge, skilled
+        self._gauge, self._skilled = gauge, skilled
         self._in_old_units = loaded & self.trainable
 
     def take_over(self, earlier: Method) -> None:
         super().take_over(earlier)
         self._began = self.steps
+
+    def release(self) -> None:
+        self._skilled = False
 
     @property
     def warms_up(self) -> bool:
@@ -62,7 +64,7 @@ class Surgery(Method):
                 change_units(self.graph, factor, self._in_old_units)
                 self._began = self.steps
                 logger.info(
-                    f"{self._behavior}, step {self.steps}: its rewards are about {factor:.3g} times the source's. The "
+                    f"{self.behavior}, step {self.steps}: its rewards are about {factor:.3g} times the source's. The "
                     "policy is kept, and the value and the reward model are refitted first."
                 )
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from mlagents_transfer.experience.columns import to_tensor
+from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.storage.onnx_source import Answer, OnnxSource
@@ -25,6 +26,12 @@ class GraphSource(nn.Module):
         self.blueprint = graph.blueprint
         self.encoder, self.policy = graph.encoder, graph.policy
         self.memory_size = graph.blueprint.sizes.memory_size
+
+    @staticmethod
+    def restore(blueprint: dict[str, Any], tensors: dict[str, Tensor]) -> "GraphSource":
+        source = GraphSource(Graph(Blueprint.from_json(blueprint)))
+        source.load_state_dict(tensors)
+        return source
 
     @torch.no_grad()
     def latent(self, observations: list[np.ndarray]) -> Tensor:
@@ -63,6 +70,21 @@ class Teacher:
             answer = self._source.answer(inputs, self._allowed_of_old(allowed), memory)
         if self._source.memory_size:
             self._memories.update(zip(agents, answer.memory))
+        return self._columns(latent, answer, allowed)
+
+    def label_play(self, z: Tensor, play: Rollout) -> np.ndarray:
+        """The same for each row of stored play, given the source's latent for it."""
+        assert isinstance(self._source, GraphSource)
+        allowed, memory = play["allowed"], np.zeros((play.rows + 1, self._source.memory_size), np.float32)
+        if self._source.memory_size:
+            positions = play.positions()
+            for rows in (np.flatnonzero(positions == position) for position in range(positions.max())):
+                answer = self._source.answer(z[rows], self._allowed_of_old(allowed[rows]), memory[rows])
+                memory[play["next"][rows]] = answer.memory  # a chain's last goes to the spare row
+        answer = self._source.answer(z, self._allowed_of_old(allowed), memory[:-1])
+        return self._columns(z.cpu().numpy()[:, : self.latent_size], answer, allowed)
+
+    def _columns(self, latent: np.ndarray, answer: Answer, allowed: np.ndarray) -> np.ndarray:
         action = _moved(answer.action, self._actions.continuous, 0.0).clip(-1, 1)
         spread = _moved(answer.spread, self._actions.continuous, NEW_SPREAD).clip(0, 1)
         return np.hstack([latent, action, spread, self._chances(answer.chances, allowed)]).astype(np.float32)
@@ -106,8 +128,7 @@ class Teacher:
         if state["blueprint"] is None:
             source = OnnxSource(Path("teacher.safetensors"), tensors["onnx"].numpy().tobytes())
         else:
-            source = GraphSource(Graph(Blueprint.from_json(state["blueprint"])))
-            source.load_state_dict(tensors)
+            source = GraphSource.restore(state["blueprint"], tensors)
         return Teacher(source, [Feed.from_json(feed) for feed in state["feeds"]], actions, feature_size)
 
 

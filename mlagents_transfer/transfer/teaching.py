@@ -34,13 +34,12 @@ class Teaching(Method):
         self._shaker = Shaker(self.graph.policy.actions, self._rng)
         self._teacher: Teacher | None = None  # and the student: both go once the hand-over is done
         self._student: Student | None = None
-        self._behavior = ""
         self._decisions = 0  # since the last update
 
-    def begin(self, behavior: str, teacher: Teacher, sequence_length: int) -> None:
+    def begin(self, teacher: Teacher, sequence_length: int) -> None:
         """Not called in a run that resumes after its hand-over."""
         actions = self.graph.policy.actions
-        self._behavior, self._teacher = behavior, teacher
+        self._teacher = teacher
         self.label_size = teacher.latent_size + 2 * actions.continuous + actions.options
         seed = int(self._rng.integers(2**31))
         self._student = Student(
@@ -104,7 +103,7 @@ class Teaching(Method):
         if final:
             if self.handover.is_teaching:
                 logger.warning(
-                    f"{self._behavior} was still being taught, so its export may not have all of the source's skill. "
+                    f"{self.behavior} was still being taught, so its export may not have all of the source's skill. "
                     "To finish, keep the sensors as they are and use --resume, with max_steps high enough."
                 )
             return
@@ -125,7 +124,7 @@ class Teaching(Method):
         self._decisions = 0
 
     def _announce(self) -> None:
-        handover, when = self.handover, f"{self._behavior}, step {self.steps}:"
+        handover, when = self.handover, f"{self.behavior}, step {self.steps}:"
         figures = f"It has {handover.standing or 0:.0%} of the teacher's score (imitation error {handover.error:.2f})."
         if handover.phase == TRYING:
             logger.info(f"{when} the student starts to play (imitation error {handover.error:.2f}).")

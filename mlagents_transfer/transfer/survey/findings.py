@@ -37,7 +37,8 @@ class Findings:
             f"{behavior}'s sensors cannot be matched to the source's, so nothing was trained or saved:"
             + "".join(f"\n  - {doubt}" for doubt in self.doubts)
             + "\nThis is the likeliest map, with positions counted from 0. Correct it where it is wrong, and put it "
-            f"under its hyperparameters:\n  {map_line({**stated, **self.likeliest})}"
+            f"under its hyperparameters (or set `transfer_method: align`, which needs no map):"
+            f"\n  {map_line({**stated, **self.likeliest})}"
         )
 
 
@@ -123,6 +124,12 @@ class Reader:
             self._keep(old, new, costs, untied(usual), guessed, is_open)
         elif best.lead >= CLEAR and not unlike and not moved and len(entry["removed"]) < was.width:
             self.findings.found[self._new_names[new]] = {**entry, "basis": FOUND}
+        elif (
+            self._comparison.knows_habits
+            and len(entry["removed"]) + len(unlike_columns(best.origins, costs)) > was.width / 2
+            and now.width >= was.width
+        ):
+            self._rewritten(old, new)
         else:
             self._doubt(new, entry, f"{now} was {was}, and the data do not show for sure which values came or went")
 
@@ -131,7 +138,12 @@ class Reader:
         was, now = self._changes.old[old], self._changes.new[new]
         unlike = unlike_columns(at_the_end(was.width, now.width), costs)
         finding = f"{now} does not look like the source's {was}: its columns {spans(unlike)} behave otherwise"
-        if guessed and len(unlike) > MOST_UNLIKE_SHARE * was.width:
+        if (
+            self._comparison.knows_habits
+            and len(unlike) > (MOST_UNLIKE_SHARE if guessed or was.width != now.width else 1) * was.width
+        ):
+            self._rewritten(old, new)
+        elif guessed and len(unlike) > MOST_UNLIKE_SHARE * was.width:
             self._doubt(new, entry_for(None), f"{finding}. If it is that sensor all the same, give its name for null")
         elif unlike:
             self.findings.may_clear_up = True
@@ -161,6 +173,12 @@ class Reader:
             f"{sensor} is a ray sensor, which does not grow at its end, and no data show its Max Ray Degrees. Copy "
             "the old and the new values from the Inspector; list the tags by name, unless only the last ones changed",
             may_clear_up=bool(was and now and was.per_direction == now.per_direction),
+        )
+
+    def _rewritten(self, old: int, new: int) -> None:
+        self.findings.found[self._new_names[new]] = entry_for(None)
+        self.findings.reasons.append(
+            f"{self._changes.new[new]} does not behave like the source's {self._changes.old[old]}"
         )
 
     def _doubt(self, new: int, likeliest: Entry, why: str, may_clear_up: bool = True) -> None:

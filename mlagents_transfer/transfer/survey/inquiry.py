@@ -8,6 +8,7 @@ from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor, labels
 from mlagents_transfer.transfer.action_changes import match_actions
 from mlagents_transfer.transfer.column_check import ColumnCheck
+from mlagents_transfer.transfer.map_lines import entry_for
 from mlagents_transfer.transfer.match import is_picture, plain_name
 from mlagents_transfer.transfer.matching import SensorChanges, match_sensors
 from mlagents_transfer.transfer.plan import Wishes
@@ -74,6 +75,9 @@ class Inquiry:
                 "The actions are taken to be in their old order, but do not quite do what they did. If an actuator was "
                 "renamed or added, stop, and give each action's old position in action_map."
             )
+        if wishes.method == "align" and findings.doubts:
+            unmatched = dict.fromkeys(findings.likeliest, entry_for(None))
+            return replace(wishes, sensor_map={**(wishes.sensor_map or {}), **unmatched}), Findings()
         if wishes.method == "auto" and not findings.doubts and (woken := self._woken_lists(wishes, recording)):
             wishes = replace(wishes, method="teacher")
             findings.reasons += [f"some entities of {each} were all zeros to the source, and unseen" for each in woken]

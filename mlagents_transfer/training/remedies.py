@@ -1,0 +1,75 @@
+"""Carries out the guard's verdict, as far as the config leaves that open, and says so in one line."""
+
+import contextlib
+from dataclasses import replace
+
+from mlagents_envs.logging_util import get_logger
+
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.networks.blueprint import PARTS
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.training.run import Run
+from mlagents_transfer.training.starter import RunStarter
+from mlagents_transfer.transfer.guard import Remedy, Verdict
+from mlagents_transfer.transfer.plan import Wishes
+
+logger = get_logger(__name__)
+
+_WORLD = frozenset({"encoder", "action_encoder", "forward", "inverse"})  # what no reward has a part in
+
+
+def apply_verdict(verdict: Verdict, run: Run, starter: RunStarter, source: Checkpoint | None) -> Run | None:
+    """The run that takes over, if any. A resumed run has no `source` any more."""
+    finding, wishes = f"{run.behavior}, step {run.method.steps}: {verdict.why}.", starter.wishes
+    if verdict.remedy == Remedy.KEEP:
+        if verdict.why:
+            model = "is refitted" if "forward" in run.plan.trainable else "stays frozen, as the config asks"
+            logger.info(f"{finding} The policy is kept, and the world model {model}.")
+        return None
+    if verdict.remedy == Remedy.RELEASE:
+        run.method.release()
+        run.optimizer.anchor = None
+        logger.warning(f"{finding} The policy is kept, but is free to move far from the source's.")
+        return None
+    if obstacle := _obstacle(wishes):
+        logger.warning(
+            f"{finding} The source seems to hurt, but stays, since the config has `{obstacle}`. Remove that."
+        )
+        return None
+
+    successor = None
+    if verdict.remedy == Remedy.REALIGN and source is not None:
+        with contextlib.suppress(Refusal):  # such as for a source without a probe
+            successor = starter.realigned(
+                source,
+                replace(wishes, action_map=run.action_map),
+                f"{finding} Values may have been reordered or rescaled, so `align` takes over.",
+            )
+    if successor is None:
+        kept = run.plan.loaded & (_pinned(wishes) | (_WORLD if verdict.remedy == Remedy.RELEARN else frozenset()))
+        successor = starter.without_source(run, kept)
+        fate = f"Only these parts are kept: {', '.join(sorted(kept))}." if kept else "It starts afresh."
+        logger.warning(f"{finding} The source is dropped. {fate}")
+    successor.run_uuid = run.run_uuid
+    successor.method.take_over(run.method)
+    successor.optimizer.take_over(run.optimizer)
+    return successor
+
+
+def _pinned(wishes: Wishes) -> frozenset[str]:
+    return frozenset(
+        name for name, part in PARTS.items() if wishes.load.get(part.group) or wishes.train.get(part.group) is False
+    )
+
+
+def _obstacle(wishes: Wishes) -> str | None:
+    """What the user set that dropping the policy would override. A policy is lost with its encoder, too."""
+    if wishes.method != "auto":
+        return f"transfer_method: {wishes.method}"
+    return (
+        "load_policy: true"
+        if wishes.load.get("policy")
+        else "train_policy: false"
+        if "policy" in _pinned(wishes)
+        else None
+    )

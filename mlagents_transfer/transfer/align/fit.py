@@ -1,0 +1,127 @@
+"""Fits a map from the new sensors to the old state, first on random play, then on the agent's own."""
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mlagents_transfer.experience.columns import to_tensor
+from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.spec import AgentSpec
+from mlagents_transfer.transfer.action_changes import ActionChanges
+from mlagents_transfer.transfer.align.clues import events
+from mlagents_transfer.transfer.align.facts import facts_of, facts_of_play
+from mlagents_transfer.transfer.align.features import Features
+from mlagents_transfer.transfer.align.linear import ridge
+from mlagents_transfer.transfer.align.misfit import Maps, Misfit
+from mlagents_transfer.transfer.align.old_world import OldWorld
+from mlagents_transfer.transfer.align.search import Search
+from mlagents_transfer.transfer.align.track import Track
+from mlagents_transfer.transfer.align.twins import find_twins, is_flag
+from mlagents_transfer.transfer.feeds import Feed
+from mlagents_transfer.transfer.reward_units import reward_factor
+
+BENDS, BEND_SIZE = 96, 0.3
+STEPS_PER_VALUE, ENOUGH_EVENTS = 250, 40  # that a probe should hold
+FEWEST_STEPS, MOST_STEPS = 1000, 3000
+MOST_TWINS = 512
+TWIN_GROWTH, TWIN_MARGIN = 1.4, 0.1  # on how far the source's own state strays from its course
+
+
+@dataclass(frozen=True)
+class Fit:
+    features: Features
+    maps: Maps  # the best first
+    is_of_twins: bool = False
+
+    def __call__(self, facts: Tensor) -> Tensor:
+        return self.maps.pick(slice(1))(self.features(facts))[0]
+
+
+Fitting = Generator[float, None, Fit]  # yields the cost of each piece of its work
+
+
+class Fitter:
+    def __init__(
+        self, old: OldWorld, spec: AgentSpec, feeds: Sequence[Feed], actions: ActionChanges, probe: Rollout
+    ) -> None:
+        """`feeds` give what survives of the source's sensors. The `probe` is still growing."""
+        self.old, self.feeds, self._spec, self._actions, self._probe = old, feeds, spec, actions, probe
+        blank = [torch.zeros(1, *sensor.shape) for sensor in spec.sensors]
+        self._known = ~self._surviving_state(blank)[0].isnan()
+        self.misfit: float | None = None  # of the last fit
+
+    @property
+    def reward_factor(self) -> float:
+        return reward_factor(self.old.plays[0].rewards, self._probe.rewards) or 1.0
+
+    def wanted_steps(self) -> int:
+        """Of random play: more for a larger state, and where rewards and endings are rare."""
+        old = self.old
+        seen = sum(map(len, events(old.probe, old.dynamics)[:3]))
+        for_events = ENOUGH_EVENTS * len(old.probe.steps) / max(seen, 1)
+        return int(np.clip(max(STEPS_PER_VALUE * int((~self._known).sum()), for_events), FEWEST_STEPS, MOST_STEPS))
+
+    def search(self, trust_twins: bool) -> Fitting:
+        """Where the old values are plainly among the new ones, no search could do better than to pair them."""
+        probe = self._track(self._probe)
+        features = Features(probe.facts, BENDS, BEND_SIZE)
+        search = self._search(features, probe)
+        hints = search.misfit.first_guess()
+        if max(probe.facts.shape[1], self.old.dynamics.size) <= MOST_TWINS:
+            values, bounded = yield from find_twins(self.old.probe, probe, self.old.dynamics)
+            hints = yield from search.rescale(_linear_map(features, probe.facts, values), ~bounded)
+            if trust_twins and self._are_plausible(search, hints, values):
+                return self._concluded(search, Fit(features, hints, is_of_twins=True))
+        return (yield from self.improve(Fit(features, (yield from search.from_scratch(hints))), None))
+
+    def improve(self, fit: Fit, own: Rollout | None) -> Fitting:
+        """With all the random play that there is by now."""
+        search = self._search(fit.features, self._track(self._probe), None if own is None else self._track(own))
+        maps = yield from search.polish(fit.maps if own is None else fit.maps.pick(slice(1)))
+        return self._concluded(search, Fit(fit.features, maps))
+
+    @torch.no_grad()
+    def old_features(self, fit: Fit, play: Rollout) -> Iterator[Tensor]:
+        """What the source's front ends would have given, a part of the play at a time."""
+        for frames in play.all_observations():
+            yield self.old.features(fit(facts_of(self._spec.sensors, frames)), self._survivors(frames))
+
+    def _concluded(self, search: Search, fit: Fit) -> Fit:
+        self.misfit = search.misfit.courses(fit.maps.pick(slice(1))).mean().item()
+        return fit
+
+    def _are_plausible(self, search: Search, twins: Maps, values: Tensor) -> bool:
+        strays, usual = search.misfit.courses(twins).mean(), search.misfit.course_of(self.old.held_out).mean()
+        # Flags, such as a ray's, jump about too much for their course to tell. But that each has found a flag does.
+        flags = is_flag(values) & is_flag(self.old.probe.facts)
+        return bool(strays < TWIN_GROWTH * usual + TWIN_MARGIN or flags.float().mean() > 0.5)
+
+    def _search(self, features: Features, probe: Track, own: Track | None = None) -> Search:
+        seen, own = (track and track.seen_as(features(track.facts)) for track in (probe, own))
+        assert seen is not None
+        known = torch.cat([self._surviving_state(frames) for frames in self._probe.all_observations()])
+        known = known[: len(probe)].nan_to_num(0.0)
+        shared = self.old.probe.facts[:, self._known], known[:, self._known]
+        misfit = Misfit(self.old.dynamics, self.old.probe, seen, own, features.straight, shared)
+        return Search(misfit, features.straight, _linear_map(features, probe.facts, known), self._known)
+
+    def _track(self, play: Rollout) -> Track:
+        track = Track.of(play, facts_of_play(self._spec.sensors, play), self._spec.actions, self._actions)
+        return replace(track, reward=track.reward / self.reward_factor)
+
+    def _survivors(self, frames: list[Tensor]) -> list[Tensor]:
+        arrays = [each.cpu().numpy() for each in frames]
+        return [to_tensor(feed.read(arrays)) for feed in self.feeds]
+
+    def _surviving_state(self, frames: list[Tensor]) -> Tensor:
+        return self.old.state(facts_of(self.old.source.blueprint.spec.sensors, self._survivors(frames)))
+
+
+def _linear_map(features: Features, facts: Tensor, values: Tensor) -> Maps:
+    seen = features(facts)
+    weights = seen.new_zeros(seen.shape[1], values.shape[1])
+    weights[: features.straight] = ridge(seen[:, : features.straight], values, 1e-6)
+    return Maps(weights[None], (values.mean(dim=0) - seen.mean(dim=0) @ weights)[None, None])

@@ -1,0 +1,89 @@
+"""Pairs each of the old state's values with the new fact that behaves most like it, in any unit and with any sign."""
+
+from collections.abc import Generator
+
+import torch
+from torch import Tensor
+
+from mlagents_transfer.transfer.align.clues import context, responses
+from mlagents_transfer.transfer.align.dynamics import Dynamics
+from mlagents_transfer.transfer.align.linear import covariance, whitening
+from mlagents_transfer.transfer.align.track import Track
+
+QUANTILES = 64
+ROUNDS, TEMPERATURES = 40, (0.3, 0.01)
+MOST_ACTIONS = 8  # whose effect on the ties between values is compared
+BOUND_SHARE = 0.02  # of a column's values at its very end show that end to be a bound
+W = dict(shape=1.0, keep=2.0, context=0.3, respond=2.0, corr=0.3, moves=1.0, steered=3.0)
+
+
+def find_twins(old: Track, new: Track, dynamics: Dynamics) -> Generator[float, None, tuple[Tensor, Tensor]]:
+    """The new track's facts made into the old state, and which of its values have a bound that fixes their scale."""
+    contexts = context(old, dynamics), context(new, dynamics)
+    white = whitening(torch.cat(contexts), 1e-2)
+    was, now = (_Habits(track, each @ white) for track, each in zip((old, new), contexts))
+    alone = torch.cdist(torch.cat([now.alone(1), now.alone(-1)]), was.alone(1)).square()  # [2 * new, old]
+    cost = alone
+    for number in range(ROUNDS):
+        hot, cold = TEMPERATURES
+        same, flipped = _soft_pairs(cost, hot * (cold / hot) ** (number / ROUNDS)).chunk(2)
+        # Each new column's ties, with the others named as the old ones that they seem to be.
+        ties = (now.ties @ (same - flipped)).transpose(0, 1).flatten(1)
+        cost = alone + torch.cdist(torch.cat([ties, -ties]), was.ties.transpose(0, 1).flatten(1)).square()
+        yield 0.5 + ties.numel() * cost.shape[1] / 5e7
+    chosen = _soft_pairs(cost, TEMPERATURES[1]).argmax(dim=0)
+    return _rescaled(torch.cat([new.facts, -new.facts], dim=1)[:, chosen], old.facts)
+
+
+class _Habits:
+    def __init__(self, track: Track, shared: Tensor) -> None:
+        values, steps = _standard(track.facts), track.steps
+        before, after = values[steps], values[track.following[steps]]
+        changes, action = after - before, _standard(track.action[steps])
+        size = changes.square().mean(dim=0).sqrt() + 1e-3
+        self._sorted = values.sort(dim=0).values[torch.linspace(0, len(values) - 1, QUANTILES + 2).long()[1:-1]].T
+        self._restless = W["keep"] ** 0.5 * size[:, None]
+        moved = responses(track.seen_as(values)) / size
+        self._signed = torch.cat([W["context"] ** 0.5 * covariance(shared, values), W["respond"] ** 0.5 * moved]).T
+        ties = [W["corr"] ** 0.5 * covariance(values), W["moves"] ** 0.5 * covariance(changes / size)]
+        for column in action.T[:MOST_ACTIONS]:
+            steered = (W["steered"] / min(action.shape[1], MOST_ACTIONS)) ** 0.5 * covariance(
+                changes / size * column[:, None], before
+            )
+            ties += [steered, steered.T]
+        self.ties = torch.stack(ties)
+
+    def alone(self, sign: int) -> Tensor:
+        """[columns, traits]: what tells a column apart without regard to the others."""
+        shape = self._sorted if sign > 0 else -self._sorted.flip(1)
+        return torch.cat([shape * (W["shape"] / QUANTILES) ** 0.5, self._restless, sign * self._signed], dim=1)
+
+
+def _soft_pairs(cost: Tensor, temperature: float) -> Tensor:
+    """Each old column has one twin in all, and each new column at most one, as far as there are enough."""
+    log_shares = -cost / temperature
+    for _ in range(20):
+        log_shares = log_shares.log_softmax(dim=0)
+        log_shares -= torch.logaddexp(*log_shares.logsumexp(dim=1, keepdim=True).chunk(2)).relu().repeat(2, 1)
+    return log_shares.softmax(dim=0)
+
+
+def _rescaled(values: Tensor, old: Tensor) -> tuple[Tensor, Tensor]:
+    """A rare flag's mean and spread are mostly chance, but its two ends are exact."""
+    low, high = values.aminmax(dim=0)
+    bounded = _has_bound(values) & _has_bound(old) & (high > low)
+    by_ends = old.amin(dim=0).lerp(old.amax(dim=0), (values - low) / (high - low).clamp(min=1e-12))
+    return torch.where(bounded, by_ends, old.mean(dim=0) + old.std(dim=0) * _standard(values)), bounded
+
+
+def is_flag(values: Tensor) -> Tensor:
+    low, high = values.aminmax(dim=0)
+    return ((values == low) | (values == high)).all(dim=0)
+
+
+def _has_bound(values: Tensor) -> Tensor:
+    return torch.maximum(*((values == end).float().mean(dim=0) for end in values.aminmax(dim=0))) > BOUND_SHARE
+
+
+def _standard(values: Tensor) -> Tensor:
+    return (values - values.mean(dim=0)) / (values.std(dim=0) + 1e-6 * values.abs().amax(dim=0) + 1e-12)
