@@ -36,8 +36,7 @@ def responses(track: Track) -> Tensor:
     """[actions, facts]: how each action moves each fact."""
     steps = track.steps
     action = track.action[steps] - track.action[steps].mean(dim=0)
-    changes = track.facts[track.following[steps]] - track.facts[steps]
-    return (action / (action.std(dim=0) + 1e-6)).T @ changes / len(steps)
+    return (action / (action.std(dim=0) + 1e-6)).T @ track.changes / len(steps)
 
 
 def events(track: Track, dynamics: Dynamics) -> list[Tensor]:

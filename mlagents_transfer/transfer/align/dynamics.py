@@ -27,7 +27,7 @@ class Dynamics(nn.Module):
         inputs = self.size + track.action.shape[1]
         self.hidden = Swishes(inputs, UNITS, LAYERS)
         self.head, self.skip = linear(UNITS, self.size + 2, gain=0.1), linear(inputs, self.size + 2, gain=0.0)
-        self.usual_change = _root_mean_square(track.facts[track.following[steps]] - track.facts[steps]) + 1e-3
+        self.usual_change = track.changes.square().mean(dim=0).sqrt() + 1e-3
         self._usual_reward, self._reward_spread = track.reward[steps].median(), track.reward[steps].std() + 1e-6
 
     def forward(self, state: Tensor, action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -61,7 +61,3 @@ class Dynamics(nn.Module):
         change, reward, done_logit = self(states[..., :-1, :, :], track.action[rows[:-1]])
         misses = (states.diff(dim=-3) - change) * track.stepped[rows[:-1], None]
         return misses.cumsum(dim=-3), reward, done_logit
-
-
-def _root_mean_square(x: Tensor) -> Tensor:
-    return x.square().mean(dim=0).sqrt()

@@ -20,6 +20,7 @@ WEIGHTS = {
     "outcome": (0.3, 0.3),
     "events": (0.3, 0.05),
     "spread": (0.5, 0.06),
+    "restlessness": (0.3, 0.3),
     "context": (0.3, 0.04),
     "responses": (1.5, 0.15),
     "bends": (0.04, 0.04),
@@ -72,6 +73,8 @@ class Misfit:
         self._white = inverse_root(covariance(old.facts), STATE_FLOOR)
         self._old_mean, self._old_spread = old.facts.mean(dim=0), covariance(old.facts @ self._white)
         self._mean, self._spread = probe.facts.mean(dim=0), covariance(probe.facts)
+        self._old_changes = covariance(old.changes / dynamics.usual_change)
+        self._changes = covariance(probe.changes)
         self._play_spread = covariance(self.play.facts)
 
         contexts = [torch.cat([context(track, dynamics), each], dim=1) for track, each in zip((old, probe), known)]
@@ -112,7 +115,8 @@ class Misfit:
         white = maps.weights @ self._white
         spread = (white.mT @ self._spread @ white - self._old_spread).square().sum(dim=(1, 2))
         shift = ((maps(self._mean[None]) - self._old_mean) @ self._white).square().sum(dim=(1, 2))
-        responding = (self._responses @ maps.weights - self._old_responses) / self._dynamics.usual_change
+        changing = maps.weights / self._dynamics.usual_change
+        responding = self._responses @ changing - self._old_responses / self._dynamics.usual_change
         return {
             "course": course.mean(dim=1),
             # With it, the course is a likelihood. Without, a map that holds still would explain most.
@@ -120,6 +124,8 @@ class Misfit:
             "outcome": outcome,
             "events": self._events(maps) / size,
             "spread": (spread + 2 * shift) / size,
+            # Or a smooth stand-in, which never jumps, would beat the true value.
+            "restlessness": (changing.mT @ self._changes @ changing - self._old_changes).square().sum(dim=(1, 2)) / size,
             "context": (self._ties @ white - self._old_ties @ self._white).square().sum(dim=(1, 2)) / size,
             "responses": responding.square().sum(dim=(1, 2)) / size,
             "bends": maps.weights[:, self._straight :].square().sum(dim=(1, 2)) / size,

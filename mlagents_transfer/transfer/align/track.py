@@ -69,6 +69,11 @@ class Track:
         """The rows from which one was taken."""
         return self.stepped.nonzero()[:, 0]
 
+    @property
+    def changes(self) -> Tensor:
+        """Of the facts, in each step."""
+        return self.facts[self.following[self.steps]] - self.facts[self.steps]
+
     def chains(self, starts: Tensor, length: int) -> Tensor:
         """[length + 1, starts] rows. One that ends early repeats its last."""
         rows = [starts]
