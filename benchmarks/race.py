@@ -26,13 +26,13 @@ def run_until(
     seed: int,
     source: str | None,
     changes: dict[str, Any] | None = None,
-) -> None:
+) -> TransferTrainer:
     """`changes` are to the config's default_settings."""
     config = shipped_config(trainer)
     deep_update_dict(config["default_settings"], changes or {})
     config["default_settings"]["hyperparameters"]["transfer_from"] = source
     with tempfile.TemporaryDirectory() as results:
-        train(Path(results), "run", config, world=world, seed=seed, until=until)
+        return train(Path(results), "run", config, world=world, seed=seed, until=until).trainer
 
 
 @dataclass

@@ -27,8 +27,7 @@ def apply_verdict(verdict: Verdict, run: Run, starter: RunStarter, source: Check
             logger.info(f"{finding} The policy is kept, and the world model {model}.")
         return None
     if verdict.remedy == Remedy.RELEASE:
-        run.method.release()
-        run.optimizer.anchor = None
+        run.method.is_released, run.optimizer.anchor = True, None
         logger.warning(f"{finding} The policy is kept, but is free to move far from the source's.")
         return None
     if obstacle := _obstacle(wishes):
@@ -63,13 +62,9 @@ def _pinned(wishes: Wishes) -> frozenset[str]:
 
 
 def _obstacle(wishes: Wishes) -> str | None:
-    """What the user set that dropping the policy would override. A policy is lost with its encoder, too."""
+    """What the user set that dropping the policy would override."""
     if wishes.method != "auto":
         return f"transfer_method: {wishes.method}"
-    return (
-        "load_policy: true"
-        if wishes.load.get("policy")
-        else "train_policy: false"
-        if "policy" in _pinned(wishes)
-        else None
-    )
+    if wishes.load.get("policy"):
+        return "load_policy: true"
+    return "train_policy: false" if wishes.train.get("policy") is False else None

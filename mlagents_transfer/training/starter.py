@@ -1,4 +1,4 @@
-"""How a run starts: afresh, from a source, or where it stopped."""
+"""How a run starts: afresh, or from a source."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from mlagents.trainers.settings import TrainerSettings
 from mlagents_envs.logging_util import get_logger
 
-from mlagents_transfer.errors import Refusal
-from mlagents_transfer.networks.blueprint import PARTS, Blueprint
+from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.spec import Actions, AgentSpec, labels
 from mlagents_transfer.storage.checkpoint import Checkpoint
@@ -18,14 +17,12 @@ from mlagents_transfer.training.configuration import make_blueprint, wishes_of
 from mlagents_transfer.training.lessons import lesson_lines
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.run import Run
-from mlagents_transfer.transfer.action_changes import match_actions
 from mlagents_transfer.transfer.align.aligning import Aligning
 from mlagents_transfer.transfer.align.old_world import FEWEST_OLD_STEPS
 from mlagents_transfer.transfer.column_check import ColumnCheck
-from mlagents_transfer.transfer.feeds import Feed
 from mlagents_transfer.transfer.guard import Guard, ModelWitness
-from mlagents_transfer.transfer.pace import Record
 from mlagents_transfer.transfer.map_lines import entry_for
+from mlagents_transfer.transfer.pace import Record
 from mlagents_transfer.transfer.plan import (
     Plan,
     Wishes,
@@ -72,7 +69,7 @@ class RunStarter:
         return Recording(AgentSpec(self.wire.sensors, self.actions))
 
     def fresh(self, notes: Sequence[str] = ()) -> Run:
-        graph, wishes = Graph(self._blueprint()), self.wishes
+        graph, wishes = Graph(self.blueprint()), self.wishes
         plan = plan_fresh(graph.blueprint, wishes)
         idle = wishes.method != "auto" or wishes.sensor_map or wishes.action_map or wishes.load
         unused = ", ".join(map(str, self.wire.teacher_sensors))
@@ -82,11 +79,11 @@ class RunStarter:
             + (" With no source, transfer_method, sensor_map, action_map and load_* have no effect." if idle else "")
             + (f" With no source there is no teacher, so nothing reads {unused}." if unused else "")
         )
-        return self._begin(self._assemble(graph, plan))
+        return self._begin(self.assemble(graph, plan))
 
     def survey(self, source: Checkpoint | None) -> Run:
-        graph = Graph(self._blueprint(None if source is None else source.manifest.blueprint))
-        run = self._assemble(graph, Plan(None, frozenset(), frozenset()))
+        graph = Graph(self.blueprint(None if source is None else source.manifest.blueprint))
+        run = self.assemble(graph, Plan(None, frozenset(), frozenset()))
         run.method = survey = Survey(graph, frozenset(), run.method.probe, None, self.seed)
         survey.begin(self.recording())
         return run
@@ -136,13 +133,13 @@ class RunStarter:
             for frames in earlier.method.probe.experience.all_observations():
                 graph.encoder.record([each.cpu().numpy() for each in frames])
         graph.copy_to_targets()
-        run = self._assemble(graph, Plan(None, kept, trainable_parts(graph.blueprint, None, kept, self.wishes)))
+        run = self.assemble(graph, Plan(None, kept, trainable_parts(graph.blueprint, None, kept, self.wishes)))
         run.source = {**(earlier.source or {}), "dropped_at": earlier.method.steps}
         return self._begin(run)
 
     def _from_onnx(self, source: OnnxSource) -> Run:
-        blueprint = self._blueprint()
-        run = self._assemble(Graph(blueprint), plan_from_onnx(source.spec, blueprint, self.wishes, self.wire))
+        blueprint = self.blueprint()
+        run = self.assemble(Graph(blueprint), plan_from_onnx(source.spec, blueprint, self.wishes, self.wire))
         run.source = {"path": source.path.as_posix(), "run_uuid": None, "step": None, "score": None}
         self._teach(run, source)
         self._post_guard(run, None, None)
@@ -151,7 +148,7 @@ class RunStarter:
     def _from_checkpoint(self, source: Checkpoint, wishes: Wishes, recording: Recording) -> tuple[Run, list[str]]:
         """With the plan's lines about a refit."""
         old, saved = source.manifest, SavedPlay(source)
-        blueprint = self._blueprint(old.blueprint)
+        blueprint = self.blueprint(old.blueprint)
         plan, old_graph, refitted = self._plan(source, saved, blueprint, wishes)
         assert plan.actions is not None and plan.wired is not None
         if "policy" in plan.loaded:
@@ -160,7 +157,7 @@ class RunStarter:
         graph = Graph(blueprint)
         load_parts(plan, old_graph, graph)
         check = ColumnCheck(old_graph.encoder, plan.wired, recording) if plan.is_checked else None
-        run = self._assemble(graph, plan, check)
+        run = self.assemble(graph, plan, check)
         if isinstance(run.method, Surgery):
             skilled = plan.starts_skilled and (refitted is None or refitted.keeps_skill)
             run.method.begin(RewardGauge(saved.recent), plan.loaded, skilled)
@@ -194,68 +191,18 @@ class RunStarter:
         return plan, graph, refitted
 
     def _post_guard(self, run: Run, record: Record | None, witness: ModelWitness | None) -> None:
-        """It needs random play, and a source that was better than that in its own game."""
-        if self.settings.hyperparameters.probe_steps != 0 and (record is None or record.gain().is_clearly_positive):
+        if self.settings.hyperparameters.probe_steps != 0:  # it needs random play
             run.method.guard = Guard(run.graph, run.method.probe.experience, record, witness)
 
     def _left_over(self, source: Checkpoint) -> list[int]:
         """The sensors that fed a teacher in the source's run already."""
-        earlier = _wire_of(source.manifest).teacher_sensors
+        earlier = wire_of(source.manifest).teacher_sensors
         return [index for index in self.wire.for_teacher if self.wire.sensors[index] in earlier]
 
-    def resume(self, checkpoint: Checkpoint) -> Run:
-        saved, transfer = checkpoint.manifest, checkpoint.manifest.transfer
-        self._refuse_changes(checkpoint)
-        method, loaded, wishes = transfer["method"], frozenset(transfer["loaded"]), self.wishes
-        # By now every part has been trained or loaded, so the config may freeze any of them.
-        ready = loaded.union(part for part in saved.blueprint.parts if wishes.train.get(PARTS[part].group) is False)
-        old = transfer.get("old_actions")
-        actions = match_actions(Actions.from_json(old), self.actions, transfer["action_map"]) if old else None
-        plan = Plan(method, loaded, trainable_parts(saved.blueprint, method, ready, wishes), actions=actions)
-        run = self._assemble(checkpoint.graph(), plan)
-        run.run_uuid, run.source, run.action_map = saved.run_uuid, saved.source, transfer.get("action_map")
-        run.optimizer.restore(checkpoint)
-        run.method.restore(transfer["state"])
-        run.method.probe.restore(checkpoint.read("probe"))
-        if checkpoint.has("recent"):
-            run.method.recent.restore(checkpoint.read("recent"))
-        if isinstance(run.method, Teaching) and run.method.is_teaching:
-            assert actions is not None
-            size = saved.blueprint.sizes.feature_size
-            teacher = Teacher.restore(transfer["state"]["teacher"], checkpoint.read("teacher"), actions, size)
-            run.method.begin(teacher, run.optimizer.sequence_length)
-            run.method.restore_imitation(checkpoint.read("imitation"))
-        if isinstance(run.method, Aligning) and (kept := transfer["state"]["source"]):
-            assert actions is not None
-            source = GraphSource.restore(kept["blueprint"], checkpoint.read("source"))
-            play, feeds = SavedPlay(checkpoint, source.blueprint), [Feed.from_json(feed) for feed in kept["feeds"]]
-            run.method.begin(source, play, feeds, actions, loaded, run.optimizer.sequence_length)
-        if run.method.warms_up:
-            run.optimizer.begin_warm_up()
-        logger.info(f"{self.behavior} resumes from {checkpoint.path}, at step {saved.step}.")
-        return run
-
-    def _refuse_changes(self, checkpoint: Checkpoint) -> None:
-        old, old_wire = checkpoint.manifest.blueprint, _wire_of(checkpoint.manifest)
-        changes = self._blueprint(old).changes_since(old)
-        if old.spec.sensors != self.spec.sensors:
-            was, now = (", ".join(map(str, spec.sensors)) for spec in (old.spec, self.spec))
-            changes.insert(0, f"sensors changed from {was} to {now}")
-        elif checkpoint.has("teacher") and old_wire.sensors != self.wire.sensors:
-            was, now = (", ".join(map(str, wire.teacher_sensors)) or "none" for wire in (old_wire, self.wire))
-            changes.insert(0, f"it is still being taught, and its teacher sensors changed from {was} to {now}")
-        if changes:
-            run_id = checkpoint.path.parents[1].name
-            raise Refusal(
-                f"The run {run_id} cannot be resumed, and is left as it was:"
-                + "".join(f"\n  - {change}" for change in changes)
-                + f"\nUndo the change, or transfer: use a new --run-id, and --initialize-from={run_id} for --resume."
-            )
-
-    def _blueprint(self, earlier: Blueprint | None = None) -> Blueprint:
+    def blueprint(self, earlier: Blueprint | None = None) -> Blueprint:
         return make_blueprint(self.spec, self.settings, self.algorithm, earlier)
 
-    def _assemble(self, graph: Graph, plan: Plan, check: ColumnCheck | None = None) -> Run:
+    def assemble(self, graph: Graph, plan: Plan, check: ColumnCheck | None = None) -> Run:
         asked = self.settings.hyperparameters.probe_steps
         steps = default_probe_steps(self.settings.max_steps) if asked is None else asked
         probe = Probe(graph, steps, plan.starts_skilled, is_set=asked is not None)
@@ -276,6 +223,6 @@ class RunStarter:
         return run
 
 
-def _wire_of(manifest: Manifest) -> Wire:
+def wire_of(manifest: Manifest) -> Wire:
     saved = manifest.transfer.get("wire")
     return Wire.from_json(saved) if saved else Wire(manifest.blueprint.spec.sensors)

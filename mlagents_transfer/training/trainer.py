@@ -24,6 +24,7 @@ from mlagents_transfer.training.opening import Opening
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.policy import TransferPolicy
 from mlagents_transfer.training.remedies import apply_verdict
+from mlagents_transfer.training.resuming import resume
 from mlagents_transfer.training.retry import retry_advice, with_retry
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.training.saver import PartsSaver
@@ -109,7 +110,7 @@ class TransferTrainer(RLTrainer):
             self._starter = starter
             if self.load:
                 assert isinstance(self._origin, Checkpoint)
-                self.run = starter.resume(self._origin)
+                self.run = resume(starter, self._origin)
                 self._step = self._saved_step = self._origin.manifest.step
             else:
                 self._opening = Opening(starter, self._origin)

@@ -83,6 +83,7 @@ class Guard:
 
     def __init__(self, graph: Graph, probe: Rollout, record: Record | None, witness: ModelWitness | None) -> None:
         self.record, self._witness, self._probe = record, witness, probe
+        self._had_no_skill = record is not None and not record.gain().is_clearly_positive
         self.wants_random_play = False
         self._card = Scorecard()
         self._play = Rollout(graph.blueprint.spec, graph.blueprint.sizes.memory_size, 1)
@@ -100,7 +101,7 @@ class Guard:
         if card.steps < FEWEST_STEPS or card.steps + random_steps < self._looked_at + STEPS_BETWEEN_LOOKS:
             return None
         self._looked_at = card.steps + random_steps
-        record, witness = self.record, self._witness
+        record, witness = None if self._had_no_skill else self.record, self._witness
         former = record.gain(card.horizon).value if record else 0.0
         if record and AS_BEFORE[0] <= ((card.pace - record.random.pace(card.horizon)) / former).value <= AS_BEFORE[1]:
             if card.steps >= PASSING_STEPS:
@@ -124,6 +125,9 @@ class Guard:
         if not (helps or is_settled or random_steps >= MOST_RANDOM or (random - card.pace).is_clearly_positive):
             return None
         scores = f"the source scores {card.pace.value:.3g} where random play scores {random.value:.3g}"
+        if self._had_no_skill and not (random - card.pace).is_clearly_positive:
+            # It has lost nothing, and may have been on its way in a hard game.
+            return Verdict(Remedy.RELEASE, f"{scores}, and it was no better in its own run")
         surprise = witness.surprise(self._probe, at_random=True) if witness else None
         return _judged(scores, helps, 1.0 if share is None else share.value, surprise, contradiction)
 

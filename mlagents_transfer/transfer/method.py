@@ -59,6 +59,7 @@ class Method:
         self.foresight = Foresight(graph)
         self.guard: Guard | None = None  # until it has given its verdict
         self.verdict: Verdict | None = None  # until the trainer takes it
+        self.is_released = False  # by the guard: the source's policy is worth no anchor
         self.check = check
         self.recording = None if check is None else check.recording
         self._rng = np.random.default_rng([seed, 2])
@@ -102,9 +103,6 @@ class Method:
         """From the method that played before the plan was settled, or before the guard's verdict."""
         self.steps = earlier.steps
         self.probe.restore(earlier.probe.experience.state())
-
-    def release(self) -> None:
-        """The source's policy is worth no anchor."""
 
     def act(self, decisions: Decisions) -> None:
         if self.wants_random_play:
@@ -153,13 +151,13 @@ class Method:
 
     def state(self) -> dict[str, Any]:
         """What resuming needs, as JSON."""
-        return {"steps": self.steps, "guard": self.guard and self.guard.state()}
+        return {"steps": self.steps, "guard": self.guard and self.guard.state(), "released": self.is_released}
 
     def parts(self) -> dict[str, dict[str, Tensor]]:
         """What resuming needs, as tensors."""
         return {}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.steps = state["steps"]
+        self.steps, self.is_released = state["steps"], state.get("released", False)
         if guard := state.get("guard"):  # it watches anew, and by the score alone
             self.guard = Guard(self.graph, self.probe.experience, Record.from_json(guard["record"]), None)

@@ -39,7 +39,7 @@ class Pace:
 
 @dataclass(frozen=True)
 class Ledger:
-    """The reward, the endings and the steps of independent stretches of play: their sums, and those of their products."""
+    """The reward, endings and steps of independent stretches of play: their sums, and those of their products."""
 
     sums: list[float]
     products: list[list[float]]

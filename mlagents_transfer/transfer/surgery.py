@@ -35,16 +35,13 @@ class Surgery(Method):
         super().take_over(earlier)
         self._began = self.steps
 
-    def release(self) -> None:
-        self._skilled = False
-
     @property
     def warms_up(self) -> bool:
-        return self._skilled and self._is_settling
+        return self.is_skilled and self._is_settling
 
     @property
     def is_skilled(self) -> bool:
-        return self._skilled
+        return self._skilled and not self.is_released
 
     @property
     def _is_settling(self) -> bool:

@@ -52,7 +52,7 @@ class Teaching(Method):
 
     @property
     def is_skilled(self) -> bool:
-        return self.handover.is_skilled
+        return self.handover.is_skilled and not self.is_released
 
     @property
     def is_worth_saving(self) -> bool:

@@ -5,6 +5,7 @@ import torch
 from mlagents.trainers.training_status import GlobalTrainingStatus
 
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.training import resuming
 from mlagents_transfer.training.starter import RunStarter
 from mlagents_transfer.transfer import surgery
 from mlagents_transfer.transfer.method import Method
@@ -19,7 +20,7 @@ def reopened(trained, config):
     settings, checkpoint = parse(config).default_settings, trained.folder.newest()
     algorithm = ALGORITHMS[settings.trainer_type]
     spec = checkpoint.manifest.blueprint.spec
-    return RunStarter("3DBall", Wire(spec.sensors), spec.actions, settings, algorithm, 0).resume(checkpoint)
+    return resuming.resume(RunStarter("3DBall", Wire(spec.sensors), spec.actions, settings, algorithm, 0), checkpoint)
 
 
 @both

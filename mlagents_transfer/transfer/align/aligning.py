@@ -159,15 +159,16 @@ class Aligning(Method):
         self._own.clear()
         best, best_fit, stalls = -math.inf, fit, 0
         for number in range(ROUNDS):
-            if number:
-                self._own.keep_newest(MOST_OWN_ROWS)
+            self._own.keep_newest(MOST_OWN_ROWS)
+            if number and not fit.is_of_twins:  # a free map can only blur values that are there as they were
                 fit = yield from fitter.improve(best_fit if stalls else fit, self._own)
             yield from self._copy(fitter, fit)
             share = yield from self._try(fitter)
             stalls = 0 if share >= best + REAL_GAIN else stalls + 1
             best, best_fit = (share, fit) if share > best else (best, best_fit)
             is_hopeless = best < HOPELESS and (fit.is_of_twins or number > self._copyist.needs_practice)
-            if share >= GOOD or is_hopeless or stalls >= PATIENCE + self._copyist.needs_practice:
+            is_final = fit.is_of_twins and not self._copyist.needs_practice
+            if share >= GOOD or is_hopeless or is_final or stalls >= PATIENCE + self._copyist.needs_practice:
                 return
 
     def _copy(self, fitter: Fitter, fit: Fit) -> Iterator[float]:

@@ -18,16 +18,16 @@ WEIGHTS = {
     "course": (0.3, 1.0),
     "volume": (0.1, 0.09),
     "outcome": (0.3, 0.3),
-    "events": (0.3, 0.05),
+    "events": (0.6, 0.2),
     "spread": (0.5, 0.06),
     "restlessness": (0.3, 0.3),
     "context": (0.3, 0.04),
     "responses": (1.5, 0.15),
-    "bends": (0.04, 0.04),
+    "bends": (0.5, 0.15),
 }
 # A miss counts as its square up to the tolerance, a share of the usual change, and as this power of itself beyond.
 # So by the end, most steps are explained exactly, and the jump of a respawn is let go.
-TOLERANCE, POWER = (0.4, 0.05), (1.0, 0.2)
+TOLERANCE, POWER = (0.3, 0.03), (1.0, 0.05)
 STATE_FLOOR, VOLUME_FLOOR, EVENT_FLOOR = 0.05, 0.03, 0.01
 RESPONSE_WEIGHT, START_PENALTY = 5.0, 0.03
 
@@ -116,6 +116,7 @@ class Misfit:
         spread = (white.mT @ self._spread @ white - self._old_spread).square().sum(dim=(1, 2))
         shift = ((maps(self._mean[None]) - self._old_mean) @ self._white).square().sum(dim=(1, 2))
         changing = maps.weights / self._dynamics.usual_change
+        restless = changing.mT @ self._changes @ changing - self._old_changes
         responding = self._responses @ changing - self._old_responses / self._dynamics.usual_change
         return {
             "course": course.mean(dim=1),
@@ -125,7 +126,7 @@ class Misfit:
             "events": self._events(maps) / size,
             "spread": (spread + 2 * shift) / size,
             # Or a smooth stand-in, which never jumps, would beat the true value.
-            "restlessness": (changing.mT @ self._changes @ changing - self._old_changes).square().sum(dim=(1, 2)) / size,
+            "restlessness": restless.square().sum(dim=(1, 2)) / size,
             "context": (self._ties @ white - self._old_ties @ self._white).square().sum(dim=(1, 2)) / size,
             "responses": responding.square().sum(dim=(1, 2)) / size,
             "bends": maps.weights[:, self._straight :].square().sum(dim=(1, 2)) / size,

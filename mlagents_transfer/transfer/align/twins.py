@@ -14,7 +14,9 @@ QUANTILES = 64
 ROUNDS, TEMPERATURES = 40, (0.3, 0.01)
 MOST_ACTIONS = 8  # whose effect on the ties between values is compared
 BOUND_SHARE = 0.02  # of a column's values at its very end show that end to be a bound
-W = dict(shape=1.0, keep=2.0, context=0.3, respond=2.0, corr=0.3, moves=1.0, steered=3.0)
+# How much each habit counts: a column's own, and those that tie it to the others.
+SHAPE, RESTLESSNESS, CONTEXT, RESPONSE = 1.0, 2.0, 0.3, 2.0
+TOGETHER, MOVING_TOGETHER, STEERED = 0.3, 1.0, 3.0
 
 
 def find_twins(old: Track, new: Track, dynamics: Dynamics) -> Generator[float, None, tuple[Tensor, Tensor]]:
@@ -42,12 +44,12 @@ class _Habits:
         changes, action = after - before, _standard(track.action[steps])
         size = changes.square().mean(dim=0).sqrt() + 1e-3
         self._sorted = values.sort(dim=0).values[torch.linspace(0, len(values) - 1, QUANTILES + 2).long()[1:-1]].T
-        self._restless = W["keep"] ** 0.5 * size[:, None]
+        self._restless = RESTLESSNESS**0.5 * size[:, None]
         moved = responses(track.seen_as(values)) / size
-        self._signed = torch.cat([W["context"] ** 0.5 * covariance(shared, values), W["respond"] ** 0.5 * moved]).T
-        ties = [W["corr"] ** 0.5 * covariance(values), W["moves"] ** 0.5 * covariance(changes / size)]
+        self._signed = torch.cat([CONTEXT**0.5 * covariance(shared, values), RESPONSE**0.5 * moved]).T
+        ties = [TOGETHER**0.5 * covariance(values), MOVING_TOGETHER**0.5 * covariance(changes / size)]
         for column in action.T[:MOST_ACTIONS]:
-            steered = (W["steered"] / min(action.shape[1], MOST_ACTIONS)) ** 0.5 * covariance(
+            steered = (STEERED / min(action.shape[1], MOST_ACTIONS)) ** 0.5 * covariance(
                 changes / size * column[:, None], before
             )
             ties += [steered, steered.T]
@@ -56,7 +58,7 @@ class _Habits:
     def alone(self, sign: int) -> Tensor:
         """[columns, traits]: what tells a column apart without regard to the others."""
         shape = self._sorted if sign > 0 else -self._sorted.flip(1)
-        return torch.cat([shape * (W["shape"] / QUANTILES) ** 0.5, self._restless, sign * self._signed], dim=1)
+        return torch.cat([shape * (SHAPE / QUANTILES) ** 0.5, self._restless, sign * self._signed], dim=1)
 
 
 def _soft_pairs(cost: Tensor, temperature: float) -> Tensor:

@@ -1,0 +1,76 @@
+"""How a run goes on where it stopped."""
+
+from mlagents_envs.logging_util import get_logger
+
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.networks.blueprint import PARTS
+from mlagents_transfer.spec import Actions
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.training.run import Run
+from mlagents_transfer.training.starter import RunStarter, wire_of
+from mlagents_transfer.transfer.action_changes import match_actions
+from mlagents_transfer.transfer.align.aligning import Aligning
+from mlagents_transfer.transfer.feeds import Feed
+from mlagents_transfer.transfer.plan import Plan, trainable_parts
+from mlagents_transfer.transfer.saved_play import SavedPlay
+from mlagents_transfer.transfer.teacher import GraphSource, Teacher
+from mlagents_transfer.transfer.teaching import Teaching
+
+logger = get_logger(__name__)
+
+
+def resume(starter: RunStarter, checkpoint: Checkpoint) -> Run:
+    saved, transfer = checkpoint.manifest, checkpoint.manifest.transfer
+    _refuse_changes(starter, checkpoint)
+    method, loaded, wishes = transfer["method"], frozenset(transfer["loaded"]), starter.wishes
+    # By now every part has been trained or loaded, so the config may freeze any of them.
+    ready = loaded.union(part for part in saved.blueprint.parts if wishes.train.get(PARTS[part].group) is False)
+    old = transfer.get("old_actions")
+    actions = match_actions(Actions.from_json(old), starter.actions, transfer["action_map"]) if old else None
+    plan = Plan(method, loaded, trainable_parts(saved.blueprint, method, ready, wishes), actions=actions)
+    run = starter.assemble(checkpoint.graph(), plan)
+    run.run_uuid, run.source, run.action_map = saved.run_uuid, saved.source, transfer.get("action_map")
+    run.optimizer.restore(checkpoint)
+    run.method.restore(transfer["state"])
+    run.method.probe.restore(checkpoint.read("probe"))
+    if checkpoint.has("recent"):
+        run.method.recent.restore(checkpoint.read("recent"))
+    _give_back_source(run, checkpoint)
+    if run.method.warms_up:
+        run.optimizer.begin_warm_up()
+    logger.info(f"{starter.behavior} resumes from {checkpoint.path}, at step {saved.step}.")
+    return run
+
+
+def _give_back_source(run: Run, checkpoint: Checkpoint) -> None:
+    """To a method that was not done with it, from the run's own copy."""
+    method, actions, state = run.method, run.plan.actions, checkpoint.manifest.transfer["state"]
+    length = run.optimizer.sequence_length
+    if isinstance(method, Teaching) and method.is_teaching:
+        assert actions is not None
+        size = run.graph.blueprint.sizes.feature_size
+        method.begin(Teacher.restore(state["teacher"], checkpoint.read("teacher"), actions, size), length)
+        method.restore_imitation(checkpoint.read("imitation"))
+    if isinstance(method, Aligning) and (kept := state["source"]):
+        assert actions is not None
+        source = GraphSource.restore(kept["blueprint"], checkpoint.read("source"))
+        play, feeds = SavedPlay(checkpoint, source.blueprint), [Feed.from_json(feed) for feed in kept["feeds"]]
+        method.begin(source, play, feeds, actions, run.plan.loaded, length)
+
+
+def _refuse_changes(starter: RunStarter, checkpoint: Checkpoint) -> None:
+    old, old_wire = checkpoint.manifest.blueprint, wire_of(checkpoint.manifest)
+    changes = starter.blueprint(old).changes_since(old)
+    if old.spec.sensors != starter.spec.sensors:
+        was, now = (", ".join(map(str, spec.sensors)) for spec in (old.spec, starter.spec))
+        changes.insert(0, f"sensors changed from {was} to {now}")
+    elif checkpoint.has("teacher") and old_wire.sensors != starter.wire.sensors:
+        was, now = (", ".join(map(str, wire.teacher_sensors)) or "none" for wire in (old_wire, starter.wire))
+        changes.insert(0, f"it is still being taught, and its teacher sensors changed from {was} to {now}")
+    if changes:
+        run_id = checkpoint.path.parents[1].name
+        raise Refusal(
+            f"The run {run_id} cannot be resumed, and is left as it was:"
+            + "".join(f"\n  - {change}" for change in changes)
+            + f"\nUndo the change, or transfer: use a new --run-id, and --initialize-from={run_id} for --resume."
+        )
