@@ -1,0 +1,128 @@
+"""align in the host's loop, with a fit that is cut short: what holds whether or not it finds the skill."""
+
+import functools
+import logging
+import shutil
+
+import numpy as np
+import pytest
+
+from mlagents_transfer.cli.scores import exports
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.player.world import World
+from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.transfer.align import aligning, copyist, dynamics, fit, search
+from tests.builders import EVERY_SWITCH, MEMORY, same
+from tests.host import TRAINERS, files_of, tiny, train
+
+PPO, SAC = TRAINERS
+SHORT = {
+    dynamics: {"UPDATES": 40},
+    search: {"FIRST_UPDATES": 10, "LATER_UPDATES": 5, "POLISH_UPDATES": 10},
+    copyist: {"VECTOR_UPDATES": 10, "PICTURE_UPDATES": 5},
+    fit: {"FEWEST_STEPS": 400, "MOST_STEPS": 400},
+    aligning: {"ROUND_STEPS": 200, "SURE_STEPS": 200, "MOST_STEPS": 400, "ROUNDS": 2, "ATTEMPTS": 1},
+}
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    @functools.cache
+    def trained(game, sensors, trainer, memory):
+        config = tiny(trainer, 1000, MEMORY if memory else None, probe_steps=700)
+        return train(tmp_path_factory.mktemp("source"), "v1", config, game, sensors).folder
+
+    return trained
+
+
+@pytest.fixture
+def aligned(sources, tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.INFO)
+    for module, constants in SHORT.items():
+        for name, value in constants.items():
+            monkeypatch.setattr(module, name, value)
+
+    def run(game="pole", old="state", new="mixed", was=PPO, trainer=PPO, actions="usual", memory=False, **more):
+        if not (tmp_path / "v1").exists() and not more.get("flags", {}).get("resume"):
+            shutil.copytree(sources(game, old, was, memory).path.parent, tmp_path / "v1")
+        flags = more.pop("flags", {"initialize_from": "v1"})
+        config = tiny(trainer, more.pop("steps", 2400), more.pop("network", MEMORY if memory else None), **more)
+        return train(tmp_path, "v2", config, world=World(game, new, seed=1, actions=actions), seed=1, **flags)
+
+    return run
+
+
+def is_playable(model, game, sensors, actions="usual"):
+    world = World(game, sensors, actions=actions)
+    return np.isfinite(np.hstack(OnnxPolicy(model)(world.observations, world.allowed()))).all()
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"game": "3dball", "was": SAC, "trainer": SAC},
+        {"game": "grid", "was": SAC},
+        {"game": "hybrid_collector", "trainer": SAC},
+        {"game": "grid", "new": "camera"},
+        {"game": "collector", "old": "camera", "new": "entities"},
+        {"game": "collector", "old": "entities", "new": "rays"},
+        {"memory": True},
+        {"actions": "added_branch"},
+        {"network": {"normalize": False, "hidden_units": 24}},
+        {**EVERY_SWITCH},
+    ],
+    ids=str,
+)
+def test_it_is_picked_fits_and_hands_over_to_training(aligned, tmp_path, caplog, case):
+    ended = aligned(**case)
+    method, manifest = ended.trainer.run.method, ended.folder.newest().manifest
+    assert "align (picked by auto)" in caplog.text and "is fitting its encoder" in caplog.text
+    assert not method.is_fitting and ended.curves["Losses/Policy Loss"]
+    assert all(ended.curves[f"Align/{name}"] for name in ("Model Error", "Misfit", "Share of Source's Gain"))
+    assert not any(file.startswith("source") for file in manifest.files)
+    for model in exports(ended.folder.path).values():
+        assert is_playable(model, case.get("game", "pole"), case.get("new", "mixed"), case.get("actions", "usual"))
+
+
+def test_the_policy_rests_until_the_fit_is_done_and_the_source_is_only_read(aligned, sources, tmp_path):
+    source = sources("pole", "state", PPO, False)
+    ended = aligned(flags={"initialize_from": "v1", "until": lambda each: not each.run.method.is_fitting})
+    assert same(ended.graph.policy.state_dict(), source.newest().read("policy"))
+    assert files_of(tmp_path / "v1") == files_of(source.path.parent)
+
+
+def test_a_sensor_that_survived_is_known_to_the_fit(aligned):
+    flags = {"initialize_from": "v1", "until": lambda each: each.run.method.is_worth_saving and each.run.method.fits}
+    run = aligned("grid", "state,extra_after", "state,mixed", transfer_method="align", flags=flags).trainer.run
+    assert run.method._fitter._known.tolist() == [True] * 4 + [False] * 2
+
+
+@pytest.mark.parametrize("steps", [200, 560])
+def test_a_run_that_stops_early_warns_and_resumes_without_its_source(aligned, tmp_path, caplog, steps):
+    assert aligned(steps=steps).trainer.run.method.is_fitting
+    assert "was still being fitted" in caplog.text
+    shutil.rmtree(tmp_path / "v1")
+    ended = aligned(steps=3000, flags={"resume": True})
+    assert not ended.trainer.run.method.is_fitting and ended.curves["Align/Misfit"]
+
+
+@pytest.mark.parametrize("method", ["auto", "align"])
+def test_a_fit_that_finds_no_skill_is_dropped_unless_the_user_asked_for_it(aligned, monkeypatch, caplog, method):
+    monkeypatch.setattr(aligning.Aligning, "_share_of", lambda *_: aligning.Pace(0.0, 0.0))
+    ended = aligned(transfer_method=method)
+    assert ended.folder.newest().manifest.transfer["method"] == (None if method == "auto" else "align")
+    assert ("It starts afresh" if method == "auto" else "the config has `transfer_method: align`") in caplog.text
+    assert ended.trainer.run.optimizer.anchor is None
+    assert aligned(steps=2700, transfer_method=method, flags={"resume": True}).curves["Losses/Policy Loss"]
+
+
+@pytest.mark.parametrize(
+    ("case", "words"),
+    [
+        ({"train_encoder": False}, "leaves `align` nothing to fit"),
+        ({"flags": {"initialize_from": "v1", "inference": True}}, "--inference trains nothing"),
+    ],
+)
+def test_what_leaves_no_way_to_fit_is_refused(aligned, case, words):
+    with pytest.raises(Refusal, match=words):
+        aligned(**case)

@@ -1,0 +1,94 @@
+"""A source with real skill, in games where it helps and games where it does not."""
+
+import logging
+
+import pytest
+
+from benchmarks.agents import Agent
+from benchmarks.common import exporting_config
+from benchmarks.race import run_until
+from mlagents_transfer.player.world import Rules
+from mlagents_transfer.storage.onnx_export import export_onnx
+from tests.builders import same
+from tests.host import TRAINERS, train
+
+PPO, SAC = TRAINERS
+POLE = Agent("pole", "state")
+OPPOSITE, REORDERED = POLE.but(rules=Rules(reward_scale=-1)), POLE.but(sensors="state:keep=2+3+0+1")
+SKILLED = 16  # of 20. Random play scores about 1.
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    config = exporting_config(PPO, 25_000, 25_000)
+    config["default_settings"]["hyperparameters"]["probe_steps"] = 3000
+    folder = train(tmp_path_factory.mktemp("source"), "v1", config, world=POLE.world(0)).folder
+    assert POLE.score(folder.export) > SKILLED
+    return folder
+
+
+@pytest.fixture
+def judged(source, caplog):
+    caplog.set_level(logging.INFO)
+
+    def has_settled(trainer):
+        method = trainer.run.method
+        return method.is_checked and method.guard is None and not method.is_fitting
+
+    def run(agent, trainer=PPO, path=source.path, **hyperparameters):
+        return run_until(has_settled, trainer, agent.world(1), 1, str(path), {"hyperparameters": hyperparameters}).run
+
+    return run
+
+
+def test_the_models_error_is_in_the_manifest(source):
+    assert 0 < source.newest().manifest.model_error < 0.5
+
+
+def test_the_first_export_has_the_skill_with_no_old_sensor_and_no_training(source):
+    agent = POLE.but(sensors="poses:name=PoseSensor")
+    run = run_until(lambda each: each.run.method.is_worth_saving, PPO, agent.world(1), 1, str(source.path)).run
+    assert run.plan.method == "align"
+    assert same(run.graph.policy.state_dict(), source.newest().read("policy"))
+    assert agent.score(export_onnx(run.graph)) > SKILLED
+
+
+@pytest.mark.parametrize("rules", [Rules(), Rules(reward_scale=0.1), Rules(step_reward=-0.05), Rules(pace=1.2)])
+def test_a_useful_policy_is_kept(judged, caplog, rules):
+    run = judged(POLE.but(rules=rules))
+    assert run.plan.method == "surgery" and run.method.is_skilled
+    assert "dropped" not in caplog.text
+
+
+def test_an_opposite_reward_keeps_the_world_and_drops_the_policy(judged, caplog):
+    run = judged(OPPOSITE)
+    assert caplog.text.count("the rewards are the opposite of those that it expects. The source is dropped.") == 1
+    assert run.plan.loaded == {"encoder", "forward"} and run.optimizer.anchor is None
+    assert run.source["dropped_at"] < 4000
+
+
+@pytest.mark.parametrize("kind", ["checkpoint", "onnx"])
+def test_a_teacher_that_misleads_is_dropped(judged, source, caplog, kind):
+    run = judged(OPPOSITE.but(sensors="mixed,teacher/state"), path=source.export if kind == "onnx" else source.path)
+    assert "The source is dropped. It starts afresh." in caplog.text
+    assert run.plan.method is None and not run.method.is_teaching
+
+
+def test_columns_that_were_reordered_are_found_again(judged, caplog):
+    run = judged(REORDERED)
+    assert run.plan.method == "align" and "dropped" not in caplog.text
+    assert REORDERED.score(export_onnx(run.graph)) > SKILLED
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("transfer_method", "surgery"), ("train_policy", False), ("load_policy", True)]
+)
+def test_what_the_user_set_is_never_overridden(judged, caplog, key, value):
+    assert judged(OPPOSITE, **{key: value}).plan.method == "surgery"
+    assert f"stays, since the config has `{key}: {str(value).lower()}`" in caplog.text
+
+
+def test_a_frozen_part_outlasts_the_drop(judged, source):
+    run = judged(OPPOSITE, train_model=False)
+    assert run.plan.method is None and "reward" not in run.plan.trainable
+    assert same(run.graph.reward.state_dict(), source.newest().read("reward"))

@@ -1,0 +1,147 @@
+"""The pieces of align's fit, on the real random play of our games."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.spec import Actions, Sensor
+from mlagents_transfer.transfer.action_changes import match_actions
+from mlagents_transfer.transfer.align.facts import fact_count, facts_of, facts_of_play
+from mlagents_transfer.transfer.align.features import Features
+from mlagents_transfer.transfer.align.linear import covariance, whitening
+from mlagents_transfer.transfer.align.misfit import Maps, Misfit
+from mlagents_transfer.transfer.align.old_world import OldWorld
+from mlagents_transfer.transfer.align.search import Search
+from mlagents_transfer.transfer.align.track import Track
+from mlagents_transfer.transfer.align.twins import find_twins
+from mlagents_transfer.transfer.teacher import GraphSource
+from tests.builders import CAMERA, ENTITIES, VECTOR, frames_for, tensors
+from tests.host import tiny, train
+
+
+def finished(work):
+    try:
+        while True:
+            next(work)
+    except StopIteration as end:
+        return end.value
+
+
+@functools.cache
+def probed(game, seed):
+    with tempfile.TemporaryDirectory() as results:
+        config = tiny("ppo_transfer", 2500, probe_steps=2500)
+        return train(
+            Path(results), "run", config, game, "more_state" if game == "grid" else "state", seed=seed
+        ).trainer.run
+
+
+@functools.cache
+def games(game):
+    """The source's world, and other random play of the same game in its state's units."""
+    torch.manual_seed(0)
+    source, play = probed(game, 0), probed(game, 1).method.probe.experience
+    spec = source.graph.blueprint.spec
+    old = OldWorld(GraphSource(source.graph), source.method.probe.experience, Rollout(spec, 0, 1))
+    finished(old.learn())
+    return old, Track.of(play, old.state(facts_of_play(spec.sensors, play)), spec.actions)
+
+
+def misfit_for(game):
+    old, new = games(game)
+    nothing = old.probe.facts[:, :0], new.facts[:, :0]
+    return Misfit(old.dynamics, old.probe, new, None, old.dynamics.size, nothing), old.dynamics.size
+
+
+@pytest.mark.parametrize("sensor", [VECTOR, CAMERA, ENTITIES])
+def test_what_is_gone_spreads_to_every_fact_of_its_sensor(sensor):
+    (frames,) = tensors(frames_for([sensor], 2, np.random.default_rng(0)))
+    frames[1] = torch.nan
+    facts = facts_of([sensor], [frames])
+    assert facts.shape == (2, fact_count(sensor))
+    assert facts[0].isfinite().all() and facts[1].isnan().all()
+
+
+def test_the_zeros_that_start_a_stack_are_no_leap():
+    stack = Sensor("StackingSensor_size3_VectorSensor_size2", (6,))
+    frames = torch.tensor([[0.0, 0, 0, 0, 1, 2], [0, 0, 1, 2, 3, 4], [1, 2, 0, 0, 3, 4]])
+    assert facts_of([stack], [frames]).tolist() == [[1, 2, 1, 2, 1, 2], [1, 2, 1, 2, 3, 4], [1, 2, 0, 0, 3, 4]]
+
+
+def test_a_picture_gives_where_its_light_is():
+    picture = torch.zeros(1, 1, 5, 5)
+    picture[0, 0, 1, 4] = 1
+    facts = facts_of([Sensor("Camera", (1, 5, 5))], [picture])[0]
+    assert (25 * facts[:6]).tolist() == pytest.approx([1, 1, -0.5, 1, 0.25, -0.5])
+    assert facts[6:].tolist() == pytest.approx([1, -0.5], abs=1e-3)
+
+
+@given(st.lists(st.floats(-6, 6), min_size=4, max_size=4))
+def test_whitening_knows_no_units_and_leaves_out_what_repeats_or_stands_still(exponents):
+    free = torch.randn(500, 2, generator=torch.Generator().manual_seed(0))
+    values = torch.column_stack([free, free.sum(dim=1), torch.ones(500)]) * 10 ** torch.tensor(exponents)
+    torch.testing.assert_close(covariance(values @ whitening(values, 1e-4)), torch.eye(2), atol=1e-2, rtol=0)
+
+
+def test_the_bends_hold_nothing_that_is_linear():
+    facts = torch.randn(1000, 3)
+    features = Features(facts, 32, 1.0)
+    assert features.straight == 3 < features(facts).shape[1]
+    assert covariance(facts, features(facts)[:, 3:]).abs().max() < 0.1
+
+
+def test_a_track_has_the_actions_in_the_sources_order():
+    play, old = probed("3dball", 0).method.probe.experience, Actions(continuous=2)
+    swapped = match_actions(old, old, {"continuous": [1, 0]})
+    as_played, as_before = (Track.of(play, torch.zeros(play.rows, 1), old, each) for each in (None, swapped))
+    assert as_played.action.any() and torch.equal(as_played.action.flip(1), as_before.action)
+
+
+@pytest.mark.parametrize("game", ["pole", "grid", "3dball"])
+def test_the_model_foresees_held_out_play(game):
+    assert games(game)[0].model_error() < 0.3
+
+
+@pytest.mark.parametrize("game", ["pole", "grid"])
+def test_the_truth_explains_the_play_better_than_a_mirror_image_or_standing_still(game):
+    misfit, size = misfit_for(game)
+    eye = torch.eye(size)
+    mirrors = [torch.diag(1 - 2 * row) for row in eye]
+    truth, *others = misfit(misfit.centred(torch.stack([eye, *mirrors, -eye, 0 * eye])), chains=None)
+    assert truth < min(others)
+
+
+def test_only_the_rewards_tell_the_goal_from_the_pit():
+    misfit, _ = misfit_for("grid")
+    maps = misfit.centred(torch.stack([torch.eye(6), torch.eye(6)[:, [0, 1, 4, 5, 2, 3]]]))
+    terms = misfit.terms(maps, 1.0, None)
+    assert terms["course"][1] == pytest.approx(terms["course"][0], abs=0.1)
+    assert terms["outcome"][1] > 1.5 * terms["outcome"][0] and terms["events"][1] > 1.5 * terms["events"][0]
+
+
+def test_values_that_survived_are_held_while_the_others_are_fitted():
+    misfit, size = misfit_for("pole")
+    known, truth = torch.tensor([True, False, True, False]), Maps(torch.eye(size)[None], torch.zeros(1, 1, size))
+    start = Maps(truth.weights + 0.2 * torch.randn(1, size, size), truth.biases + 0.1)
+    fitted = finished(Search(misfit, size, truth, known).polish(start))
+    assert torch.equal(fitted.weights[..., known], truth.weights[..., known]) and not fitted.biases[..., known].any()
+    assert (fitted.weights - truth.weights).norm() < 0.5 * (start.weights - truth.weights)[..., ~known].norm()
+
+
+@settings(max_examples=10)
+@given(st.sampled_from(["pole", "grid", "3dball"]), st.integers(0, 1000))
+def test_twins_are_found_in_any_order_unit_and_sign_among_distractors(game, seed):
+    old, new = games(game)
+    torch.manual_seed(seed)
+    columns = torch.column_stack([new.facts, torch.randn(len(new), 5)])
+    count = columns.shape[1]
+    seen = columns[:, torch.randperm(count)] * torch.randn(count).sign() * (2 * torch.randn(count)).exp() + 3
+    found, _ = finished(find_twins(old.probe, new.seen_as(seen), old.dynamics))
+    assert (covariance(found, new.facts).diag() / found.std(dim=0) / new.facts.std(dim=0)).min() > 0.99
