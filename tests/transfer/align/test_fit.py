@@ -122,7 +122,7 @@ def test_only_the_rewards_tell_the_goal_from_the_pit():
     misfit, _ = misfit_for("grid")
     maps = misfit.centred(torch.stack([torch.eye(6), torch.eye(6)[:, [0, 1, 4, 5, 2, 3]]]))
     terms = misfit.terms(maps, 1.0, None)
-    assert terms["course"][1] == pytest.approx(terms["course"][0], abs=0.1)
+    assert terms["course"][1].item() == pytest.approx(terms["course"][0].item(), abs=0.1)
     assert terms["outcome"][1] > 1.5 * terms["outcome"][0] and terms["events"][1] > 1.5 * terms["events"][0]
 
 
