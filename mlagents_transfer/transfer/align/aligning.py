@@ -78,7 +78,7 @@ class Aligning(Method):
         old = OldWorld(source, saved.probe, saved.recent)
         self._fitter = Fitter(old, blueprint.spec, feeds, actions, self.probe.experience)
         teacher = Teacher(source, (), actions, blueprint.sizes.feature_size)
-        self._copyist = Copyist(self.graph, source.encoder, teacher, self.trainable, loaded, sequence_length)
+        self._copyist = Copyist(self.graph, source.encoder, teacher, self.trainable, loaded, feeds, sequence_length)
         self._own = Rollout(blueprint.spec, blueprint.sizes.memory_size, 1)
         self._in_old_units = frozenset() if self._has_fit else loaded & self.trainable
         self.phase, self._work = PROBING, self._align(self._fitter)

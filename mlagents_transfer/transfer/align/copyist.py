@@ -14,6 +14,7 @@ from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.imitation import Labels, blind_misses, imitation_loss, misses
 from mlagents_transfer.transfer.align.linear import covariance, inverse_root, solve
+from mlagents_transfer.transfer.feeds import Feed
 from mlagents_transfer.transfer.teacher import Teacher
 
 VECTOR_UPDATES, VECTOR_BATCH = 500, 128
@@ -38,20 +39,23 @@ class Copyist:
         teacher: Teacher,
         parts: frozenset[str],
         loaded: frozenset[str],
+        feeds: Sequence[Feed],
         length: int,
     ) -> None:
-        """A loaded policy is left as it is: only the latent has to be right for it."""
+        """A loaded policy is left as it is: only the latent has to be right for it. `feeds` give what survives."""
         self._graph, self._source, self._teacher, self._length = graph, source, teacher, length
         self._parts = parts & ({"encoder"} if "policy" in loaded else {"encoder", "policy"})
-        self._has_only_vectors = all(sensor.kind == "vector" for sensor in graph.blueprint.spec.sensors)
+        sensors = graph.blueprint.spec.sensors
+        self._has_only_vectors = all(sensor.kind == "vector" for sensor in sensors)
         self._has_trunk = "encoder" in loaded
+        grafted = {index for feed in feeds if self._has_trunk and feed.shape is None for index in feed.sensors}
+        is_settled = [sensor.kind == "vector" or index in grafted for index, sensor in enumerate(sensors)]
+        # The outputs of a front end with random weights hardly vary. Least squares would give them huge weights,
+        # which the front end's first steps would then blow up.
+        self._settled = _columns_of(graph.encoder, is_settled)
+        self.needs_practice = not all(is_settled)  # it gets better with each round of play, and not just each fit
         self._is_first = True
         self._rng = np.random.default_rng(int(torch.randint(2**31, ())))
-
-    @property
-    def needs_practice(self) -> bool:
-        """Whether it gets better with each round of play, and not just with each fit."""
-        return not self._has_only_vectors
 
     @torch.no_grad()
     def lesson(self, play: Rollout, old_features: Iterable[Tensor]) -> Lesson:
@@ -64,7 +68,7 @@ class Copyist:
         graph, lessons = self._graph, [lesson for lesson in lessons if len(lesson.steps)]
         graph.refresh(steady=True)
         inputs = torch.cat([self._inputs(lesson) for lesson in lessons])
-        starts_near = self._has_trunk and self._has_only_vectors
+        starts_near = self._has_trunk and not self.needs_practice
         if starts_near or (self._has_trunk and self._is_first):
             self._start_near(inputs, torch.cat([lesson.old_features for lesson in lessons]))
         self._is_first = False
@@ -107,8 +111,10 @@ class Copyist:
         ):
             if own is not None and old is not None:
                 own.load_state_dict(old.state_dict())
-        mean, spread = inputs.mean(dim=0), inputs.std(dim=0).clamp(min=1e-6)
-        rows = torch.cat([(inputs - mean) / spread, torch.ones_like(inputs[:, :1])], dim=1).double()
+        settled = inputs[:, self._settled]
+        mean = settled.mean(dim=0)
+        spread = (settled - mean).square().mean(dim=0).sqrt().clamp(min=1e-6)
+        rows = torch.cat([(settled - mean) / spread, torch.ones_like(inputs[:, :1])], dim=1).double()
         trust, penalty = torch.ones_like(rows[:, :1]), 1e-6 if self._has_only_vectors else 1e-2
         for _ in range(REWEIGHINGS):  # so that the few frames which no linear map fits do not bend it
             weighed = (rows * trust / trust.sum()).T
@@ -116,8 +122,16 @@ class Copyist:
             trust = 1 / ((rows @ solution - old_features).norm(dim=1, keepdim=True) + 1e-2)
         weights = solution[:-1].float() / spread[:, None]
         for own, old in zip(encoder.input_layers, self._source.input_layers):
-            own.weight.copy_(old.weight @ weights.T)
+            own.weight.zero_()
+            own.weight[:, self._settled] = old.weight @ weights.T
             own.bias.copy_(old(solution[-1].float() - mean @ weights))
+
+
+def _columns_of(encoder: Encoder, chosen: Sequence[bool]) -> Tensor:
+    """The inputs of `input_layers` that come from the chosen sensors."""
+    return torch.tensor([flag for flag, front in zip(chosen, encoder.fronts) for _ in range(front.outputs)]).nonzero()[
+        :, 0
+    ]
 
 
 class _Whitened(nn.Module):
@@ -127,8 +141,7 @@ class _Whitened(nn.Module):
     def __init__(self, encoder: Encoder, inputs: Tensor) -> None:
         super().__init__()
         self._layers = encoder.input_layers
-        is_vector = [front.normaliser.sensor.kind == "vector" for front in encoder.fronts for _ in range(front.outputs)]
-        self._columns = torch.tensor(is_vector).nonzero()[:, 0]
+        self._columns = _columns_of(encoder, [front.normaliser.sensor.kind == "vector" for front in encoder.fronts])
         values = inputs[:, self._columns]
         self._mean, spread = values.mean(dim=0), inputs.std(dim=0)[self._columns]
         scale = torch.where(spread > 1e-6, 1 / spread, 0.0)
