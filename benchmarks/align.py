@@ -175,11 +175,12 @@ def print_baselines(options: argparse.Namespace) -> None:
 
     rows = [
         [
-            *case,
-            *(outcome(races[(*case, arm)]) for arm in arms),
-            *(median_and_range(fits[(*case, kind)]["first"], ".0%") for kind in CONTROLS),
+            game,
+            sensors,
+            *(outcome(races[game, sensors, arm]) for arm in arms),
+            *(median_and_range(fits[game, sensors, kind]["first"], ".0%") for kind in CONTROLS),
         ]
-        for case in games
+        for game, sensors in games
     ]
     print_table(["game", "sensor", *arms, *CONTROLS], rows)
 
