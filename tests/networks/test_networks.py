@@ -85,3 +85,16 @@ def test_rescaling_the_value_leaves_its_outputs():
     value.rescale(torch.tensor([-80.0, 120.0]))
     assert (value.shift.item(), value.scale.item()) == (20, 100)
     torch.testing.assert_close(value(z), before)
+
+
+@pytest.mark.parametrize("steady", [True, False])
+def test_a_steady_refresh_leaves_the_latent_as_it_was(steady):
+    graph, rng = graph_for(network={"normalize": True}), np.random.default_rng(0)
+    scramble(graph)
+    frames = rng.normal(1, 1, (200, 5)).astype(np.float32)
+    graph.encoder.record([frames])
+    graph.refresh(steady=False)
+    before = graph.encoder([torch.from_numpy(frames)])
+    graph.encoder.record([2 * frames + 1])
+    graph.refresh(steady)
+    assert torch.allclose(graph.encoder([torch.from_numpy(frames)]), before, atol=1e-5) == steady

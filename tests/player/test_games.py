@@ -76,3 +76,18 @@ def test_the_collectors_reward_is_sparse_and_seeing_pays():
 def test_a_wrong_name_gets_the_nearest():
     with pytest.raises(Refusal, match="Did you mean 'camera'"):
         World("3DBall", "state, camara")
+
+
+def test_the_pole_falls_when_pushed_one_way_and_stands_when_pushed_under_its_lean():
+    def played(choose):
+        return play_episodes(World("pole", agents=20), lambda seen, _: (np.zeros((20, 0)), choose(seen[0])[:, None]))
+
+    assert played(lambda state: np.ones(20, int)).max() < 1
+    assert played(lambda state: (state @ [0.1, 3, 0.3, 1] > 0).astype(int)) == pytest.approx(20)
+
+
+def test_each_shuffled_value_is_one_of_the_states_or_a_distractor():
+    state, shuffled = World("pole", "more_state:name=A,shuffled", agents=500).observations
+    is_twin = np.abs(np.corrcoef(state[:, :4].T, shuffled.T)[:4, 4:]) > 0.9999
+    assert shuffled.shape[1] == state.shape[1] + 8 and is_twin.sum(axis=1).tolist() == [1] * 4
+    assert is_twin.argmax(axis=1).tolist() != [0, 1, 2, 3]
