@@ -46,13 +46,13 @@ class Foresight:
 
     def __init__(self, graph: Graph) -> None:
         self._model, self._blueprint = WorldModel(graph), graph.blueprint
-        self._sums = np.zeros(2)
+        self.sums = np.zeros(2)
         self._steps = 0
 
     @property
     def error(self) -> float | None:
         """0 for a perfect model, and 1 for one that expects nothing to move."""
-        return float(self._sums[0] / self._sums[1]) if self._sums[1] > 0 else None
+        return float(self.sums[0] / self.sums[1]) if self.sums[1] > 0 else None
 
     def observe(self, chunk: Chunk) -> bool:
         """Whether it looked."""
@@ -61,5 +61,5 @@ class Foresight:
             return False
         self._steps = 0
         play = Columns(self._blueprint.spec, self._blueprint.sizes.memory_size, len(chunk) + 1)
-        self._sums = MEMORY * self._sums + self._model.misses(play.batch(play.add(chunk)[::HORIZON], HORIZON))
+        self.sums = MEMORY * self.sums + self._model.misses(play.batch(play.add(chunk)[::HORIZON], HORIZON))
         return True

@@ -121,7 +121,7 @@ class Guard:
         if not self.wants_random_play or random_steps < ENOUGH_RANDOM:
             return None
         # Where rewards are rare, it takes long to show that a good player would have done better.
-        is_settled = share is not None and share.value + 2 * share.error < USEFUL
+        is_settled = self._had_no_skill or (share is not None and share.value + 2 * share.error < USEFUL)
         if not (helps or is_settled or random_steps >= MOST_RANDOM or (random - card.pace).is_clearly_positive):
             return None
         scores = f"the source scores {card.pace.value:.3g} where random play scores {random.value:.3g}"

@@ -151,7 +151,12 @@ class Method:
 
     def state(self) -> dict[str, Any]:
         """What resuming needs, as JSON."""
-        return {"steps": self.steps, "guard": self.guard and self.guard.state(), "released": self.is_released}
+        return {
+            "steps": self.steps,
+            "guard": self.guard and self.guard.state(),
+            "released": self.is_released,
+            "foresight": self.foresight.sums.tolist(),
+        }
 
     def parts(self) -> dict[str, dict[str, Tensor]]:
         """What resuming needs, as tensors."""
@@ -159,5 +164,6 @@ class Method:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.steps, self.is_released = state["steps"], state.get("released", False)
+        self.foresight.sums = np.array(state.get("foresight", self.foresight.sums))
         if guard := state.get("guard"):  # it watches anew, and by the score alone
             self.guard = Guard(self.graph, self.probe.experience, Record.from_json(guard["record"]), None)

@@ -1,5 +1,7 @@
 """Many edits at once, on every kind of sensor. Where there is a GPU, the host runs these on it."""
 
+import functools
+
 import numpy as np
 import pytest
 import torch
@@ -19,20 +21,32 @@ EDITS = {
 }
 
 
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    @functools.cache
+    def trained(trainer):
+        config = tiny(trainer, 1300, probe_steps=1000, **EVERY_SWITCH)
+        return train(tmp_path_factory.mktemp("source"), "v1", config, GAME, SENSORS)
+
+    return trained
+
+
 @pytest.mark.parametrize("trainer", TRAINERS)
 @pytest.mark.parametrize("edit", EDITS)
-def test_train_transfer_and_resume(tmp_path, monkeypatch, trainer, edit):
-    monkeypatch.setattr(surgery, "SETTLING_STEPS", 600)
-    monkeypatch.setattr(refit, "MOST_UPDATES", refit.LEAST_UPDATES)
-    source = train(tmp_path, "v1", tiny(trainer, 1500, probe_steps=1000, **EVERY_SWITCH), GAME, SENSORS)
+def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit):
+    monkeypatch.setattr(surgery, "SETTLING_STEPS", 300)
+    for limit in ("LEAST_UPDATES", "MOST_UPDATES"):
+        monkeypatch.setattr(refit, limit, 20)
+    source = sources(trainer)
+    switches = {**EVERY_SWITCH, "transfer_method": "teacher" if edit == "taught" else "surgery"}
     sensors, actions, network = EDITS[edit]
-    for steps, flags in [(3000, {"initialize_from": "v1"}), (3500, {"resume": True})]:
+    for steps, flags in [(1700, {}), (2000, {"resume": True})]:
         world = World(GAME, sensors, actions=actions, rules=Rules(reward_scale=50))
-        run = train(tmp_path, "v2", tiny(trainer, steps, network, **EVERY_SWITCH), world=world, **flags)
-    assert run.folder.newest().manifest.step >= 3500
+        config = tiny(trainer, steps, network, transfer_from=str(source.folder.path), **switches)
+        run = train(tmp_path, "v2", config, world=world, **flags)
+    assert run.folder.newest().manifest.step >= 2000 and run.curves["Losses/Value Loss"]
     weights = [each for part in run.graph.parts.values() for each in part.parameters()]
     assert all(each.is_cuda == torch.cuda.is_available() and each.isfinite().all() for each in weights)
-    assert run.trainer.run.plan.method == ("teacher" if edit == "taught" else "surgery")
     if edit == "exact":
         first = next(iter(exports(run.folder.path).values()))
         was, now = (

@@ -119,13 +119,18 @@ def test_inserted_values_are_found_and_the_survey_counts_towards_the_probe(trans
 @pytest.mark.parametrize("steps", [100, 2500])
 def test_a_wrong_guess_is_refused_and_nothing_is_saved(transfer, tmp_path, caplog, steps):
     try:
-        transfer("more_state:keep=3+3+3+3+8+8+9+9:name=Other", steps)
+        transfer("more_state:keep=3+3+8+8+9", steps)
     except Refusal as refusal:
         message = str(refusal)
     else:
         message = caplog.text  # a run that ends before the survey does
     assert "cannot be matched" in message and "`sensor_map: {" in message and "--force" in message
     assert not files_of(tmp_path / "v2")
+
+
+def test_a_sensor_that_only_shares_its_shape_is_not_taken_for_the_old_one(transfer, caplog):
+    run = transfer("more_state:keep=3+3+3+3+8+8+9+9:name=Other", flags={"until": lambda each: each.run.method.fits})
+    assert run.trainer.run.plan.method == "align" and "Other [8] does not behave like the source's" in caplog.text
 
 
 def test_sensor_map_settles_it(transfer, source):
@@ -144,7 +149,7 @@ def test_a_mismatch_that_the_user_stated_is_reported_and_used(transfer, caplog):
 
 def test_an_uncovered_change_is_no_silent_fresh_start(transfer, tmp_path):
     with pytest.raises(Refusal, match="(?s)No transfer method covers.*add --force"):
-        transfer("rays")
+        transfer("rays", train_encoder=False)
     assert not files_of(tmp_path / "v2")
 
 

@@ -12,8 +12,9 @@ from tests.host import TRAINERS
 GROUPS = ["encoder", "action", "model", "policy", "value"]
 
 
-def plan(wishes=None, **change):
-    return plan_transfer(graph_for().blueprint, graph_for(feature_size=16, **change).blueprint, wishes or Wishes())
+def plan(wishes=None, has_probe=True, **change):
+    new = graph_for(feature_size=16, **change).blueprint
+    return plan_transfer(graph_for().blueprint, new, wishes or Wishes(), has_probe=has_probe)
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
@@ -108,6 +109,11 @@ def test_an_onnx_file_has_no_parts_to_load(wishes):
         plan_from_onnx(blueprint.spec, blueprint, wishes, Wire(blueprint.spec.sensors))
 
 
+def test_auto_picks_align_when_no_old_sensor_is_left():
+    decided = plan(sensors=(CAMERA,))
+    assert decided.method == "align" and decided.starts_skilled and not decided.is_checked
+
+
 def test_a_camera_may_be_added_with_any_encoder_type():
     assert plan(sensors=(CAMERA, VECTOR), network={"vis_encode_type": "resnet"}).starts_skilled
 
@@ -115,8 +121,8 @@ def test_a_camera_may_be_added_with_any_encoder_type():
 @pytest.mark.parametrize(
     ("wishes", "change", "message"),
     [
-        (Wishes(), {"sensors": (CAMERA,)}, r"(?s)VectorSensor_size5 \[5\] is gone.*transfer_method: model"),
-        (Wishes(), {"sensors": (Sensor("VectorSensor_size4", (4,)),)}, "values were removed"),
+        (Wishes(), {"sensors": (CAMERA,), "has_probe": False}, r"(?s)\[5\] is gone.*probe_steps.*method: model"),
+        (Wishes(), {"sensors": (Sensor("VectorSensor_size4", (4,)),), "has_probe": False}, "values were removed"),
         (Wishes("teacher"), {"sensors": (CAMERA,)}, "(?s)is gone.*name it in teacher_sensors"),
         (Wishes("surgery"), {"trainer": "sac_transfer"}, "(?s)trainer_type changed.*transfer_method: teacher"),
         (Wishes("model"), {"network": {"hidden_units": 32}}, "`transfer_method: model` cannot"),

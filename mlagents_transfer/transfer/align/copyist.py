@@ -129,9 +129,8 @@ class Copyist:
 
 def _columns_of(encoder: Encoder, chosen: Sequence[bool]) -> Tensor:
     """The inputs of `input_layers` that come from the chosen sensors."""
-    return torch.tensor([flag for flag, front in zip(chosen, encoder.fronts) for _ in range(front.outputs)]).nonzero()[
-        :, 0
-    ]
+    flags = [flag for flag, front in zip(chosen, encoder.fronts) for _ in range(front.outputs)]
+    return torch.tensor(flags).nonzero()[:, 0]
 
 
 class _Whitened(nn.Module):
