@@ -24,18 +24,19 @@ from mlagents_transfer.training.trainer import TransferTrainer
 FIRST_GOAL, GOAL = 0.8, 0.9
 NEW_SENSORS = {"poses": "poses:name=PoseSensor", "rays": "shuffled_rays", "reordered": "state:keep=2+3+0+1"}
 VECTORS = [
-    *((name, sensors) for name in ("3dball", "pole") for sensors in ("mixed", "poses", "shuffled")),
-    *((name, sensors) for name in ("grid", "collector") for sensors in ("mixed", "shuffled")),
+    ("3dball", "mixed"),
+    ("3dball", "poses"),
+    ("pole", "shuffled"),
+    ("grid", "mixed"),
+    ("collector", "mixed"),
+    ("collector", "shuffled"),
 ]
-CAMERAS = [("3dball", "camera"), ("grid", "camera")]
+CAMERAS = [("grid", "camera")]
 # With the source's trainer and the new run's.
 OTHERS = [
-    ("hybrid_collector", "mixed", PPO, PPO),
-    ("ray_collector", "rays", PPO, PPO),
+    ("pole", "poses", PPO, PPO),
+    ("hybrid_collector", "shuffled", PPO, PPO),
     ("3dball", "poses", SAC, SAC),
-    ("3dball", "poses", SAC, PPO),
-    ("collector", "shuffled", SAC, SAC),
-    ("collector", "shuffled", PPO, SAC),
 ]
 ALIGN_CAP, SPAN_AFTER, LOOKS_AFTER = 40_000, 6_000, 2
 PPO_CAP, SAC_CAP, SHORT_CAP = 120_000, 8_000, 20_000

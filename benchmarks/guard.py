@@ -47,8 +47,8 @@ GOOD = {
     "a step costs 0.02": ("collector", PPO, COLLECTOR.but(rules=Rules(step_reward=-0.02))),
     "a fifth faster": ("3dball", PPO, BALL.but(rules=Rules(pace=1.2))),
     "shorter episodes": ("pole", PPO, POLE.but(rules=Rules(max_step=60))),
-    "a teacher": ("ray_collector", PPO, COLLECTOR.but(sensors="more_state,teacher/rays")),
-    "rewards halved under SAC": ("collector", SAC, COLLECTOR.but(rules=Rules(reward_scale=0.5))),
+    "a teacher": ("collector", PPO, COLLECTOR.but(sensors="mixed,teacher/more_state")),
+    "rewards halved under SAC": ("3dball", SAC, BALL.but(rules=Rules(reward_scale=0.5))),
 }
 
 

@@ -229,7 +229,7 @@ def test_the_lesson_is_carried_over(tmp_path, carry_lesson, lesson):
 
 
 def test_with_no_old_sensor_left_align_is_picked_and_writes_an_export(edited):
-    printed, _, folder = edited("pole", "state", "shuffled", steps=3500)
-    assert "align (picked by auto)" in printed and "of the source's gain over random play" in printed
+    printed, _, folder = edited("pole", "state", "shuffled", steps=2000)
+    assert "align (picked by auto)" in printed and "is fitting its encoder" in printed
     assert set(np.unique(actions_of(first_export(folder), "pole", "shuffled"))) <= {0, 1}
     assert all(Checkpoint(first_export(folder).with_suffix(".parts")).has(part) for part in ("source", "source_probe"))

@@ -19,14 +19,14 @@ from mlagents_transfer.transfer.align.misfit import Maps, Misfit
 from mlagents_transfer.transfer.align.old_world import OldWorld
 from mlagents_transfer.transfer.align.search import Search
 from mlagents_transfer.transfer.align.track import Track
-from mlagents_transfer.transfer.align.twins import find_twins, is_flag
+from mlagents_transfer.transfer.align.twins import find_twins, is_flag, neighbours, paired
 from mlagents_transfer.transfer.feeds import Feed
 from mlagents_transfer.transfer.reward_units import reward_factor
 
 BENDS, BEND_SIZE = 96, 0.3
 STEPS_PER_VALUE, ENOUGH_EVENTS = 250, 40  # that a probe should hold
 FEWEST_STEPS, MOST_STEPS = 1000, 3000
-MOST_TWINS = 512
+MOST_TWINS, MOST_DOUBTFUL, MOST_MENDS = 512, 8, 4
 TWIN_GROWTH, TWIN_MARGIN = 1.4, 0.1  # on how far the source's own state strays from its course
 
 
@@ -71,8 +71,10 @@ class Fitter:
         search = self._search(features, probe)
         hints = search.misfit.first_guess()
         if max(probe.facts.shape[1], self.old.dynamics.size) <= MOST_TWINS:
-            values, bounded = yield from find_twins(self.old.probe, probe, self.old.dynamics)
-            hints = yield from search.rescale(_linear_map(features, probe.facts, values), ~bounded)
+            pairing = yield from find_twins(self.old.probe, probe, self.old.dynamics)
+            pairing = yield from mended(pairing, search.misfit, features, self.old.probe, probe)
+            values, bounded = paired(pairing, self.old.probe, probe)
+            hints = yield from search.rescale(_linear_map(features(probe.facts), features.straight, values), ~bounded)
             if trust_twins and self._are_plausible(search, hints, values):
                 return self._concluded(search, Fit(features, hints, is_of_twins=True))
         return (yield from self.improve(Fit(features, (yield from search.from_scratch(hints))), None))
@@ -106,7 +108,7 @@ class Fitter:
         known = known[: len(probe)].nan_to_num(0.0)
         shared = self.old.probe.facts[:, self._known], known[:, self._known]
         misfit = Misfit(self.old.dynamics, self.old.probe, seen, own, features.straight, shared)
-        return Search(misfit, features.straight, _linear_map(features, probe.facts, known), self._known)
+        return Search(misfit, features.straight, _linear_map(seen.facts, features.straight, known), self._known)
 
     def _track(self, play: Rollout) -> Track:
         track = Track.of(play, facts_of_play(self._spec.sensors, play), self._spec.actions, self._actions)
@@ -120,8 +122,29 @@ class Fitter:
         return self.old.state(facts_of(self.old.source.blueprint.spec.sensors, self._survivors(frames)))
 
 
-def _linear_map(features: Features, facts: Tensor, values: Tensor) -> Maps:
-    seen = features(facts)
+def mended(
+    pairing: Tensor, misfit: Misfit, features: Features, old: Track, probe: Track
+) -> Generator[float, None, Tensor]:
+    """Values with like habits, such as the ways to a goal and to a pit, are told apart by the model."""
+    seen = features(probe.facts)
+
+    def as_map(each: Tensor) -> Maps:
+        return _linear_map(seen, features.straight, paired(each, old, probe)[0])
+
+    for _ in range(MOST_MENDS):
+        doubtful = misfit.courses(as_map(pairing))[0].argsort(descending=True)[:MOST_DOUBTFUL].tolist()
+        candidates, misfits = [pairing, *neighbours(pairing, probe.facts.shape[1], doubtful)], []
+        for each in candidates:
+            misfits.append(misfit(as_map(each), chains=None).item())
+            yield 1.0 + len(pairing) / 10
+        best = candidates[int(np.argmin(misfits))]
+        if best is pairing:
+            break
+        pairing = best
+    return pairing
+
+
+def _linear_map(seen: Tensor, straight: int, values: Tensor) -> Maps:
     weights = seen.new_zeros(seen.shape[1], values.shape[1])
-    weights[: features.straight] = ridge(seen[:, : features.straight], values, 1e-6)
+    weights[:straight] = ridge(seen[:, :straight], values, 1e-6)
     return Maps(weights[None], (values.mean(dim=0) - seen.mean(dim=0) @ weights)[None, None])

@@ -1,6 +1,7 @@
 """Pairs each of the old state's values with the new fact that behaves most like it, in any unit and with any sign."""
 
 from collections.abc import Generator
+from itertools import combinations, product
 
 import torch
 from torch import Tensor
@@ -19,8 +20,8 @@ SHAPE, RESTLESSNESS, CONTEXT, RESPONSE = 1.0, 2.0, 0.3, 2.0
 TOGETHER, MOVING_TOGETHER, STEERED = 0.3, 1.0, 3.0
 
 
-def find_twins(old: Track, new: Track, dynamics: Dynamics) -> Generator[float, None, tuple[Tensor, Tensor]]:
-    """The new track's facts made into the old state, and which of its values have a bound that fixes their scale."""
+def find_twins(old: Track, new: Track, dynamics: Dynamics) -> Generator[float, None, Tensor]:
+    """A pairing: for each old value, the number of a new fact, plus the count of facts where its sign is turned."""
     contexts = context(old, dynamics), context(new, dynamics)
     white = whitening(torch.cat(contexts), 1e-2)
     was, now = (_Habits(track, each @ white) for track, each in zip((old, new), contexts))
@@ -33,8 +34,25 @@ def find_twins(old: Track, new: Track, dynamics: Dynamics) -> Generator[float, N
         ties = (now.ties @ (same - flipped)).transpose(0, 1).flatten(1)
         cost = alone + torch.cdist(torch.cat([ties, -ties]), was.ties.transpose(0, 1).flatten(1)).square()
         yield 0.5 + ties.numel() * cost.shape[1] / 5e7
-    chosen = _soft_pairs(cost, TEMPERATURES[1]).argmax(dim=0)
-    return _rescaled(torch.cat([new.facts, -new.facts], dim=1)[:, chosen], old.facts)
+    return _soft_pairs(cost, TEMPERATURES[1]).argmax(dim=0)
+
+
+def paired(pairing: Tensor, old: Track, new: Track) -> tuple[Tensor, Tensor]:
+    """The new track's facts made into the old state, and which of its values have a bound that fixes their scale."""
+    return _rescaled(torch.cat([new.facts, -new.facts], dim=1)[:, pairing], old.facts)
+
+
+def neighbours(pairing: Tensor, facts: int, doubtful: list[int]) -> list[Tensor]:
+    """The pairings in which one `doubtful` value is turned, or two have changed places, with any signs."""
+    changes = [([value], [value], [facts]) for value in doubtful] + [
+        ([first, second], [second, first], list(turns))
+        for first, second in combinations(doubtful, 2)
+        for turns in product((0, facts), repeat=2)
+    ]
+    return [
+        pairing.index_put((pairing.new_tensor(places),), (pairing[taken] + pairing.new_tensor(turns)) % (2 * facts))
+        for places, taken, turns in changes
+    ]
 
 
 class _Habits:

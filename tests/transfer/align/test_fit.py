@@ -15,12 +15,13 @@ from mlagents_transfer.spec import Actions, Sensor
 from mlagents_transfer.transfer.action_changes import match_actions
 from mlagents_transfer.transfer.align.facts import fact_count, facts_of, facts_of_play
 from mlagents_transfer.transfer.align.features import Features
+from mlagents_transfer.transfer.align.fit import mended
 from mlagents_transfer.transfer.align.linear import covariance, whitening
 from mlagents_transfer.transfer.align.misfit import Maps, Misfit
 from mlagents_transfer.transfer.align.old_world import OldWorld
 from mlagents_transfer.transfer.align.search import Search
 from mlagents_transfer.transfer.align.track import Track
-from mlagents_transfer.transfer.align.twins import find_twins
+from mlagents_transfer.transfer.align.twins import find_twins, paired
 from mlagents_transfer.transfer.teacher import GraphSource
 from tests.builders import CAMERA, ENTITIES, VECTOR, frames_for, tensors
 from tests.host import tiny, train
@@ -142,5 +143,13 @@ def test_twins_are_found_in_any_order_unit_and_sign_among_distractors(game, seed
     columns = torch.column_stack([new.facts, torch.randn(len(new), 5)])
     count = columns.shape[1]
     seen = columns[:, torch.randperm(count)] * torch.randn(count).sign() * (2 * torch.randn(count)).exp() + 3
-    found, _ = finished(find_twins(old.probe, new.seen_as(seen), old.dynamics))
+    found, _ = paired(finished(find_twins(old.probe, new.seen_as(seen), old.dynamics)), old.probe, new.seen_as(seen))
     assert (covariance(found, new.facts).diag() / found.std(dim=0) / new.facts.std(dim=0)).min() > 0.99
+
+
+@pytest.mark.parametrize("wrong", [[0, 1, 2, 5, 4, 3], [0, 1, 4, 5, 2, 3], [0, 1, 2, 3, 11, 4]])
+def test_twins_that_were_mixed_up_are_mended(wrong):
+    old, new = games("grid")
+    features, nothing = Features(new.facts, 8, 0.3), (old.probe.facts[:, :0], new.facts[:, :0])
+    misfit = Misfit(old.dynamics, old.probe, new.seen_as(features(new.facts)), None, features.straight, nothing)
+    assert finished(mended(torch.tensor(wrong), misfit, features, old.probe, new)).tolist() == list(range(6))
