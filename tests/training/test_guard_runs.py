@@ -9,6 +9,7 @@ from benchmarks.common import exporting_config
 from benchmarks.race import run_until
 from mlagents_transfer.player.world import Rules
 from mlagents_transfer.storage.onnx_export import export_onnx
+from mlagents_transfer.transfer import foresight, model
 from tests.builders import same
 from tests.host import TRAINERS, train
 
@@ -92,3 +93,13 @@ def test_a_frozen_part_outlasts_the_drop(judged, source):
     run = judged(OPPOSITE, train_model=False)
     assert run.plan.method is None and "reward" not in run.plan.trainable
     assert same(run.graph.reward.state_dict(), source.newest().read("reward"))
+
+
+@pytest.mark.parametrize("error", [0.5, 2.0])
+def test_the_papers_method_warns_once_of_a_model_that_explains_nothing(source, monkeypatch, caplog, error):
+    monkeypatch.setattr(model, "JUDGED_AT", 300)
+    monkeypatch.setattr(foresight.Foresight, "error", error)
+    changes = {"hyperparameters": {"transfer_method": "model"}}
+    ended = run_until(lambda each: each.run.method.steps > 600, PPO, POLE.world(1), 1, str(source.path), changes)
+    assert ended.run.plan.method == "model"
+    assert caplog.text.count("stays, since the config has `transfer_method: model`") == (error > 1)

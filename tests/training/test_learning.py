@@ -81,7 +81,8 @@ def test_memory_is_learnt(tmp_path, trainer):
 
 def test_an_added_sensor_is_put_to_use(tmp_path, trainer):
     assert learnt_score(tmp_path, trainer, "echo", "state", 500) < 0.65
-    assert learnt_score(tmp_path, trainer, "echo", "state,extra_before", 3000, source="state") > 0.95
+    unguarded = {"source": "state", "probe_steps": 0}  # or the guard would drop a source that plays blind
+    assert learnt_score(tmp_path, trainer, "echo", "state,extra_before", 3000, **unguarded) > 0.95
 
 
 def test_the_papers_method_learns_a_new_sensor(tmp_path, trainer):

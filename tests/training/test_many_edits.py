@@ -40,11 +40,11 @@ def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit
     source = sources(trainer)
     switches = {**EVERY_SWITCH, "transfer_method": "teacher" if edit == "taught" else "surgery"}
     sensors, actions, network = EDITS[edit]
-    for steps, flags in [(1700, {}), (2000, {"resume": True})]:
+    for steps, flags in [(1700, {}), (2400, {"resume": True})]:
         world = World(GAME, sensors, actions=actions, rules=Rules(reward_scale=50))
         config = tiny(trainer, steps, network, transfer_from=str(source.folder.path), **switches)
         run = train(tmp_path, "v2", config, world=world, **flags)
-    assert run.folder.newest().manifest.step >= 2000 and run.curves["Losses/Value Loss"]
+    assert run.folder.newest().manifest.step >= 2400 and run.curves["Losses/Value Loss"]
     weights = [each for part in run.graph.parts.values() for each in part.parameters()]
     assert all(each.is_cuda == torch.cuda.is_available() and each.isfinite().all() for each in weights)
     if edit == "exact":
