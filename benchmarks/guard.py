@@ -1,6 +1,7 @@
 """What a source that does not help costs against a fresh start, and how often the guard drops one that does."""
 
 import argparse
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -16,7 +17,6 @@ from benchmarks.old_agents import OLD_AGENTS, old_agent
 from benchmarks.race import Race, run_until
 from benchmarks.sources import PPO, SAC
 from mlagents_transfer.player.world import Rules
-from mlagents_transfer.training import remedies
 from mlagents_transfer.training.trainer import TransferTrainer
 
 BALL, POLE, GRID, COLLECTOR = (OLD_AGENTS[name] for name in ("3dball", "pole", "grid", "collector"))
@@ -65,8 +65,8 @@ def _source(results: Path, name: str, seed: int) -> str:
 
 
 def _watched(until: Any, trainer: str, agent: Agent, seed: int, source: str) -> dict[str, Any]:
-    """With the guard's first warning."""
-    with patch.object(remedies.logger, "warning") as warning:
+    """With the run's first warning, whoever gave it."""
+    with patch.object(logging.Logger, "warning") as warning:
         run = run_until(until, trainer, agent.world(seed), seed, source).run
     return {"said": warning.call_args_list[0].args[0] if warning.called else "", "dropped": run.plan.method is None}
 
