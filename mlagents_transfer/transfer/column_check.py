@@ -81,5 +81,8 @@ class ColumnCheck:
                 f"{finding} So the plan's guess seems wrong, and nothing was trained or saved. Say what changed under "
                 f"hyperparameters, with positions counted from 0. This line states the guess: {example}"
             )
-        logger.warning(f"{finding} If values were reordered or rescaled, the agent misreads them: undo that.")
+        logger.warning(
+            f"{finding} If values were reordered or rescaled, the agent misreads them: undo that, or set "
+            "`transfer_method: align`."
+        )
         return False
