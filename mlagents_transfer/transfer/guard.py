@@ -14,7 +14,7 @@ from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.foresight import WorldModel
 from mlagents_transfer.transfer.pace import Ledger, Record, Scorecard
-from mlagents_transfer.transfer.reward_units import reward_factor
+from mlagents_transfer.transfer.reward_units import prize_factor
 from mlagents_transfer.transfer.saved_play import SavedPlay
 
 FEWEST_STEPS, PASSING_STEPS, MOST_STEPS = 600, 1500, 20_000  # of the source's play
@@ -64,7 +64,7 @@ class ModelWitness:
         return "the rewards are the opposite of those that it expects"
 
     def reward_factor(self, probe: Rollout) -> float:
-        return reward_factor(self._old_probe.rewards, probe.rewards) or 1.0
+        return prize_factor(self._old_probe.rewards, probe.rewards)
 
 
 def _error(model: WorldModel, play: Rollout) -> float | None:

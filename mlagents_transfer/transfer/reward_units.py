@@ -41,6 +41,15 @@ def reward_factor(old: np.ndarray, new: np.ndarray) -> float | None:
     return factor if abs(math.log(factor)) > math.log(LEAST_FACTOR) + 2 * error else None
 
 
+def prize_factor(old: np.ndarray, new: np.ndarray) -> float:
+    """Between the rewards that stand out from the usual one, however often they come.
+
+    It scales what a source is expected to score. By the mean reward, any game with rarer rewards would set a low bar.
+    """
+    prizes = [each[each != 0] for each in (side - np.median(side) if len(side) else side for side in (old, new))]
+    return reward_factor(*(prizes if min(map(len, prizes)) >= FEWEST_REWARDS else (old, new))) or 1.0
+
+
 @torch.no_grad()
 def change_units(graph: Graph, factor: float, parts: Collection[str]) -> None:
     """Gradients would take thousands of updates to do this, and drag the policy along meanwhile."""

@@ -9,6 +9,7 @@ from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.transfer.foresight import Foresight
 from mlagents_transfer.transfer.guard import Guard, Remedy
 from mlagents_transfer.transfer.pace import Ledger, Record, Scorecard
+from mlagents_transfer.transfer.reward_units import prize_factor
 from tests.builders import chunk_for, graph_for
 
 LENGTH = 20
@@ -103,3 +104,20 @@ def test_a_model_that_expects_nothing_to_move_has_an_error_of_one():
     assert foresight.error is None
     assert foresight.observe(chunk_for(graph.blueprint.spec, 300))
     assert foresight.error == pytest.approx(1, abs=0.01)
+
+
+def rewards(usual, prize, every):
+    return np.where(np.arange(2000) % every, usual, usual + prize)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "factor"),
+    [
+        (rewards(0.1, -1, 20), rewards(0, 1, 200), 1),  # another game, whose rewards are rare
+        (rewards(0, 1, 200), rewards(-0.02, 1, 200), 1),
+        (rewards(0.1, -1, 20), rewards(0.5, -5, 20), 5),
+        (rewards(1, 0, 20), rewards(0.1, 0, 20), 0.1),
+    ],
+)
+def test_the_bar_follows_the_size_of_rewards_and_not_their_rarity(old, new, factor):
+    assert prize_factor(old, new) == pytest.approx(factor)

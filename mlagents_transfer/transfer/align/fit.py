@@ -21,7 +21,7 @@ from mlagents_transfer.transfer.align.search import Search
 from mlagents_transfer.transfer.align.track import Track
 from mlagents_transfer.transfer.align.twins import find_twins, is_flag, neighbours, paired
 from mlagents_transfer.transfer.feeds import Feed
-from mlagents_transfer.transfer.reward_units import reward_factor
+from mlagents_transfer.transfer.reward_units import prize_factor
 
 BENDS, BEND_SIZE = 96, 0.3
 STEPS_PER_VALUE, ENOUGH_EVENTS = 250, 40  # that a probe should hold
@@ -55,7 +55,7 @@ class Fitter:
 
     @property
     def reward_factor(self) -> float:
-        return reward_factor(self.old.plays[0].rewards, self._probe.rewards) or 1.0
+        return prize_factor(self.old.plays[0].rewards, self._probe.rewards)
 
     def wanted_steps(self) -> int:
         """Of random play: more for a larger state, and where rewards and endings are rare."""
