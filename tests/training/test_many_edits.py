@@ -44,7 +44,8 @@ def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit
         world = World(GAME, sensors, actions=actions, rules=Rules(reward_scale=50))
         config = tiny(trainer, steps, network, transfer_from=str(source.folder.path), **switches)
         run = train(tmp_path, "v2", config, world=world, **flags)
-    assert run.folder.newest().manifest.step >= 2400 and run.curves["Losses/Value Loss"]
+    assert run.folder.newest().manifest.step >= 2400
+    assert run.curves["Teacher/Imitation Error" if edit == "taught" else "Losses/Value Loss"]
     weights = [each for part in run.graph.parts.values() for each in part.parameters()]
     assert all(each.is_cuda == torch.cuda.is_available() and each.isfinite().all() for each in weights)
     if edit == "exact":
