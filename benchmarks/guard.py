@@ -65,10 +65,16 @@ def _source(results: Path, name: str, seed: int) -> str:
 
 
 def _watched(until: Any, trainer: str, agent: Agent, seed: int, source: str) -> dict[str, Any]:
-    """With the run's first warning, whoever gave it."""
+    """With the run's first warning, whoever gave it. One about being stopped here does not count."""
+    said: list[str] = []
+
+    def listening(each: TransferTrainer) -> bool:
+        said[:] = [call.args[0] for call in warning.call_args_list]
+        return until(each)
+
     with patch.object(logging.Logger, "warning") as warning:
-        run = run_until(until, trainer, agent.world(seed), seed, source).run
-    return {"said": warning.call_args_list[0].args[0] if warning.called else "", "dropped": run.plan.method is None}
+        run = run_until(listening, trainer, agent.world(seed), seed, source).run
+    return {"said": said[0] if said else "", "dropped": run.plan.method is None}
 
 
 def trap(results: Path, seed: int, name: str) -> dict[str, Any]:
