@@ -22,7 +22,7 @@ from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.training.trainer import TransferTrainer
 
 FIRST_GOAL, GOAL = 0.8, 0.9
-NEW_SENSORS = {"poses": "poses:name=PoseSensor", "rays": "shuffled_rays", "reordered": "state:keep=1+0+3+2"}
+NEW_SENSORS = {"poses": "poses:name=PoseSensor", "reordered": "state:keep=1+0+3+2"}
 VECTORS = [
     ("3dball", "mixed"),
     ("3dball", "poses"),

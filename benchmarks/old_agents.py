@@ -22,7 +22,6 @@ OLD_AGENTS = {
         ("grid", "grid", "more_state"),
         ("collector", "collector", "more_state"),
         ("hybrid_collector", "hybrid_collector", "more_state"),
-        ("ray_collector", "collector", "rays"),
     ]
 }
 
