@@ -38,7 +38,7 @@ def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit
     for limit in ("LEAST_UPDATES", "MOST_UPDATES"):
         monkeypatch.setattr(refit, limit, 20)
     source = sources(trainer)
-    switches = {**EVERY_SWITCH, "transfer_method": "teacher" if edit == "taught" else "surgery"}
+    switches = {**EVERY_SWITCH, "transfer_method": "surgery" if edit == "refitted" else "auto"}  # not align
     sensors, actions, network = EDITS[edit]
     for steps, flags in [(1700, {}), (2400, {"resume": True})]:
         world = World(GAME, sensors, actions=actions, rules=Rules(reward_scale=50))
@@ -48,6 +48,7 @@ def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit
     assert run.curves["Teacher/Imitation Error" if edit == "taught" else "Losses/Value Loss"]
     weights = [each for part in run.graph.parts.values() for each in part.parameters()]
     assert all(each.is_cuda == torch.cuda.is_available() and each.isfinite().all() for each in weights)
+    assert run.trainer.run.plan.method == ("teacher" if edit == "taught" else "surgery")
     if edit == "exact":
         first = next(iter(exports(run.folder.path).values()))
         was, now = (
