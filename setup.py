@@ -20,8 +20,9 @@ setup(
         "safetensors>=0.4",
         "onnxruntime>=1.16,<1.24",
         "matplotlib>=3.6",
+        "psutil>=5.9",
     ],
-    extras_require={"dev": ["pytest", "pytest-xdist", "hypothesis", "ruff", "mypy", "types-PyYAML"]},
+    extras_require={"dev": ["pytest", "pytest-xdist", "hypothesis", "ruff", "mypy", "types-PyYAML", "types-psutil"]},
     entry_points={
         "mlagents.trainer_type": ["transfer=mlagents_transfer.plugin:trainer_types"],
         "mlagents.stats_writer": ["transfer=mlagents_transfer.plugin:stats_writers"],

@@ -13,6 +13,7 @@ from typing import Any
 from mlagents.plugins.trainer_type import register_trainer_plugins
 from mlagents.trainers.directory_utils import setup_init_path
 from mlagents.trainers.environment_parameter_manager import EnvironmentParameterManager
+from mlagents.trainers.ghost.trainer import GhostTrainer
 from mlagents.trainers.settings import RunOptions, TrainerSettings
 from mlagents.trainers.simple_env_manager import SimpleEnvManager
 from mlagents.trainers.stats import StatsReporter, StatsWriter
@@ -25,10 +26,12 @@ from mlagents_envs.side_channel.environment_parameters_channel import Environmen
 
 from mlagents_transfer import plugin
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.player.academy import Academy
+from mlagents_transfer.player.academy import Academy, Player
 from mlagents_transfer.player.messages import greeting
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.training import launch
+from mlagents_transfer.training.ending import ending
 from mlagents_transfer.training.trainer import TransferTrainer
 
 register_trainer_plugins()
@@ -51,7 +54,7 @@ class _Curves(StatsWriter):
 
 
 class _DirectLine(Communicator):
-    def __init__(self, academy: Academy, between_steps: Callable[[], None]) -> None:
+    def __init__(self, academy: Player, between_steps: Callable[[], None]) -> None:
         self.academy = academy
         self._between_steps = between_steps
 
@@ -64,7 +67,7 @@ class _DirectLine(Communicator):
 
 
 def connect(
-    academy: Academy, side_channels: Sequence[Any] = (), between_steps: Callable[[], None] = lambda: None
+    academy: Player, side_channels: Sequence[Any] = (), between_steps: Callable[[], None] = lambda: None
 ) -> UnityEnvironment:
     class Environment(UnityEnvironment):
         @staticmethod
@@ -83,6 +86,7 @@ class Trained:
     trainer: TransferTrainer
     folder: BehaviorFolder
     curves: dict[str, list[float]]
+    has_failed: bool  # mlagents-learn would exit with 1
 
     @property
     def graph(self) -> Graph:
@@ -99,10 +103,14 @@ def train(
     seed: int = 0,
     irregular: bool = False,
     world: World | None = None,
+    player: Player | None = None,
     until: Callable[[TransferTrainer], bool] | None = None,
     **flags: Any,
 ) -> Trained:
-    """`flags` are mlagents-learn's: initialize_from, resume, force. `until` is asked at each of the game's steps."""
+    """`flags` are mlagents-learn's: initialize_from, resume, force. `until` is asked at each of the game's steps.
+
+    A `player` plays in place of the `world` alone. What is given back is about the `world`'s behaviour.
+    """
     options = parse(config, results_dir=str(results), run_id=run_id, **flags)
     checkpoints = options.checkpoint_settings
     if checkpoints.maybe_init_path:
@@ -110,22 +118,32 @@ def train(
     GlobalTrainingStatus.saved_state.clear()
     StatsReporter.stats_dict.clear()
     StatsReporter.writers[:] = [curves := _Curves(), *plugin.stats_writers(options)]
+    launch.remember(options, config)
 
     world = world or World(game, sensors, seed=seed)
     channel = EnvironmentParametersChannel()
 
     def press_ctrl_c_when_done() -> None:
-        if until and any(until(trainer) for trainer in controller.trainers.values()):
+        if until and any(until(_unwrapped(trainer)) for trainer in controller.trainers.values()):
             raise KeyboardInterrupt
 
-    lessons = EnvironmentParameterManager(options.environment_parameters, seed)
+    lessons = EnvironmentParameterManager(options.environment_parameters, seed, checkpoints.resume)
     training = not checkpoints.inference
     factory = TrainerFactory(options.behaviors, checkpoints.write_path, training, checkpoints.resume, seed, lessons)
     controller = TrainerController(factory, checkpoints.write_path, run_id, lessons, training, seed)
-    manager = SimpleEnvManager(connect(Academy(world, seed, irregular), [channel], press_ctrl_c_when_done), channel)
+    manager = SimpleEnvManager(
+        connect(player or Academy(world, seed, irregular), [channel], press_ctrl_c_when_done), channel
+    )
     try:
         controller.start_learning(manager)
     finally:
+        controller.kill_trainers = True  # their threads would outlive an error
         manager.close()
+        has_failed = ending.settle()
     behavior = world.game.behavior
-    return Trained(controller.trainers[behavior], BehaviorFolder(Path(results, run_id, behavior)), curves.values)
+    folder = BehaviorFolder(Path(results, run_id, behavior))
+    return Trained(_unwrapped(controller.trainers[behavior]), folder, curves.values, has_failed)
+
+
+def _unwrapped(trainer: Any) -> TransferTrainer:
+    return trainer.trainer if isinstance(trainer, GhostTrainer) else trainer

@@ -7,6 +7,7 @@ from typing import Any
 from mlagents.trainers.settings import ScheduleType
 
 from mlagents_transfer.errors import did_you_mean
+from mlagents_transfer.paths import BACKSLASH_ADVICE, has_control_character
 
 # Gives the clean value, or raises a ValueError that says what to write. It takes its own results too, since the host
 # sends default_settings through once more for each named behaviour.
@@ -78,8 +79,8 @@ def optional(convert: Converter) -> Converter:
 def path(value: Any) -> str:
     if isinstance(value, (bool, list, Mapping)):
         raise ValueError("Write one path, such as results/v1.")
-    if any(ord(character) < 32 or character in "\x85\u2028\u2029" for character in str(value)):
-        raise ValueError("Between double quotes, YAML turns \\r or \\n into a control character. Write / for each \\.")
+    if has_control_character(str(value)):
+        raise ValueError(BACKSLASH_ADVICE)
     return str(value).strip()
 
 

@@ -1,13 +1,19 @@
 """The entry points that mlagents-learn loads."""
 
+from pathlib import Path
+
 from mlagents.trainers.settings import RunOptions
 from mlagents.trainers.stats import StatsWriter
 
+from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.training import host_errors, launch
+from mlagents_transfer.training.ending import ending
+from mlagents_transfer.training.interrupts import end_workers_with_the_run
 from mlagents_transfer.training.lessons import LessonCarrier
 from mlagents_transfer.training.ppo import PPOTransferTrainer
 from mlagents_transfer.training.sac import SACTransferTrainer
 from mlagents_transfer.training.trainer import TransferTrainer
+from mlagents_transfer.training.typed_config import read_config
 
 TRAINERS: list[type[TransferTrainer]] = [PPOTransferTrainer, SACTransferTrainer]
 
@@ -20,5 +26,8 @@ def trainer_types() -> tuple[dict[str, type], dict[str, type]]:
 
 def stats_writers(options: RunOptions) -> list[StatsWriter]:
     """The only hook that is shown the command line and the curriculum."""
-    launch.remember(options)
-    return [LessonCarrier(options)]
+    launch.remember(options, read_config())
+    every = [options.default_settings, *options.behaviors.values()]
+    if any(each and isinstance(each.hyperparameters, TransferSettings) for each in every):
+        end_workers_with_the_run()
+    return [LessonCarrier(options), ending.watch(Path(options.checkpoint_settings.write_path))]

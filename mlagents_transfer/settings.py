@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import attr
 import cattr
-from mlagents.trainers.settings import HyperparamSettings, ScheduleType
+import yaml
+from mlagents.trainers.ppo.optimizer_torch import PPOSettings
+from mlagents.trainers.sac.optimizer_torch import SACSettings
+from mlagents.trainers.settings import HyperparamSettings, ScheduleType, TrainerSettings
 
 from mlagents_transfer import converters
 from mlagents_transfer.converters import Converter, flag, number, one_of, optional, schedule, whole
@@ -21,8 +24,18 @@ else:
         """The type of every field, so that the host hands its value over as the user typed it."""
 
     cattr.register_structure_hook(AsTyped, lambda value, _: value)
-    # A copy, since the host merges each behaviour's keys into what it gets of default_settings, in place.
-    cattr.register_unstructure_hook(AsTyped, lambda each: each.value if isinstance(each, Enum) else copy.deepcopy(each))
+
+
+class _Private(str):
+    """A path of the user's. The host deep-copies the settings for Unity's analytics, and for nothing else."""
+
+    def __deepcopy__(self, _: Any) -> str:
+        return "(private)"
+
+
+for _dumper in (yaml.Dumper, yaml.SafeDumper):
+    _dumper.add_representer(_Private, lambda dumper, path: dumper.represent_str(str(path)))
+_STOCK_KEYS = {*attr.fields_dict(PPOSettings), *attr.fields_dict(SACSettings)}
 
 
 def _setting(default: Any, convert: Converter) -> Any:
@@ -135,3 +148,20 @@ class SACTransferSettings(TransferSettings):
     save_replay_buffer: AsTyped = _setting(False, flag)
     init_entcoef: AsTyped = _setting(0.1, number(above=0))
     reward_signal_steps_per_update: AsTyped = _setting(None, number(above=0))
+
+
+def _as_plain_data(settings: TransferSettings) -> dict[str, Any]:
+    defaults = TrainerSettings.default_override
+    # The host merges default_settings into each behaviour's, and a stock trainer's would refuse our keys.
+    is_merged = defaults is not None and settings is defaults.hyperparameters
+    plain = {}
+    for field in attr.fields(type(settings)):
+        value = getattr(settings, field.name)
+        if not (is_merged and value == field.default and (value is None or field.name not in _STOCK_KEYS)):
+            plain[field.name] = value.value if isinstance(value, Enum) else copy.deepcopy(value)  # it merges in place
+    if settings.transfer_from:
+        plain["transfer_from"] = _Private(settings.transfer_from)
+    return plain
+
+
+cattr.register_unstructure_hook(TransferSettings, _as_plain_data)

@@ -7,11 +7,11 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from mlagents_envs.base_env import BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
+from mlagents_envs.base_env import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
 
 from mlagents_transfer.errors import Refusal
 
@@ -28,6 +28,7 @@ _DIMENSIONS = {
 class Sensor:
     name: str
     shape: tuple[int, ...]
+    is_goal: bool = field(default=False, compare=False)  # it stays the same sensor when that changes
 
     @property
     def kind(self) -> str:
@@ -61,10 +62,15 @@ class Sensor:
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> Sensor:
-        return Sensor(data["name"], tuple(data["shape"]))
+        return Sensor(data["name"], tuple(data["shape"]), data.get("is_goal", False))
 
     def to_host(self) -> ObservationSpec:
-        return ObservationSpec(self.shape, _DIMENSIONS[self.kind], ObservationType.DEFAULT, self.name)
+        purpose = ObservationType.GOAL_SIGNAL if self.is_goal else ObservationType.DEFAULT
+        return ObservationSpec(self.shape, _DIMENSIONS[self.kind], purpose, self.name)
+
+    @staticmethod
+    def from_host(spec: ObservationSpec) -> Sensor:
+        return Sensor(spec.name, tuple(map(int, spec.shape)), spec.observation_type == ObservationType.GOAL_SIGNAL)
 
     def __str__(self) -> str:
         return f"{self.name or '(unnamed)'} [{'x'.join(map(str, self.shape))}]"
@@ -108,7 +114,7 @@ class AgentSpec:
 
     @staticmethod
     def from_host(behavior: BehaviorSpec) -> AgentSpec:
-        sensors = tuple(Sensor(spec.name, tuple(map(int, spec.shape))) for spec in behavior.observation_specs)
+        sensors = tuple(map(Sensor.from_host, behavior.observation_specs))
         host_actions = behavior.action_spec
         actions = Actions(int(host_actions.continuous_size), tuple(map(int, host_actions.discrete_branches)))
         if not sensors:
@@ -123,3 +129,7 @@ class AgentSpec:
     @staticmethod
     def from_json(data: dict[str, Any]) -> AgentSpec:
         return AgentSpec(tuple(map(Sensor.from_json, data["sensors"])), Actions.from_json(data["actions"]))
+
+    def to_host(self) -> BehaviorSpec:
+        actions = ActionSpec(self.actions.continuous, self.actions.branches)
+        return BehaviorSpec([sensor.to_host() for sensor in self.sensors], actions)

@@ -15,6 +15,7 @@ class Actor(IntEnum):
     TEACHER = 2
     SHAKEN = 3  # the teacher or the policy, in an episode with random pushes
     SURVEY = 4  # random play before the plan, which no teacher has labelled
+    GHOST = 5  # under self-play, a snapshot. Only the step at which its team starts to learn comes through.
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A ring of frames in preallocated columns."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -30,6 +31,18 @@ def step_columns(spec: AgentSpec, memory_size: int) -> dict[str, tuple[tuple[int
     }
 
 
+def _layout(spec: AgentSpec, memory_size: int) -> dict[str, tuple[tuple[int, ...], type]]:
+    frames: dict[str, tuple[tuple[int, ...], type]] = {
+        f"obs_{index}": (sensor.shape, np.uint8 if sensor.kind == "camera" else np.float32)
+        for index, sensor in enumerate(spec.sensors)
+    }
+    return {**frames, **step_columns(spec, memory_size), "next": ((), np.int64)}
+
+
+def row_bytes(spec: AgentSpec, memory_size: int) -> int:
+    return sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in _layout(spec, memory_size).values())
+
+
 def to_tensor(array: np.ndarray) -> Tensor:
     """Pixels go back to [0, 1], and flags become 0 or 1."""
     tensor = torch.from_numpy(array).to(default_device())
@@ -50,13 +63,8 @@ class Columns:
         self.capacity = capacity
         self._frames = [f"obs_{index}" for index in range(len(spec.sensors))]
         self._steps = list(step_columns(spec, memory_size))
-        layout: dict[str, tuple[tuple[int, ...], type]] = {
-            name: (sensor.shape, np.uint8 if sensor.kind == "camera" else np.float32)
-            for name, sensor in zip(self._frames, spec.sensors)
-        }
-        layout.update(step_columns(spec, memory_size), next=((), np.int64))
         self.data: dict[str, np.ndarray] = {
-            name: np.zeros((capacity, *shape), kind) for name, (shape, kind) in layout.items()
+            name: np.zeros((capacity, *shape), kind) for name, (shape, kind) in _layout(spec, memory_size).items()
         }
         self.clear()
 
@@ -93,6 +101,9 @@ class Columns:
         links[rows[:-1]], links[rows[-1]] = rows[1:], NO_ROW
         if not chunk.ended:
             self._waiting[chunk.agent] = (chunk.episode, chunk.start + len(chunk), self._written - 1)
+            oldest = next(iter(self._waiting))
+            if self._written - self._waiting[oldest][2] > self.capacity:  # its row is gone, and so may its agent be
+                del self._waiting[oldest]
         return rows[:-1]
 
     def _storable(self, name: str, frames: np.ndarray) -> np.ndarray:

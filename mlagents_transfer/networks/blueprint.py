@@ -5,6 +5,8 @@ from typing import Any
 
 from mlagents_transfer.spec import AgentSpec
 
+MOST_PIECES = 1000  # layers, sensors or branches
+
 
 @dataclass(frozen=True)
 class Sizes:
@@ -28,6 +30,7 @@ class Sizes:
     use_var_predict: bool
     predict_return: bool
     use_inverse_model: bool
+    goal_conditioning_type: str = "none"  # "hyper" only where there is, or was, a goal signal
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,9 @@ class Part:
 
 
 _TRUNK = ("feature_size", "hidden_units")
-_ENCODER = Part("encoder", (*_TRUNK, "encoder_layers", "normalize", "vis_encode_type", "use_var_encoder"))
+_ENCODER = Part(
+    "encoder", (*_TRUNK, "encoder_layers", "normalize", "vis_encode_type", "use_var_encoder", "goal_conditioning_type")
+)
 _ACTION = ("actions", "action_layers", "action_feature_size")
 _VALUE = Part("value", (*_TRUNK, "actions", "value_form", "value_layers", "memory_size"))
 PARTS = {
@@ -72,6 +77,33 @@ class Blueprint:
         return Blueprint(AgentSpec.from_json(data), Sizes(**data["sizes"]), tuple(data.get("option_generations", ())))
 
     @property
+    def is_well_formed(self) -> bool:
+        """For one that was read from a file."""
+        sizes, sensors, actions = self.sizes, self.spec.sensors, self.spec.actions
+        if not all(type(getattr(sizes, field.name)) is field.type for field in fields(Sizes)):
+            return False
+        extents = [*actions.branches, *(extent for sensor in sensors for extent in sensor.shape)]
+        counts = [actions.continuous, sizes.memory_size, *self.option_generations, *self._depths]
+        return (
+            all(type(each) is int and each >= 0 for each in (*extents, *counts))
+            and min(sizes.hidden_units, sizes.feature_size, sizes.action_feature_size) > 0
+            and max(*self._depths, *self.option_generations, len(sensors), len(actions.branches)) <= MOST_PIECES
+            and all(isinstance(sensor.name, str) and 1 <= len(sensor.shape) <= 3 for sensor in sensors)
+        )
+
+    @property
+    def _depths(self) -> list[int]:
+        return [getattr(self.sizes, field.name) for field in fields(Sizes) if field.name.endswith("_layers")]
+
+    @property
+    def rough_size(self) -> int:
+        """The order of magnitude of its weights."""
+        sizes, actions = self.sizes, self.spec.actions
+        width = sizes.hidden_units + sizes.feature_size + sizes.memory_size + sizes.action_feature_size
+        ends = sum(sensor.size for sensor in self.spec.sensors) + actions.continuous + actions.options
+        return width * (ends + width * max(sum(self._depths), 1))
+
+    @property
     def parts(self) -> list[str]:
         present = {
             "action_encoder": self.sizes.action_layers > 0,
@@ -94,6 +126,8 @@ class Blueprint:
             "vis_encode_type": all(sensor.kind != "camera" for sensor in old.spec.sensors),
             "action_feature_size": old.sizes.action_layers == 0,
             "inverse_layers": not old.sizes.use_inverse_model,
+            "goal_conditioning_type": part is not None
+            and old.sizes.goal_conditioning_type == "none",  # it can be added
         }
         changes = []
         for key in keys:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import Blueprint, Sizes
+from mlagents_transfer.networks.goal import GoalConditioning
 from mlagents_transfer.networks.layers import Swishes, bounded, linear
 from mlagents_transfer.networks.normaliser import Normaliser
 from mlagents_transfer.spec import Sensor
@@ -51,11 +52,26 @@ class Encoder(nn.Module):
         self.skip = linear(inputs, outputs, gain=0.5)
         self.hidden = Swishes(inputs, sizes.hidden_units, sizes.encoder_layers)
         self.head = linear(sizes.hidden_units, outputs, gain=0.5) if sizes.encoder_layers else None
+        self.goal: GoalConditioning | None = None
+        if sizes.goal_conditioning_type == "hyper":
+            is_goal = [front.normaliser.sensor.is_goal for front in self.fronts for _ in range(front.outputs)]
+            width = sizes.hidden_units if sizes.encoder_layers else outputs
+            self.goal = GoalConditioning(is_goal, sizes.hidden_units, width, outputs)
 
     @property
     def input_layers(self) -> list[nn.Linear]:
         """The only layers whose shape depends on the sensors."""
-        return [self.skip, *list(self.hidden)[:1]]  # type: ignore[list-item]
+        goal = [] if self.goal is None else [self.goal.reader]
+        return [self.skip, *list(self.hidden)[:1], *goal]  # type: ignore[list-item]
+
+    @torch.no_grad()
+    def take_deep_layers(self, old: "Encoder") -> None:
+        """All that lies behind `input_layers`."""
+        for was, now in zip([*list(old.hidden)[1:], old.head], [*list(self.hidden)[1:], self.head]):
+            if was is not None and now is not None:
+                now.load_state_dict(was.state_dict())
+        if self.goal is not None:
+            self.goal.take_over(old.goal)
 
     def gaussian(self, observations: list[Tensor]) -> tuple[Tensor, Tensor | None]:
         """The latent before its tanh: the mean and, if variational, log σ."""
@@ -65,9 +81,12 @@ class Encoder(nn.Module):
         return torch.cat([front(observation) for front, observation in zip(self.fronts, observations)], dim=1)
 
     def trunk(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
-        outputs = self.skip(features)
+        outputs = hidden = self.skip(features)
         if self.head is not None:
-            outputs = outputs + self.head(self.hidden(features))
+            hidden = self.hidden(features)
+            outputs = outputs + self.head(hidden)
+        if self.goal is not None:
+            outputs = outputs + self.goal(hidden, features)
         if not self.variational:
             return outputs, None
         mean, raw = outputs.split(self.skip.out_features // 2, dim=1)

@@ -1,8 +1,10 @@
 """PPO's advantages and losses."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.columns import NO_ROW
@@ -55,10 +57,14 @@ def entropy(distribution: ActionDistribution, mask: Tensor) -> Tensor:
     return masked_mean(total, mask)
 
 
-def critic_loss(graph: Graph, batch: Batch, value_z: Tensor) -> Tensor:
-    assert isinstance(graph.value, StateValue)
+def critic_loss(graph: Graph, batch: Batch, value_z: Tensor, others: Mapping[str, nn.Module] | None = None) -> Tensor:
+    """`others` are further critics, by the name of their returns among the batch's extras."""
     features, _ = graph.value.memory(batch.now(value_z), batch.value_memory, batch.length)
-    return value_loss(graph.value(features), batch.extras["return"], graph.value.scale, batch.mask)
+    losses = []
+    for name, critic in {"return": graph.value, **(others or {})}.items():
+        assert isinstance(critic, StateValue)
+        losses.append(value_loss(critic(features), batch.extras[name], critic.scale, batch.mask))
+    return sum(losses[1:], losses[0])
 
 
 def ppo_loss(
@@ -70,6 +76,7 @@ def ppo_loss(
     beta: float,
     anchor: ActionDistribution | None = None,
     anchor_weight: float = 0.0,
+    other_critics: Mapping[str, nn.Module] | None = None,
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The loss, and its curves by their TensorBoard names. The latents are frames."""
     extras, mask = batch.extras, batch.mask
@@ -77,7 +84,7 @@ def ppo_loss(
     log_prob = distribution.log_prob(extras["sample"], batch.discrete)
 
     policy = policy_loss(log_prob, extras["log_prob"], extras["advantage"], epsilon, mask)
-    value = critic_loss(graph, batch, value_z)
+    value = critic_loss(graph, batch, value_z, other_critics)
     spread = entropy(distribution, mask)
     curves = {"Losses/Policy Loss": policy, "Losses/Value Loss": value, "Policy/Entropy": spread}
     loss = policy + VALUE_WEIGHT * value - beta * spread

@@ -1,9 +1,11 @@
 """SAC's losses, for continuous, discrete and hybrid actions. There is no separate value network."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.graph import Graph
@@ -16,6 +18,17 @@ DISCRETE_ENTROPY_SHARE = 0.2  # of a uniform choice's entropy, as in stock
 # New actions bring rewards that the critic has never followed to their end. Until it has, it may lure the old actions
 # into a failure that skilled play does not show it.
 ADDED_ACTION_FIRMNESS = 5.0
+
+
+class Stream(NamedTuple):
+    """A reward beside the game's own, with a critic of its own."""
+
+    name: str
+    critic: nn.Module
+    target: nn.Module
+    reward: Tensor
+    terminal: Tensor
+    gamma: float
 
 
 def squashed_log_prob(distribution: ActionDistribution, sample: Tensor) -> Tensor:
@@ -32,10 +45,13 @@ def target_entropies(actions: Actions, allowed: Tensor) -> Tensor:
     return torch.stack(targets, dim=1)
 
 
+def lower_value(q: Tensor, chances: Tensor | None) -> Tensor:
+    """The lower twin's value, expected over the discrete options."""
+    return torch.minimum(*(q.squeeze(2) if chances is None else (q * chances).sum(dim=2)))
+
+
 def soft_value(q: Tensor, chances: Tensor | None, entropies: Tensor, alpha: Tensor) -> Tensor:
-    """The lower twin's value, expected over the discrete options, plus the price of the entropy."""
-    expected = q.squeeze(2) if chances is None else (q * chances).sum(dim=2)
-    return torch.minimum(*expected) + entropies @ alpha
+    return lower_value(q, chances) + entropies @ alpha
 
 
 def taken_value(q: Tensor, discrete: Tensor, branches: tuple[int, ...]) -> Tensor:
@@ -46,9 +62,13 @@ def taken_value(q: Tensor, discrete: Tensor, branches: tuple[int, ...]) -> Tenso
     return q.gather(2, (discrete + firsts).expand(2, -1, -1)).sum(dim=2)
 
 
-def critic_loss(q: Tensor, reward: Tensor, terminal: Tensor, next_value: Tensor, gamma: float, mask: Tensor) -> Tensor:
+def twin_losses(q: Tensor, reward: Tensor, terminal: Tensor, next_value: Tensor, gamma: float, mask: Tensor) -> Tensor:
     target = reward + gamma * (1 - terminal) * next_value.detach()
-    return masked_mean((q - target).square().mean(dim=0), mask)
+    return (q - target).square().mv(mask) / mask.sum().clamp(min=1)
+
+
+def critic_loss(q: Tensor, reward: Tensor, terminal: Tensor, next_value: Tensor, gamma: float, mask: Tensor) -> Tensor:
+    return twin_losses(q, reward, terminal, next_value, gamma, mask).mean()
 
 
 def coefficient_loss(log_alpha: Tensor, entropies: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
@@ -64,6 +84,7 @@ def sac_loss(
     gamma: float,
     strength: float,
     anchor: ActionDistribution | None = None,
+    streams: Sequence[Stream] = (),
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The three losses in one, each reaching only its own part, and their curves. The latents are frames."""
     assert graph.entropy is not None and graph.target_value is not None
@@ -77,18 +98,24 @@ def sac_loss(
     continuous_entropy = [-squashed_log_prob(distribution, sample)] if actions.continuous else []
     entropies = torch.stack(continuous_entropy + distribution.branch_entropies(), dim=1)
     chances = torch.cat(distribution.branches, dim=1).exp() if actions.branches else None
+    chances_now, chances_after = (None, None) if chances is None else (now(chances), after(chances))
 
     with torch.no_grad():
-        target_features, _ = graph.target_value.memory(target_z, batch.value_memory, batch.length + 1)
-        next_q = graph.target_value(after(target_features), after(continuous))
-        next_value = soft_value(next_q, None if chances is None else after(chances), after(entropies), alpha)
+        target_features = after(graph.target_value.memory(target_z, batch.value_memory, batch.length + 1)[0])
+        next_q = graph.target_value(target_features, after(continuous))
+        next_value = soft_value(next_q, chances_after, after(entropies), alpha)
 
     features, _ = graph.value.memory(now(value_z), batch.value_memory, batch.length)
     q = taken_value(graph.value(features, batch.continuous), batch.discrete, actions.branches)
-    critic = critic_loss(q, strength * batch.reward, batch.terminal, next_value, gamma, mask)
-
-    policy_q = graph.value(features.detach(), now(continuous), learn=False)
-    policy = -masked_mean(soft_value(policy_q, None if chances is None else now(chances), now(entropies), alpha), mask)
+    twins = twin_losses(q, strength * batch.reward, batch.terminal, next_value, gamma, mask)
+    worth = soft_value(graph.value(features.detach(), now(continuous), learn=False), chances_now, now(entropies), alpha)
+    estimates, critic = {"Extrinsic": q}, twins.mean()
+    for name, other, target, reward, terminal, own_gamma in streams:  # the entropy is priced once, above
+        estimates[name] = taken_value(other(features, batch.continuous), batch.discrete, actions.branches)
+        next_value = lower_value(target(target_features, after(continuous).detach()), chances_after)
+        critic = critic + critic_loss(estimates[name], reward, terminal, next_value, own_gamma, mask)
+        worth = worth + lower_value(other(features.detach(), now(continuous), learn=False), chances_now)
+    policy = -masked_mean(worth, mask)
 
     targets = target_entropies(actions, now(batch.allowed))
     coefficients = coefficient_loss(graph.entropy.log_alpha, now(entropies), targets, mask)
@@ -99,8 +126,11 @@ def sac_loss(
             "Losses/Value Loss": critic,
             "Losses/Entropy Coeff Loss": coefficients,
             "Policy/Entropy": masked_mean(now(entropies).sum(dim=1), mask),
-            "Policy/Extrinsic Value Estimate": masked_mean(q[0], mask),
+            "Losses/Q1 Loss": twins[0],
+            "Losses/Q2 Loss": twins[1],
         }
+        for name, estimate in estimates.items():  # by stock SAC's name, and by stock PPO's
+            curves[f"Policy/{name} Value"] = curves[f"Policy/{name} Value Estimate"] = masked_mean(estimate[0], mask)
         if actions.continuous:
             curves["Policy/Continuous Entropy Coeff"] = alpha[0]
         if actions.branches:
@@ -112,5 +142,5 @@ def sac_loss(
         )
         drift = curves["Losses/Anchor Loss"] = anchor_loss(anchor, before, mask)
         firmness = ADDED_ACTION_FIRMNESS if isinstance(anchor, PartialAnchor) else 1.0
-        loss = loss + firmness * anchor_price(q, gamma) * drift
+        loss = loss + firmness * anchor_price(torch.stack([*estimates.values()]).sum(dim=0), gamma) * drift
     return loss, curves

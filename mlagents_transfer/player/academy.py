@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 from mlagents_envs.communicator_objects.agent_info_pb2 import AgentInfoProto
@@ -17,6 +18,10 @@ DONE_ALONE_CHANCE = 0.25  # an episode that ends between two decisions is report
 IRREGULAR_DECISION_CHANCE = 0.6
 IRREGULAR_ABSENCE = 10  # messages, at most, before a new agent replaces one that left
 IDS_PER_BEHAVIOR = 10**8
+
+
+class Player(Protocol):
+    def answer(self, command: UnityRLInputProto) -> UnityOutputProto: ...
 
 
 class Academy:
@@ -88,7 +93,10 @@ class Academy:
     ) -> AgentInfoProto:
         reward, self._rewards[agent] = self._rewards[agent], 0.0
         observations = [observation[agent] for observation in self._world.observations]
-        return self._writer.record(self._ids[agent], observations, reward, allowed, done, timed_out)
+        record = self._writer.record(self._ids[agent], observations, reward, allowed, done, timed_out)
+        if self._world.rules.group_reward:
+            record.group_id, record.group_reward = 1, self._world.rules.group_reward
+        return record
 
 
 class Academies:

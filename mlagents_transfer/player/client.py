@@ -10,7 +10,7 @@ from mlagents_envs.communicator_objects.unity_output_pb2 import UnityOutputProto
 from mlagents_envs.communicator_objects.unity_to_external_pb2_grpc import UnityToExternalProtoStub
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.player.academy import Academies, Academy
+from mlagents_transfer.player.academy import Player
 from mlagents_transfer.player.messages import greeting
 
 OK = 200
@@ -21,7 +21,7 @@ CHANNEL_OPTIONS = [
 ]
 
 
-def play(port: int, wait: float, make_academy: Callable[[int], Academy | Academies]) -> None:
+def play(port: int, wait: float, make_academy: Callable[[int], Player]) -> None:
     """Plays until the trainer stops. `make_academy` is given the trainer's seed."""
     with grpc.insecure_channel(f"127.0.0.1:{port}", CHANNEL_OPTIONS) as channel:
         try:

@@ -6,14 +6,16 @@ import traceback
 from pathlib import Path
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.player.academy import Academies
+from mlagents_transfer.player.academy import Academies, Player
 from mlagents_transfer.player.actions import ACTION_EDITS
 from mlagents_transfer.player.client import play
+from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.games import GAMES
 from mlagents_transfer.player.sensors import SENSOR_SETS
 from mlagents_transfer.player.world import Rules, World
 
 EDITOR_PORT = 5004
+DEMO_EPISODES = 10
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -32,6 +34,10 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--agents", type=int, help="how many play at once")
     parser.add_argument("--behavior", help="another name for the game's behaviour")
     parser.add_argument("--second", metavar="GAME", help="a second behaviour, which plays this game as it comes")
+    parser.add_argument("--second-behavior", help="another name for the second behaviour, or for a duel's second team")
+    parser.add_argument("--duel", action="store_true", help="two teams play each other, as self-play needs")
+    parser.add_argument("--record", type=Path, metavar="DEMO", help="writes an expert's play to this file, and ends")
+    parser.add_argument("--group-reward", type=float, default=0, help="all agents form a group, which gets this")
     parser.add_argument("--reward-scale", type=float, default=1, help="multiplies every reward")
     parser.add_argument("--step-reward", type=float, default=0, help="is added to each decision's reward")
     parser.add_argument("--max-step", type=int, help="the decisions after which an episode times out")
@@ -51,14 +57,23 @@ def _worlds(options: argparse.Namespace, seed: int) -> list[World]:
             raise Refusal(
                 f"--{flag.replace('_', '-')} is {value}. Give {'more than 0' if flag == 'pace' else '1 or more'}."
             )
-    rules = Rules(options.reward_scale, options.step_reward, options.max_step, options.pace)
+    rules = Rules(options.reward_scale, options.step_reward, options.max_step, options.pace, options.group_reward)
     worlds = [World(options.game, options.sensors, options.agents, seed, options.actions, rules)]
     worlds[0].game.behavior = options.behavior or worlds[0].game.behavior
     if options.second:
         worlds.append(World(options.second, seed=seed))
+        worlds[1].game.behavior = options.second_behavior or worlds[1].game.behavior
         if worlds[0].game.behavior == worlds[1].game.behavior:
             raise Refusal(f"Both behaviours are called {worlds[0].game.behavior}. Rename the first with --behavior.")
     return worlds
+
+
+def _player(options: argparse.Namespace, worlds: list[World], seed: int) -> Player:
+    if options.duel and (options.second or options.irregular):
+        raise Refusal("--duel goes with neither --second nor --irregular. Leave one out.")
+    if options.duel:
+        return Duels(worlds[0], seed, options.second_behavior)
+    return Academies(worlds, seed, options.irregular)
 
 
 def main() -> None:
@@ -66,13 +81,20 @@ def main() -> None:
     try:
         if unknown:
             raise Refusal(f"Unknown arguments: {' '.join(unknown)}. `mlagents-transfer-player --help` lists them all.")
-        _worlds(options, 0)  # refuses a wrong name before any waiting
+        worlds = _worlds(options, 0)  # refuses a wrong name before any waiting
+        if options.record:
+            from mlagents_transfer.player.recorder import record_demo  # the host's writer brings torch with it
 
-        def make_academy(seed: int) -> Academies:
+            record_demo(options.record, worlds[0], DEMO_EPISODES)
+            print(f"Recorded {DEMO_EPISODES} episodes in {options.record}.")
+            return
+        _player(options, worlds, 0)
+
+        def make_academy(seed: int) -> Player:
             worlds = _worlds(options, seed)
             for world in worlds:
                 print(f"Playing {world.game.behavior} with {', '.join(map(str, world.spec.sensors))}.", flush=True)
-            return Academies(worlds, seed, options.irregular)
+            return _player(options, worlds, seed)
 
         play(options.mlagents_port, options.wait, make_academy)
     except KeyboardInterrupt:

@@ -66,6 +66,7 @@ class RecordWriter:
 def _blank_observation(sensor: Sensor) -> ObservationProto:
     properties = [dimension.value for dimension in sensor.to_host().dimension_property]
     blank = ObservationProto(name=sensor.name, shape=sensor.shape, dimension_properties=properties)
+    blank.observation_type = sensor.to_host().observation_type.value
     if sensor.kind == "camera":
         blank.compression_type = PNG
     return blank

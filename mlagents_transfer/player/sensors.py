@@ -30,6 +30,7 @@ class SensorSet:
     read: Callable[..., np.ndarray]  # takes the game, the agents and its own `options`
     frames: int = 1
     options: tuple[str, ...] = ()
+    is_goal: bool = False
 
     def full_name(self, size: int) -> str:
         stacking = f"StackingSensor_size{self.frames}_" if self.frames > 1 else ""
@@ -97,6 +98,7 @@ _OPTIONS: dict[str, tuple[Callable[[str], Any], str]] = {
     "alternating": _FLAG,
     "side": _COUNT,
     "grey": _FLAG,
+    "goal": _FLAG,
 }
 
 
@@ -105,8 +107,9 @@ def sensor_set(text: str) -> SensorSet:
     named, *settings = re.split(r":(?=\w+=)", text)
     plain = named.lower().removeprefix(TEACHER_PREFIX.lower())
     chosen = SENSOR_SETS[known_choice(plain, list(SENSOR_SETS), "sensor set")]
-    given = dict(_option(setting, ("name", "stack", "keep", *chosen.options)) for setting in settings)
+    given = dict(_option(setting, ("name", "stack", "keep", "goal", *chosen.options)) for setting in settings)
     name, frames, keep = given.pop("name", chosen.name), given.pop("stack", chosen.frames), given.pop("keep", None)
+    is_goal = given.pop("goal", False)
 
     def read(game: Game, who: np.ndarray) -> np.ndarray:
         try:
@@ -115,7 +118,8 @@ def sensor_set(text: str) -> SensorSet:
         except IndexError:
             raise Refusal(f"'{text}' names a position or a tag that the sensor lacks. Count from 0.") from None
 
-    return replace(chosen, name=name if plain == named.lower() else TEACHER_PREFIX + name, read=read, frames=frames)
+    name = name if plain == named.lower() else TEACHER_PREFIX + name
+    return replace(chosen, name=name, read=read, frames=frames, is_goal=is_goal)
 
 
 def _option(setting: str, allowed: tuple[str, ...]) -> tuple[str, Any]:

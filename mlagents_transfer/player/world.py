@@ -19,6 +19,7 @@ class Rules:
     step_reward: float = 0.0  # added to each decision's, before the scale
     max_step: float | None = None  # in decisions
     pace: float = 1.0  # the time between two decisions, against the usual
+    group_reward: float = 0.0  # with each decision's own. Unless it is 0, all the agents form one group.
 
 
 class World:
@@ -85,4 +86,4 @@ class World:
         size, *rest = chosen.read(self.game, self.everyone).shape[1:]
         if len(rest) == 1 and chosen.frames > 1:
             raise Refusal("Unity cannot stack a list of entities. Remove `stack` from it.")
-        return Sensor(chosen.full_name(size), (size * chosen.frames, *rest))
+        return Sensor(chosen.full_name(size), (size * chosen.frames, *rest), chosen.is_goal)

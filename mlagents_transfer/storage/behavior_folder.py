@@ -1,14 +1,19 @@
 """results/<run>/<Behavior>: its checkpoints, and the export beside it."""
 
+import functools
 import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from mlagents_envs.logging_util import get_logger
+
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors, write_checkpoint
-from mlagents_transfer.storage.manifest import Manifest
+from mlagents_transfer.storage.manifest import Damage, Manifest
+
+_warn_once = functools.cache(get_logger(__name__).warning)  # several readers look for the same checkpoint
 
 HOST_MARKER = "checkpoint.pt"
 _MARKER_TEXT = b"mlagents-learn looks for this file before --initialize-from. The weights are in the .parts folders.\n"
@@ -34,8 +39,21 @@ class BehaviorFolder:
         return marker.is_file() and zipfile.is_zipfile(marker)  # torch.save writes a zip file
 
     def newest(self) -> Checkpoint | None:
-        checkpoints = self.checkpoints()
-        return Checkpoint(checkpoints[max(checkpoints)]) if checkpoints and not self.is_stock else None
+        """The newest that is whole."""
+        damages = []
+        for path in () if self.is_stock else reversed(self.checkpoints().values()):
+            try:
+                checkpoint = Checkpoint(path)
+                checkpoint.verify()
+            except Damage as damage:
+                damages.append(damage)
+            else:
+                for each in damages:
+                    _warn_once(f"{each.finding} The checkpoint {path.name} is used in its place.")
+                return checkpoint
+        if damages:
+            raise damages[0]
+        return None
 
     def newest_export(self) -> Path | None:
         """Of any trainer. A stock run that was killed has none beside its folder."""
@@ -51,13 +69,27 @@ class BehaviorFolder:
         """Nothing old is removed before the new checkpoint is whole. Gives the path of its ONNX file."""
         self.path.mkdir(parents=True, exist_ok=True)
         atomic.sweep(self.path)
-        model = self.path / f"{self.path.name}-{manifest.step}.onnx"
+        model = self._model(manifest.step)
         atomic.write_file(model, onnx)
-        write_checkpoint(model.with_suffix(".parts"), manifest, parts)
+        try:
+            write_checkpoint(model.with_suffix(".parts"), manifest, parts)
+        except OSError:  # on a full disk, each failed try would leave one more
+            if not model.with_suffix(".parts").exists():
+                model.unlink()
+            raise
         atomic.write_file(self.path / HOST_MARKER, _MARKER_TEXT)
         self._prune(manifest, keep)
         atomic.write_file(self.export, onnx)
         return model
+
+    def mend_exports(self, step: int, onnx: bytes) -> None:
+        """Writes what a save has after its checkpoint, where that is missing or different."""
+        for path, content in [(self._model(step), onnx), (self.path / HOST_MARKER, _MARKER_TEXT), (self.export, onnx)]:
+            if not path.is_file() or path.read_bytes() != content:
+                atomic.write_file(path, content)
+
+    def _model(self, step: int) -> Path:
+        return self.path / f"{self.path.name}-{step}.onnx"
 
     def _prune(self, newest: Manifest, keep: int) -> None:
         # The others are what --force left of an earlier run. Its later steps would be resumed in place of ours.

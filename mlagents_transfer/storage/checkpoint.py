@@ -10,7 +10,7 @@ from torch import Tensor
 
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.storage import atomic
-from mlagents_transfer.storage.manifest import FILE_NAME, Manifest, damaged
+from mlagents_transfer.storage.manifest import FILE_NAME, Damage, Manifest
 
 Tensors = dict[str, Tensor]
 
@@ -43,14 +43,34 @@ class Checkpoint:
         try:
             content = file.read_bytes()
         except OSError as error:
-            raise damaged(file) from error
+            raise Damage(file) from error
         if hashlib.sha256(content).hexdigest() != self.manifest.files.get(file.name):
-            raise damaged(file)
-        return safetensors.torch.load(content)
+            raise Damage(file)
+        try:
+            return safetensors.torch.load(content)
+        except safetensors.SafetensorError as error:
+            raise Damage(file) from error
+
+    def verify(self) -> None:
+        for name in dict.fromkeys([*map(_file_name, self.manifest.blueprint.parts), *self.manifest.files]):
+            file, digest = self.path / name, hashlib.sha256()
+            if not file.is_file():
+                raise Damage(file)
+            try:
+                with open(file, "rb") as content:
+                    while block := content.read(1 << 20):
+                        digest.update(block)
+            except OSError as error:
+                raise Damage(file) from error
+            if digest.hexdigest() != self.manifest.files.get(name):
+                raise Damage(file)
 
     def graph(self) -> Graph:
         """The networks as they were saved, built from the manifest alone."""
-        graph = Graph(self.manifest.blueprint)
-        for name, part in graph.parts.items():
-            part.load_state_dict(self.read(name))
+        try:
+            graph = Graph(self.manifest.blueprint)
+            for name, part in graph.parts.items():
+                part.load_state_dict(self.read(name))
+        except (RuntimeError, LookupError, ValueError) as error:
+            raise Damage(self.path / FILE_NAME, "does not describe the weights beside it") from error
         return graph

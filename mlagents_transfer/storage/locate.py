@@ -1,9 +1,9 @@
 """From what a user names as a source to its checkpoint, or to its ONNX file."""
 
-import os
 from pathlib import Path
 
 from mlagents_transfer.errors import Refusal, did_you_mean
+from mlagents_transfer.paths import find_path, tidied
 from mlagents_transfer.storage.behavior_folder import HOST_MARKER, BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import trainer_type
@@ -29,8 +29,7 @@ class NoSuchBehavior(Refusal):
 
 def locate_source(named: str, behavior: str, results: Path) -> Source:
     """`named` is a run id, an ONNX file, a run's, a behaviour's or a .parts folder, or a file in one."""
-    typed = Path(os.path.expanduser(named.replace("\\", "/")))
-    path = next((each for each in (Path(named), typed, results / typed) if each.exists()), None)
+    typed, path = tidied(named), find_path(named, results)
     if path is None:
         runs = _subfolders(results)
         models = [each.name for each in typed.parent.glob("*.onnx")]

@@ -1,6 +1,7 @@
 """manifest.json, which describes a checkpoint. docs/checkpoints.md gives the format."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,17 @@ from mlagents_transfer.networks.blueprint import Blueprint
 
 FORMAT_VERSION = 1
 FILE_NAME = "manifest.json"
+MOST_BYTES = 20_000_000
+_PART_FILE = re.compile(r"[a-z_]+\.safetensors")
+_KINDS = {"run_uuid": str, "behavior": str, "trainer_type": str, "step": int, "lesson": dict, "transfer": dict}
+# Networks are built before their weights are read. Sizes that the files could not fill are refused first.
+FEW_WEIGHTS, WEIGHTS_PER_BYTE = 20_000_000, 50
+
+
+class Damage(Refusal):
+    def __init__(self, file: Path, fault: str = "is damaged or missing") -> None:
+        self.finding = f"{file} {fault}."
+        super().__init__(f"{self.finding} Restore it, or move the folder {file.parent.name} away.")
 
 
 @dataclass(frozen=True)
@@ -35,21 +47,32 @@ class Manifest:
     @staticmethod
     def read(path: Path) -> "Manifest":
         try:
-            data = json.loads(path.read_bytes())  # as bytes, so that an editor's BOM does no harm
+            with open(path, "rb") as file:  # as bytes, so that an editor's BOM does no harm
+                data = json.loads(file.read(MOST_BYTES))
             if data["format_version"] > FORMAT_VERSION:
                 raise Refusal(
                     f"{path.parent} has format {data['format_version']}, and this release reads up to format "
                     f"{FORMAT_VERSION}. Upgrade mlagents-transfer."
                 )
-            plain = ("run_uuid", "behavior", "trainer_type", "step", "lesson", "score", "source", "transfer", "files")
-            given = {key: data[key] for key in plain}
-            return Manifest(blueprint=Blueprint.from_json(data), model_error=data.get("model_error"), **given)
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise damaged(path) from error
+            given = {key: data[key] for key in (*_KINDS, "score", "source", "files")}
+            manifest = Manifest(blueprint=Blueprint.from_json(data), model_error=data.get("model_error"), **given)
+            manifest._check(path)
+            return manifest
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise Damage(path) from error
 
-
-def damaged(file: Path) -> Refusal:
-    return Refusal(
-        f"{file} is damaged or missing. Restore it, or move the folder {file.parent.name} away to use the checkpoint "
-        "before it."
-    )
+    def _check(self, path: Path) -> None:
+        if not all(isinstance(getattr(self, key), kind) for key, kind in _KINDS.items()):
+            raise Damage(path)
+        if not all(isinstance(count, int) and count >= 0 for count in (self.step, *self.lesson.values())):
+            raise Damage(path)
+        if not isinstance(self.score, (int, float, type(None))):
+            raise Damage(path)
+        for name in self.files.keys() - filter(_PART_FILE.fullmatch, self.files):
+            raise Damage(path, f"names {name!r}, which is no part in its own folder")
+        held = sum(file.stat().st_size for name in self.files if (file := path.with_name(name)).is_file())
+        state = self.transfer.get("state") or {}
+        copies = ((state.get(key) or {}).get("blueprint") for key in ("teacher", "source"))
+        for blueprint in (self.blueprint, *map(Blueprint.from_json, filter(None, copies))):
+            if not blueprint.is_well_formed or blueprint.rough_size > max(FEW_WEIGHTS, WEIGHTS_PER_BYTE * held):
+                raise Damage(path, "gives sizes that its files cannot hold")

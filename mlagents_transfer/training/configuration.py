@@ -2,32 +2,21 @@
 
 from dataclasses import fields
 
-from mlagents.trainers.settings import RewardSignalType, TrainerSettings
-from mlagents_envs.base_env import BehaviorSpec, ObservationType
-from mlagents_envs.logging_util import get_logger
+from mlagents.trainers.settings import TrainerSettings
 
-from mlagents_transfer.converters import Converter, number, whole
+from mlagents_transfer.converters import Converter, number, optional, whole
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import PARTS, Blueprint, Sizes, default_feature_size
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.transfer.plan import Wishes
 
-logger = get_logger(__name__)
-
 
 def check_host_settings(settings: TrainerSettings) -> None:
     """The keys outside `hyperparameters`, whose ranges the host does not check."""
-    unsupported = [f"reward_signals: {each.value}" for each in settings.reward_signals if each.value != "extrinsic"]
-    unsupported += [key for key in ("self_play", "behavioral_cloning") if getattr(settings, key) is not None]
-    if unsupported:
-        raise Refusal(
-            f"{settings.trainer_type} does not support `{'`, `'.join(unsupported)}` yet. Remove that from the config, "
-            "or use a stock trainer for this behaviour."
-        )
     if not settings.reward_signals:
         raise Refusal("reward_signals is empty. Add `extrinsic: {gamma: 0.99}` under it, or remove it.")
-    network, extrinsic = settings.network_settings, settings.reward_signals[RewardSignalType.EXTRINSIC]
+    network = settings.network_settings
     ranges: list[tuple[object, str, Converter]] = [
         (settings, "max_steps", whole(0)),
         (settings, "time_horizon", whole(1)),
@@ -35,9 +24,19 @@ def check_host_settings(settings: TrainerSettings) -> None:
         (settings, "checkpoint_interval", whole(1)),
         (network, "hidden_units", whole(1)),
         (network, "num_layers", whole(0)),
-        (extrinsic, "gamma", number(at_most=1)),
-        (extrinsic, "strength", number()),
     ]
+    for signal in settings.reward_signals.values():
+        ranges += [(signal, "gamma", number(at_most=1)), (signal, "strength", number())]
+        if hasattr(signal, "learning_rate"):
+            ranges += [
+                (signal, "learning_rate", number(at_most=1)),
+                (signal.network_settings, "hidden_units", whole(1)),
+            ]
+    if cloning := settings.behavioral_cloning:
+        ranges += [(cloning, "strength", number()), (cloning, "steps", whole(0))]
+        ranges += [(cloning, key, optional(whole(0))) for key in ("samples_per_update", "num_epoch", "batch_size")]
+    if rivalry := settings.self_play:
+        ranges += [(rivalry, "window", whole(1)), (rivalry, "play_against_latest_model_ratio", number(at_most=1))]
     if network.memory:
         ranges.append((network.memory, "sequence_length", whole(1)))
     for owner, key, check in ranges:
@@ -45,15 +44,6 @@ def check_host_settings(settings: TrainerSettings) -> None:
             check(getattr(owner, key))
         except ValueError as advice:
             raise Refusal(f"The config has `{key}: {getattr(owner, key)}`. {advice}") from None
-    if settings.threaded:
-        logger.warning(f"{settings.trainer_type} does not support `threaded: true` yet, and trains between steps.")
-
-
-def agent_spec(behavior: BehaviorSpec) -> AgentSpec:
-    for sensor in behavior.observation_specs:
-        if sensor.observation_type == ObservationType.GOAL_SIGNAL:
-            logger.warning(f"The goal signal {sensor.name} is read like any sensor (`goal_conditioning_type: none`).")
-    return AgentSpec.from_host(behavior)
 
 
 def make_blueprint(
@@ -61,7 +51,10 @@ def make_blueprint(
 ) -> Blueprint:
     """An unset feature_size is the `earlier` run's, since an added sensor must not change the latent."""
     network, options = settings.network_settings, settings.hyperparameters
+    has_goal = any(sensor.is_goal for sensor in spec.sensors)
+    had_goal = earlier is not None and earlier.sizes.goal_conditioning_type != "none"
     where_unset = {
+        "goal_conditioning_type": network.goal_conditioning_type.value if has_goal or had_goal else "none",
         "policy_form": algorithm.policy_form,
         "value_form": algorithm.value_form,
         "hidden_units": network.hidden_units,

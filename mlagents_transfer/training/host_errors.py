@@ -1,17 +1,27 @@
 """Rewords the mistakes that the host finds before any of our code can, and drops their tracebacks."""
 
+import errno
+import json
 import re
 import sys
+import traceback
 from collections.abc import Mapping
+from enum import Enum
 from pathlib import Path
 from types import TracebackType
 
 import attr
-from mlagents.trainers.exception import TrainerConfigError, UnityTrainerException
-from mlagents.trainers.settings import NetworkSettings, TrainerSettings
+import yaml
+from mlagents.trainers import settings as host_settings
+from mlagents.trainers.exception import TrainerConfigError, TrainerError, UnityTrainerException
+from mlagents.trainers.settings import NetworkSettings, RunOptions, TrainerSettings
+from mlagents_envs.exception import UnityException, UnityTimeOutException
 
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.storage.locate import NoSuchBehavior, locate_source
+from mlagents_transfer.training.typed_config import config_file, entries, read_config
+
+_SAVED = "What was learnt is saved: go on with --resume."
 
 
 def reword(error: BaseException | None, settings_classes: Mapping[str, type]) -> str | None:
@@ -26,6 +36,8 @@ def reword(error: BaseException | None, settings_classes: Mapping[str, type]) ->
     takers = [name for name in keys if key in keys[name]]
     trainer = next((name for name, settings in settings_classes.items() if settings.__name__ == owner), None)
     if trainer is None:
+        if takers and owner in ("PPOSettings", "SACSettings") and "default_settings" in read_config():
+            return f"A stock trainer has no key '{key}'. Move it from default_settings to the behaviours that use ours."
         misplaced = owner == TrainerSettings.__name__ and takers
         return f"The key '{key}' belongs under `hyperparameters:`. Move it there." if misplaced else None
     if takers:
@@ -51,15 +63,69 @@ def _missing_source(error: str) -> str:
     return f"{error} Check the run id after --initialize-from, and that the run has this behaviour."
 
 
+def explain(error: BaseException, trainers: list[str]) -> str | None:
+    """For a config that names one of our `trainers`. None for what is no mistake of the user's."""
+    text, frames = str(error), {frame.name for frame in traceback.extract_tb(error.__traceback__)}
+    if unknown := re.match(r"(?:Invalid|Settings for) trainer type (\S+)", text):
+        near = did_you_mean(unknown[1], trainers)
+        return f"There is no trainer_type '{unknown[1]}'.{near}" if "tr" in unknown[1].lower() and near else None
+    if not _names_one_of(trainers):
+        return None
+    if "parse_command_line" in frames:
+        return _unreadable_config(error)
+    if "load_state" in frames and isinstance(error, (json.JSONDecodeError, UnicodeError, TrainerError, TypeError)):
+        return "The run's run_logs/training_status.json is damaged. Delete it: the checkpoints hold the lessons too."
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG):
+        return "The disk is full. Free some space, and go on from the last checkpoint with --resume."
+    if re.match(r"The (observations|rewards|group_rewards) provided had (NaN|Infinite) values", text):
+        return f"{text} ML-Agents stops at these before any trainer sees them. Mend the game. {_SAVED}"
+    if missing := re.match(r"The behavior name (.*) has not been specified", text):
+        return text + did_you_mean(missing[1], map(str, read_config().get("behaviors") or ()))
+    if isinstance(error, UnityTimeOutException):
+        return f"{text.rstrip()}\nFor an Editor that is paused or slow, raise --timeout-wait."
+    return text if isinstance(error, (UnityException, TrainerError, TrainerConfigError)) else None
+
+
+def _names_one_of(trainers: list[str]) -> bool:
+    try:
+        content = Path(config_file() or "").read_bytes().replace(b"\0", b"")  # UTF-16 too
+    except OSError:
+        return False
+    return any(name.encode() in content for name in trainers)
+
+
+def _unreadable_config(error: BaseException) -> str:
+    text, cause = str(error), error.__cause__ or error
+    if "\u00ef\u00bb\u00bf" in f"{text}{cause}":
+        return "The config starts with a BOM, which ML-Agents cannot read here. Save it as UTF-8 without one."
+    if isinstance(cause, yaml.YAMLError):
+        advice = "Write / for each \\ in a path." if "escape" in str(cause) else "Indent with spaces, and never a tab."
+        return f"The config is not valid YAML: {' '.join(str(cause).split())}. {advice}"
+    if key := re.match(r"The option (.*) was specified in your YAML file(?: for (\w+))?,", text):
+        owner = getattr(host_settings, key[2] or RunOptions.__name__, None)
+        return text + (did_you_mean(key[1], attr.fields_dict(owner)) if owner else "")
+    if choice := re.match(r"'?(.*?)'? is not a valid (\w+)$", text):
+        kind = getattr(host_settings, choice[2], None)
+        choices = [each.value for each in kind] if isinstance(kind, type) and issubclass(kind, Enum) else []
+        listed = f" Write one of: {', '.join(choices)}." if choices else ""
+        return f"The config has '{choice[1]}', which is no {choice[2]}.{did_you_mean(choice[1], choices)}{listed}"
+    if number := re.match(r"(?:invalid literal for int|could not convert string).*: '(.*)'$", text):
+        keys = [key for key, value in entries(read_config()) if value == number[1] and key != "max_steps"]
+        return f"The config has `{(keys or ['max_steps'])[0]}: {number[1]}`. Write the number out, as in 50000 or 0.5."
+    if needed := re.search(r"missing \d+ required .*: '(\w+)'", text):
+        return f"The config lacks `{needed[1]}`. Add it."
+    return text if isinstance(error, TrainerConfigError) else f"ML-Agents cannot read the config: {text}"
+
+
 def install(settings_classes: Mapping[str, type]) -> None:
     """Only the report of an uncaught error changes. The host raises as before, and the exit status stays 1."""
     previous = sys.excepthook
 
-    def report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
-        message = reword(error, settings_classes)
-        if message is None:
-            previous(kind, error, traceback)
-        else:
+    def report(kind: type[BaseException], error: BaseException, frames: TracebackType | None) -> None:
+        message = reword(error, settings_classes) or explain(error, list(settings_classes))
+        if message is None or "--debug" in sys.argv:
+            previous(kind, error, frames)
+        if message is not None:
             print(f"[ERROR] {message}", file=sys.stderr)
 
     sys.excepthook = report

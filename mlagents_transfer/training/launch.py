@@ -1,8 +1,11 @@
 """What the command line and the other behaviours say, which the host tells no trainer."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from mlagents.trainers.cli_utils import DetectDefault
 from mlagents.trainers.settings import RunOptions, TrainerSettings
 from mlagents_envs.logging_util import get_logger
 
@@ -10,6 +13,7 @@ from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.locate import NoSuchBehavior, Source, locate_source
 from mlagents_transfer.training.retry import OwnSource
+from mlagents_transfer.training.typed_config import mend
 
 logger = get_logger(__name__)
 
@@ -17,6 +21,7 @@ logger = get_logger(__name__)
 @dataclass
 class _Launch:
     options: RunOptions = field(default_factory=RunOptions)
+    config: Mapping[str, Any] = field(default_factory=dict)  # as it was typed
     connected: set[str] = field(default_factory=set)  # the behaviours that have a trainer of ours
 
     @property
@@ -29,8 +34,16 @@ class _Launch:
 _launch = _Launch()
 
 
-def remember(options: RunOptions) -> None:
-    _launch.options, _launch.connected = options, set()
+def remember(options: RunOptions, config: Mapping[str, Any]) -> None:
+    _launch.options, _launch.config, _launch.connected = options, config, set()
+
+
+def connect(behavior: str, settings: TrainerSettings) -> None:
+    """Gives the settings what the host has lost on the way."""
+    _launch.connected.add(behavior)
+    mend(behavior, settings, _launch.options, _launch.config)
+    if "deterministic" in DetectDefault.non_default_args:  # the host passes it to named behaviours alone
+        settings.network_settings.deterministic = True
 
 
 @dataclass(frozen=True)
@@ -62,7 +75,6 @@ def named_source(settings: TrainerSettings) -> str | None:
 
 
 def find_source(settings: TrainerSettings, own: BehaviorFolder) -> Source | Newcomer | None:
-    _launch.connected.add(own.path.name)
     named, from_config = named_source(settings), settings.hyperparameters.transfer_from
     if from_config and named != from_config:
         logger.warning(f"`transfer_from: {from_config}` is not used: --initialize-from and init_path win over it.")
@@ -71,7 +83,14 @@ def find_source(settings: TrainerSettings, own: BehaviorFolder) -> Source | Newc
     try:
         source = locate_source(named, own.path.name, Path(_launch.options.checkpoint_settings.results_dir))
     except NoSuchBehavior as absence:
+        _refuse_own(absence.run, own)
         return Newcomer(own.path.name, absence)
-    if own.path.resolve() == source.path.resolve().parent or own.export.resolve() == source.path.resolve():
-        raise OwnSource("A run cannot be its own source. Give this one a new --run-id, or continue it with --resume.")
+    _refuse_own(source.path, own)
     return source
+
+
+def _refuse_own(source: Path, own: BehaviorFolder) -> None:
+    """Anywhere in the run's folder, since each of its behaviours is about to be overwritten."""
+    run, source = own.path.parent, source.resolve()
+    if run.is_dir() and any(folder.samefile(run) for folder in (source, *source.parents)):
+        raise OwnSource("A run cannot be its own source. Give this one a new --run-id, or continue it with --resume.")

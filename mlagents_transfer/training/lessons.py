@@ -1,5 +1,6 @@
-"""Starts a curriculum at the lesson that the source had reached."""
+"""Starts a curriculum at the lesson that the source had reached, or that a resumed checkpoint was saved in."""
 
+import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from mlagents.trainers.training_status import GlobalTrainingStatus, StatusType
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.settings import TransferSettings
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.host_logs import lesson_names, lessons_reached
 from mlagents_transfer.storage.locate import NoSuchBehavior, Source, locate_source
 from mlagents_transfer.training.launch import named_source
@@ -30,7 +32,9 @@ class LessonCarrier(StatsWriter):
     def __init__(self, options: RunOptions) -> None:
         _words.clear()
         self._carried: dict[str, tuple[list[Lesson], int]] = {}
-        if not options.checkpoint_settings.resume:
+        if options.checkpoint_settings.resume:
+            _resume_lessons(options)
+        else:
             for parameter, settings in (options.environment_parameters or {}).items():
                 if number := _lesson_to_carry(options, parameter, settings.curriculum):
                     self._carried[parameter] = settings.curriculum, number
@@ -48,6 +52,18 @@ class LessonCarrier(StatsWriter):
 
     def write_stats(self, category: str, values: Any, step: int) -> None:
         pass
+
+
+def _resume_lessons(options: RunOptions) -> None:
+    """The host's own record may be missing, or be ahead of the newest whole checkpoint."""
+    reached: dict[str, int] = {}
+    for folder in Path(options.checkpoint_settings.write_path).glob("*") if options.environment_parameters else ():
+        with contextlib.suppress(Refusal):  # the trainer will say so
+            if checkpoint := BehaviorFolder(folder).newest():
+                reached |= {name: max(at, reached.get(name, 0)) for name, at in checkpoint.manifest.lesson.items()}
+    for name in reached.keys() & (options.environment_parameters or {}).keys():
+        last = len(options.environment_parameters[name].curriculum) - 1
+        GlobalTrainingStatus.set_parameter_state(name, StatusType.LESSON_NUM, min(reached[name], last))
 
 
 def _lesson_to_carry(options: RunOptions, parameter: str, lessons: list[Lesson]) -> int:

@@ -25,7 +25,14 @@ class Opening:
     def checkpoint(self) -> Checkpoint | None:
         return self._source if isinstance(self._source, Checkpoint) else None
 
-    def first_run(self, can_survey: bool) -> Run:
+    def first_run(self) -> Run:
+        run = self._first_run(can_survey=self._starter.trains)
+        if (run.method.teaches or run.method.fits) and not self._starter.trains:
+            task = "teach" if run.method.teaches else "be fitted to the new sensors"
+            raise Refusal(f"--inference trains nothing, so this source cannot {task}. Run without it first.")
+        return run
+
+    def _first_run(self, can_survey: bool) -> Run:
         if isinstance(self._source, Newcomer) and can_survey and not self._source.is_clearly_new:
             return self._survey("the source has no behaviour of this name, and others may yet connect")
         self._take_source()

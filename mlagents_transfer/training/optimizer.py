@@ -7,11 +7,12 @@ from typing import ClassVar
 import numpy as np
 import torch
 from mlagents.trainers.optimizer import Optimizer
-from mlagents.trainers.settings import RewardSignalType, ScheduleType, TrainerSettings
+from mlagents.trainers.settings import RewardSignalSettings, RewardSignalType, ScheduleType, TrainerSettings
 from mlagents.trainers.torch_entities.utils import ModelUtils
 from mlagents_envs.timers import timed
 from torch import Tensor
 
+from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.networks.adam import NamedAdam, rate_share
@@ -23,12 +24,20 @@ from mlagents_transfer.objectives.latents import encode
 from mlagents_transfer.objectives.model import model_loss, model_losses
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.training.anchor import Anchor
+from mlagents_transfer.training.cloning import Cloning
+from mlagents_transfer.training.demonstrations import Demonstrations
+from mlagents_transfer.training.signals import Signal
 from mlagents_transfer.transfer.action_changes import ActionChanges
+from mlagents_transfer.transfer.teacher_sensors import Wire
 
 Curves = dict[str, float]  # by their TensorBoard names
 
 BISIMULATION_RATE = 0.1  # of the learning rate
 LEAST_RATE = 1e-10  # where the host's linear schedule ends
+
+
+class ChangedSizes(Refusal):
+    """What a checkpoint holds does not fit the config any more."""
 
 
 class TransferOptimizer(Optimizer):
@@ -48,7 +57,9 @@ class TransferOptimizer(Optimizer):
         self.warms_up = False  # while it does, only the critic and the world model learn here
         self.holds_steady = False  # whether the encoder's outputs outlast a refresh, also without an anchor
         self.step = 0  # the run's, for the schedules
-        extrinsic = settings.reward_signals[RewardSignalType.EXTRINSIC]
+        self.signals: list[Signal] = []  # the rewards beside the game's own
+        self.cloning: Cloning | None = None
+        extrinsic = settings.reward_signals.get(RewardSignalType.EXTRINSIC, RewardSignalSettings(strength=0.0))
         self.gamma, self.strength = extrinsic.gamma, extrinsic.strength
         memory = settings.network_settings.memory
         self.sequence_length = memory.sequence_length if memory else 1
@@ -58,6 +69,20 @@ class TransferOptimizer(Optimizer):
         parts = {name: graph.parts[name] for name in graph.blueprint.own_parts}
         self._adam = NamedAdam(parts, lambda weights: shares.get(weights, 1.0))
         self._bisimulation_adam = NamedAdam({"encoder": graph.encoder})
+
+    def add_helpers(self, wire: Wire) -> None:
+        """The reward signals and the cloning that the config asks for."""
+        settings, graph = self.settings, self.graph
+        others = {kind: each for kind, each in settings.reward_signals.items() if kind != RewardSignalType.EXTRINSIC}
+        self.signals = [Signal(kind, each, graph, wire) for kind, each in others.items() if each.strength]
+        if settings.behavioral_cloning is not None:
+            found = Demonstrations.find(settings.behavioral_cloning.demo_path, wire, graph.policy.actions)
+            self.cloning = Cloning(graph, settings, found)
+
+    @staticmethod
+    @abstractmethod
+    def rows_held(settings: TrainerSettings) -> int:
+        """Of experience, at the most."""
 
     @abstractmethod
     def add(self, chunk: Chunk) -> None:
@@ -78,10 +103,26 @@ class TransferOptimizer(Optimizer):
         """The policy's and the value's loss in one, and its curves."""
 
     def train(self, step: int) -> list[Curves]:
+        self.refresh(step)
+        return list(self.updates())
+
+    def refresh(self, step: int) -> None:
+        """The networks must not act meanwhile. They may during the `updates` that follow, as under stock's threads."""
         self.step = step
         if "encoder" in self.graph.learning:
             self.graph.refresh(steady=self.anchor is not None or self.holds_steady)
-        return [self.update(batch) for batch in self.batches()]
+
+    def updates(self) -> Iterator[Curves]:
+        for batch in self.batches():
+            yield self.update(batch)
+            yield from self.beside_update(batch)
+
+    def beside_update(self, batch: Batch) -> Iterator[Curves]:
+        yield from (signal.learn(batch) for signal in self.signals)
+
+    def clone(self) -> Iterator[Curves]:
+        if self.cloning is not None and "policy" in self.graph.learning and not self.warms_up:
+            yield self.cloning.update(self.step)
 
     @timed
     def update(self, batch: Batch, num_sequences: int | None = None) -> Curves:
@@ -122,6 +163,8 @@ class TransferOptimizer(Optimizer):
             loss.backward()
             # At the full rate, an encoder's wide layer undoes a skill faster than the anchor can pull it back.
             self._adam.step(rates, in_full=self.anchor is None)
+            for signal in self.signals:
+                signal.step_critic(rate)
         if pulls:  # Adam undoes a loss's weight, so a tenth of the rate takes an Adam of its own
             for weight, gradient in pulls:
                 weight.grad = gradient
@@ -166,7 +209,12 @@ class TransferOptimizer(Optimizer):
     def state(self) -> dict[str, Tensors]:
         """What resuming needs, by part."""
         moments = {**self._adam.state("main"), **self._bisimulation_adam.state("bisimulation")}
-        return {"optimizer": moments, **({} if self.anchor is None else {"anchor": self.anchor.state_dict()})}
+        parts = {"optimizer": moments, **{signal.part: signal.state() for signal in self.signals}}
+        if self.anchor is not None:
+            parts["anchor"] = self.anchor.state_dict()
+        if self.cloning is not None:
+            parts["cloning"] = self.cloning.state()
+        return parts
 
     def restore(self, checkpoint: Checkpoint) -> None:
         state = checkpoint.read("optimizer")
@@ -174,3 +222,8 @@ class TransferOptimizer(Optimizer):
         self._bisimulation_adam.restore("bisimulation", state)
         if checkpoint.has("anchor"):
             self.anchor_here().load_state_dict(checkpoint.read("anchor"))
+        if self.cloning is not None and checkpoint.has("cloning"):
+            self.cloning.restore(checkpoint.read("cloning"), checkpoint.manifest.step)
+        for signal in self.signals:
+            if checkpoint.has(signal.part) and not signal.restore(checkpoint.read(signal.part)):
+                raise ChangedSizes(f"the networks of the reward signal {signal.name.lower()} changed")

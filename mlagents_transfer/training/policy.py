@@ -13,12 +13,16 @@ from mlagents_envs.timers import timed
 
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.experience.columns import to_tensor
+from mlagents_transfer.experience.screen import Screen
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.training.threads import Threads
 from mlagents_transfer.training.trajectories import pack_notes
 from mlagents_transfer.transfer.method import Decisions, Method
 
 
 class TransferPolicy(Policy):
+    actor = Actor.POLICY
+
     def __init__(
         self,
         seed: int,
@@ -27,12 +31,14 @@ class TransferPolicy(Policy):
         graph: Graph,
         method: Method | None,
         kept: Sequence[int],
+        screen: Screen,
+        threads: Threads,
     ) -> None:
         """Without a `method`, as under --inference, the policy alone acts. It sees the `kept` sensors."""
         super().__init__(seed, behavior_spec, settings)
         self.graph = graph
         self.decisions = 0  # in this process. The step count follows it, as trajectories arrive.
-        self._method, self._kept = method, kept
+        self._method, self.kept, self.screen, self.threads = method, kept, screen, threads
         self._step = 0
         # The host carries one memory for each agent. Ours is the policy's and the value's, side by side.
         self.m_size = 2 * graph.blueprint.sizes.memory_size
@@ -43,19 +49,21 @@ class TransferPolicy(Policy):
 
     @timed
     def get_action(self, decision_requests: DecisionSteps, worker_id: int = 0) -> ActionInfo:
+        self.threads.before_acting()
+        with self.threads.acting:
+            return self._act(decision_requests, worker_id) if len(decision_requests) else ActionInfo.empty()
+
+    def _act(self, decision_requests: DecisionSteps, worker_id: int) -> ActionInfo:
         count = len(decision_requests)
-        if count == 0:
-            return ActionInfo.empty()
         agent_ids = decision_requests.agent_id.tolist()
         agents = [get_global_agent_id(worker_id, agent) for agent in agent_ids]
         blocked = decision_requests.action_mask
         allowed = ~np.hstack(blocked) if blocked else np.ones((count, self.graph.policy.actions.options), bool)
-        observations = [decision_requests.obs[index] for index in self._kept]
+        on_wire = [self.screen.frames(index, frames) for index, frames in enumerate(decision_requests.obs)]
+        observations = [on_wire[index] for index in self.kept]
         continuous, discrete, sample, log_prob = self._decide(agents, observations, allowed)
         label = np.zeros((count, self._method.label_size if self._method else 0), np.float32)
-        decisions = Decisions(
-            agents, decision_requests.obs, allowed, continuous, discrete, np.full(count, Actor.POLICY), label
-        )
+        decisions = Decisions(agents, on_wire, allowed, continuous, discrete, np.full(count, self.actor), label)
         if self._method is not None:
             self._method.act(decisions)
         self.decisions += count
@@ -84,10 +92,11 @@ class TransferPolicy(Policy):
 
     def remove_memories(self, agent_ids: list[str]) -> None:
         """The host calls this at the moment when an episode ends, with or without memory."""
-        super().remove_memories(agent_ids)
-        if self._method is not None:
-            for agent in agent_ids:
-                self._method.end_episode(agent)
+        with self.threads.acting:
+            super().remove_memories(agent_ids)
+            if self._method is not None:
+                for agent in agent_ids:
+                    self._method.end_episode(agent)
 
     def increment_step(self, n_steps: int) -> int:
         self._step += n_steps

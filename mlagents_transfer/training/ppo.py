@@ -10,15 +10,16 @@ from torch import Tensor
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.columns import NO_ROW, to_tensor
-from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.experience.rollout import ROWS_PER_PASS, Rollout
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.value import StateValue
 from mlagents_transfer.objectives.anchor import anchor_price
 from mlagents_transfer.objectives.ppo import advantages, critic_loss, ppo_loss
 from mlagents_transfer.settings import PPOTransferSettings
-from mlagents_transfer.training.optimizer import TransferOptimizer
-from mlagents_transfer.training.trainer import TransferTrainer
+from mlagents_transfer.training.optimizer import Curves, TransferOptimizer
+from mlagents_transfer.training.signals import Signal
+from mlagents_transfer.training.trainer import HOST_HORIZON, TransferTrainer
 
 LEAST_EPSILON, LEAST_BETA = 0.1, 1e-5  # where stock's linear schedules end
 # PPO's noise is as large as its signal once advantages are standardised, so it needs a firmer hold than SAC.
@@ -34,9 +35,14 @@ class PPOTransferOptimizer(TransferOptimizer):
     def __init__(self, graph: Graph, settings: TrainerSettings, attaches_model: bool, seed: int) -> None:
         super().__init__(graph, settings, attaches_model, seed)
         blueprint = graph.blueprint
-        self.rollout = Rollout(blueprint.spec, blueprint.sizes.memory_size, 3 * self.hyperparameters.buffer_size // 2)
-        self._mean_value = self._anchor_weight = 0.0
+        self.rollout = Rollout(blueprint.spec, blueprint.sizes.memory_size, self.rows_held(settings))
+        self._anchor_weight = 0.0
+        self._estimates: Curves = {}
         self._decisions = 0  # since the critic was last warmed up
+
+    @staticmethod
+    def rows_held(settings: TrainerSettings) -> int:
+        return 3 * min(settings.hyperparameters.buffer_size, settings.max_steps + HOST_HORIZON) // 2
 
     def add(self, chunk: Chunk) -> None:
         actors = (Actor.POLICY, Actor.TEACHER) if self.warms_up else (Actor.POLICY,)
@@ -71,24 +77,45 @@ class PPOTransferOptimizer(TransferOptimizer):
                 yield rollout.batch(some, self.sequence_length, extras)
         rollout.clear()
 
-    def targets(self, positions: np.ndarray) -> dict[str, np.ndarray]:
-        """Each row's standardised advantage, and its return."""
-        rollout, values = self.rollout, self._values()
-        cut = (positions + 1) % self.settings.time_horizon == 0
-        rewards, links = self.strength * rollout["reward"], rollout["next"]
-        gains = advantages(rewards, values, links, rollout["terminal"], cut, self.gamma, self.hyperparameters.lambd)
-        returns, steps = gains + values, links != NO_ROW
-        spread = float(gains[steps].std()) + 1e-8
-        self._mean_value = float(values[steps].mean())
-        price = ANCHOR_FIRMNESS * anchor_price(to_tensor(values[steps]), self.gamma).item()
-        self._anchor_weight = min(price / spread, MOST_ANCHOR_WEIGHT)  # in the standardised advantages' units
-        if "value" in self.graph.learning:
-            assert isinstance(self.graph.value, StateValue)
-            self.graph.value.rescale(to_tensor(returns[steps]))
-        return {"advantage": (gains - gains[steps].mean()) / spread, "return": returns}
+    def updates(self) -> Iterator[Curves]:
+        yield from super().updates()
+        yield from self.clone()
 
     @torch.no_grad()
-    def _values(self) -> np.ndarray:
+    def targets(self, positions: np.ndarray) -> dict[str, np.ndarray]:
+        """Each row's standardised advantage, and its return by each critic."""
+        rollout, features = self.rollout, self._features()
+        links, terminal, steps = rollout["next"], rollout["terminal"], rollout["next"] != NO_ROW
+        cut = (positions + 1) % self.settings.time_horizon == 0
+        streams = [("Extrinsic", self.graph.value, self.strength * rollout["reward"], terminal, self.gamma)]
+        for each in self.signals:
+            streams.append(
+                (each.name, each.critic, self._rewards(each), terminal & (not each.outlasts_episodes), each.gamma)
+            )
+        found, gains, price = {}, np.zeros(rollout.rows, np.float32), 0.0
+        for name, critic, rewards, ends, gamma in streams:
+            assert isinstance(critic, StateValue)
+            values = critic(features).cpu().numpy()
+            own = advantages(rewards, values, links, ends, cut, gamma, self.hyperparameters.lambd)
+            returns = found["return" if critic is self.graph.value else name] = own + values
+            gains += own
+            price += ANCHOR_FIRMNESS * anchor_price(to_tensor(values[steps]), gamma).item()
+            self._estimates[f"Policy/{name} Value Estimate"] = float(values[steps].mean())
+            if critic.head.weight.requires_grad and np.isfinite(returns).all():
+                critic.rescale(to_tensor(returns[steps]))
+        spread = float(gains[steps].std()) + 1e-8
+        self._anchor_weight = min(price / spread, MOST_ANCHOR_WEIGHT)  # in the standardised advantages' units
+        return {"advantage": (gains - gains[steps].mean()) / spread, **found}
+
+    def _rewards(self, signal: Signal) -> np.ndarray:
+        steps = np.flatnonzero(self.rollout["next"] != NO_ROW)
+        rewards = np.zeros(self.rollout.rows, np.float32)
+        for rows in np.array_split(steps, 1 + len(steps) // ROWS_PER_PASS):
+            rewards[rows] = signal.rewards(self.rollout.batch(rows)).cpu().numpy()
+        return rewards
+
+    def _features(self) -> Tensor:
+        """What the critics read, for each row."""
         rollout, value = self.rollout, self.graph.value
         z = torch.cat([self.graph.encoder(observations) for observations in rollout.all_observations()])
         memory = to_tensor(rollout["memory"]).tensor_split(2, dim=1)[1].clone()
@@ -96,21 +123,23 @@ class PPOTransferOptimizer(TransferOptimizer):
             links = rollout["next"]
             before_last = np.flatnonzero((links != NO_ROW) & (links[links] == NO_ROW))
             memory[links[before_last]] = value.memory(z[before_last], memory[before_last])[1]
-        return value(value.memory(z, memory)[0]).cpu().numpy()
+        return value.memory(z, memory)[0]
 
     def algorithm_loss(
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
     ) -> tuple[Tensor, dict[str, Tensor | float]]:
-        estimate = {"Policy/Extrinsic Value Estimate": self._mean_value}
+        others = {signal.name: signal.critic for signal in self.signals}
         if self.warms_up:
-            critic = critic_loss(self.graph, batch, value_z)
-            return critic, {"Losses/Value Loss": critic, **estimate}
+            critic = critic_loss(self.graph, batch, value_z, others)
+            return critic, {"Losses/Value Loss": critic, **self._estimates}
         options = self.hyperparameters
         epsilon = self.scheduled(options.epsilon_schedule, options.epsilon, LEAST_EPSILON)
         beta = self.scheduled(options.beta_schedule, options.beta, LEAST_BETA)
-        loss, curves = ppo_loss(self.graph, batch, policy_z, value_z, epsilon, beta, anchor, self._anchor_weight)
+        loss, curves = ppo_loss(
+            self.graph, batch, policy_z, value_z, epsilon, beta, anchor, self._anchor_weight, others
+        )
         settings = {"Policy/Epsilon": epsilon, "Policy/Beta": beta}
-        return loss, {**curves, **settings, **estimate}
+        return loss, {**curves, **settings, **self._estimates}
 
 
 class PPOTransferTrainer(TransferTrainer):

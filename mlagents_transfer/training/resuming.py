@@ -5,7 +5,11 @@ from mlagents_envs.logging_util import get_logger
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.spec import Actions
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.manifest import FILE_NAME, Damage
+from mlagents_transfer.training.optimizer import ChangedSizes
+from mlagents_transfer.training.retry import transfer_command
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.training.starter import RunStarter, wire_of
 from mlagents_transfer.transfer.action_changes import match_actions
@@ -19,9 +23,35 @@ from mlagents_transfer.transfer.teaching import Teaching
 logger = get_logger(__name__)
 
 
+def checkpoint_to_resume(folder: BehaviorFolder) -> Checkpoint | None:
+    """None for a behaviour that had saved nothing when its run stopped, while another one had."""
+    if checkpoint := folder.newest():
+        return checkpoint
+    others = (BehaviorFolder(each) for each in folder.path.parent.glob("*"))
+    if folder.path.is_dir() and not folder.is_stock and any(each.checkpoints() or each.is_stock for each in others):
+        logger.warning(f"{folder.path.name} had saved nothing yet, so it starts again while the others resume.")
+        return None
+    raise Refusal(
+        f"There is nothing to resume: {folder.path} holds no checkpoint of ours. If the run stopped before its first, "
+        "start it again with --force for --resume. If a stock trainer made it, resume it with that trainer_type, or "
+        f"go on under a new --run-id with --initialize-from={folder.path.parent.name}."
+    )
+
+
 def resume(starter: RunStarter, checkpoint: Checkpoint) -> Run:
+    _refuse(checkpoint, _changes(starter, checkpoint))
+    try:
+        run = _restore(starter, checkpoint)
+    except ChangedSizes as change:
+        _refuse(checkpoint, [str(change)])
+    except (LookupError, TypeError, ValueError, AttributeError) as error:  # the other files have their hashes
+        raise Damage(checkpoint.path / FILE_NAME) from error
+    logger.info(f"{starter.behavior} resumes from {checkpoint.path}, at step {checkpoint.manifest.step}.")
+    return run
+
+
+def _restore(starter: RunStarter, checkpoint: Checkpoint) -> Run:
     saved, transfer = checkpoint.manifest, checkpoint.manifest.transfer
-    _refuse_changes(starter, checkpoint)
     method, loaded, wishes = transfer["method"], frozenset(transfer["loaded"]), starter.wishes
     # By now every part has been trained or loaded, so the config may freeze any of them.
     ready = loaded.union(part for part in saved.blueprint.parts if wishes.train.get(PARTS[part].group) is False)
@@ -30,6 +60,8 @@ def resume(starter: RunStarter, checkpoint: Checkpoint) -> Run:
     plan = Plan(method, loaded, trainable_parts(saved.blueprint, method, ready, wishes), actions=actions)
     run = starter.assemble(checkpoint.graph(), plan)
     run.run_uuid, run.source, run.action_map = saved.run_uuid, saved.source, transfer.get("action_map")
+    if not starter.trains:  # the student plays alone
+        return run
     run.optimizer.restore(checkpoint)
     run.method.restore(transfer["state"])
     run.method.probe.restore(checkpoint.read("probe"))
@@ -38,7 +70,6 @@ def resume(starter: RunStarter, checkpoint: Checkpoint) -> Run:
     _give_back_source(run, checkpoint)
     if run.method.warms_up:
         run.optimizer.begin_warm_up()
-    logger.info(f"{starter.behavior} resumes from {checkpoint.path}, at step {saved.step}.")
     return run
 
 
@@ -58,19 +89,23 @@ def _give_back_source(run: Run, checkpoint: Checkpoint) -> None:
         method.begin(source, play, feeds, actions, run.plan.loaded, length)
 
 
-def _refuse_changes(starter: RunStarter, checkpoint: Checkpoint) -> None:
+def _changes(starter: RunStarter, checkpoint: Checkpoint) -> list[str]:
     old, old_wire = checkpoint.manifest.blueprint, wire_of(checkpoint.manifest)
     changes = starter.blueprint(old).changes_since(old)
     if old.spec.sensors != starter.spec.sensors:
         was, now = (", ".join(map(str, spec.sensors)) for spec in (old.spec, starter.spec))
         changes.insert(0, f"sensors changed from {was} to {now}")
-    elif checkpoint.has("teacher") and old_wire.sensors != starter.wire.sensors:
+    elif starter.trains and checkpoint.has("teacher") and old_wire.sensors != starter.wire.sensors:
         was, now = (", ".join(map(str, wire.teacher_sensors)) or "none" for wire in (old_wire, starter.wire))
         changes.insert(0, f"it is still being taught, and its teacher sensors changed from {was} to {now}")
+    return changes
+
+
+def _refuse(checkpoint: Checkpoint, changes: list[str]) -> None:
     if changes:
         run_id = checkpoint.path.parents[1].name
         raise Refusal(
             f"The run {run_id} cannot be resumed, and is left as it was:"
             + "".join(f"\n  - {change}" for change in changes)
-            + f"\nUndo the change, or transfer: use a new --run-id, and --initialize-from={run_id} for --resume."
+            + f"\nUndo the change, or transfer to a new run:\n  {transfer_command(checkpoint.path.parents[1])}"
         )

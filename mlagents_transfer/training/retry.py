@@ -1,11 +1,13 @@
 """The command to type after a refusal."""
 
+import itertools
 import os
 import shlex
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from mlagents_transfer.errors import Refusal
 
@@ -36,6 +38,20 @@ def _for_windows(word: str) -> str:
         return subprocess.list2cmdline([word])
     # The shell reads these, and list2cmdline quotes only what has a space.
     return '"' + subprocess.list2cmdline([f" {word}"])[2:]
+
+
+def transfer_command(run: Path) -> str:
+    """The typed command, turned from resuming this run into a transfer from it."""
+    command, words = [], iter(typed_command())
+    for word in words:
+        if word == _REST_IS_THE_GAMES:
+            command += [word, *words]
+        elif word in ("--run-id", "--initialize-from"):
+            next(words, None)
+        elif word not in ("--resume", "--load", "--force") and not word.startswith(("--run-id=", "--initialize-from=")):
+            command.append(word)
+    free = next(name for number in itertools.count(2) if not run.with_name(name := f"{run.name}-{number}").exists())
+    return for_the_shell(with_flag(with_flag(command, f"--run-id={free}"), f"--initialize-from={run.name}"))
 
 
 def with_retry(refusal: Refusal, run_id: str) -> Refusal:

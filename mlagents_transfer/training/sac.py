@@ -11,10 +11,10 @@ from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.objectives.sac import sac_loss
+from mlagents_transfer.objectives.sac import Stream, sac_loss
 from mlagents_transfer.settings import SACTransferSettings
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
-from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.optimizer import Curves, TransferOptimizer
 from mlagents_transfer.training.trainer import HOST_HORIZON, TransferTrainer
 
 TAUGHT_ENTROPY_SHARE = 0.1  # of init_entcoef, whose full price would drive a taught policy back to random play
@@ -29,10 +29,13 @@ class SACTransferOptimizer(TransferOptimizer):
 
     def __init__(self, graph: Graph, settings: TrainerSettings, attaches_model: bool, seed: int) -> None:
         super().__init__(graph, settings, attaches_model, seed)
-        capacity = max(self.hyperparameters.buffer_size, 2 * HOST_HORIZON)
-        self.replay = Replay(graph.blueprint.spec, graph.blueprint.sizes.memory_size, capacity)
+        self.replay = Replay(graph.blueprint.spec, graph.blueprint.sizes.memory_size, self.rows_held(settings))
         self._steps_taken_in = 0
-        self._updates_due = 0.0
+        self._updates_due = self._signal_updates_due = 0.0
+
+    @staticmethod
+    def rows_held(settings: TrainerSettings) -> int:
+        return max(min(settings.hyperparameters.buffer_size, 2 * settings.max_steps), 2 * HOST_HORIZON)
 
     def start_parts(self, new_parts: frozenset[str]) -> None:
         super().start_parts(new_parts)
@@ -61,15 +64,41 @@ class SACTransferOptimizer(TransferOptimizer):
             self._updates_due -= 1
             yield self.replay.sample(self.rng, self.batch_width, self.sequence_length)
 
+    def beside_update(self, batch: Batch) -> Iterator[Curves]:
+        options = self.hyperparameters
+        self._signal_updates_due += options.steps_per_update / (
+            options.reward_signal_steps_per_update or options.steps_per_update
+        )
+        while self.signals and self._signal_updates_due >= 1:
+            self._signal_updates_due -= 1
+            yield from super().beside_update(self.replay.sample(self.rng, options.batch_size))
+        yield from self.clone()
+
     def algorithm_loss(
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
     ) -> tuple[Tensor, dict[str, Tensor | float]]:
-        loss, curves = sac_loss(self.graph, batch, policy_z, value_z, target_z, self.gamma, self.strength, anchor)
+        streams = [
+            Stream(
+                each.name,
+                each.critic,
+                each.target,
+                each.rewards(batch),
+                batch.terminal * (not each.outlasts_episodes),
+                each.gamma,
+            )
+            for each in self.signals
+            if each.target is not None
+        ]
+        loss, curves = sac_loss(
+            self.graph, batch, policy_z, value_z, target_z, self.gamma, self.strength, anchor, streams
+        )
         return loss, {**curves}
 
     def move_targets(self) -> None:
         super().move_targets()
         self.graph.follow("target_value", self.hyperparameters.tau)
+        for signal in self.signals:
+            signal.move_target(self.hyperparameters.tau)
 
     def state(self) -> dict[str, Tensors]:
         replay = {"replay": self.replay.state()} if self.hyperparameters.save_replay_buffer else {}

@@ -1,12 +1,16 @@
 """Saves a run in place of the host's model saver, and tells the host's training status about it."""
 
+import json
 from pathlib import Path
 
 import attr
+import torch
 from mlagents.trainers.policy.checkpoint_manager import ModelCheckpoint, ModelCheckpointManager
-from mlagents.trainers.training_status import GlobalTrainingStatus, StatusType
+from mlagents.trainers.training_status import GlobalTrainingStatus, StatusMetaData, StatusType
 from mlagents_envs.logging_util import get_logger
 
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.training.run import Run
@@ -20,16 +24,40 @@ class PartsSaver:
         self._keep = keep
 
     def save(self, run: Run, step: int, score: float | None) -> None:
+        _refuse_ruin(run)
         key = StatusType.LESSON_NUM.value
-        lesson = {name: status[key] for name, status in GlobalTrainingStatus.saved_state.items() if key in status}
+        lesson = {name: each[key] for name, each in list(GlobalTrainingStatus.saved_state.items()) if key in each}
         model = self.folder.save(run.manifest(step, score, lesson), run.parts(), export_onnx(run.graph), self._keep)
         logger.info(f"Exported {model}")
 
         # Not through add_checkpoint, which would delete files by their stored paths.
-        newest = ModelCheckpoint(step, str(model), score, model.stat().st_mtime, [str(model.with_suffix(".parts"))])
-        kept = self.folder.checkpoints()
         listed = ModelCheckpointManager.get_checkpoints(run.behavior)
-        listed[:] = [*(each for each in listed if each["steps"] in kept and each["steps"] < step), attr.asdict(newest)]
-        ModelCheckpointManager.track_final_checkpoint(
-            run.behavior, attr.evolve(newest, file_path=str(self.folder.export))
-        )
+        scores = {**{each["steps"]: each["reward"] for each in listed}, step: score}
+        kept = [
+            ModelCheckpoint(at, str(parts.with_suffix(".onnx")), scores.get(at), parts.stat().st_mtime, [str(parts)])
+            for at, parts in self.folder.checkpoints().items()
+        ]
+        listed[:] = map(attr.asdict, kept)
+        final = attr.evolve(kept[-1], file_path=str(self.folder.export))
+        ModelCheckpointManager.track_final_checkpoint(run.behavior, final)
+        self._write_status()
+
+    def export_again(self, run: Run, step: int) -> None:
+        """A run that was killed in a save may have a whole checkpoint, and an older export or none."""
+        self.folder.mend_exports(step, export_onnx(run.graph))
+
+    def _write_status(self) -> None:
+        """The host writes it only at exit."""
+        logs = self.folder.path.parent / "run_logs"
+        if logs.is_dir():
+            status = {**GlobalTrainingStatus.saved_state, StatusType.STATS_METADATA.value: StatusMetaData().to_dict()}
+            atomic.write_file(logs / "training_status.json", json.dumps(status, indent=4).encode())
+
+
+def _refuse_ruin(run: Run) -> None:
+    for name, part in run.graph.parts.items():
+        if not all(torch.isfinite(weights).all() for weights in part.parameters()):
+            raise Refusal(
+                f"{run.behavior}'s part '{name}' holds values that are not numbers, so nothing more is saved. Lower "
+                "learning_rate, and go on from the last checkpoint with --resume."
+            )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from mlagents.trainers.settings import TrainerSettings
+from mlagents.trainers.settings import RewardSignalType, TrainerSettings
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.networks.blueprint import Blueprint
@@ -20,7 +20,7 @@ from mlagents_transfer.training.run import Run
 from mlagents_transfer.transfer.align.aligning import Aligning
 from mlagents_transfer.transfer.align.old_world import FEWEST_OLD_STEPS
 from mlagents_transfer.transfer.column_check import ColumnCheck
-from mlagents_transfer.transfer.guard import Guard, ModelWitness
+from mlagents_transfer.transfer.guard import Guard, ModelGuard, ModelWitness
 from mlagents_transfer.transfer.map_lines import entry_for
 from mlagents_transfer.transfer.pace import Record
 from mlagents_transfer.transfer.plan import (
@@ -56,6 +56,7 @@ class RunStarter:
     settings: TrainerSettings
     algorithm: type[TransferOptimizer]
     seed: int
+    trains: bool = True  # False under --inference
 
     @property
     def spec(self) -> AgentSpec:
@@ -64,6 +65,12 @@ class RunStarter:
     @property
     def wishes(self) -> Wishes:
         return wishes_of(self.settings)
+
+    @property
+    def goes_by_score(self) -> bool:
+        """A score against itself says nothing of an agent's skill. Nor does one that it is not paid by."""
+        extrinsic = self.settings.reward_signals.get(RewardSignalType.EXTRINSIC)
+        return self.settings.self_play is None and extrinsic is not None and extrinsic.strength > 0
 
     def recording(self) -> Recording:
         return Recording(AgentSpec(self.wire.sensors, self.actions))
@@ -158,6 +165,9 @@ class RunStarter:
         load_parts(plan, old_graph, graph)
         check = ColumnCheck(old_graph.encoder, plan.wired, recording) if plan.is_checked else None
         run = self.assemble(graph, plan, check)
+        for signal in run.optimizer.signals if old.blueprint.spec == self.spec else ():
+            if source.has(signal.part):
+                signal.restore(source.read(signal.part), networks_alone=True)
         if isinstance(run.method, Surgery):
             skilled = plan.starts_skilled and (refitted is None or refitted.keeps_skill)
             run.method.begin(RewardGauge(saved.recent), plan.loaded, skilled)
@@ -191,8 +201,9 @@ class RunStarter:
         return plan, graph, refitted
 
     def _post_guard(self, run: Run, record: Record | None, witness: ModelWitness | None) -> None:
-        if self.settings.hyperparameters.probe_steps != 0:  # it needs random play
-            run.method.guard = Guard(run.graph, run.method.probe.experience, record, witness)
+        if self.settings.hyperparameters.probe_steps != 0 and (self.goes_by_score or witness):  # it needs random play
+            kind = Guard if self.goes_by_score else ModelGuard
+            run.method.guard = kind(run.graph, run.method.probe.experience, record, witness)
 
     def _left_over(self, source: Checkpoint) -> list[int]:
         """The sensors that fed a teacher in the source's run already."""
@@ -209,6 +220,9 @@ class RunStarter:
         method = plan.method_class(graph, plan.trainable, probe, check, self.seed)
         optimizer = self.algorithm(graph, self.settings, plan.attaches_model, self.seed)
         method.behavior, optimizer.added_actions, optimizer.holds_steady = self.behavior, plan.actions, method.fits
+        method.goes_by_score = self.goes_by_score
+        if self.trains and plan.trainable:
+            optimizer.add_helpers(self.wire)
         return Run(self.behavior, self.wire, plan, method, optimizer)
 
     def _teach(self, run: Run, source: GraphSource | OnnxSource) -> None:

@@ -1,34 +1,43 @@
 """TransferTrainer: ties a run to the host's loop."""
 
-from collections import deque
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
 import attr
 from mlagents.trainers.behavior_id_utils import BehaviorIdentifiers
+from mlagents.trainers.buffer import BufferKey
 from mlagents.trainers.settings import TrainerSettings
 from mlagents.trainers.trainer.rl_trainer import RLTrainer
 from mlagents.trainers.trajectory import Trajectory
 from mlagents_envs.base_env import BehaviorSpec
 from mlagents_envs.logging_util import get_logger
-from mlagents_envs.side_channel.stats_side_channel import StatsAggregationMethod
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.experience.screen import Screen
 from mlagents_transfer.settings import TransferSettings
+from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
-from mlagents_transfer.training.configuration import agent_spec, check_host_settings
-from mlagents_transfer.training.launch import find_source
+from mlagents_transfer.training import launch
+from mlagents_transfer.training.configuration import check_host_settings
+from mlagents_transfer.training.ending import ending
+from mlagents_transfer.training.interrupts import interrupts
 from mlagents_transfer.training.opening import Opening
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.policy import TransferPolicy
 from mlagents_transfer.training.remedies import apply_verdict
-from mlagents_transfer.training.resuming import resume
-from mlagents_transfer.training.retry import retry_advice, with_retry
+from mlagents_transfer.training.resuming import checkpoint_to_resume, resume
+from mlagents_transfer.training.retry import retry_advice
+from mlagents_transfer.training.room import check_device, check_memory
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.training.saver import PartsSaver
+from mlagents_transfer.training.scoreboard import Scoreboard
+from mlagents_transfer.training.self_play import League
 from mlagents_transfer.training.starter import RunStarter
+from mlagents_transfer.training.threads import Threads
 from mlagents_transfer.training.trajectories import TrajectoryReader
 from mlagents_transfer.transfer.teacher_sensors import split_sensors
 
@@ -36,7 +45,6 @@ logger = get_logger(__name__)
 
 # The host holds steps back until it has this many. They are joined again in `experience`, where time_horizon applies.
 HOST_HORIZON = 16
-EPISODES_IN_SCORE = 20
 
 
 class TransferTrainer(RLTrainer):
@@ -61,21 +69,34 @@ class TransferTrainer(RLTrainer):
         artifact_path: str,
     ) -> None:
         folder = BehaviorFolder(Path(artifact_path))
-        self._run_id = folder.path.parent.name
-        with retry_advice(load, self._run_id):  # before the host's constructor, which deletes an earlier run's curves
+        self._run_id, self.load, self._refused = folder.path.parent.name, load, False
+        with self._refusing():  # before the host's constructor, which deletes an earlier run's curves
+            launch.connect(behavior_name, trainer_settings)
             check_host_settings(trainer_settings)
-            self._origin = _checkpoint_to_resume(folder) if load else find_source(trainer_settings, folder)
+            check_device()
+            self._resumed = checkpoint_to_resume(folder) if load else None
+            self._origin = self._resumed or launch.find_source(trainer_settings, folder)
         super().__init__(behavior_name, trainer_settings, training, load, artifact_path, reward_buff_cap)
         self.seed = seed
-        self._threaded = False
-        self._scores: deque[float] = deque(maxlen=EPISODES_IN_SCORE)
+        self._threads = Threads()
+        self._scoreboard = Scoreboard(self.stats_reporter, self.reward_buffer)
         self._saved_step = 0
         self._decisions = 0  # that the optimizer has heard of
-        self._has_updated = False
-        self._refused = False
+        self._has_updated = self._is_set_up = False
         self._opening: Opening | None = None  # until the plan is settled
         self._source: Checkpoint | None = None  # after that, in a run that was not resumed
-        self._has_warned_group_rewards = False
+        self._league: League | None = None  # under self-play
+        interrupts.listen()
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        """After a refusal, nothing more is saved."""
+        try:
+            with retry_advice(self.load, self._run_id):
+                yield
+        except Refusal:
+            self._refused = ending.was_refused = True
+            raise
 
     @classmethod
     def get_trainer_name(cls) -> str:
@@ -97,73 +118,93 @@ class TransferTrainer(RLTrainer):
         return PartsSaver(Path(model_path), trainer_settings.keep_checkpoints)
 
     def create_policy(self, parsed_behavior_id: BehaviorIdentifiers, behavior_spec: BehaviorSpec) -> TransferPolicy:
-        with retry_advice(self.load, self._run_id):
-            spec = agent_spec(behavior_spec)
-            wire = split_sensors(spec.sensors, self.trainer_settings.hyperparameters.teacher_sensors)
-            if self.policies:  # another team of the same behaviour: it shares the policy
-                if (wire, spec.actions) != (self.run.wire, self.run.graph.policy.actions):
-                    raise Refusal(f"The teams of {self.brain_name} differ in sensors or actions. Name them apart.")
-                return self.policy
+        """Once for each team, and under self-play once more."""
+        settings = self.trainer_settings
+        with self._refusing():
+            spec = AgentSpec.from_host(behavior_spec)
+            wire = split_sensors(spec.sensors, settings.hyperparameters.teacher_sensors)
             starter = RunStarter(
-                self.brain_name, wire, spec.actions, self.trainer_settings, self.optimizer_class, self.seed
+                self.brain_name, wire, spec.actions, settings, self.optimizer_class, self.seed, self.is_training
             )
-            self._starter = starter
-            if self.load:
-                assert isinstance(self._origin, Checkpoint)
-                self.run = resume(starter, self._origin)
-                self._step = self._saved_step = self._origin.manifest.step
-            else:
-                self._opening = Opening(starter, self._origin)
-                self.run = self._opening.first_run(can_survey=self.is_training)
-                if (self.run.method.teaches or self.run.method.fits) and not self.is_training:
-                    task = "teach" if self.run.method.teaches else "be fitted to the new sensors"
-                    raise Refusal(f"--inference trains nothing, so this source cannot {task}. Run without it first.")
-        self._reader = TrajectoryReader(spec.actions, wire.kept)
-        method = self.run.method if self.is_training else None
-        network_settings = self.trainer_settings.network_settings
-        self.policy = TransferPolicy(self.seed, behavior_spec, network_settings, self.run.graph, method, wire.kept)
+            if not self._is_set_up:
+                self._set_up(starter, behavior_spec)
+        if (wire, spec.actions) != (self.run.wire, self.run.graph.policy.actions):
+            raise Refusal(f"The teams of {self.brain_name} differ in sensors or actions. Name them apart.")
+        return self.policy if self._league is None else self._league.new_team()
+
+    def _set_up(self, starter: RunStarter, behavior_spec: BehaviorSpec) -> None:
+        self._starter, settings, wire = starter, self.trainer_settings, starter.wire
+        if self.is_training:
+            check_memory(self.brain_name, starter.spec, settings, self.optimizer_class.rows_held(settings))
+        if self._resumed is not None:
+            self.run = resume(starter, self._resumed)
+            self._step = self._saved_step = self._resumed.manifest.step
+        else:
+            self._opening = Opening(starter, self._origin)
+            self.run = self._opening.first_run()
+        screen, method = Screen(self.brain_name, wire.sensors), self.run.method if self.is_training else None
+        self._reader = TrajectoryReader(starter.actions, wire.kept, screen)
+        self.policy = TransferPolicy(
+            self.seed,
+            behavior_spec,
+            settings.network_settings,
+            self.run.graph,
+            method,
+            wire.kept,
+            screen,
+            self._threads,
+        )
         self.policy.increment_step(self._step)
-        return self.policy
+        if settings.self_play is not None:
+            self._league = League(self.policy, settings.self_play)
+        self._is_set_up = True
 
     def add_policy(self, parsed_behavior_id: BehaviorIdentifiers, policy: TransferPolicy) -> None:
         self.policies[parsed_behavior_id.behavior_id] = policy
 
-    def _process_trajectory(self, trajectory: Trajectory) -> None:
-        learning = self.should_still_train
-        super()._process_trajectory(trajectory)
-        chunk, scores = self._reader.read(trajectory)
-        if Actor.POLICY in scores:
-            self._report_episode(scores[Actor.POLICY])
-        if Actor.TEACHER in scores:
-            self.stats_reporter.add_stat("Teacher/Cumulative Reward", scores[Actor.TEACHER])
-        if self.run.method.is_teaching:
-            self.stats_reporter.add_stat(
-                "Teacher/Share of Steps", float((chunk.steps["actor"] == Actor.TEACHER).mean())
-            )
-        if self._reader.saw_group_reward and not self._has_warned_group_rewards:
-            logger.warning(f"{self.brain_name} gets group rewards. They count as each agent's own; poca shares credit.")
-            self._has_warned_group_rewards = True
-        if learning:
-            self.run.method.observe(chunk)
-            if "encoder" in self.run.plan.trainable:
-                self.run.graph.encoder.record([frames[:-1] for frames in chunk.observations])
-            self.optimizer.add(chunk)
+    def get_policy(self, name_behavior_id: str) -> TransferPolicy:
+        """Self-play asks for teams that it never added."""
+        return next(iter(self.policies.values()))
 
-    def _report_episode(self, score: float) -> None:
-        self.stats_reporter.add_stat("Environment/Cumulative Reward", score, StatsAggregationMethod.HISTOGRAM)
-        self.stats_reporter.add_stat("Policy/Extrinsic Reward", self.optimizer.strength * score)
-        self.reward_buffer.appendleft(score)  # the curriculum's measure
-        self._scores.append(score)
-        self.optimizer.note_score(score)
+    def end_episode(self) -> None:
+        with self._threads.acting:
+            self._reader.note_reset()
+
+    def _process_trajectory(self, trajectory: Trajectory) -> None:
+        with self._threads.acting:
+            learning = self.should_still_train
+            super()._process_trajectory(trajectory)
+            whole, scores = self._reader.read(trajectory)
+            self._scoreboard.note(self.run, whole, scores)
+            self._warn_if_group_reward({BufferKey.GROUP_REWARD: [step.group_reward for step in trajectory.steps]})
+            # Under self-play, the host cuts trajectories at time_horizon.
+            for first in range(0, len(whole) if learning else 0, HOST_HORIZON):
+                chunk = whole if len(whole) <= HOST_HORIZON else whole.cut(first, first + HOST_HORIZON)
+                self.run.method.observe(chunk)
+                if "encoder" in self.run.plan.trainable:
+                    self.run.graph.encoder.record([frames[:-1] for frames in chunk.observations])
+                self.optimizer.add(chunk)
 
     def advance(self) -> None:
+        if self.threaded:
+            self._threads.train(self._advance, self.trajectory_queues)
+        else:
+            with interrupts.held():
+                self._advance()
+
+    def _advance(self) -> None:
         if self.should_still_train:
-            self._advance_method()
+            with self._threads.acting:
+                self._advance_method()
         super().advance()
+        if self._league is not None:
+            self._league.publish(self._step)
+            for queue in self.policy_queues:
+                queue.put(self.get_policy(queue.behavior_id))
 
     def _advance_method(self) -> None:
         was_worth_saving = self.run.method.is_worth_saving
-        with retry_advice(self.load, self._run_id):
+        with self._refusing():
             self._update_method()
         method = self.run.method
         while method.curves:
@@ -174,13 +215,9 @@ class TransferTrainer(RLTrainer):
             self._checkpoint()  # the source's skill with the new sensors, before any training
 
     def _update_method(self, final: bool = False) -> None:
-        try:
-            if self._opening is not None and (successor := self._opening.next_run(self.run, final)):
-                self._switch(successor)
-            self.run.method.update(final)
-        except Refusal:
-            self._refused = True
-            raise
+        if self._opening is not None and (successor := self._opening.next_run(self.run, final)):
+            self._switch(successor)
+        self.run.method.update(final)
         if self._opening is not None and self.run.method.is_checked:
             self._source, self._opening = self._opening.checkpoint, None
         verdict, self.run.method.verdict = self.run.method.verdict, None
@@ -197,47 +234,73 @@ class TransferTrainer(RLTrainer):
         return bool(self.run.graph.learning) and self.optimizer.is_ready(decisions)
 
     def _update_policy(self) -> bool:
-        for curves in self.optimizer.train(self._step):
+        with self._threads.acting:
+            self.optimizer.refresh(self._step)
+        for curves in self.optimizer.updates():
+            self._has_updated = True
             for name, value in curves.items():
-                self.stats_reporter.add_stat(name, value)
-        self._has_updated = True
+                if math.isfinite(value):
+                    self.stats_reporter.add_stat(name, value)
+            if interrupts.is_pending or self._threads.is_closed:
+                break
         return False  # the policy acts with these very networks, so there is nothing to publish
 
     def _policy_mean_reward(self) -> float | None:
-        if self._scores:
-            return sum(self._scores) / len(self._scores)
-        return self._origin.manifest.score if isinstance(self._origin, Checkpoint) and self.load else None
+        score = self._scoreboard.score
+        return self._resumed.manifest.score if score is None and self._resumed is not None else score
 
     def _checkpoint(self) -> None:
+        try:
+            self._save()
+        except OSError as error:
+            logger.warning(f"{self._not_saved(error)} Training goes on, and the next checkpoint is tried as usual.")
+
+    def _save(self) -> None:
         if self.is_training and self.run.method.is_checked and self._step > self._saved_step:
-            self.model_saver.save(self.run, self._step, self._policy_mean_reward())
+            try:
+                self.model_saver.save(self.run, self._step, self._policy_mean_reward())
+            except Refusal:
+                self._refused = True
+                raise
             self._saved_step = self._step
 
+    def _not_saved(self, error: OSError) -> str:
+        kept = f" The checkpoint of step {self._saved_step} is whole." if self._saved_step else ""
+        return f"{self.brain_name} could not be saved ({error}).{kept} Free some space, or check the folder's rights."
+
     def save_model(self) -> None:
-        """The host calls this however the run ended, also after a failed set-up. Other behaviours are saved next."""
-        if not self.policies or self._refused or self._step == 0:
-            return
-        try:
-            if self.is_training:
+        """The host calls this however the run ended, also after a failed set-up. Other behaviours are saved next, so
+        it must not raise."""
+        with interrupts.held(then_stop=False):
+            self._threads.close()
+            if failure := self._threads.take_failure():
+                self._fail(str(failure) if isinstance(failure, Refusal) else f"Training failed: {failure!r}")
+            try:
+                if self._is_set_up and not self._refused and self.is_training:
+                    self._finish()
+            except Refusal as refusal:
+                self._fail(str(refusal))
+            except OSError as error:
+                self._fail(self._not_saved(error))
+
+    def _finish(self) -> None:
+        if self._step:
+            with self._refusing():
                 self._update_method(final=True)
-        except Refusal as refusal:
-            logger.error(str(with_retry(refusal, self._run_id)))
-            return
-        self._checkpoint()
-        has_warned = self.run.method.is_teaching or self.run.method.is_fitting
-        if not (self._has_updated or self.should_still_train or has_warned or not self.is_training):
+        if self._step > self._saved_step:
+            self._save()
+        elif self._resumed is not None:
+            self.model_saver.export_again(self.run, self._step)
+        if not (self._has_updated or self.run.method.is_teaching or self.run.method.is_fitting):  # those say so
+            advice = "let it run" if self.should_still_train else f"raise max_steps above {self._step}, and"
             logger.warning(
-                f"{self.brain_name} reached max_steps without one update. To learn, raise max_steps well above "
-                "probe_steps plus buffer_size (PPO) or buffer_init_steps (SAC), and above the step that it resumed at."
+                f"{self.brain_name} ended without one update. To learn, {advice} well past probe_steps plus "
+                "buffer_size (PPO) or buffer_init_steps (SAC)."
             )
-        logger.info(f"The model for your game is {self.model_saver.folder.export}")
+        if self._saved_step:
+            logger.info(f"The model for your game is {self.model_saver.folder.export}")
 
-
-def _checkpoint_to_resume(folder: BehaviorFolder) -> Checkpoint:
-    checkpoint = folder.newest()
-    if checkpoint is None:
-        raise Refusal(
-            f"There is nothing to resume: {folder.path} holds no checkpoint of ours. If a stock trainer made this run, "
-            "resume it with that trainer_type. Otherwise train under a new --run-id."
-        )
-    return checkpoint
+    @staticmethod
+    def _fail(message: str) -> None:
+        logger.error(message)
+        ending.has_failed = True

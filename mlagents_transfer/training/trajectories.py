@@ -9,6 +9,7 @@ from mlagents.trainers.torch_entities.action_log_probs import LogProbsTuple
 from mlagents.trainers.trajectory import Trajectory
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.experience.screen import Screen
 from mlagents_transfer.spec import Actions
 
 
@@ -27,12 +28,19 @@ class _Episode:
 
 
 class TrajectoryReader:
-    def __init__(self, actions: Actions, kept: Sequence[int]) -> None:
+    def __init__(self, actions: Actions, kept: Sequence[int], screen: Screen) -> None:
         """A chunk holds only the `kept` sensors, so nothing that learns from one can see a teacher's."""
-        self._actions, self._kept = actions, kept
+        self._actions, self._kept, self._screen = actions, kept, screen
         self._numbers = itertools.count()
         self._episodes: dict[str, _Episode] = {}
-        self.saw_group_reward = False
+        self._first_since_reset = 0
+
+    def note_reset(self) -> None:
+        """No `done` comes for what a reset cuts off. Its last steps may still be on their way, so it goes next time."""
+        self._episodes = {
+            agent: each for agent, each in self._episodes.items() if each.number >= self._first_since_reset
+        }
+        self._first_since_reset = next(self._numbers)
 
     def read(self, trajectory: Trajectory) -> tuple[Chunk, dict[Actor, float]]:
         """The chunk and, if it ends an episode that one actor played alone, that actor's score."""
@@ -43,13 +51,14 @@ class TrajectoryReader:
         if episode is None or episode.last_frame is not steps[0].obs:
             episode = _Episode(next(self._numbers))
 
-        columns = self._columns(trajectory)
+        rewards = self._screen.rewards(np.array([(step.reward, step.group_reward) for step in steps], float))
+        columns = {**self._columns(trajectory), "reward": rewards.sum(axis=1, dtype=np.float32)}  # as in stock
         by_sensor = list(zip(*(step.obs for step in steps), trajectory.next_obs))
-        frames = [np.array(by_sensor[index]) for index in self._kept]
+        frames = [self._screen.frames(index, np.array(by_sensor[index])) for index in self._kept]
         chunk = Chunk(trajectory.agent_id, episode.number, episode.steps, frames, columns, trajectory.done_reached)
 
         episode.steps += len(steps)
-        episode.score += sum(float(step.reward) for step in steps)
+        episode.score += sum(rewards[:, 0].tolist())
         episode.actors.update(map(int, columns["actor"].tolist()))
         if not chunk.ended:
             episode.last_frame = trajectory.next_obs
@@ -63,7 +72,6 @@ class TrajectoryReader:
         if len(widths := set(map(len, rows))) > 1:  # a survey has no labels, and the method beside it may have
             rows = [np.pad(row, (0, max(widths) - len(row))) for row in rows]
         notes = np.array(rows)
-        self.saw_group_reward |= any(step.group_reward for step in steps)
         actor = 2 * continuous + len(self._actions.branches)
         terminal = np.zeros(len(steps), bool)
         terminal[-1] = trajectory.done_reached and not trajectory.interrupted
@@ -80,6 +88,5 @@ class TrajectoryReader:
             "label": notes[:, actor + 1 :],
             "allowed": allowed,
             "memory": np.array([() if step.memory is None else step.memory for step in steps], np.float32),
-            "reward": np.array([step.reward + step.group_reward for step in steps], np.float32),  # as in stock
             "terminal": terminal,
         }

@@ -12,11 +12,7 @@ from mlagents_transfer.transfer.match import Match
 @torch.no_grad()
 def graft(old: Encoder, new: Encoder, matches: list[Match]) -> None:
     """Afterwards `new` gives the latent that `old` gives, whatever its new inputs hold."""
-    for old_layer, new_layer in zip(list(old.hidden)[1:], list(new.hidden)[1:]):
-        new_layer.load_state_dict(old_layer.state_dict())
-    if old.head is not None and new.head is not None:
-        new.head.load_state_dict(old.head.state_dict())
-
+    new.take_deep_layers(old)
     sources: list[int] = []  # inputs of the old `input_layers`, and their places among the new ones'
     places: list[int] = []
     for match in matches:
@@ -41,6 +37,8 @@ def graft(old: Encoder, new: Encoder, matches: list[Match]) -> None:
         new_layer.weight.zero_()
         new_layer.weight[:, places] = old_layer.weight[:, sources]
         new_layer.bias.copy_(old_layer.bias + old_layer.weight @ held)
+    if old.goal is not None and new.goal is not None:  # what the old goal layer read, it goes on reading
+        new.goal.reads[places] = torch.maximum(new.goal.reads[places], old.goal.reads[sources])
 
 
 def _usual_features(front: FrontEnd) -> Tensor:

@@ -141,3 +141,16 @@ def _judged(scores: str, helps: bool, share: float, surprise: str | None, contra
     if helps:
         return Verdict(Remedy.KEEP)
     return Verdict(Remedy.RELEARN, f"{scores}, and {contradiction}") if contradiction else Verdict(Remedy.DROP, scores)
+
+
+class ModelGuard(Guard):
+    """For a run whose score says nothing of its skill, as under self-play. It goes by the world model alone."""
+
+    def verdict(self) -> Verdict | None:
+        if self._card.steps < PASSING_STEPS:
+            return None
+        surprise = self._witness and self._witness.surprise(self._play, at_random=False)
+        return Verdict(Remedy.RELEASE, surprise) if surprise else Verdict(Remedy.KEEP)
+
+    def state(self) -> dict[str, Any]:
+        return {}

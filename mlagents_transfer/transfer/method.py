@@ -46,6 +46,7 @@ class Method:
 
     behavior = ""
     label_size = 0
+    goes_by_score = True  # False where the score says nothing of skill, as under self-play
 
     def __init__(
         self, graph: Graph, trainable: frozenset[str], probe: Probe, check: ColumnCheck | None, seed: int
@@ -165,5 +166,5 @@ class Method:
     def restore(self, state: dict[str, Any]) -> None:
         self.steps, self.is_released = state["steps"], state.get("released", False)
         self.foresight.sums = np.array(state.get("foresight", self.foresight.sums))
-        if guard := state.get("guard"):  # it watches anew, and by the score alone
+        if (guard := state.get("guard")) and self.goes_by_score:  # it watches anew, and by the score alone
             self.guard = Guard(self.graph, self.probe.experience, Record.from_json(guard["record"]), None)

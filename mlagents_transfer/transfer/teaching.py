@@ -88,13 +88,14 @@ class Teaching(Method):
 
     def observe(self, chunk: Chunk) -> None:
         super().observe(chunk)
-        if self._student is None or (chunk.steps["actor"] == Actor.SURVEY).any():
+        if self._student is None or np.isin(chunk.steps["actor"], (Actor.SURVEY, Actor.GHOST)).any():
             return
         self._student.add(chunk)
         for actor in (Actor.TEACHER, Actor.POLICY):
             own = chunk.steps["actor"] == actor
             reward, endings = (chunk.steps[name][own].sum() for name in ("reward", "terminal"))
-            self.handover.note_play(actor == Actor.TEACHER, float(reward), int(endings), int(own.sum()))
+            reward = float(reward) if self.goes_by_score else 0.0  # a tie, so that the imitation error decides
+            self.handover.note_play(actor == Actor.TEACHER, reward, int(endings), int(own.sum()))
 
     def update(self, final: bool = False) -> None:
         super().update(final)
@@ -113,7 +114,7 @@ class Teaching(Method):
         if steps:
             handover.advance(steps, error)
             self.curves["Teacher/Imitation Error"] = error
-            if handover.standing is not None:
+            if handover.standing is not None and self.goes_by_score:
                 self.curves["Teacher/Student's Share of Score"] = handover.standing
         if handover.phase != before:
             self._announce()
@@ -126,6 +127,7 @@ class Teaching(Method):
     def _announce(self) -> None:
         handover, when = self.handover, f"{self.behavior}, step {self.steps}:"
         figures = f"It has {handover.standing or 0:.0%} of the teacher's score (imitation error {handover.error:.2f})."
+        figures = figures if self.goes_by_score else f"Its imitation error is {handover.error:.2f}."
         if handover.phase == TRYING:
             logger.info(f"{when} the student starts to play (imitation error {handover.error:.2f}).")
         elif handover.phase == WARMING and (handover.standing or 0) >= GOOD_ENOUGH:

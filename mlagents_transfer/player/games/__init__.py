@@ -5,6 +5,7 @@ from mlagents_transfer.player.games.collector import Collector, HybridCollector
 from mlagents_transfer.player.games.game import Game
 from mlagents_transfer.player.games.grid import Grid
 from mlagents_transfer.player.games.pole import Pole
+from mlagents_transfer.player.games.riddles import Lock, Nim, Recall, ScriptedNim, Vault
 
 GAMES: dict[str, type[Game]] = {
     "3dball": Ball,
@@ -13,4 +14,9 @@ GAMES: dict[str, type[Game]] = {
     "hybrid_collector": HybridCollector,
     "grid": Grid,
     "pole": Pole,
+    "recall": Recall,
+    "lock": Lock,
+    "vault": Vault,
+    "nim": Nim,
+    "scripted_nim": ScriptedNim,
 }

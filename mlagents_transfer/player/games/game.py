@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import Actions
 
 DISTRACTORS = 8
@@ -32,6 +33,8 @@ class Game(ABC):
     default_sensors = "state"
     pace = 1.0  # the time between two decisions, against the usual. A board game has none.
     shot_reward = 0.0  # won by a shot on target, and lost by any other
+    has_rival = False  # whose moves it makes itself, unless it `is_duel`
+    is_duel = False
 
     def __init__(self, agents: int, rng: np.random.Generator) -> None:
         self.agents = agents
@@ -73,3 +76,7 @@ class Game(ABC):
     def allowed(self, who: np.ndarray) -> np.ndarray | None:
         """The action mask, for a game that has one."""
         return None
+
+    def expert(self, who: np.ndarray) -> np.ndarray:
+        """The discrete actions of perfect play."""
+        raise Refusal(f"{self.behavior} has no expert to record. Use --game recall, lock or vault.")

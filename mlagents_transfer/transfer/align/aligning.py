@@ -74,7 +74,7 @@ class Aligning(Method):
         sequence_length: int,
     ) -> None:
         """Not called in a run that resumes after its fit. One that resumes before fits anew, on the probe it has."""
-        blueprint, self._mark = self.graph.blueprint, Record.of(saved)
+        blueprint, self._mark = self.graph.blueprint, Record.of(saved) if self.goes_by_score else None
         old = OldWorld(source, saved.probe, saved.recent)
         self._fitter = Fitter(old, blueprint.spec, feeds, actions, self.probe.experience)
         teacher = Teacher(source, (), actions, blueprint.sizes.feature_size)
@@ -93,7 +93,7 @@ class Aligning(Method):
 
     @property
     def is_skilled(self) -> bool:
-        return (self.share or 0) >= SKILLED
+        return self.goes_by_score and (self.share or 0) >= SKILLED
 
     @property
     def is_worth_saving(self) -> bool:
@@ -197,8 +197,9 @@ class Aligning(Method):
             if steps >= MOST_STEPS or (has_scored and (is_short or steps >= SURE_STEPS)):
                 break
             wanted = steps + ROUND_STEPS // 4
-        self.curves["Align/Share of Source's Gain"] = share.value
-        self._say(f"has {share.value:.0%} of the source's gain over random play (misfit {fitter.misfit:.2f}).")
+        if self.goes_by_score:
+            self.curves["Align/Share of Source's Gain"] = share.value
+            self._say(f"has {share.value:.0%} of the source's gain over random play (misfit {fitter.misfit:.2f}).")
         if self._best is None or share.value > self._best.share:
             networks = {part: self.graph.parts[part].state_dict() for part in ("encoder", "policy")}
             self._best = _Trial(share.value, gain.is_clearly_positive, copy.deepcopy(networks))
@@ -217,7 +218,9 @@ class Aligning(Method):
             self.graph.parts[part].load_state_dict(weights)
         self.graph.target_encoder.load_state_dict(self.graph.encoder.state_dict())
         self.phase, self.share, self._fitter, self._own, self._best = DONE, best.share, None, None, None
-        if best.share >= USEFUL or (best.beats_random and best.share >= 2 * HOPELESS):
+        if not self.goes_by_score:
+            self._say("keeps its first fit, which no score can judge in this run, and ordinary training goes on.")
+        elif best.share >= USEFUL or (best.beats_random and best.share >= 2 * HOPELESS):
             self._say(f"keeps its best fit ({best.share:.0%}), and ordinary training goes on.")
         else:
             why = f"the best of {ATTEMPTS} fits has {max(best.share, 0):.0%} of the source's gain over random play"

@@ -55,6 +55,8 @@ class Copyist:
         self._settled = _columns_of(graph.encoder, is_settled)
         self.needs_practice = not all(is_settled)  # it gets better with each round of play, and not just each fit
         self._is_first = True
+        if graph.encoder.goal is not None:  # any value may turn out to hold the old goal
+            graph.encoder.goal.reads.fill_(1)
         self._rng = np.random.default_rng(int(torch.randint(2**31, ())))
 
     @torch.no_grad()
@@ -106,11 +108,7 @@ class Copyist:
     def _start_near(self, inputs: Tensor, old_features: Tensor) -> None:
         """The source's own trunk, behind the linear map that best gives its inputs: exact where the fit is linear."""
         encoder = self._graph.encoder
-        for own, old in zip(
-            [*list(encoder.hidden)[1:], encoder.head], [*list(self._source.hidden)[1:], self._source.head]
-        ):
-            if own is not None and old is not None:
-                own.load_state_dict(old.state_dict())
+        encoder.take_deep_layers(self._source)
         settled = inputs[:, self._settled]
         mean = settled.mean(dim=0)
         spread = (settled - mean).square().mean(dim=0).sqrt().clamp(min=1e-6)

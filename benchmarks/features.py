@@ -1,0 +1,114 @@
+"""Games that need memory, curiosity, demonstrations or self-play: ours beside stock, and ours without the feature.
+
+Stock and ours get the same config but for trainer_type, and the same number of steps.
+"""
+
+import copy
+import statistics
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mlagents.trainers.settings import deep_update_dict
+
+from benchmarks.common import median_and_range, parse_arguments, print_table
+from benchmarks.in_process import train
+from benchmarks.jobs import measure_all
+from mlagents_transfer.cli.scores import score
+from mlagents_transfer.player.duels import Duels
+from mlagents_transfer.player.main import DEMO_EPISODES
+from mlagents_transfer.player.recorder import record_demo
+from mlagents_transfer.player.world import World
+
+EPISODES = 300
+HYPERPARAMETERS: dict[str, dict[str, Any]] = {
+    "ppo": {"batch_size": 64, "buffer_size": 256, "num_epoch": 3, "beta": 0.005, "shared_critic": False},
+    "sac": {"batch_size": 64, "buffer_size": 50_000, "steps_per_update": 10, "tau": 0.05, "init_entcoef": 0.05},
+}
+SMALL = {"network_settings": {"hidden_units": 32, "num_layers": 1}, "learning_rate": 0.003}
+GAIL = {"strength": 0.1, "gamma": 0.9, "use_actions": True, **SMALL}
+
+
+@dataclass(frozen=True)
+class Feature:
+    game: str
+    steps: int
+    settings: dict[str, Any] = field(default_factory=dict)
+    game_without: str | None = None
+
+
+FEATURES = {
+    "memory": Feature("recall", 8000, {"network_settings": {"memory": {"memory_size": 32, "sequence_length": 6}}}),
+    "curiosity": Feature("lock", 12_000, {"reward_signals": {"curiosity": {"strength": 0.1, "gamma": 0.9, **SMALL}}}),
+    "rnd": Feature("lock", 12_000, {"reward_signals": {"rnd": {"strength": 0.1, "gamma": 0.9, **SMALL}}}),
+    "gail": Feature("vault", 8000, {"reward_signals": {"gail": GAIL}}),
+    "vail": Feature("vault", 8000, {"reward_signals": {"gail": {**GAIL, "use_vail": True}}}),
+    "cloning": Feature("vault", 4000, {"behavioral_cloning": {"strength": 0.5, "samples_per_update": 128}}),
+    "self_play": Feature(
+        "nim", 12_000, {"self_play": {"save_steps": 1000, "swap_steps": 250, "team_change": 4000}}, "scripted_nim"
+    ),
+}
+
+
+def config_for(feature: str, trainer: str, with_it: bool, demo: Path) -> dict[str, Any]:
+    chosen = FEATURES[feature]
+    rates = {"learning_rate": 0.002, "learning_rate_schedule": "constant"}
+    settings: dict[str, Any] = {
+        "trainer_type": trainer,
+        "hyperparameters": {**HYPERPARAMETERS[trainer.removesuffix("_transfer")], **rates},
+        "network_settings": {"hidden_units": 64, "num_layers": 2},
+        "reward_signals": {"extrinsic": {"gamma": 0.95}},
+        "max_steps": chosen.steps,
+    }
+    if with_it:
+        deep_update_dict(settings, copy.deepcopy(chosen.settings))
+    for imitation in (settings["reward_signals"].get("gail"), settings.get("behavioral_cloning")):
+        if imitation is not None:
+            imitation["demo_path"] = str(demo)
+    return {"default_settings": settings}
+
+
+def final_score(results: Path, seed: int, feature: str, algorithm: str, contender: str) -> dict[str, Any]:
+    chosen, run_id = FEATURES[feature], f"{feature}-{algorithm}-{contender}-{seed}"
+    with_it, demo = contender != "without", results / f"{run_id}.demo"
+    config = config_for(feature, algorithm if contender == "stock" else f"{algorithm}_transfer", with_it, demo)
+    if with_it and chosen.game == "vault":
+        record_demo(demo, World(chosen.game, seed=seed + 100), DEMO_EPISODES)
+    world = World(chosen.game if with_it else chosen.game_without or chosen.game, seed=seed)
+    duels = Duels(world, seed) if "self_play" in config["default_settings"] else None
+    run = train(results, run_id, config, world=world, player=duels, seed=seed)
+    return {"score": score(run.folder.export, chosen.game, "state", EPISODES)}
+
+
+def _same_without(feature: str) -> str:
+    """Features that share a game and its steps share their baseline."""
+    own = FEATURES[feature]
+    return next(name for name, each in FEATURES.items() if (each.game, each.steps) == (own.game, own.steps))
+
+
+def main() -> None:
+    options = parse_arguments(__doc__, "features", lambda parser: parser.add_argument("--jobs", type=int, default=2))
+    rows = {
+        (feature, algorithm): [
+            (feature, algorithm, "ours"),
+            (feature, algorithm, "stock"),
+            (_same_without(feature), algorithm, "without"),
+        ]
+        for feature in FEATURES
+        for algorithm in HYPERPARAMETERS
+    }
+    cases = list(dict.fromkeys(case for row in rows.values() for case in row))
+    found = measure_all(final_score, cases, options, options.jobs)
+
+    def cell(scores: list[float]) -> str:
+        return f"{statistics.mean(scores):.2f}; {median_and_range(scores, '.2f')}"
+
+    table = [
+        [feature, algorithm.upper(), f"{FEATURES[feature].steps:,}", *(cell(found[case]["score"]) for case in row)]
+        for (feature, algorithm), row in rows.items()
+    ]
+    print_table(["feature", "algorithm", "steps", "ours", "stock", "ours without it"], table)
+
+
+if __name__ == "__main__":
+    main()

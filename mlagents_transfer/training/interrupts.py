@@ -1,0 +1,71 @@
+"""Ctrl-C and SIGTERM end a run between two pieces of its work, so that what is saved is never half changed."""
+
+import multiprocessing
+import multiprocessing.util
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+_DEFAULTS = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+PRESSES_TO_FORCE = 3
+
+
+class Interrupts:
+    def __init__(self) -> None:
+        self.is_pending = False
+        self._presses = self._holds = 0
+        self._process = os.getpid()
+
+    def listen(self) -> None:
+        """A signal that someone else handles, or ignores, is left to them."""
+        self.is_pending, self._presses, self._process = False, 0, os.getpid()
+        if threading.current_thread() is threading.main_thread():
+            for number, default in _DEFAULTS.items():
+                if signal.getsignal(number) == default:
+                    signal.signal(number, self._handle)
+
+    def _handle(self, number: int, _: FrameType | None) -> None:
+        if os.getpid() != self._process:  # a restarted worker of the host's, which inherited this
+            raise KeyboardInterrupt
+        self._presses += 1
+        if self._presses >= PRESSES_TO_FORCE or (self._presses == 1 and not self._holds):
+            raise KeyboardInterrupt
+        if self._presses == 1:
+            self.is_pending = True
+        else:  # not through a logger, which may be in the middle of a line
+            os.write(2, b"\nThe run is being saved. Press Ctrl-C once more to give that up.\n")
+
+    @contextmanager
+    def held(self, then_stop: bool = True) -> Iterator[None]:
+        """For the main thread. Without `then_stop`, the run is ending anyway."""
+        self._holds += 1
+        try:
+            yield
+        finally:
+            self._holds -= 1
+        if self.is_pending and not self._holds:
+            self.is_pending = False
+            if then_stop:
+                raise KeyboardInterrupt
+
+
+interrupts = Interrupts()
+
+
+def end_workers_with_the_run() -> None:
+    """A forked worker of the host's never hears that the run was killed. It would keep the port that resuming needs."""
+    multiprocessing.util.register_after_fork(interrupts, _watch_parent)
+
+
+def _watch_parent(_: Interrupts) -> None:
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        while parent is not None and os.getppid() == parent.pid:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,52 @@
+"""Tells TensorBoard and the curriculum how each episode went."""
+
+from collections import defaultdict, deque
+
+import numpy as np
+from mlagents.trainers.stats import StatsReporter
+from mlagents_envs.side_channel.stats_side_channel import StatsAggregationMethod
+
+from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.experience.columns import Columns
+from mlagents_transfer.training.run import Run
+
+EPISODES_IN_SCORE = 20
+
+
+class Scoreboard:
+    def __init__(self, reporter: StatsReporter, curriculum: deque[float]) -> None:
+        self._reporter, self._curriculum = reporter, curriculum
+        self._scores: deque[float] = deque(maxlen=EPISODES_IN_SCORE)
+        self._signal_sums: dict[str, dict[str, float]] = {}  # by agent, and by signal
+
+    @property
+    def score(self) -> float | None:
+        return sum(self._scores) / len(self._scores) if self._scores else None
+
+    def note(self, run: Run, chunk: Chunk, scores: dict[Actor, float]) -> None:
+        """`scores` has an entry if the chunk ends an episode that one actor played alone."""
+        report, signal_sums = self._reporter.add_stat, self._sum_signals(run, chunk)
+        if (score := scores.get(Actor.POLICY)) is not None:
+            report("Environment/Cumulative Reward", score, StatsAggregationMethod.HISTOGRAM)
+            for name, total in {"Extrinsic": run.optimizer.strength * score, **signal_sums}.items():
+                report(f"Policy/{name} Reward", total)
+            self._curriculum.appendleft(score)
+            self._scores.append(score)
+            run.optimizer.note_score(score)
+        if Actor.TEACHER in scores:
+            report("Teacher/Cumulative Reward", scores[Actor.TEACHER])
+        if run.method.is_teaching:
+            report("Teacher/Share of Steps", float(np.mean(chunk.steps["actor"] == Actor.TEACHER)))
+
+    def _sum_signals(self, run: Run, chunk: Chunk) -> dict[str, float]:
+        if not run.optimizer.signals:
+            return {}
+        earlier = self._signal_sums.pop(chunk.agent, {})
+        sums = defaultdict(float, earlier if chunk.start else {})
+        play = Columns(run.graph.blueprint.spec, run.graph.blueprint.sizes.memory_size, len(chunk) + 1)
+        batch = play.batch(play.add(chunk))
+        for signal in run.optimizer.signals:
+            sums[signal.name] += signal.rewards(batch).sum().item()
+        if not chunk.ended:
+            self._signal_sums[chunk.agent] = sums
+        return sums
