@@ -20,7 +20,7 @@ setup(
         "safetensors>=0.4",
         "onnxruntime>=1.16,<1.24",
         "matplotlib>=3.6",
-        "psutil>=5.9",
+        "psutil>=6.0",
     ],
     extras_require={"dev": ["pytest", "pytest-xdist", "hypothesis", "ruff", "mypy", "types-PyYAML", "types-psutil"]},
     entry_points={

@@ -11,7 +11,7 @@ from typing import Any
 
 from mlagents.trainers.settings import deep_update_dict
 
-from benchmarks.common import median_and_range, parse_arguments, print_table
+from benchmarks.common import parse_arguments, print_table
 from benchmarks.in_process import train
 from benchmarks.jobs import measure_all
 from mlagents_transfer.cli.scores import score
@@ -26,26 +26,33 @@ HYPERPARAMETERS: dict[str, dict[str, Any]] = {
     "sac": {"batch_size": 64, "buffer_size": 50_000, "steps_per_update": 10, "tau": 0.05, "init_entcoef": 0.05},
 }
 SMALL = {"network_settings": {"hidden_units": 32, "num_layers": 1}, "learning_rate": 0.003}
-GAIL = {"strength": 0.1, "gamma": 0.9, "use_actions": True, **SMALL}
+NOVELTY = {"strength": 1.0, "gamma": 0.9, **SMALL}
+GAIL = {"strength": 1.0, "gamma": 0.5, "use_actions": True, **SMALL}
 
 
 @dataclass(frozen=True)
 class Feature:
     game: str
     steps: int
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any]
+    for_sac: dict[str, Any] | None = field(default_factory=dict)  # hyperparameters. None leaves SAC out, to save time.
     game_without: str | None = None
 
 
 FEATURES = {
     "memory": Feature("recall", 8000, {"network_settings": {"memory": {"memory_size": 32, "sequence_length": 6}}}),
-    "curiosity": Feature("lock", 12_000, {"reward_signals": {"curiosity": {"strength": 0.1, "gamma": 0.9, **SMALL}}}),
-    "rnd": Feature("lock", 12_000, {"reward_signals": {"rnd": {"strength": 0.1, "gamma": 0.9, **SMALL}}}),
-    "gail": Feature("vault", 8000, {"reward_signals": {"gail": GAIL}}),
-    "vail": Feature("vault", 8000, {"reward_signals": {"gail": {**GAIL, "use_vail": True}}}),
-    "cloning": Feature("vault", 4000, {"behavioral_cloning": {"strength": 0.5, "samples_per_update": 128}}),
+    "curiosity": Feature(
+        "lock",
+        12_000,
+        {"reward_signals": {"curiosity": NOVELTY}},
+        {"steps_per_update": 5, "tau": 0.1, "init_entcoef": 0.005},
+    ),
+    "rnd": Feature("lock", 12_000, {"reward_signals": {"rnd": NOVELTY}}, None),
+    "gail": Feature("vault", 12_000, {"reward_signals": {"gail": GAIL}}),
+    "vail": Feature("vault", 12_000, {"reward_signals": {"gail": {**GAIL, "use_vail": True}}}, None),
+    "cloning": Feature("vault", 4000, {"behavioral_cloning": {"strength": 1.0}}),
     "self_play": Feature(
-        "nim", 12_000, {"self_play": {"save_steps": 1000, "swap_steps": 250, "team_change": 4000}}, "scripted_nim"
+        "nim", 12_000, {"self_play": {"save_steps": 1000, "swap_steps": 250, "team_change": 4000}}, {}, "scripted_nim"
     ),
 }
 
@@ -60,11 +67,15 @@ def config_for(feature: str, trainer: str, with_it: bool, demo: Path) -> dict[st
         "reward_signals": {"extrinsic": {"gamma": 0.95}},
         "max_steps": chosen.steps,
     }
+    if trainer.startswith("sac"):
+        settings["hyperparameters"].update(chosen.for_sac)
     if with_it:
         deep_update_dict(settings, copy.deepcopy(chosen.settings))
     for imitation in (settings["reward_signals"].get("gail"), settings.get("behavioral_cloning")):
         if imitation is not None:
             imitation["demo_path"] = str(demo)
+    if "behavioral_cloning" in settings:  # it follows each update, and SAC's are 25 times as many
+        settings["behavioral_cloning"]["num_epoch"] = 10 if trainer.startswith("ppo") else 1
     return {"default_settings": settings}
 
 
@@ -96,12 +107,13 @@ def main() -> None:
         ]
         for feature in FEATURES
         for algorithm in HYPERPARAMETERS
+        if algorithm == "ppo" or FEATURES[feature].for_sac is not None
     }
     cases = list(dict.fromkeys(case for row in rows.values() for case in row))
     found = measure_all(final_score, cases, options, options.jobs)
 
     def cell(scores: list[float]) -> str:
-        return f"{statistics.mean(scores):.2f}; {median_and_range(scores, '.2f')}"
+        return f"{statistics.mean(scores):.2f} ({min(scores):.2f} to {max(scores):.2f})"
 
     table = [
         [feature, algorithm.upper(), f"{FEATURES[feature].steps:,}", *(cell(found[case]["score"]) for case in row)]

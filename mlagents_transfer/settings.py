@@ -150,7 +150,9 @@ class SACTransferSettings(TransferSettings):
     reward_signal_steps_per_update: AsTyped = _setting(None, number(above=0))
 
 
-def _as_plain_data(settings: TransferSettings) -> dict[str, Any]:
+def _as_plain_data(settings: HyperparamSettings) -> dict[str, Any]:
+    if not isinstance(settings, TransferSettings):
+        return cattr.global_converter.unstructure_attrs_asdict(settings)
     defaults = TrainerSettings.default_override
     # The host merges default_settings into each behaviour's, and a stock trainer's would refuse our keys.
     is_merged = defaults is not None and settings is defaults.hyperparameters
@@ -164,4 +166,4 @@ def _as_plain_data(settings: TransferSettings) -> dict[str, Any]:
     return plain
 
 
-cattr.register_unstructure_hook(TransferSettings, _as_plain_data)
+cattr.register_unstructure_hook(HyperparamSettings, _as_plain_data)  # cattr goes by the type that the host declares

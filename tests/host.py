@@ -4,8 +4,11 @@ from mlagents.trainers.settings import deep_update_dict
 
 from benchmarks.in_process import connect, parse, train
 from mlagents_transfer.cli.learn import shipped_config
+from mlagents_transfer.training import resuming
+from mlagents_transfer.training.starter import RunStarter
+from mlagents_transfer.transfer.teacher_sensors import Wire
 
-__all__ = ["TRAINERS", "connect", "files_of", "parse", "tiny", "train"]
+__all__ = ["TRAINERS", "connect", "files_of", "parse", "reopened", "tiny", "train"]
 
 TRAINERS = ["ppo_transfer", "sac_transfer"]
 
@@ -27,3 +30,12 @@ def tiny(trainer, steps=600, network=None, top=None, **hyperparameters):
 
 def files_of(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def reopened(trained, config):
+    settings, checkpoint = parse(config).default_settings, trained.folder.newest()
+    algorithm = type(trained.trainer.optimizer)
+    spec = checkpoint.manifest.blueprint.spec
+    return resuming.resume(
+        RunStarter(checkpoint.manifest.behavior, Wire(spec.sensors), spec.actions, settings, algorithm, 0), checkpoint
+    )

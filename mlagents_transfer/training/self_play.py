@@ -19,7 +19,7 @@ class League:
     def __init__(self, learner: TransferPolicy, settings: SelfPlaySettings) -> None:
         self.learner = learner
         self.learning_team: TeamPolicy | None = None
-        self._is_unclaimed = False
+        self._is_unclaimed = self._was_claimed = False
         self._steps_between_copies = min(settings.save_steps, settings.swap_steps) / COPIES_PER_SWAP
         self._copy(0)
 
@@ -31,13 +31,15 @@ class League:
     def publish(self, step: int) -> None:
         if self._is_unclaimed:  # another behaviour learns
             self.learning_team = None
-        self._is_unclaimed = True
+        self._is_unclaimed, self._was_claimed = True, not self._is_unclaimed
         if self.learner.graph is not self._copied or step > self._copied_at + self._steps_between_copies:
             self._copy(step)
 
     def claim(self, team: "TeamPolicy") -> None:
-        if self._is_unclaimed:
-            self.learning_team, self._is_unclaimed = team, False
+        # While another behaviour learns, a single claim is only a swap of opponents.
+        if self._is_unclaimed and self._was_claimed:
+            self.learning_team = team
+        self._is_unclaimed = False
 
     def _copy(self, step: int) -> None:
         self._copied, self._copied_at = self.learner.graph, step

@@ -5,22 +5,12 @@ import torch
 from mlagents.trainers.training_status import GlobalTrainingStatus
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.training import resuming
-from mlagents_transfer.training.starter import RunStarter
 from mlagents_transfer.transfer import surgery
 from mlagents_transfer.transfer.method import Method
-from mlagents_transfer.transfer.teacher_sensors import Wire
-from tests.builders import ALGORITHMS, EVERY_SWITCH, batch_for, same, snapshot
-from tests.host import TRAINERS, files_of, parse, tiny, train
+from tests.builders import EVERY_SWITCH, batch_for, same, snapshot
+from tests.host import TRAINERS, files_of, reopened, tiny, train
 
 both = pytest.mark.parametrize("trainer", TRAINERS)
-
-
-def reopened(trained, config):
-    settings, checkpoint = parse(config).default_settings, trained.folder.newest()
-    algorithm = ALGORITHMS[settings.trainer_type]
-    spec = checkpoint.manifest.blueprint.spec
-    return resuming.resume(RunStarter("3DBall", Wire(spec.sensors), spec.actions, settings, algorithm, 0), checkpoint)
 
 
 @both

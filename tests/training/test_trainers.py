@@ -139,9 +139,7 @@ def test_a_run_without_an_update_says_so(tmp_path, trainer, caplog):
 @pytest.mark.parametrize(
     ("top", "named"),
     [
-        ({"reward_signals": {"curiosity": {}}}, "curiosity"),
-        ({"self_play": {}}, "self_play"),
-        ({"behavioral_cloning": {"demo_path": "a.demo"}}, "behavioral_cloning"),
+        ({"behavioral_cloning": {"demo_path": "a.demo"}}, "a.demo` does not exist"),
         ({"reward_signals": {"extrinsic": {"gamma": 1.5}}}, "gamma: 1.5"),
         ({"time_horizon": 0}, "time_horizon: 0"),
         ({"network_settings": {"vis_encode_type": "nature_cnn"}}, r"CameraSensor \[3x32x32\] is too small"),

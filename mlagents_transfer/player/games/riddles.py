@@ -66,7 +66,7 @@ class Lock(Riddle):
 
     behavior = "Lock"
     actions = Actions(branches=(3,))
-    doors = np.array([2, 0, 1, 1, 2, 0, 2, 1, 0, 0, 2, 1])
+    doors = np.array([2, 0, 1, 1, 2, 0, 2, 1, 0, 0])
     places = len(doors)
     max_decisions = 30
 
