@@ -64,7 +64,9 @@ def _is_the_player(process: psutil.Process) -> bool:
 
 
 def _fill_the_disk(run: psutil.Process) -> None:
-    run.rlimit(psutil.RLIMIT_FSIZE, (1000, 1000))  # no file of the run's can grow beyond this
+    subprocess.run(
+        ["prlimit", f"--pid={run.pid}", "--fsize=1000"], check=True
+    )  # no file of the run's can grow beyond this
     time.sleep(1)
     with contextlib.suppress(psutil.NoSuchProcess):
         run.terminate()
@@ -129,11 +131,13 @@ class Ordeal:
             is_ready.wait(PATIENCE)
             time.sleep(self._rng.uniform(0, LONGEST_WAIT))
             ended_by_itself = process.poll() is not None
-            if not ended_by_itself:
-                BLOWS[blow](psutil.Process(process.pid))
-            reader.join(PATIENCE)  # until its workers have gone too
-            if hangs := reader.is_alive():
-                process.kill()
+            try:
+                if not ended_by_itself:
+                    BLOWS[blow](psutil.Process(process.pid))
+                reader.join(PATIENCE)  # until its workers have gone too
+            finally:
+                if hangs := reader.is_alive():
+                    process.kill()
         shutil.rmtree(self._learn.results / "source", ignore_errors=True)
         outcome = Outcome(blow, "".join(lines), process.returncode, any(self._folder.path.glob(f".*{UNFINISHED}")))
         outcome.losses = ["it ended by itself"] * ended_by_itself + ["it hung"] * hangs + self._losses(outcome.printed)

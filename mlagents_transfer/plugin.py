@@ -8,7 +8,7 @@ from mlagents.trainers.stats import StatsWriter
 from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.training import host_errors, launch
 from mlagents_transfer.training.ending import ending
-from mlagents_transfer.training.interrupts import end_workers_with_the_run
+from mlagents_transfer.training.interrupts import look_after_workers
 from mlagents_transfer.training.lessons import LessonCarrier
 from mlagents_transfer.training.ppo import PPOTransferTrainer
 from mlagents_transfer.training.sac import SACTransferTrainer
@@ -29,5 +29,5 @@ def stats_writers(options: RunOptions) -> list[StatsWriter]:
     launch.remember(options, read_config())
     every = [options.default_settings, *options.behaviors.values()]
     if any(each and isinstance(each.hyperparameters, TransferSettings) for each in every):
-        end_workers_with_the_run()
+        look_after_workers()
     return [LessonCarrier(options), ending.watch(Path(options.checkpoint_settings.write_path))]

@@ -36,7 +36,11 @@ class BehaviorFolder:
     def is_stock(self) -> bool:
         """Whether a stock trainer saved here last. Any .parts folders are then an earlier run's."""
         marker = self.path / HOST_MARKER
-        return marker.is_file() and zipfile.is_zipfile(marker)  # torch.save writes a zip file
+        if not (marker.is_file() and zipfile.is_zipfile(marker)):  # torch.save writes a zip file
+            return False
+        # One that is told to resume a run of ours fails to, and saves its untrained networks all the same.
+        numbered = {each.name for each in self.path.glob("*-*.pt")}
+        return not (self.checkpoints() and numbered == {f"{self.path.name}-0.pt"})
 
     def newest(self) -> Checkpoint | None:
         """The newest that is whole."""

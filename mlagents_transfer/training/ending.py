@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import json
 import os
 import sys
 from pathlib import Path
@@ -12,7 +13,8 @@ from mlagents.trainers.training_status import GlobalTrainingStatus, StatusType
 
 from mlagents_transfer.storage import atomic
 
-HOST_LOGS = "configuration.yaml", "run_logs/timers.json", "run_logs/training_status.json"
+STATUS = "run_logs/training_status.json"
+HOST_LOGS = "configuration.yaml", "run_logs/timers.json", STATUS
 CURVES = "*/events.out.*"
 
 
@@ -47,8 +49,19 @@ class Ending(StatsWriter):
                     atomic.write_file(path, content)
                 for path in set(self._run.glob(CURVES)) - self._curves:
                     path.unlink()
-        has_failed, self.was_refused, self.has_failed = self.has_failed, False, False
+        if self._has_stepped:
+            self._remove_half_written_status()
+        has_failed = self.has_failed
+        self.was_refused = self.has_failed = self._has_stepped = False
         return has_failed
+
+    def _remove_half_written_status(self) -> None:
+        """A full disk leaves one, and the host would not resume with it."""
+        with contextlib.suppress(OSError):
+            try:
+                json.loads((self._run / STATUS).read_bytes())
+            except ValueError:
+                (self._run / STATUS).unlink()
 
 
 ending = Ending()

@@ -18,19 +18,16 @@ class Interrupts:
     def __init__(self) -> None:
         self.is_pending = False
         self._presses = self._holds = 0
-        self._process = os.getpid()
 
     def listen(self) -> None:
         """A signal that someone else handles, or ignores, is left to them."""
-        self.is_pending, self._presses, self._process = False, 0, os.getpid()
+        self.is_pending, self._presses = False, 0
         if threading.current_thread() is threading.main_thread():
             for number, default in _DEFAULTS.items():
                 if signal.getsignal(number) == default:
                     signal.signal(number, self._handle)
 
     def _handle(self, number: int, _: FrameType | None) -> None:
-        if os.getpid() != self._process:  # a restarted worker of the host's, which inherited this
-            raise KeyboardInterrupt
         self._presses += 1
         if self._presses >= PRESSES_TO_FORCE or (self._presses == 1 and not self._holds):
             raise KeyboardInterrupt
@@ -56,16 +53,25 @@ class Interrupts:
 interrupts = Interrupts()
 
 
-def end_workers_with_the_run() -> None:
-    """A forked worker of the host's never hears that the run was killed. It would keep the port that resuming needs."""
-    multiprocessing.util.register_after_fork(interrupts, _watch_parent)
+def look_after_workers() -> None:
+    """Those that the host forks, one for each player."""
+    multiprocessing.util.register_after_fork(interrupts, _in_worker)
 
 
-def _watch_parent(_: Interrupts) -> None:
-    def watch() -> None:
-        parent = multiprocessing.parent_process()
-        while parent is not None and os.getppid() == parent.pid:
-            time.sleep(0.2)
-        os._exit(1)
+def _in_worker(_: Interrupts) -> None:
+    def stop_once(*_: object) -> None:  # a second Ctrl-C would cut its farewell to the player short
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        raise KeyboardInterrupt
 
-    threading.Thread(target=watch, daemon=True).start()
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, stop_once)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A forked worker never hears that its run was killed, and would keep the port that resuming needs."""
+    parent = multiprocessing.parent_process()
+    while parent is not None and os.getppid() == parent.pid:
+        time.sleep(0.2)
+    os._exit(1)

@@ -1,8 +1,11 @@
+import hashlib
 import json
 import os
+import pickle
 
 import pytest
 import torch
+from mlagents.trainers.settings import deep_update_dict
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
@@ -133,3 +136,74 @@ def test_what_is_no_source(folder, named, message):
     with pytest.raises(Refusal, match=message):
         locate_source(named, "Other", results)
     assert files_of(results) == before
+
+
+def edit(folder, **changes):
+    file = folder.newest().path / "manifest.json"
+    manifest = json.loads(file.read_text())
+    deep_update_dict(manifest, changes)
+    file.write_text(json.dumps(manifest))
+
+
+@pytest.mark.parametrize("name", ["value.safetensors", "manifest.json"])
+def test_the_checkpoint_before_a_damaged_one_is_used(folder, name, caplog):
+    save(folder, 10)
+    (folder.newest().path / name).write_bytes(b"")
+    assert (
+        folder.newest().manifest.step
+        == locate_source("v1", folder.path.name, folder.path.parents[1]).manifest.step
+        == 9
+    )
+    assert caplog.text.count(f"{name} is damaged") == 1
+
+
+def test_a_later_format_is_never_passed_over(folder):
+    save(folder, 10)
+    edit(folder, format_version=2)
+    with pytest.raises(Refusal, match="Upgrade"):
+        folder.newest()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"sizes": {"hidden_units": 10**6}}, "sizes that its files cannot hold"),
+        ({"sizes": {"encoder_layers": 10**9, "hidden_units": 1}}, "sizes"),
+        ({"sizes": {"memory_size": 10**5}}, "sizes"),
+        ({"sizes": {"feature_size": -1}}, "sizes"),
+        ({"sizes": {"hidden_units": "16"}}, "sizes"),
+        ({"sensors": [{"name": "A", "shape": [3, 10**5, 10**5]}]}, "sizes"),
+        ({"actions": {"branches": [10**9]}}, "sizes"),
+        ({"option_generations": [10**9]}, "sizes"),
+        ({"sizes": {"hidden_units": 17}}, "does not describe the weights"),
+        ({"sizes": {"value_form": "other"}}, "does not describe the weights"),
+        ({"files": {"../../secret.safetensors": "0"}}, "no part in its own folder"),
+        ({"files": {"C:\\secret.safetensors": "0"}}, "no part in its own folder"),
+        ({"step": "9"}, "damaged"),
+    ],
+)
+def test_an_absurd_manifest_is_refused(folder, changes, message):
+    edit(folder, **changes)
+    with pytest.raises(Refusal, match=message):
+        folder.newest().graph()
+
+
+def test_a_teachers_sizes_are_checked_too(folder):
+    blueprint = graph_for().blueprint.to_json()
+    blueprint["sizes"]["hidden_units"] = 10**6
+    edit(folder, transfer={"state": {"teacher": {"blueprint": blueprint}}})
+    with pytest.raises(Refusal, match="sizes"):
+        folder.newest()
+
+
+def test_a_pickle_with_the_right_hash_is_not_run(folder, tmp_path):
+    class Marker:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    file = folder.newest().path / "policy.safetensors"
+    edit(folder, files={file.name: hashlib.sha256(content := pickle.dumps(Marker())).hexdigest()})
+    file.write_bytes(content)
+    with pytest.raises(Refusal, match="policy.safetensors is damaged"):
+        folder.newest().graph()
+    assert not (tmp_path / "ran").exists()
