@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
@@ -29,7 +30,7 @@ from mlagents_transfer.storage.onnx_run import OnnxPolicy
 
 LONGEST_WAIT, PATIENCE = 2.0, 120.0  # seconds: from resuming to the blow, and for a run to end after it
 DURING_START_UP = 0.1  # the share of kills
-SCENES = {
+SCENES: dict[str, tuple[str, str, dict[str, Any]]] = {
     "ppo": ("ppo_transfer", "state", {}),
     "sac with its buffer": ("sac_transfer", "state", {"save_replay_buffer": True}),
     "teacher": ("ppo_transfer", "mixed,teacher/state", {"transfer_from": "source"}),

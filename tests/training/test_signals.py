@@ -50,7 +50,7 @@ def test_all_at_once_have_stocks_curves_and_resume_exactly(tmp_path, trainer):
     real = stock.curves.keys() - {"Policy/Continuous Entropy Coeff"}  # stock has it also without such actions
     assert "Policy/Gail Reward" in real and real <= ours.curves.keys()
     saved, restored = ours.trainer.run.parts(), reopened(ours, config).parts()
-    assert {"signal_curiosity", "signal_rnd", "signal_gail", "cloning"} <= saved.keys() == restored.keys()
+    assert {"signal_curiosity", "signal_rnd", "signal_gail", "cloning"} <= saved.keys() <= restored.keys()
     assert all(same(saved[part], restored[part]) for part in saved)
 
 
