@@ -229,7 +229,8 @@ class TransferTrainer(RLTrainer):
         self.policy.switch(successor.graph, successor.method)
 
     def _is_ready_update(self) -> bool:
-        decisions, self._decisions = self.policy.decisions - self._decisions, self.policy.decisions
+        decisions = self.policy.decisions - self._decisions
+        self._decisions += decisions
         self.run.graph.let_learn(self.run.method.may_train())
         return bool(self.run.graph.learning) and self.optimizer.is_ready(decisions)
 

@@ -18,7 +18,7 @@ def config_file() -> str | None:
 
 
 def read_config() -> dict[str, Any]:
-    return load_config(file) if (file := config_file()) else {}
+    return (load_config(file) if (file := config_file()) else None) or {}
 
 
 def entries(typed: Any) -> Iterator[tuple[str, Any]]:
