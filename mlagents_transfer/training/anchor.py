@@ -38,11 +38,12 @@ class Anchor(nn.Module):
         would, _ = self.policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)
         return would if self._held is None else PartialAnchor(would.mean, would.log_sigma, would.branches, self._held)
 
-    def note_score(self, score: float) -> None:
+    def note_score(self, score: float, is_telling: bool = True) -> None:
+        """Where the score is not telling, as under self-play, the anchor moves up at every verdict."""
         self._scores.append(score)
         if len(self._scores) == EPISODES_PER_VERDICT:
             verdict = sum(self._scores) / len(self._scores)
-            if self._last_verdict is not None and verdict > self._last_verdict:
+            if self._last_verdict is not None and (verdict > self._last_verdict or not is_telling):
                 self.encoder.load_state_dict(self._graph.encoder.state_dict())
                 self.policy.load_state_dict(self._graph.policy.state_dict())
             self._scores, self._last_verdict = [], verdict

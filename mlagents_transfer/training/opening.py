@@ -25,8 +25,8 @@ class Opening:
     def checkpoint(self) -> Checkpoint | None:
         return self._source if isinstance(self._source, Checkpoint) else None
 
-    def first_run(self) -> Run:
-        run = self._first_run(can_survey=self._starter.trains)
+    def first_run(self, can_survey: bool) -> Run:
+        run = self._first_run(can_survey)
         if (run.method.teaches or run.method.fits) and not self._starter.trains:
             task = "teach" if run.method.teaches else "be fitted to the new sensors"
             raise Refusal(f"--inference trains nothing, so this source cannot {task}. Run without it first.")

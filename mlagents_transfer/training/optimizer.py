@@ -201,10 +201,10 @@ class TransferOptimizer(Optimizer):
         if anchored:
             self.anchor_here()
 
-    def note_score(self, score: float) -> None:
+    def note_score(self, score: float, is_telling: bool = True) -> None:
         """Hears of each episode that the policy played alone."""
         if self.anchor is not None:
-            self.anchor.note_score(score)
+            self.anchor.note_score(score, is_telling)
 
     def state(self) -> dict[str, Tensors]:
         """What resuming needs, by part."""

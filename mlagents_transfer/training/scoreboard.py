@@ -32,7 +32,7 @@ class Scoreboard:
                 report(f"Policy/{name} Reward", total)
             self._curriculum.appendleft(score)
             self._scores.append(score)
-            run.optimizer.note_score(score)
+            run.optimizer.note_score(score, run.method.goes_by_score)
         if Actor.TEACHER in scores:
             report("Teacher/Cumulative Reward", scores[Actor.TEACHER])
         if run.method.is_teaching:

@@ -141,7 +141,7 @@ class TransferTrainer(RLTrainer):
             self._step = self._saved_step = self._resumed.manifest.step
         else:
             self._opening = Opening(starter, self._origin)
-            self.run = self._opening.first_run()
+            self.run = self._opening.first_run(can_survey=self.is_training)
         screen, method = Screen(self.brain_name, wire.sensors), self.run.method if self.is_training else None
         self._reader = TrajectoryReader(starter.actions, wire.kept, screen)
         self.policy = TransferPolicy(
@@ -285,6 +285,8 @@ class TransferTrainer(RLTrainer):
                 self._fail(self._not_saved(error))
 
     def _finish(self) -> None:
+        if ending.was_refused and not self.policy.decisions:  # another behaviour was, before anything happened
+            return
         if self._step:
             with self._refusing():
                 self._update_method(final=True)

@@ -26,10 +26,13 @@ class Riddle(Game):
         return self.place[who, None] / self.places
 
     def scene(self, who: np.ndarray) -> Scene:
-        across = np.column_stack([1.6 * self.place[who] / self.places - 0.8, 0.8 * self.sign(who)])
-        centres = np.stack([across, np.broadcast_to([0.0, 0.6], across.shape)], axis=2)
+        """The walker, the sign, and the line's end."""
+        across = np.column_stack(
+            [1.6 * self.place[who] / self.places - 0.8, 0.8 * self.sign(who), np.full(len(who), 0.8)]
+        )
+        centres = np.stack([across, np.broadcast_to([0.0, 0.6, -0.4], across.shape)], axis=2)
         eye = np.tile([0.0, -1.0], (len(who), 1))
-        return Scene(centres, np.full(2, 0.2), np.arange(2), eye, np.full(len(who), np.pi / 2))
+        return Scene(centres, np.full(3, 0.2), np.arange(3), eye, np.full(len(who), np.pi / 2))
 
 
 class Recall(Riddle):
