@@ -149,7 +149,8 @@ def main(arguments: list[str]) -> int:
         print(f"run.py: {VENV} is ready.")
         return 0
     if command == "test":
-        return run(["python", "-m", "pytest", "--numprocesses=2", *rest], ROOT)
+        # A file at a time, so that its trained sources are made once.
+        return run(["python", "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *rest], ROOT)
     if command == "demo":
         return run(["mlagents-transfer", "demo", *rest])
     return run(arguments)

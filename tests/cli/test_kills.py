@@ -29,3 +29,15 @@ def test_a_refused_resume_writes_nothing_and_its_command_works(tmp_path):
     assert files_of(tmp_path / "v1") == before
     transfer = subprocess.run(shlex.split(printed.splitlines()[-1]), capture_output=True, text=True)
     assert transfer.returncode == 0 and "surgery" in transfer.stdout and files_of(tmp_path / "v1") == before
+
+
+def test_a_failure_that_could_not_be_raised_sets_the_exit_status(tmp_path):
+    (status := tmp_path / "run_logs" / "training_status.json").parent.mkdir()
+    status.write_text('{"half')
+    code = f"""
+from pathlib import Path
+from mlagents_transfer.training.ending import ending
+ending.watch(Path({str(tmp_path)!r})).on_add_stat("Any", "Step", 1)
+ending.has_failed = True
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 1 and not status.exists()

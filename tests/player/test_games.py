@@ -91,3 +91,21 @@ def test_each_shuffled_value_is_one_of_the_states_or_a_distractor():
     is_twin = np.abs(np.corrcoef(state[:, :4].T, shuffled.T)[:4, 4:]) > 0.9999
     assert shuffled.shape[1] == state.shape[1] + 8 and is_twin.sum(axis=1).tolist() == [1] * 4
     assert is_twin.argmax(axis=1).tolist() != [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(("game", "best_by_chance"), [("recall", 0.2), ("lock", 0.01), ("vault", 0.0)])
+def test_a_riddle_is_solved_by_its_expert_and_not_by_chance(game, best_by_chance):
+    world, rng, nothing = World(game, agents=300), np.random.default_rng(0), np.zeros((300, 0))
+    assert play_episodes(world, lambda *_: (nothing, world.game.expert(world.everyone))).min() == 1
+    world.reset(world.everyone)
+    (options,) = world.spec.actions.branches
+    assert play_episodes(world, lambda *_: (nothing, rng.integers(options, size=(300, 1)))).mean() <= best_by_chance
+
+
+def test_nim_is_won_by_perfect_play_alone():
+    def play(take):
+        world = World("nim", agents=300)
+        return play_episodes(world, lambda *_: (np.zeros((300, 0)), take(world.game.place[:, None]) - 1))
+
+    assert play(lambda stones: stones % 4).min() == 1
+    assert play(lambda stones: np.where(stones > 8, 1 + (stones % 4 == 1), stones % 4)).mean() < 0.5

@@ -1,5 +1,8 @@
 """Tiny games that can only be won if a sensor, the memory and both kinds of action really learn."""
 
+import functools
+import shutil
+
 import numpy as np
 import pytest
 
@@ -75,8 +78,18 @@ def test_each_kind_of_sensor_is_learnt(tmp_path, trainer, sensors):
     assert learnt_score(tmp_path, trainer, "echo", sensors) > 0.95
 
 
-def test_memory_is_learnt(tmp_path, trainer):
-    assert learnt_score(tmp_path, trainer, "late_echo", "extra_after", 5000, MEMORY) > 0.95
+@pytest.fixture(scope="module")
+def remembering(tmp_path_factory):
+    @functools.cache
+    def trained(trainer):
+        results = tmp_path_factory.mktemp("memory")
+        return results, learnt_score(results, trainer, "late_echo", "extra_after", 5000, MEMORY)
+
+    return trained
+
+
+def test_memory_is_learnt(remembering, trainer):
+    assert remembering(trainer)[1] > 0.95
 
 
 def test_an_added_sensor_is_put_to_use(tmp_path, trainer):
@@ -91,8 +104,8 @@ def test_the_papers_method_learns_a_new_sensor(tmp_path, trainer):
 
 
 @pytest.mark.parametrize("source", ["extra_after", "Lone.onnx"])
-def test_a_teacher_with_memory_teaches_a_camera_to_remember(tmp_path, trainer, source):
-    learnt_score(tmp_path, "ppo_transfer", "late_echo", "extra_after", 5000, MEMORY)
+def test_a_teacher_with_memory_teaches_a_camera_to_remember(remembering, tmp_path, trainer, source):
+    shutil.copytree(remembering("ppo_transfer")[0], tmp_path, dirs_exist_ok=True)
     (tmp_path / "Lone.onnx").write_bytes((tmp_path / "extra_after" / "Echo.onnx").read_bytes())
     config = tiny(trainer, 1000, MEMORY, transfer_from=source)
     taught = train(tmp_path, "v2", config, "late_echo", "camera,teacher/extra_after").folder.export

@@ -40,11 +40,12 @@ def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit
     source = sources(trainer)
     switches = {**EVERY_SWITCH, "transfer_method": "surgery" if edit == "refitted" else "auto"}  # not align
     sensors, actions, network = EDITS[edit]
-    for steps, flags in [(1700, {}), (2400, {"resume": True})]:
+    first_stop, second_stop = (700, 1000) if edit == "taught" else (1700, 2400)  # each of a student's steps is costly
+    for steps, flags in [(first_stop, {}), (second_stop, {"resume": True})]:
         world = World(GAME, sensors, actions=actions, rules=Rules(reward_scale=50))
         config = tiny(trainer, steps, network, transfer_from=str(source.folder.path), **switches)
         run = train(tmp_path, "v2", config, world=world, **flags)
-    assert run.folder.newest().manifest.step >= 2400
+    assert run.folder.newest().manifest.step >= second_stop
     assert run.curves["Teacher/Imitation Error" if edit == "taught" else "Losses/Value Loss"]
     weights = [each for part in run.graph.parts.values() for each in part.parameters()]
     assert all(each.is_cuda == torch.cuda.is_available() and each.isfinite().all() for each in weights)

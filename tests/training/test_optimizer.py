@@ -186,6 +186,10 @@ def test_only_a_skilled_policy_is_anchored_and_the_anchor_follows_a_rising_score
             optimizer.note_score(score)
         followed.append(same(optimizer.anchor.policy.state_dict(), graph.policy.state_dict()))
     assert followed == [False, False, False, True]
+    optimizer.update(batch_for(graph))
+    for _ in range(EPISODES_PER_VERDICT):
+        optimizer.note_score(0, is_telling=False)
+    assert same(optimizer.anchor.policy.state_dict(), graph.policy.state_dict())
 
 
 def test_adam_gives_each_parameter_its_share_of_the_rate():
