@@ -108,4 +108,4 @@ def test_nim_is_won_by_perfect_play_alone():
         return play_episodes(world, lambda *_: (np.zeros((300, 0)), take(world.game.place[:, None]) - 1))
 
     assert play(lambda stones: stones % 4).min() == 1
-    assert play(lambda stones: np.where(stones > 8, 1 + (stones % 4 == 1), stones % 4)).mean() < 0.5
+    assert play(lambda stones: np.where(stones > 8, 1 + (stones % 4 == 1), np.maximum(stones % 4, 1))).mean() < 0
