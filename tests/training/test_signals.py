@@ -125,7 +125,7 @@ def test_a_teachers_sensors_reach_no_signal(tmp_path, trainer, recorded):
     config = tiny(trainer, 200, top=everything(demo_of(tmp_path, sensors=recorded)))
     taught = train(tmp_path, "v2", config, "vault", "state,teacher/extra_before", initialize_from="v1")
     optimizer = taught.trainer.optimizer
-    assert taught.trainer.run.method.is_teaching and OnnxPolicy(taught.folder.export).inputs["obs_0"] == (4,)
+    assert taught.trainer.run.method.is_teaching and OnnxPolicy(taught.folder.export).inputs["obs_0"] == (9,)
     assert not list(optimizer.clone())  # the policy is the teacher's to change
     assert np.isfinite(optimizer.cloning.update(0)["Losses/Pretraining Loss"])
     assert all(np.isfinite([*signal.learn(batch_for(taught.graph)).values()]).all() for signal in optimizer.signals)
@@ -161,7 +161,7 @@ def test_gail_alone_is_not_judged_by_the_score(tmp_path):
     ("typed", "message"),
     [
         ("{}/valut.demo", "does not exist. Did you mean 'vault.demo'"),
-        ("{}/lock.demo", r"(?s)another agent.*recorded: VectorSensor_size11 \[11\].*now: VectorSensor_size4"),
+        ("{}/lock.demo", r"(?s)another agent.*recorded: VectorSensor_size11 \[11\].*now: VectorSensor_size9"),
         ("{}/empty.demo", "cannot be read"),
         ("{}/text.demo", "cannot be read"),
         ("demos\run.demo", "control character"),

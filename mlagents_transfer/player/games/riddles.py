@@ -95,29 +95,30 @@ class Vault(Lock):
     """A longer lock whose doors change at every step. A sign shows the right one, to those who have seen it read."""
 
     behavior = "Vault"
+    doors = np.array([1, 2, 0, 0, 2, 1, 2, 0])  # by sign. With only a few, a policy can drift on to them by luck.
     places = 20
     max_decisions = 40
 
     def __init__(self, agents: int, rng: np.random.Generator) -> None:
         super().__init__(agents, rng)
-        self._door = np.zeros(agents, int)
+        self._sign = np.zeros(agents, int)
 
     def reset(self, who: np.ndarray) -> None:
-        self.place[who], self._door[who] = 0, self.rng.integers(3, size=len(who))
+        self.place[who], self._sign[who] = 0, self.rng.integers(len(self.doors), size=len(who))
 
     def step(self, who: np.ndarray, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         outcome = super().step(who, continuous, discrete)
-        self._door[who] = self.rng.integers(3, size=len(who))
+        self._sign[who] = self.rng.integers(len(self.doors), size=len(who))
         return outcome
 
     def sign(self, who: np.ndarray) -> np.ndarray:
-        return self._door[who] - 1.0
+        return np.linspace(-1, 1, len(self.doors))[self._sign[who]]
 
     def state(self, who: np.ndarray) -> np.ndarray:
-        return np.column_stack([np.eye(3)[(self._door[who] + 1) % 3], self.extra(who)])
+        return np.column_stack([np.eye(len(self.doors))[self._sign[who]], self.extra(who)])
 
     def expert(self, who: np.ndarray) -> np.ndarray:
-        return self._door[who, None]
+        return self.doors[self._sign[who], None]
 
 
 class Nim(Riddle):
