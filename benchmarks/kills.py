@@ -28,7 +28,7 @@ from mlagents_transfer.storage.atomic import UNFINISHED
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
 
-LONGEST_WAIT, PATIENCE = 2.0, 120.0  # seconds: from resuming to the blow, and for a run to end after it
+LONGEST_WAIT, PATIENCE = 1.5, 120.0  # seconds: from its first save to the blow, and for a run to end after it
 DURING_START_UP = 0.1  # the share of kills
 SCENES: dict[str, tuple[str, str, dict[str, Any]]] = {
     "ppo": ("ppo_transfer", "state", {}),
@@ -118,12 +118,12 @@ class Ordeal:
     def strike(self, blow: str) -> Outcome:
         resumes, lines = self._step > 0, list[str]()
         is_early = resumes and blow == "kill -9" and self._rng.random() < DURING_START_UP
-        is_ready = threading.Event()
+        is_ready, began = threading.Event(), time.time()
 
         def read(process: subprocess.Popen[str]) -> None:
             for line in process.stdout or ():
                 lines.append(line)
-                if ("resumes from" if resumes else "Exported") in line or (is_early and "PyTorch" in line):
+                if "Exported" in line or (is_early and "PyTorch" in line):
                     is_ready.set()
             is_ready.set()
 
@@ -140,7 +140,8 @@ class Ordeal:
                 if hangs := reader.is_alive():
                     process.kill()
         shutil.rmtree(self._learn.results / "source", ignore_errors=True)
-        outcome = Outcome(blow, "".join(lines), process.returncode, any(self._folder.path.glob(f".*{UNFINISHED}")))
+        in_a_save = any(each.stat().st_mtime > began for each in self._folder.path.glob(f".*{UNFINISHED}"))
+        outcome = Outcome(blow, "".join(lines), process.returncode, in_a_save)
         outcome.losses = ["it ended by itself"] * ended_by_itself + ["it hung"] * hangs + self._losses(outcome.printed)
         return outcome
 
