@@ -1,22 +1,23 @@
-"""Trains each of Unity's sample configs with only trainer_type changed, in the real mlagents-learn.
-
-Each run goes on until every behaviour has written a summary with its losses, and is then stopped with Ctrl-C. It needs
-Linux or macOS for that.
-"""
+"""Trains each of Unity's sample configs with only trainer_type changed, until every behaviour has had its updates."""
 
 import os
 import re
 import shutil
-import signal
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from benchmarks.common import parse_arguments, print_table
-from mlagents_transfer.cli.learn import Learn
+from benchmarks.in_process import train
+from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.onnx_contract import contract_breaches
+from mlagents_transfer.training.trainer import TransferTrainer
+
+UPDATES = 40
 
 
 @dataclass(frozen=True)
@@ -55,45 +56,34 @@ def worlds_for(config: str) -> list[World]:
     return worlds
 
 
-def _updates(folder: BehaviorFolder) -> int:
-    checkpoint = folder.newest()
-    moments = checkpoint.read("optimizer") if checkpoint else {}
+def with_our_trainer(config: Path) -> dict[str, Any]:
+    return yaml.safe_load(re.sub(r"trainer_type: \w+", r"\g<0>_transfer", config.read_text(encoding="utf-8")))
+
+
+def _updates(trainer: TransferTrainer) -> int:
+    moments = trainer.optimizer.state()["optimizer"]
     return max((int(each) for name, each in moments.items() if name.endswith("/step")), default=0)
 
 
 def run(samples: Path, name: str) -> list[list[str]]:
     """In the working folder, since a config's demo_path counts from there."""
-    scene, run_id = PLAYERS[name], Path(name).stem
-    config = yaml.safe_load(re.sub(r"trainer_type: \w+", r"\g<0>_transfer", (samples / "configs" / name).read_text()))
+    config, worlds, run_id = with_our_trainer(samples / "configs" / name), worlds_for(name), Path(name).stem
     for demo in map(Path, re.findall(r"demo_path: (\S+)", yaml.safe_dump(config))):
         demo.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(samples / "demos" / demo.name, demo)
-    first, *others = scene.behaviors
-    flags = [
-        "--behavior",
-        first,
-        *(word for other in others for word in ("--second", scene.game, "--second-behavior", other)),
-    ]
-    summaries = dict.fromkeys(scene.behaviors, 0)
-    with Learn(Path("results"), run_id, config, scene.game, scene.sensors, player_flags=flags).start() as process:
-        for line in process.stdout or ():
-            if (summary := re.search(r"(\w+)\. Step: ", line)) and summaries:
-                curves = Path("results", run_id, summary[1]).glob("events.*")
-                if any(b"Losses/Policy Loss" in each.read_bytes() for each in curves):
-                    summaries.pop(summary[1], None)
-                if not summaries:
-                    process.send_signal(signal.SIGINT)
-    folders = [BehaviorFolder(Path("results", run_id, behavior)) for behavior in scene.behaviors]
-    return [
-        [
-            name,
-            each.path.name,
-            str(process.returncode),
-            f"{max(each.checkpoints(), default=0):,}",
-            f"{_updates(each):,}",
-        ]
-        for each in folders
-    ]
+    updates = dict.fromkeys(config["behaviors"], 0)
+
+    def have_learnt(trainer: TransferTrainer) -> bool:
+        updates[trainer.brain_name] = _updates(trainer)
+        return min(updates.values()) >= UPDATES
+
+    train(Path(), run_id, config, world=worlds[0], player=Academies(worlds, 0), until=have_learnt)
+    operators, rows = (samples / "operators.txt").read_text().split(), []
+    for world in worlds:
+        folder = BehaviorFolder(Path(run_id, behavior := world.game.behavior))
+        breaches = "; ".join(contract_breaches(folder.export, operators, world.spec)) or "none"
+        rows.append([name, behavior, f"{max(folder.checkpoints()):,}", f"{updates[behavior]:,}", breaches])
+    return rows
 
 
 def main() -> None:
@@ -106,12 +96,8 @@ def main() -> None:
     samples = options.unity_samples.resolve()
     options.results_dir.mkdir(parents=True)
     os.chdir(options.results_dir)
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass "ignore" on to the runs
-    rows = []
-    for name in PLAYERS:
-        rows += run(samples, name)
-        print(rows[-1], flush=True)
-    print_table(["config", "behaviour", "exit status", "steps", "updates"], rows)
+    rows = [row for name in PLAYERS for row in run(samples, name)]
+    print_table(["config", "behaviour", "steps", "updates", "the export's faults"], rows)
 
 
 if __name__ == "__main__":

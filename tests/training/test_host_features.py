@@ -1,7 +1,6 @@
 """The host's other keys and flags."""
 
 import json
-import re
 import tracemalloc
 
 import numpy as np
@@ -11,7 +10,7 @@ import yaml
 from mlagents.trainers.settings import EncoderType
 from mlagents.trainers.training_analytics_side_channel import TrainingAnalyticsSideChannel
 
-from benchmarks.unity_configs import PLAYERS, worlds_for
+from benchmarks.unity_configs import PLAYERS, with_our_trainer, worlds_for
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.recent import RecentPlay
 from mlagents_transfer.player.academy import Academies
@@ -30,9 +29,9 @@ GOAL = Sensor("GoalSensor", (2,), is_goal=True)
 
 
 @pytest.mark.parametrize("name", PLAYERS)
-def test_unitys_config_trains(tmp_path, unity, name, monkeypatch):
+def test_unitys_config_trains(tmp_path, unity, name):
     """With smaller buffers. benchmarks.unity_configs runs the files as they are."""
-    config = yaml.safe_load(re.sub(r"trainer_type: \w+", r"\g<0>_transfer", (unity / "configs" / name).read_text()))
+    config = with_our_trainer(unity / "configs" / name)
     for settings in config["behaviors"].values():
         options = settings["hyperparameters"]
         options.update(batch_size=64, buffer_size=128, **({"buffer_init_steps": 0} if "tau" in options else {}))
