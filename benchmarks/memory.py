@@ -14,7 +14,9 @@ PLAYER = ["--agents", "100", "--irregular", "--max-step", "10"]
 
 
 def main() -> None:
-    options = parse_arguments(__doc__, "memory", lambda parser: parser.add_argument("--steps", type=int, default=10**6))
+    options = parse_arguments(
+        __doc__, "memory", lambda parser: parser.add_argument("--steps", type=int, default=500_000)
+    )
     rows = []
     for trainer, pace in PACES.items():
         config = shipped_config(trainer)

@@ -36,7 +36,7 @@ def reword(error: BaseException | None, settings_classes: Mapping[str, type]) ->
     takers = [name for name in keys if key in keys[name]]
     trainer = next((name for name, settings in settings_classes.items() if settings.__name__ == owner), None)
     if trainer is None:
-        if takers and owner in ("PPOSettings", "SACSettings") and "default_settings" in read_config():
+        if takers and owner in ("PPOSettings", "SACSettings", "POCASettings") and "default_settings" in read_config():
             return f"A stock trainer has no key '{key}'. Move it from default_settings to the behaviours that use ours."
         misplaced = owner == TrainerSettings.__name__ and takers
         return f"The key '{key}' belongs under `hyperparameters:`. Move it there." if misplaced else None
