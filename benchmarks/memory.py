@@ -8,19 +8,20 @@ from mlagents_transfer.cli.learn import Learn, progress_of, shipped_config
 # Fewer updates than shipped, to save time, and a replay buffer that is full before the first look.
 PACES = {
     "ppo_transfer": {"num_epoch": 1},
-    "sac_transfer": {"steps_per_update": 200, "buffer_size": 50_000},
+    "sac_transfer": {"steps_per_update": 200, "buffer_size": 5000},
 }
 PLAYER = ["--agents", "100", "--irregular", "--max-step", "10"]
 
 
 def main() -> None:
     options = parse_arguments(
-        __doc__, "memory", lambda parser: parser.add_argument("--steps", type=int, default=500_000)
+        __doc__, "memory", lambda parser: parser.add_argument("--steps", type=int, default=100_000)
     )
     rows = []
     for trainer, pace in PACES.items():
         config = shipped_config(trainer)
         config["default_settings"].update(max_steps=options.steps, summary_freq=options.steps // 10)
+        config["default_settings"]["checkpoint_interval"] = options.steps // 25
         config["default_settings"]["hyperparameters"].update(pace)
         sizes = []
         with Learn(options.results_dir, trainer, config, "grid", "state", player_flags=PLAYER).start() as process:

@@ -67,9 +67,10 @@ def test_a_checkpoint_appears_whole_or_not_at_all(folder, monkeypatch, failing):
 def test_what_a_killed_save_left_is_ignored_and_then_swept(folder):
     leftover = folder.path / f".{folder.path.name}-50.parts.new.unfinished"
     leftover.mkdir()
+    (its_export := folder.path / f"{folder.path.name}-50.onnx").touch()
     assert list(folder.checkpoints()) == [9]
     save(folder, 10)
-    assert not leftover.exists()
+    assert not leftover.exists() and not its_export.exists()
 
 
 @pytest.mark.parametrize("name", ["policy.safetensors", "manifest.json"])
