@@ -73,9 +73,9 @@ class BehaviorFolder:
         """Nothing old is removed before the new checkpoint is whole. Gives the path of its ONNX file."""
         self.path.mkdir(parents=True, exist_ok=True)
         for leftover in self.path.glob(f".*.parts.*{atomic.UNFINISHED}"):  # its export was written before it
-            parts = self.path / leftover.name[1:].rsplit(".", 2)[0]
-            if not parts.exists():
-                parts.with_suffix(".onnx").unlink(missing_ok=True)
+            cut_off = self.path / leftover.name[1:].rsplit(".", 2)[0]
+            if not cut_off.exists():
+                cut_off.with_suffix(".onnx").unlink(missing_ok=True)
         atomic.sweep(self.path)
         model = self._model(manifest.step)
         atomic.write_file(model, onnx)
