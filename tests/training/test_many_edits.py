@@ -40,7 +40,7 @@ def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit
     source = sources(trainer)
     switches = {**EVERY_SWITCH, "transfer_method": "surgery" if edit == "refitted" else "auto"}  # not align
     sensors, actions, network = EDITS[edit]
-    first_stop, second_stop = (700, 1000) if edit == "taught" else (1700, 2400)  # each of a student's steps is costly
+    first_stop, second_stop = (700, 1400) if edit == "taught" else (1700, 2400)  # each of a student's steps is costly
     for steps, flags in [(first_stop, {}), (second_stop, {"resume": True})]:
         world = World(GAME, sensors, actions=actions, rules=Rules(reward_scale=50))
         config = tiny(trainer, steps, network, transfer_from=str(source.folder.path), **switches)
