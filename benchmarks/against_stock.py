@@ -3,7 +3,6 @@
 It pauses runs by signal, so it needs Linux or macOS.
 """
 
-import os
 import re
 import signal
 import statistics
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from benchmarks.common import median_and_range, parse_arguments, print_table
+from benchmarks.common import add_unity_samples, median_and_range, parse_arguments, print_table
 from mlagents_transfer.cli.learn import Learn, shipped_config
 from mlagents_transfer.cli.scores import score
 
@@ -61,12 +60,7 @@ def race(results: Path, run_id: str, settings: dict[str, Any], every: int, seed:
 
 
 def main() -> None:
-    default = os.environ.get("UNITY_SAMPLES")
-    options = parse_arguments(
-        __doc__,
-        "against_stock",
-        lambda parser: parser.add_argument("--unity-samples", type=Path, default=default, required=not default),
-    )
+    options = parse_arguments(__doc__, "against_stock", add_unity_samples)
     options.results_dir.mkdir(parents=True)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass "ignore" on to the runs
     rows = []

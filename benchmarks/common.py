@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import argparse
+import os
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -15,6 +16,11 @@ def parse_arguments(description: str | None, name: str, add: Callable[[argparse.
     parser.add_argument("--results-dir", type=Path, default=Path("results", "benchmarks", name))
     add(parser)
     return parser.parse_args()
+
+
+def add_unity_samples(parser: argparse.ArgumentParser) -> None:
+    default = os.environ.get("UNITY_SAMPLES")
+    parser.add_argument("--unity-samples", type=Path, default=default, required=not default)
 
 
 def exporting_config(trainer: str, steps: int, every: int) -> dict[str, Any]:

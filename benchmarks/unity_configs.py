@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from benchmarks.common import parse_arguments, print_table
+from benchmarks.common import add_unity_samples, parse_arguments, print_table
 from benchmarks.in_process import train
 from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.world import World
@@ -87,12 +87,7 @@ def run(samples: Path, name: str) -> list[list[str]]:
 
 
 def main() -> None:
-    default = os.environ.get("UNITY_SAMPLES")
-    options = parse_arguments(
-        __doc__,
-        "unity_configs",
-        lambda parser: parser.add_argument("--unity-samples", type=Path, default=default, required=not default),
-    )
+    options = parse_arguments(__doc__, "unity_configs", add_unity_samples)
     samples = options.unity_samples.resolve()
     options.results_dir.mkdir(parents=True)
     os.chdir(options.results_dir)

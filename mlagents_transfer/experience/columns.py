@@ -162,3 +162,9 @@ class Columns:
                 self.data[name] = np.zeros(column.shape, saved.dtype)
             self.data[name][: self._written] = np.maximum(saved - dropped, NO_ROW) if name == "next" else saved
         self.steps = int(np.count_nonzero(self.data["next"] != NO_ROW))
+
+
+def batch_of(chunk: Chunk, spec: AgentSpec, memory_size: int, length: int = 1) -> Batch:
+    """All of one chunk, in sequences of this length."""
+    play = Columns(spec, memory_size, len(chunk) + 1)
+    return play.batch(play.add(chunk)[::length], length)

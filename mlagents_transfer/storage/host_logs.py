@@ -9,6 +9,7 @@ import yaml
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx_source import OnnxSource
 
+STATUS = "run_logs/training_status.json"
 _UNREADABLE = (OSError, ValueError, yaml.YAMLError, LookupError, TypeError, AttributeError)
 
 
@@ -25,7 +26,7 @@ def lessons_reached(source: Checkpoint | OnnxSource) -> dict[str, int]:
     if isinstance(source, Checkpoint):
         return source.manifest.lesson
     try:
-        saved = json.loads((_run_folder(source) / "run_logs" / "training_status.json").read_bytes())
+        saved = json.loads((_run_folder(source) / STATUS).read_bytes())
         return {name: int(status["lesson_num"]) for name, status in saved.items() if "lesson_num" in status}
     except _UNREADABLE:
         return {}

@@ -12,8 +12,8 @@ from mlagents.trainers.stats import StatsWriter
 from mlagents.trainers.training_status import GlobalTrainingStatus, StatusType
 
 from mlagents_transfer.storage import atomic
+from mlagents_transfer.storage.host_logs import STATUS
 
-STATUS = "run_logs/training_status.json"
 HOST_LOGS = "configuration.yaml", "run_logs/timers.json", STATUS
 CURVES = "*/events.out.*"
 

@@ -12,6 +12,7 @@ from mlagents_envs.logging_util import get_logger
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.host_logs import STATUS
 from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.training.run import Run
 
@@ -48,10 +49,10 @@ class PartsSaver:
 
     def _write_status(self) -> None:
         """The host writes it only at exit."""
-        logs = self.folder.path.parent / "run_logs"
-        if logs.is_dir():
+        file = self.folder.path.parent / STATUS
+        if file.parent.is_dir():
             status = {**GlobalTrainingStatus.saved_state, StatusType.STATS_METADATA.value: StatusMetaData().to_dict()}
-            atomic.write_file(logs / "training_status.json", json.dumps(status, indent=4).encode())
+            atomic.write_file(file, json.dumps(status, indent=4).encode())
 
 
 def _refuse_ruin(run: Run) -> None:

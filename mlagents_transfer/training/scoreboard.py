@@ -7,7 +7,7 @@ from mlagents.trainers.stats import StatsReporter
 from mlagents_envs.side_channel.stats_side_channel import StatsAggregationMethod
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
-from mlagents_transfer.experience.columns import Columns
+from mlagents_transfer.experience.columns import batch_of
 from mlagents_transfer.training.run import Run
 
 EPISODES_IN_SCORE = 20
@@ -43,8 +43,7 @@ class Scoreboard:
             return {}
         earlier = self._signal_sums.pop(chunk.agent, {})
         sums = defaultdict(float, earlier if chunk.start else {})
-        play = Columns(run.graph.blueprint.spec, run.graph.blueprint.sizes.memory_size, len(chunk) + 1)
-        batch = play.batch(play.add(chunk))
+        batch = batch_of(chunk, run.graph.blueprint.spec, run.graph.blueprint.sizes.memory_size)
         for signal in run.optimizer.signals:
             sums[signal.name] += signal.rewards(batch).sum().item()
         if not chunk.ended:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
-from mlagents_transfer.experience.columns import Columns
+from mlagents_transfer.experience.columns import batch_of
 from mlagents_transfer.networks.graph import Graph
 
 HORIZON = 5
@@ -60,6 +60,6 @@ class Foresight:
         if self._steps < STEPS_BETWEEN_LOOKS:
             return False
         self._steps = 0
-        play = Columns(self._blueprint.spec, self._blueprint.sizes.memory_size, len(chunk) + 1)
-        self.sums = MEMORY * self.sums + self._model.misses(play.batch(play.add(chunk)[::HORIZON], HORIZON))
+        batch = batch_of(chunk, self._blueprint.spec, self._blueprint.sizes.memory_size, HORIZON)
+        self.sums = MEMORY * self.sums + self._model.misses(batch)
         return True

@@ -1,7 +1,5 @@
 """Small games that each need one thing of a trainer: memory, curiosity, demonstrations, or a rival."""
 
-from abc import abstractmethod
-
 import numpy as np
 
 from mlagents_transfer.player.games.game import Game, Scene
@@ -18,9 +16,12 @@ class Riddle(Game):
         super().__init__(agents, rng)
         self.place = np.zeros(agents, int)
 
-    @abstractmethod
     def sign(self, who: np.ndarray) -> np.ndarray:
         """What is on show beside the place, from -1 to 1."""
+        return np.zeros(len(who))
+
+    def state(self, who: np.ndarray) -> np.ndarray:
+        return np.eye(self.places + 1)[self.place[who]]
 
     def extra(self, who: np.ndarray) -> np.ndarray:
         return self.place[who, None] / self.places
@@ -81,12 +82,6 @@ class Lock(Riddle):
         opened = self.place[who] == self.places
         return opened.astype(float), opened
 
-    def sign(self, who: np.ndarray) -> np.ndarray:
-        return np.zeros(len(who))
-
-    def state(self, who: np.ndarray) -> np.ndarray:
-        return np.eye(self.places + 1)[self.place[who]]
-
     def expert(self, who: np.ndarray) -> np.ndarray:
         return self.doors[self.place[who] % self.places, None]
 
@@ -144,12 +139,6 @@ class Nim(Riddle):
     def _rival_takes(self, who: np.ndarray) -> np.ndarray:
         winning = self.place[who] % 4
         return np.where(winning > 0, winning, self.rng.integers(1, 4, len(who)))
-
-    def sign(self, who: np.ndarray) -> np.ndarray:
-        return np.zeros(len(who))
-
-    def state(self, who: np.ndarray) -> np.ndarray:
-        return np.eye(self.places + 1)[self.place[who]]
 
 
 class ScriptedNim(Nim):
