@@ -4,7 +4,8 @@ from setuptools import find_packages, setup
 
 PLOTS = ["matplotlib>=3.6"]
 CHECKS = ["pytest", "pytest-xdist", "hypothesis", "ruff", "mypy", "types-PyYAML", "types-psutil"]
-GYM = ["gymnasium[classic-control,mujoco]>=1.0"]
+GYM = ["gymnasium[box2d,classic-control,mujoco]>=1.0"]
+DOOM = ["vizdoom>=1.3.2"]
 DASK = ["distributed>=2024.1"]
 
 setup(
@@ -30,9 +31,10 @@ setup(
     extras_require={
         "plots": PLOTS,
         "gym": GYM,
+        "doom": DOOM,
         "dask": DASK,
-        "benchmarks": [*PLOTS, *GYM, "stable-baselines3>=2.3"],
-        "dev": [*PLOTS, *GYM, *DASK, *CHECKS],
+        "benchmarks": [*PLOTS, *GYM, *DOOM, "stable-baselines3>=2.3"],
+        "dev": [*PLOTS, *GYM, *DOOM, *DASK, *CHECKS],
     },
     entry_points={
         "mlagents.trainer_type": ["transfer=mlagents_transfer.plugin:trainer_types"],

@@ -10,7 +10,7 @@ from mlagents_transfer.player.academy import Academies, Player
 from mlagents_transfer.player.actions import ACTION_EDITS
 from mlagents_transfer.player.client import play
 from mlagents_transfer.player.duels import Duels
-from mlagents_transfer.player.games import ANY_GYM_GAME, GAMES
+from mlagents_transfer.player.games import ANY_DOOM_GAME, ANY_GYM_GAME, GAMES
 from mlagents_transfer.player.sensors import SENSOR_SETS
 from mlagents_transfer.player.world import Rules, World
 
@@ -27,7 +27,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--game",
         default="3dball",
-        help=f"one of {', '.join(GAMES)}, or Gymnasium's {ANY_GYM_GAME} (default: %(default)s)",
+        help=f"one of {', '.join(GAMES)}, Gymnasium's {ANY_GYM_GAME}, or ViZDoom's {ANY_DOOM_GAME} "
+        "(default: %(default)s)",
     )
     parser.add_argument(
         "--sensors",
@@ -44,7 +45,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--group-reward", type=float, default=0, help="all agents form a group, which gets this")
     parser.add_argument("--reward-scale", type=float, default=1, help="multiplies every reward")
     parser.add_argument("--step-reward", type=float, default=0, help="is added to each decision's reward")
-    parser.add_argument("--max-step", type=int, help="the decisions after which an episode times out")
+    parser.add_argument("--max-step", type=int, help="the decisions after which an episode times out; 0 for never")
+    parser.add_argument("--endless", action="store_true", help="the game starts again without ending the episode")
+    parser.add_argument("--pay-at-end", action="store_true", help="all rewards are paid when the game is over")
     parser.add_argument("--pace", type=float, default=1, help="the time between two decisions, against the usual")
     parser.add_argument("--irregular", action="store_true", help="agents join, leave and decide at different times")
     parser.add_argument("--mlagents-port", type=int, default=EDITOR_PORT, help="default: %(default)s, the Editor's")
@@ -56,12 +59,22 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _worlds(options: argparse.Namespace, seed: int) -> list[World]:
-    for flag in ("agents", "max_step", "pace"):
-        if (value := getattr(options, flag)) is not None and not value > 0:
-            raise Refusal(
-                f"--{flag.replace('_', '-')} is {value}. Give {'more than 0' if flag == 'pace' else '1 or more'}."
-            )
-    rules = Rules(options.reward_scale, options.step_reward, options.max_step, options.pace, options.group_reward)
+    for flag, fewest in {"agents": 1, "max_step": 0}.items():
+        if (value := getattr(options, flag)) is not None and value < fewest:
+            raise Refusal(f"--{flag.replace('_', '-')} is {value}. Give {fewest} or more.")
+    if not options.pace > 0:
+        raise Refusal(f"--pace is {options.pace}. Give more than 0.")
+    if options.record and options.endless and not options.max_step:
+        raise Refusal("--record writes whole episodes, and with --endless none would end. Add --max-step.")
+    rules = Rules(
+        options.reward_scale,
+        options.step_reward,
+        options.max_step,
+        options.pace,
+        options.group_reward,
+        options.endless,
+        options.pay_at_end,
+    )
     worlds = [World(options.game, options.sensors, options.agents, seed, options.actions, rules)]
     worlds[0].game.behavior = options.behavior or worlds[0].game.behavior
     if options.second:

@@ -17,9 +17,11 @@ class Rules:
 
     reward_scale: float = 1.0
     step_reward: float = 0.0  # added to each decision's, before the scale
-    max_step: float | None = None  # in decisions
+    max_step: float | None = None  # in decisions. As in Unity, 0 means no limit.
     pace: float = 1.0  # the time between two decisions, against the usual
     group_reward: float = 0.0  # with each decision's own. Unless it is 0, all the agents form one group.
+    endless: bool = False  # when a round of the game is over, the next begins within the same episode
+    pays_at_end: bool = False  # of each round, all that it has earned
 
 
 class World:
@@ -43,14 +45,15 @@ class World:
         self.edit = ACTION_EDITS[known_choice(actions, list(ACTION_EDITS), "edit of actions")](self.game.actions)
         self.spec = AgentSpec(tuple(map(self._describe, self._sets)), self.edit.actions)
         self.observations = [np.zeros((self.game.agents, *sensor.shape), np.float32) for sensor in self.spec.sensors]
-        self._decisions = np.zeros(self.game.agents, int)
+        self._decisions, self._in_round = np.zeros((2, self.game.agents), int)
+        self._unpaid = np.zeros(self.game.agents)
         self._last_frames = [each.read(self.game, self.everyone) if each.shows_change else None for each in self._sets]
         self.reset(self.everyone)
 
     def reset(self, who: np.ndarray) -> None:
         if len(who):
             self.game.reset(who)
-            self._decisions[who] = 0
+            self._decisions[who] = self._in_round[who] = self._unpaid[who] = 0
             for observation in self.observations:
                 observation[who] = 0
             self._sense(who)
@@ -65,10 +68,26 @@ class World:
         reward, ended = self.game.step(who, continuous, discrete)
         reward = self.rules.reward_scale * (reward + self.game.shot_reward * shots + self.rules.step_reward)
         self._decisions[who] += 1
-        is_late = self._decisions[who] >= (self.rules.max_step or self.game.max_decisions)
-        timed_out = ~ended & (is_late | self.game.is_cut_short(who))
+        self._in_round[who] += 1
+        ran_out = self.game.is_cut_short(who)
+        if self.rules.endless or self.rules.max_step is None:
+            ran_out = ran_out | (self._in_round[who] >= self.game.max_decisions)
+        is_late = self._decisions[who] >= (self.rules.max_step or np.inf)
+        if self.rules.pays_at_end:
+            self._unpaid[who] += reward
+            reward = self._unpaid[who] * (ended | ran_out | is_late)
+            self._unpaid[who] -= reward
+        if self.rules.endless:
+            self._next_round(who[ended | ran_out])
+            ended = ran_out = np.zeros(len(who), bool)
+        timed_out = ~ended & (is_late | ran_out)
         self._sense(who)
         return reward, ended | timed_out, timed_out
+
+    def _next_round(self, who: np.ndarray) -> None:
+        if len(who):
+            self.game.reset(who)
+            self._in_round[who] = 0
 
     def allowed(self) -> np.ndarray | None:
         """Everyone's action mask, in a game that has one."""

@@ -5,6 +5,7 @@ import numpy as np
 from mlagents_transfer.errors import known_choice
 from mlagents_transfer.player.games.ball import Ball, BallTarget
 from mlagents_transfer.player.games.collector import Collector, HybridCollector
+from mlagents_transfer.player.games.doom import DoomGame
 from mlagents_transfer.player.games.game import Game
 from mlagents_transfer.player.games.grid import Grid
 from mlagents_transfer.player.games.gym import GymGame
@@ -26,12 +27,13 @@ GAMES: dict[str, type[Game]] = {
     "nim": Nim,
     "scripted_nim": ScriptedNim,
 }
-GYM_PREFIX = "gym:"
-ANY_GYM_GAME = f"{GYM_PREFIX}<id>"
+ANY_GYM_GAME, ANY_DOOM_GAME = "gym:<id>", "doom:<scenario>"
+_FAMILIES: dict[str, type[GymGame] | type[DoomGame]] = {"gym": GymGame, "doom": DoomGame}
 
 
 def make_game(name: str, agents: int | None, rng: np.random.Generator) -> Game:
-    if name.lower().startswith(GYM_PREFIX):
-        return GymGame(name[len(GYM_PREFIX) :].strip(), agents, rng)
-    kind = GAMES[known_choice(name, [*GAMES, ANY_GYM_GAME], "game")]
+    family, colon, member = name.partition(":")
+    if colon and family.lower() in _FAMILIES:
+        return _FAMILIES[family.lower()](member.strip(), agents, rng)
+    kind = GAMES[known_choice(name, [*GAMES, ANY_GYM_GAME, ANY_DOOM_GAME], "game")]
     return kind(agents or kind.agents, rng)

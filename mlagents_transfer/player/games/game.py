@@ -71,7 +71,7 @@ class Game(ABC):
 
     def screens(self, who: np.ndarray) -> list[np.ndarray]:
         """What the game itself draws, each [height, width, 3]."""
-        raise Refusal(f"Only Gymnasium's games draw a screen, and {self.behavior} is none. Use the sensor `camera`.")
+        raise Refusal(f"{self.behavior} draws no screen of its own. Use the sensor `camera`.")
 
     def is_cut_short(self, who: np.ndarray) -> np.ndarray:
         """Whether the last step timed the episode out, before `max_decisions`."""

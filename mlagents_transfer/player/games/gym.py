@@ -86,6 +86,8 @@ class GymGame(Game):
 
     def screens(self, who: np.ndarray) -> list[np.ndarray]:
         try:
+            for agent in who:  # only now, since some games simulate particles as soon as they may be drawn
+                self._copies[agent].unwrapped.render_mode = "rgb_array"
             return [self._copies[agent].render()[..., :3] for agent in who]
         except Exception as error:  # pygame and OpenGL each fail in many ways
             raise Refusal(f"{self.behavior} cannot draw itself here ({error}). Use the sensor `camera`.") from None
@@ -101,11 +103,9 @@ def _gymnasium() -> Any:
 
 def _make(name: str) -> Any:
     gymnasium = _gymnasium()
-    options = {"max_episode_steps": sys.maxsize, "disable_env_checker": True}  # the world times episodes out
-    try:
-        try:
-            return gymnasium.make(name, render_mode="rgb_array", **options)
-        except TypeError:  # it does not draw
-            return gymnasium.make(name, **options)
+    try:  # the world times episodes out
+        return gymnasium.make(name, max_episode_steps=sys.maxsize, disable_env_checker=True)
+    except gymnasium.error.DependencyNotInstalled:
+        raise Refusal(f"'{name}' needs a physics engine that is not installed. {INSTALL}") from None
     except (gymnasium.error.Error, ImportError) as error:
         raise Refusal(f"Gymnasium cannot make '{name}'. {error}") from None
