@@ -17,7 +17,7 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.value import CategoricalValue, StateValue
-from mlagents_transfer.objectives.anchor import anchor_loss
+from mlagents_transfer.objectives.anchor import ANCHOR_STRENGTH, anchor_loss
 from mlagents_transfer.objectives.masking import masked_mean
 
 SHARPNESS = 400.0  # logits in a true advantage that is as large as the returns are
@@ -130,7 +130,11 @@ def dqn_loss(
     found["Losses/Value Loss"] = masked_mean(functional.huber_loss(miss, torch.zeros_like(miss), "none"), mask)
     if anchor is not None:
         found["Losses/Anchor Loss"] = anchor_loss(anchor, policy.rows(now), batch.mask)
-    weights = {"Losses/Distribution Loss": DISTRIBUTION_WEIGHT, "Losses/Anchor Loss": ANCHOR_WEIGHT}
+    anchor_weight = ANCHOR_WEIGHT * batch.extras.get(ANCHOR_STRENGTH, 1.0)
+    weights: dict[str, Tensor | float] = {
+        "Losses/Distribution Loss": DISTRIBUTION_WEIGHT,
+        "Losses/Anchor Loss": anchor_weight,
+    }
     loss = _total([weights.get(name, 1.0) * term for name, term in found.items()])
 
     with torch.no_grad():

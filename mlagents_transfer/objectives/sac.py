@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.objectives.anchor import PartialAnchor, anchor_loss, anchor_price
+from mlagents_transfer.objectives.anchor import ANCHOR_STRENGTH, PartialAnchor, anchor_loss, anchor_price
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.spec import Actions
 
@@ -142,6 +142,7 @@ def sac_loss(
     loss = critic + policy + coefficients
     if anchor is not None:
         drift = curves["Losses/Anchor Loss"] = anchor_loss(anchor, distribution.rows(slice(-batch.width)), mask)
-        firmness = ADDED_ACTION_FIRMNESS if isinstance(anchor, PartialAnchor) else 1.0
+        strength_left = batch.extras.get(ANCHOR_STRENGTH, 1.0)
+        firmness = strength_left * (ADDED_ACTION_FIRMNESS if isinstance(anchor, PartialAnchor) else 1.0)
         loss = loss + firmness * anchor_price(torch.stack([*estimates.values()]).sum(dim=0), gamma) * drift
     return loss, curves

@@ -1,6 +1,7 @@
 """results/<run>/<Behavior>: its checkpoints, and the export beside it."""
 
 import functools
+import itertools
 import re
 import zipfile
 from collections.abc import Mapping
@@ -95,6 +96,14 @@ class BehaviorFolder:
         for path, content in [(self._model(step), onnx), (self.path / HOST_MARKER, _MARKER_TEXT), (self.export, onnx)]:
             if not path.is_file() or path.read_bytes() != content:
                 atomic.write_file(path, content)
+
+    def keep_before_drop(self, onnx: bytes) -> Path:
+        """No checkpoint's pruning touches it. A later drop leaves an earlier one's model alone."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        names = (f"{self.path.name}.before_drop{number if number > 1 else ''}.onnx" for number in itertools.count(1))
+        model = next(path for name in names if not (path := self.path / name).exists())
+        atomic.write_file(model, onnx)
+        return model
 
     def _model(self, step: int) -> Path:
         return self.path / f"{self.path.name}-{step}.onnx"

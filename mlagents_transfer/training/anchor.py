@@ -11,14 +11,12 @@ from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.objectives.anchor import PartialAnchor
 from mlagents_transfer.transfer.action_changes import ActionChanges
 
-EPISODES_PER_VERDICT = 20
-
 
 class Anchor(nn.Module):
     """A skilled agent's experience holds successes alone. Its critic then forgets what fails, and the policy follows
     the critic's noise until it fails again. A real gain outweighs the anchor's pull; noise does not.
 
-    The anchor moves up to the agent whenever the score has risen, so it sets no ceiling. It leaves added actions free.
+    It leaves added actions free. `Retention` moves it up to the agent, and fades its `strength`.
     """
 
     def __init__(self, graph: Graph, changes: ActionChanges | None = None) -> None:
@@ -28,8 +26,7 @@ class Anchor(nn.Module):
         self.requires_grad_(False)
         origins = () if changes is None else changes.continuous + changes.options
         self._held = torch.tensor([float(was is not None) for was in origins]) if None in origins else None
-        self._scores: list[float] = []
-        self._last_verdict: float | None = None
+        self.strength = 1.0
 
     @torch.no_grad()
     def forward(self, batch: Batch) -> ActionDistribution:
@@ -38,12 +35,6 @@ class Anchor(nn.Module):
         would, _ = self.policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)
         return would if self._held is None else PartialAnchor(would.mean, would.log_sigma, would.branches, self._held)
 
-    def note_score(self, score: float, is_telling: bool = True) -> None:
-        """Where the score is not telling, as under self-play, the anchor moves up at every verdict."""
-        self._scores.append(score)
-        if len(self._scores) == EPISODES_PER_VERDICT:
-            verdict = sum(self._scores) / len(self._scores)
-            if self._last_verdict is not None and (verdict > self._last_verdict or not is_telling):
-                self.encoder.load_state_dict(self._graph.encoder.state_dict())
-                self.policy.load_state_dict(self._graph.policy.state_dict())
-            self._scores, self._last_verdict = [], verdict
+    def move_up(self) -> None:
+        self.encoder.load_state_dict(self._graph.encoder.state_dict())
+        self.policy.load_state_dict(self._graph.policy.state_dict())

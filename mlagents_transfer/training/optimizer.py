@@ -20,6 +20,7 @@ from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.routine import Routine
+from mlagents_transfer.objectives.anchor import ANCHOR_STRENGTH
 from mlagents_transfer.objectives.latents import encode
 from mlagents_transfer.objectives.model import model_loss, model_losses
 from mlagents_transfer.spec import Actions
@@ -59,7 +60,8 @@ class TransferOptimizer(Optimizer):
         self.anchor: Anchor | None = None
         self.added_actions: ActionChanges | None = None  # an anchor leaves these free
         self.warms_up = False  # while it does, only the critic and the world model learn here
-        self.holds_steady = False  # whether the encoder's outputs outlast a refresh, also without an anchor
+        self.holds_steady = False  # whether the encoder's outputs outlast a refresh, also before there is an anchor
+        self.was_anchored = False
         self.starts_skilled = False  # then what hurries a beginner along would only shake it
         self.step = 0  # the run's, for the schedules
         self.signals: list[Signal] = []  # the rewards beside the game's own
@@ -139,7 +141,7 @@ class TransferOptimizer(Optimizer):
         """The networks must not act meanwhile. They may during the `updates` that follow, as under stock's threads."""
         self.step = step
         if "encoder" in self.graph.learning:
-            self.graph.refresh(steady=self.anchor is not None or self.holds_steady)
+            self.graph.refresh(steady=self.was_anchored or self.holds_steady)
 
     def updates(self) -> Iterator[Curves]:
         for batch in self.batches():
@@ -157,15 +159,18 @@ class TransferOptimizer(Optimizer):
         """The numbers in the loss that change as the run goes on. They reach it among the batch's extras."""
         return {}
 
+    def _all_dials(self) -> Curves:
+        return {**self.dials(), ANCHOR_STRENGTH: self.anchor.strength} if self.anchor else self.dials()
+
     @timed
     def update(self, batch: Batch, num_sequences: int | None = None) -> Curves:
-        options, dials, rates = self.hyperparameters, self.dials(), self.learning_rates()
+        options, dials, rates = self.hyperparameters, self._all_dials(), self.learning_rates()
         batch = self.completed(batch)
         state = self.graph.learning, self.anchor, self.warms_up
         found = self._routine(lambda: self._gradients_and_curves(batch), batch.tensors(), state)
 
-        # At the full rate, an encoder's wide layer undoes a skill faster than the anchor can pull it back.
-        in_full = self.anchor is None
+        # At the full rate, an encoder's wide layer undoes a skill faster than anything can pull it back.
+        in_full = not self.was_anchored
         self._adam.step(rates, in_full, found)
         for signal in self.signals:
             signal.adam.step(rates, gradients=found)
@@ -198,7 +203,7 @@ class TransferOptimizer(Optimizer):
 
     def completed(self, batch: Batch) -> Batch:
         """With the dials, and all else that the loss needs and torch alone cannot work out."""
-        return batch.with_extras({name: torch.tensor(value) for name, value in self.dials().items()})
+        return batch.with_extras({name: torch.tensor(value) for name, value in self._all_dials().items()})
 
     def _gradients_and_curves(self, batch: Batch) -> dict[Any, Tensor]:
         """A curve by its name, and a gradient by its parameter's id. It changes nothing, and uses torch alone."""
@@ -242,21 +247,19 @@ class TransferOptimizer(Optimizer):
         """From a run that the guard has ended."""
 
     def anchor_here(self) -> Anchor:
-        self.anchor = Anchor(self.graph, self.added_actions)
+        self.anchor, self.was_anchored = Anchor(self.graph, self.added_actions), True
         return self.anchor
 
     def begin_warm_up(self) -> None:
-        self.warms_up, self.anchor = True, None
+        self.warms_up, self.anchor, self.was_anchored = True, None, False
 
     def end_warm_up(self, anchored: bool) -> None:
         self.warms_up = False
         if anchored:
             self.anchor_here()
 
-    def note_score(self, score: float, is_telling: bool = True) -> None:
-        """Hears of each episode that the policy played alone."""
-        if self.anchor is not None:
-            self.anchor.note_score(score, is_telling)
+    def forget_policy(self) -> None:
+        """The policy is no longer the one that played until now."""
 
     def state(self) -> dict[str, Tensors]:
         """What resuming needs, by part."""

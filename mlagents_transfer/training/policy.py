@@ -76,6 +76,7 @@ class TransferPolicy(Policy):
         label = np.zeros((count, self._method.label_size if self._method else 0), np.float32)
         decisions = Decisions(agents, on_wire, allowed, continuous, discrete, np.full(count, self.actor), label)
         if self._method is not None:
+            self._method.evaluator.note_agents(count)
             self._method.act(decisions)
         self.decisions += count
 

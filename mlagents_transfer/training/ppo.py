@@ -41,6 +41,7 @@ class PPOTransferOptimizer(TransferOptimizer):
         self.rollout = Rollout(blueprint.spec, blueprint.sizes.memory_size, self.rows_held(settings))
         self._anchor_weight = 0.0
         self._estimates: Curves = {}
+        self._own_rows = 0  # at least this many have come since a teacher's last
         self._decisions = 0  # since the critic was last warmed up
 
     @staticmethod
@@ -51,12 +52,18 @@ class PPOTransferOptimizer(TransferOptimizer):
         actors = (Actor.POLICY, Actor.TEACHER) if self.warms_up else (Actor.POLICY,)
         for stretch in chunk.played_by(*actors):
             self.rollout.add(stretch)
+            is_own = (stretch.steps["actor"] == Actor.POLICY).all()
+            self._own_rows = self._own_rows + len(stretch) if is_own else 0
         if self.warms_up and self.rollout.rows > 1.25 * WARM_UP_ROWS:
             self.rollout.keep_newest(WARM_UP_ROWS)
 
     def end_warm_up(self, anchored: bool) -> None:
         super().end_warm_up(anchored)
-        self.rollout.clear()  # a teacher's actions may be in it
+        # The policy has stood still for its newest steps, so they serve its first update.
+        self.rollout.keep_newest(min(self._own_rows, self.hyperparameters.buffer_size))
+
+    def forget_policy(self) -> None:
+        self.rollout.clear()
 
     def is_ready(self, decisions: int) -> bool:
         if self.warms_up:
@@ -153,7 +160,7 @@ class PPOTransferOptimizer(TransferOptimizer):
         return {
             "Policy/Epsilon": self.scheduled(options.epsilon_schedule, options.epsilon, LEAST_EPSILON),
             "Policy/Beta": self.scheduled(options.beta_schedule, options.beta, LEAST_BETA),
-            "anchor_weight": self._anchor_weight,
+            "anchor_weight": self._anchor_weight * (self.anchor.strength if self.anchor else 0.0),
         }
 
     def algorithm_loss(

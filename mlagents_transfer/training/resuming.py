@@ -3,6 +3,7 @@
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
@@ -14,6 +15,7 @@ from mlagents_transfer.training.run import Run
 from mlagents_transfer.training.starter import RunStarter, wire_of
 from mlagents_transfer.transfer.action_changes import match_actions
 from mlagents_transfer.transfer.align.aligning import Aligning
+from mlagents_transfer.transfer.evaluation.play import Play
 from mlagents_transfer.transfer.feeds import Feed
 from mlagents_transfer.transfer.plan import Plan, trainable_parts
 from mlagents_transfer.transfer.saved_play import SavedPlay
@@ -65,11 +67,15 @@ def _restore(starter: RunStarter, checkpoint: Checkpoint) -> Run:
     run.optimizer.restore(checkpoint)
     run.method.restore(transfer["state"])
     run.method.probe.restore(checkpoint.read("probe"))
+    run.method.evaluator.recall(Actor.PROBE, Play.of_saved(run.method.probe.experience))
     if checkpoint.has("recent"):
         run.method.recent.restore(checkpoint.read("recent"))
     _give_back_source(run, checkpoint)
     if run.method.warms_up:
         run.optimizer.begin_warm_up()
+    elif run.optimizer.anchor is not None or transfer.get("retention"):
+        run.optimizer.was_anchored = True
+        run.retain_skill().restore(transfer.get("retention"))
     return run
 
 

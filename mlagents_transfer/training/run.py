@@ -8,6 +8,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.storage.checkpoint import Tensors
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.retention import Retention
 from mlagents_transfer.transfer.method import Method
 from mlagents_transfer.transfer.plan import Plan
 from mlagents_transfer.transfer.teacher_sensors import Wire
@@ -23,10 +24,15 @@ class Run:
     run_uuid: str = field(default_factory=lambda: str(uuid.uuid4()))
     source: dict[str, Any] | None = None
     action_map: Any = None  # as it was when the run began
+    retention: Retention | None = None  # once it has had an anchor
 
     @property
     def graph(self) -> Graph:
         return self.optimizer.graph
+
+    def retain_skill(self) -> Retention:
+        self.retention = Retention(self.optimizer, self.method.evaluator, self.method.goes_by_score)
+        return self.retention
 
     def manifest(self, step: int, score: float | None, lesson: dict[str, int]) -> Manifest:
         transfer = {
@@ -36,6 +42,8 @@ class Run:
             "wire": asdict(self.wire),
             "old_actions": self.plan.actions and asdict(self.plan.actions.old),
             "action_map": self.action_map,
+            "retention": self.retention and self.retention.state(),
+            "endless": self.method.evaluator.is_endless,
         }
         trainer_type, blueprint = self.optimizer.settings.trainer_type, self.graph.blueprint
         return Manifest(

@@ -10,18 +10,11 @@ from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.columns import batch_of
 from mlagents_transfer.training.run import Run
 
-EPISODES_IN_SCORE = 20
-
 
 class Scoreboard:
     def __init__(self, reporter: StatsReporter, curriculum: deque[float]) -> None:
         self._reporter, self._curriculum = reporter, curriculum
-        self._scores: deque[float] = deque(maxlen=EPISODES_IN_SCORE)
         self._signal_sums: dict[str, dict[str, float]] = {}  # by agent, and by signal
-
-    @property
-    def score(self) -> float | None:
-        return sum(self._scores) / len(self._scores) if self._scores else None
 
     def note(self, run: Run, chunk: Chunk, scores: dict[Actor, float]) -> None:
         """`scores` has an entry if the chunk ends an episode that one actor played alone."""
@@ -31,8 +24,6 @@ class Scoreboard:
             for name, total in {"Extrinsic": run.optimizer.strength * score, **signal_sums}.items():
                 report(f"Policy/{name} Reward", total)
             self._curriculum.appendleft(score)
-            self._scores.append(score)
-            run.optimizer.note_score(score, run.method.goes_by_score)
         if Actor.TEACHER in scores:
             report("Teacher/Cumulative Reward", scores[Actor.TEACHER])
         if run.method.is_teaching:

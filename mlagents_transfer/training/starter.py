@@ -20,9 +20,9 @@ from mlagents_transfer.training.run import Run
 from mlagents_transfer.transfer.align.aligning import Aligning
 from mlagents_transfer.transfer.align.old_world import FEWEST_OLD_STEPS
 from mlagents_transfer.transfer.column_check import ColumnCheck
-from mlagents_transfer.transfer.guard import Guard, ModelGuard, ModelWitness
+from mlagents_transfer.transfer.evaluation.record import Record
+from mlagents_transfer.transfer.guard import Guard, ModelGuard
 from mlagents_transfer.transfer.map_lines import entry_for
-from mlagents_transfer.transfer.pace import Record
 from mlagents_transfer.transfer.plan import (
     Plan,
     Wishes,
@@ -44,6 +44,7 @@ from mlagents_transfer.transfer.survey.recording import Recording
 from mlagents_transfer.transfer.teacher import GraphSource, Teacher
 from mlagents_transfer.transfer.teacher_sensors import Wire
 from mlagents_transfer.transfer.teaching import Teaching
+from mlagents_transfer.transfer.witness import ModelWitness
 
 logger = get_logger(__name__)
 
@@ -170,16 +171,19 @@ class RunStarter:
                 signal.restore(source.read(signal.part), networks_alone=True)
         if isinstance(run.method, Surgery):
             skilled = plan.starts_skilled and (refitted is None or refitted.keeps_skill)
-            run.method.begin(RewardGauge(saved.recent), plan.loaded, skilled)
+            gauge = RewardGauge(old_graph, saved, graph) if skilled and "reward" in plan.loaded else None
+            run.method.begin(gauge, plan.loaded, skilled)
         elif isinstance(run.method, Aligning):
             length = run.optimizer.sequence_length
             run.method.begin(GraphSource(old_graph), saved, plan.feeds, plan.actions, plan.loaded, length)
         elif isinstance(run.method, Teaching):
             self._teach(run, GraphSource(old_graph))
+            run.method.handover.episodes_end = saved.episode_score is not None
         if plan.starts_skilled and not run.method.fits:
             has_model = isinstance(run.method, Surgery) and "forward" in plan.loaded
             self._post_guard(run, Record.of(saved), ModelWitness(old_graph, saved, graph) if has_model else None)
         run.source = {"path": source.path.as_posix(), "run_uuid": old.run_uuid, "step": old.step, "score": old.score}
+        run.source.update({"endless": True} if old.transfer.get("endless") else {})
         return run, [str(refitted)] if refitted else []
 
     def _plan(

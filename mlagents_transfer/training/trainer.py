@@ -16,11 +16,13 @@ from mlagents_envs.base_env import BehaviorSpec
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.experience.screen import Screen
 from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.training import launch
 from mlagents_transfer.training.configuration import check_host_settings
 from mlagents_transfer.training.ending import ending
@@ -172,6 +174,8 @@ class TransferTrainer(RLTrainer):
     def end_episode(self) -> None:
         with self._threads.acting:
             self._reader.note_reset()
+            if self.run.retention is not None:
+                self.run.retention.forget_scores()
 
     def _process_trajectory(self, trajectory: Trajectory) -> None:
         with self._threads.acting:
@@ -214,9 +218,19 @@ class TransferTrainer(RLTrainer):
         while method.curves:
             self.stats_reporter.add_stat(*method.curves.popitem())
         if self.optimizer.warms_up and not method.warms_up:
-            self.optimizer.end_warm_up(anchored=method.is_skilled)
+            self._end_warm_up()
+        if self.run.retention is not None and (news := self.run.retention.update()):
+            logger.info(f"{self.brain_name}, step {method.steps}: {news}")
         if method.is_worth_saving and not was_worth_saving:
             self._checkpoint()  # the source's skill with the new sensors, before any training
+
+    def _end_warm_up(self) -> None:
+        method = self.run.method
+        if not method.warms_up_on_policy:
+            self.optimizer.forget_policy()
+        self.optimizer.end_warm_up(anchored=method.is_skilled)
+        if method.is_skilled:
+            self.run.retain_skill()
 
     def _update_method(self, final: bool = False) -> None:
         if self._opening is not None and (successor := self._opening.next_run(self.run, final)):
@@ -225,8 +239,13 @@ class TransferTrainer(RLTrainer):
         if self._opening is not None and self.run.method.is_checked:
             self._source, self._opening = self._opening.checkpoint, None
         verdict, self.run.method.verdict = self.run.method.verdict, None
-        if verdict and (successor := apply_verdict(verdict, self.run, self._starter, self._source)):
+        if verdict and (successor := apply_verdict(verdict, self.run, self._starter, self._source, self._keep_model)):
             self._switch(successor)
+
+    def _keep_model(self) -> Path:
+        folder = self.model_saver.folder
+        is_exported = self.model_saver.saved_step and folder.export.is_file()
+        return folder.keep_before_drop(folder.export.read_bytes() if is_exported else export_onnx(self.run.graph))
 
     def _switch(self, successor: Run) -> None:
         self.run = successor
@@ -252,8 +271,10 @@ class TransferTrainer(RLTrainer):
         return False  # the policy acts with these very networks, so there is nothing to publish
 
     def _policy_mean_reward(self) -> float | None:
-        score = self._scoreboard.score
-        return self._resumed.manifest.score if score is None and self._resumed is not None else score
+        latest = self.run.method.evaluator.latest(Actor.POLICY)
+        if latest.is_whole:
+            return latest.scores[0].value
+        return None if self._resumed is None else self._resumed.manifest.score
 
     def _checkpoint(self) -> None:
         try:

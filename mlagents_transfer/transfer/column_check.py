@@ -7,6 +7,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.normaliser import Normaliser
 from mlagents_transfer.spec import Actions, AgentSpec
+from mlagents_transfer.transfer.evaluation.budgets import COLUMN_CHECK
 from mlagents_transfer.transfer.map_lines import map_example, spans
 from mlagents_transfer.transfer.match import Match
 from mlagents_transfer.transfer.matching import SensorChanges
@@ -14,7 +15,6 @@ from mlagents_transfer.transfer.survey.recording import Recording
 
 logger = get_logger(__name__)
 
-OBSERVATIONS = 500
 FEWEST_IN_SOURCE = 200
 # The source has seen bad play and good, so the same values stay in its range. Their mean and spread may well move.
 RANGE_MARGIN = 0.25
@@ -38,7 +38,7 @@ class ColumnCheck:
 
     @property
     def is_due(self) -> bool:
-        return self.recording.holds(OBSERVATIONS)
+        return self.recording.holds(COLUMN_CHECK)
 
     def conclude(self) -> None:
         """Refuses a guess that does not fit. What the user or Unity named is reported, and used."""

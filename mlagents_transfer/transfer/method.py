@@ -11,9 +11,10 @@ from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.recent import RecentPlay
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.column_check import ColumnCheck
+from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
+from mlagents_transfer.transfer.evaluation.record import Record
 from mlagents_transfer.transfer.foresight import Foresight
-from mlagents_transfer.transfer.guard import Guard, Verdict
-from mlagents_transfer.transfer.pace import Record
+from mlagents_transfer.transfer.guard import Guard, Remedy, Verdict
 from mlagents_transfer.transfer.probe import Probe
 
 ACTING_PARTS = {"encoder", "policy", "entropy"}
@@ -58,6 +59,7 @@ class Method:
         self.steps = 0
         self.curves: dict[str, float] = {}  # by their TensorBoard names, until the trainer takes them
         self.foresight = Foresight(graph)
+        self.evaluator = Evaluator()
         self.guard: Guard | None = None  # until it has given its verdict
         self.verdict: Verdict | None = None  # until the trainer takes it
         self.is_released = False  # by the guard: the source's policy is worth no anchor
@@ -81,6 +83,11 @@ class Method:
         return False
 
     @property
+    def source_actor(self) -> Actor:
+        """Who shows the source's skill now."""
+        return Actor.POLICY
+
+    @property
     def is_fitting(self) -> bool:
         """While it is, the encoder is the method's to change."""
         return False
@@ -88,7 +95,7 @@ class Method:
     @property
     def wants_random_play(self) -> bool:
         """From every agent, now."""
-        return self.guard is not None and self.guard.wants_random_play
+        return False
 
     @property
     def is_skilled(self) -> bool:
@@ -100,16 +107,29 @@ class Method:
         """While it does, the algorithm fits its critic and the world model, and leaves the policy alone."""
         return self.is_teaching
 
+    @property
+    def warms_up_on_policy(self) -> bool:
+        """Whether the newest play of the warm-up is that of the policy with which it ends."""
+        return False
+
     def take_over(self, earlier: "Method") -> None:
         """From the method that played before the plan was settled, or before the guard's verdict."""
-        self.steps = earlier.steps
+        self.steps, self.evaluator = earlier.steps, earlier.evaluator.with_random_play_alone()
         self.probe.restore(earlier.probe.experience.state())
 
     def act(self, decisions: Decisions) -> None:
         if self.wants_random_play:
             self._play_at_random(decisions, self.probe.choose_all(decisions.agents), Actor.PROBE)
+        elif self.guard is not None and self.guard.wants_random_play:
+            steps = self.evaluator.steps  # the source goes on playing too, or its own score would get no surer
+            rows = self.probe.choose_episodes(
+                decisions.agents, 2 * steps[Actor.PROBE] <= steps.total(), self.evaluator.is_endless
+            )
+            self._play_at_random(decisions, rows, Actor.PROBE)
         elif not self.probe.is_whole:
             self._play_at_random(decisions, self.probe.choose(decisions.agents), Actor.PROBE)
+        elif self.guard is not None:
+            self.probe.note_playing(decisions.agents)
         self._record(decisions)
 
     def _play_at_random(self, decisions: Decisions, rows: np.ndarray, actor: Actor) -> None:
@@ -129,20 +149,21 @@ class Method:
 
     def observe(self, chunk: Chunk) -> None:
         self.steps += len(chunk)
+        self.evaluator.observe(chunk)
         self.probe.observe(chunk)
         self.recent.observe(chunk)
         if self.foresight.observe(chunk) and self.foresight.error is not None:
             self.curves["Model/Multi-step Error"] = self.foresight.error
         if self.guard is not None:
-            self.guard.observe(chunk, Actor.TEACHER if self.is_teaching else Actor.POLICY)
+            self.guard.observe(chunk, self.source_actor)
 
     def update(self, final: bool = False) -> None:
         """The method's own work, between two of the game's steps. `final`: no more experience will come."""
         if self.check is not None and (final or self.check.is_due):
             self.check.conclude()
             self.check = self.recording = None
-        if self.guard is not None and self.is_checked and not final and (verdict := self.guard.verdict()):
-            self.guard, self.verdict = None, verdict
+        if self.guard is not None and self.is_checked and not final and (verdict := self.guard.verdict(self.evaluator)):
+            self.guard, self.verdict = self.guard if verdict.remedy == Remedy.WAIT else None, verdict
 
     def may_train(self) -> frozenset[str]:
         """The parts that the algorithm may change now."""

@@ -10,9 +10,10 @@ from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.transfer.evaluation.budgets import PROBING_AGENTS
 
 DEFAULT_STEPS = 3000
-TRICKLE_SHARE = 0.1  # of the steps of a run that starts skilled, until its probe is whole
+TRICKLE_SHARE = 0.05  # of the steps of a run that starts skilled, until its probe is whole
 OVERDUE_STEPS = 50
 
 
@@ -40,7 +41,7 @@ class Probe:
 
     def choose(self, agents: Sequence[str]) -> np.ndarray:
         """The rows of the agents that act at random now."""
-        rows = np.flatnonzero(self._trickling(agents)) if self._trickle else np.arange(len(agents))
+        rows = np.flatnonzero(self._trickling(agents) if self._trickle else self._first_comers(agents))
         rows = rows[: max(self._steps - self._played, 0)]
         self._played += len(rows)
         if self._trickle:
@@ -52,6 +53,25 @@ class Probe:
         self._played += len(agents)
         return np.arange(len(agents))
 
+    def choose_episodes(self, agents: Sequence[str], wants_more: bool, is_endless: bool) -> np.ndarray:
+        """For a score of random play. An episode that a skilled player began would flatter it."""
+        rows = np.flatnonzero(self._first_comers(agents, PROBING_AGENTS * wants_more, may_interrupt=is_endless))
+        self._played = max(self._played, min(self._played + len(rows), DEFAULT_STEPS))
+        return rows
+
+    def note_playing(self, agents: Sequence[str]) -> None:
+        """Where none of them is to be chosen."""
+        self._probing.update(dict.fromkeys(agents, False))
+
+    def _first_comers(
+        self, agents: Sequence[str], most: int = PROBING_AGENTS, may_interrupt: bool = False
+    ) -> list[bool]:
+        free = most - sum(self._probing.values())
+        for agent in agents:
+            if agent not in self._probing or (may_interrupt and not self._probing[agent]):
+                self._probing[agent], free = free > 0, free - 1
+        return [self._probing[agent] for agent in agents]
+
     def _trickling(self, agents: Sequence[str]) -> list[bool]:
         starting = [agent for agent in agents if agent not in self._probing]
         self._probing.update(dict.fromkeys(starting, False))
@@ -60,7 +80,7 @@ class Probe:
             busy = len(self._probing) - len(idle)
             # Where episodes are long or endless, none may start for ages. The youngest is then the least loss.
             overdue = idle[-1:] if self._allowance > OVERDUE_STEPS * (1 + busy) else []
-            free = max(1, len(self._probing) // 4) - busy
+            free = min(max(1, len(self._probing) // 4), PROBING_AGENTS) - busy
             if free > 0:
                 self._probing.update(dict.fromkeys(starting[:free] or overdue, True))
         return [self._probing[agent] for agent in agents]
@@ -70,7 +90,8 @@ class Probe:
 
     def observe(self, chunk: Chunk) -> None:
         for stretch in chunk.played_by(Actor.PROBE):
-            self.experience.add(stretch)
+            if self.experience.steps < self._played:
+                self.experience.add(stretch)
         for stretch in chunk.played_by(Actor.SURVEY):
             if not self.is_whole:
                 self.experience.add(stretch)

@@ -6,33 +6,73 @@ from collections.abc import Collection
 import numpy as np
 import torch
 
-from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.experience.columns import NO_ROW, batch_of
+from mlagents_transfer.experience.rollout import ROWS_PER_PASS
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.transfer.foresight import WorldModel
+from mlagents_transfer.transfer.saved_play import SavedPlay
 
 LEAST_FACTOR = 1.5  # a critic learns a smaller one by itself
-ENOUGH_REWARDS, FEWEST_REWARDS = 30, 5  # that are not 0
+FEWEST_REWARDS = 5  # that are not 0
+MOST_ERROR = 0.08  # of a factor that is claimed, as a share of it
 
 
 class RewardGauge:
-    """Compares the size of the rewards with that in the source's last play."""
+    """Pairs each reward with one that the source got where its reward model expected the same.
 
-    def __init__(self, recent: Rollout) -> None:
-        self._old = recent.rewards
-        self._new = np.zeros(0)
+    Mean rewards would not do: they also differ between an episode's opening and its middle, and with the agent's skill.
+    """
 
-    def note(self, rewards: np.ndarray) -> None:
-        self._new = np.append(self._new, rewards)
+    def __init__(self, source: Graph, saved: SavedPlay, loaded: Graph) -> None:
+        self._model, self._blueprint = WorldModel(loaded), loaded.blueprint
+        self._new: list[np.ndarray] = []
+        old = [np.zeros((2, 0))]
+        for play in (saved.recent, saved.probe):
+            steps = np.flatnonzero(play["next"] != NO_ROW)
+            for first in range(0, len(steps), ROWS_PER_PASS):
+                old.append(_expected_and_real(WorldModel(source), play.batch(steps[first : first + ROWS_PER_PASS])))
+        self._old = np.hstack(old)
 
-    @property
-    def is_sure(self) -> bool:
-        return np.count_nonzero(self._new) >= ENOUGH_REWARDS
+    def observe(self, chunk: Chunk) -> None:
+        for own in chunk.played_by(Actor.POLICY):
+            batch = batch_of(own, self._blueprint.spec, self._blueprint.sizes.memory_size)
+            self._new.append(_expected_and_real(self._model, batch))
 
     def factor(self) -> float | None:
-        return reward_factor(self._old, self._new)
+        factor = paired_factor(self._old, np.hstack([np.zeros((2, 0)), *self._new]))
+        return factor if factor and abs(math.log(factor)) > math.log(LEAST_FACTOR) else None
 
 
-def reward_factor(old: np.ndarray, new: np.ndarray) -> float | None:
-    """Between the rewards of like play. None unless it is beyond doubt."""
+def _expected_and_real(model: WorldModel, batch: Batch) -> np.ndarray:
+    expected = model.rewards(batch)
+    assert expected is not None
+    return torch.stack([expected, batch.reward])[:, batch.reward != 0].numpy(force=True).astype(float)
+
+
+def paired_factor(old: np.ndarray, new: np.ndarray) -> float | None:
+    """Each has a row of expected rewards and one of real ones. None unless one factor explains the change."""
+    if min(old.shape[1], new.shape[1]) < FEWEST_REWARDS:
+        return None
+    old, (expected, now) = old[:, old[0].argsort()], new
+    was = old[1, np.searchsorted((old[0, 1:] + old[0, :-1]) / 2, expected)]
+    if was @ now <= 0 or _correlation(now, expected) < _correlation(was, expected) / 2:
+        return None  # the model no longer knows what is paid for
+    factor = np.abs(now).sum() / np.abs(was).sum()
+    error = np.linalg.norm(np.abs(now) / factor - np.abs(was)) / np.abs(was).sum()
+    # A new step cost must not pass for a factor, so the rewards that were met must be those that made up the score.
+    sizes = np.abs(old[1])
+    is_covered = sizes[sizes <= 2 * np.abs(was).max()].sum() >= sizes.sum() / 2
+    return float(factor) if error <= MOST_ERROR and is_covered else None
+
+
+def _correlation(rewards: np.ndarray, expected: np.ndarray) -> float:
+    return float(np.corrcoef(rewards, expected)[0, 1]) if np.ptp(rewards) and np.ptp(expected) else 0.0
+
+
+def _size_factor(old: np.ndarray, new: np.ndarray) -> float | None:
+    """Between the rewards of random play in two games. None unless it is beyond doubt."""
     sides = np.abs(old), np.abs(new)
     if min(map(np.count_nonzero, sides)) < FEWEST_REWARDS:
         return None
@@ -47,7 +87,7 @@ def prize_factor(old: np.ndarray, new: np.ndarray) -> float:
     It scales what a source is expected to score. By the mean reward, any game with rarer rewards would set a low bar.
     """
     prizes = [each[each != 0] for each in (side - np.median(side) if len(side) else side for side in (old, new))]
-    return reward_factor(*(prizes if min(map(len, prizes)) >= FEWEST_REWARDS else (old, new))) or 1.0
+    return _size_factor(*(prizes if min(map(len, prizes)) >= FEWEST_REWARDS else (old, new))) or 1.0
 
 
 @torch.no_grad()

@@ -15,6 +15,15 @@ class SavedPlay:
         self._checkpoint, self._prefix = checkpoint, "source_" if of_source else ""
         self._blueprint = of_source or checkpoint.manifest.blueprint
 
+    @property
+    def episode_score(self) -> float | None:
+        """The source's last score, unless its episodes never ended."""
+        manifest = self._checkpoint.manifest
+        if self._prefix:
+            source = manifest.source or {}
+            return None if source.get("endless") else source.get("score")
+        return None if manifest.transfer.get("endless") else manifest.score
+
     @cached_property
     def probe(self) -> Rollout:
         return self._read("probe")

@@ -4,13 +4,12 @@ from typing import Any
 
 from mlagents_envs.logging_util import get_logger
 
-from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.method import ACTING_PARTS, Method
 from mlagents_transfer.transfer.reward_units import RewardGauge, change_units
 
 logger = get_logger(__name__)
-
-SETTLING_STEPS = 2000
 
 
 class Surgery(Method):
@@ -26,7 +25,7 @@ class Surgery(Method):
         self._gauge: RewardGauge | None = None
         self._in_old_units: frozenset[str] = frozenset()
 
-    def begin(self, gauge: RewardGauge, loaded: frozenset[str], skilled: bool) -> None:
+    def begin(self, gauge: RewardGauge | None, loaded: frozenset[str], skilled: bool) -> None:
         """Not called in a run that resumes."""
         self._gauge, self._skilled = gauge, skilled
         self._in_old_units = loaded & self.trainable
@@ -40,24 +39,28 @@ class Surgery(Method):
         return self.is_skilled and self._is_settling
 
     @property
+    def warms_up_on_policy(self) -> bool:
+        return True
+
+    @property
     def is_skilled(self) -> bool:
         return self._skilled and not self.is_released
 
     @property
     def _is_settling(self) -> bool:
-        return self.steps < self._began + SETTLING_STEPS
+        return self.steps < self._began + budgets.WARM_UP.steps(self.evaluator.agents)
 
     def observe(self, chunk: Chunk) -> None:
         super().observe(chunk)
         if self._gauge is not None:
-            self._gauge.note(chunk.steps["reward"][chunk.steps["actor"] == Actor.POLICY])
+            self._gauge.observe(chunk)
 
     def update(self, final: bool = False) -> None:
         super().update(final)
-        gauge = self._gauge
-        if gauge and self.is_checked and (gauge.is_sure or self.steps >= self._began + SETTLING_STEPS / 2):
+        gauge, wanted = self._gauge, budgets.REWARD_GAUGE.steps(self.evaluator.agents)
+        if gauge and self.is_checked and self.steps >= self._began + wanted:
             self._gauge = None
-            if self._skilled and (factor := gauge.factor()):
+            if factor := gauge.factor():
                 change_units(self.graph, factor, self._in_old_units)
                 self._began = self.steps
                 logger.info(

@@ -9,12 +9,13 @@ from torch import Tensor
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.objectives.imitation import Labels
-from mlagents_transfer.transfer.handover import DONE, GOOD_ENOUGH, SHOWING, TRYING, WARMING, HandOver
+from mlagents_transfer.transfer.evaluation.budgets import LONGEST_EPISODE
+from mlagents_transfer.transfer.handover import DONE, SHOWING, TRYING, WARMING, HandOver
 from mlagents_transfer.transfer.method import ACTING_PARTS, Decisions, Method
 from mlagents_transfer.transfer.shaking import Shaker
 from mlagents_transfer.transfer.student import Student
 from mlagents_transfer.transfer.teacher import Teacher
-from mlagents_transfer.transfer.turns import SHOWING_SHARES, TRYING_SHARES, Turns
+from mlagents_transfer.transfer.turns import LONGEST_TURN, SHOWING_SHARES, TRYING_SHARES, Turns
 
 logger = get_logger(__name__)
 
@@ -34,7 +35,7 @@ class Teaching(Method):
         self._shaker = Shaker(self.graph.policy.actions, self._rng)
         self._teacher: Teacher | None = None  # and the student: both go once the hand-over is done
         self._student: Student | None = None
-        self._decisions = 0  # since the last update
+        self._decisions = self._warming_steps = 0  # since the last update
 
     def begin(self, teacher: Teacher, sequence_length: int) -> None:
         """Not called in a run that resumes after its hand-over."""
@@ -55,22 +56,30 @@ class Teaching(Method):
         return self.handover.is_skilled and not self.is_released
 
     @property
+    def warms_up_on_policy(self) -> bool:
+        return True
+
+    @property
+    def source_actor(self) -> Actor:
+        return Actor.TEACHER if self.handover.is_teaching else Actor.POLICY
+
+    @property
     def is_worth_saving(self) -> bool:
         return not self.handover.is_teaching
 
     def act(self, decisions: Decisions) -> None:
-        if self._teacher is not None:
+        if self._teacher is not None and self.handover.is_teaching:
             self._decisions += len(decisions.agents)
             decisions.label[:] = self._teacher.label(decisions.agents, decisions.observations, decisions.allowed)
             phase = self.handover.phase
-            decisions.actor[:] = self._turns.choose(
-                decisions.agents, SHOWING_SHARES if phase == SHOWING else TRYING_SHARES
-            )
+            shares = SHOWING_SHARES if phase == SHOWING else TRYING_SHARES
+            longest = LONGEST_EPISODE if self.handover.episodes_end else LONGEST_TURN
+            decisions.actor[:] = self._turns.choose(decisions.agents, shares, longest)
             self._let_teacher_act(decisions, (decisions.actor == Actor.TEACHER) | (phase == SHOWING))
             self._shaker.shake(decisions, np.flatnonzero(decisions.actor == Actor.SHAKEN))
         super().act(decisions)
         for row in np.flatnonzero(decisions.actor == Actor.PROBE):
-            self._turns.interrupt(decisions.agents[row])
+            self._turns.end(decisions.agents[row])
 
     def _let_teacher_act(self, decisions: Decisions, rows: np.ndarray) -> None:
         actions = self.graph.policy.actions
@@ -88,14 +97,11 @@ class Teaching(Method):
 
     def observe(self, chunk: Chunk) -> None:
         super().observe(chunk)
-        if self._student is None or np.isin(chunk.steps["actor"], (Actor.SURVEY, Actor.GHOST)).any():
+        self._warming_steps += len(chunk) * (self.handover.phase == WARMING)
+        if not self.handover.is_teaching or np.isin(chunk.steps["actor"], (Actor.SURVEY, Actor.GHOST)).any():
             return
+        assert self._student is not None
         self._student.add(chunk)
-        for actor in (Actor.TEACHER, Actor.POLICY):
-            own = chunk.steps["actor"] == actor
-            reward, endings = (chunk.steps[name][own].sum() for name in ("reward", "terminal"))
-            reward = float(reward) if self.goes_by_score else 0.0  # a tie, so that the imitation error decides
-            self.handover.note_play(actor == Actor.TEACHER, reward, int(endings), int(own.sum()))
 
     def update(self, final: bool = False) -> None:
         super().update(final)
@@ -109,28 +115,32 @@ class Teaching(Method):
                 )
             return
         handover, before = self.handover, self.handover.phase
-        handover.teacher_has_finished |= self._turns.teacher_has_finished
         error, steps = self._student.examine()
         if steps:
-            handover.advance(steps, error)
+            handover.advance(steps, error, self.evaluator, self.goes_by_score)
             self.curves["Teacher/Imitation Error"] = error
             if handover.standing is not None and self.goes_by_score:
                 self.curves["Teacher/Student's Share of Score"] = handover.standing
+        elif handover.phase == WARMING:
+            handover.advance(self._warming_steps, 0.0, self.evaluator)
         if handover.phase != before:
             self._announce()
         if handover.is_teaching:
             self._student.practise(self._decisions)
         elif handover.phase == DONE:
             self._teacher = self._student = None
-        self._decisions = 0
+        self._decisions = self._warming_steps = 0
 
     def _announce(self) -> None:
         handover, when = self.handover, f"{self.behavior}, step {self.steps}:"
-        figures = f"It has {handover.standing or 0:.0%} of the teacher's score (imitation error {handover.error:.2f})."
-        figures = figures if self.goes_by_score else f"Its imitation error is {handover.error:.2f}."
+        if handover.standing is not None:
+            figures = f"It has {handover.standing:.0%} of the teacher's score (imitation error {handover.error:.2f})."
+        else:
+            unknown = " How its score compares is not known yet." * self.goes_by_score
+            figures = f"Its imitation error is {handover.error:.2f}.{unknown}"
         if handover.phase == TRYING:
             logger.info(f"{when} the student starts to play (imitation error {handover.error:.2f}).")
-        elif handover.phase == WARMING and (handover.standing or 0) >= GOOD_ENOUGH:
+        elif handover.phase == WARMING and (handover.is_skilled or handover.has_passed):
             logger.info(f"{when} the student has learnt from its teacher. {figures}")
         elif handover.phase == WARMING:
             logger.warning(

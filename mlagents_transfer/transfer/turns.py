@@ -10,7 +10,7 @@ from mlagents_transfer.experience.chunk import Actor
 # Of the steps, before and after the student starts to play.
 SHOWING_SHARES = {Actor.TEACHER: 0.5, Actor.SHAKEN: 0.5}
 TRYING_SHARES = {Actor.TEACHER: 0.2, Actor.POLICY: 0.4, Actor.SHAKEN: 0.4}
-LONGEST_TURN = 1000  # decisions, where episodes are longer or endless
+LONGEST_TURN = 1000  # decisions, where episodes may be endless
 FORESIGHT = 200  # decisions that a turn in progress is expected to go on for
 
 
@@ -18,17 +18,16 @@ class Turns:
     """A turn is an episode, so that its score is one player's. A lone agent is played by each in turn."""
 
     def __init__(self) -> None:
-        self.teacher_has_finished = False
         self._shares = SHOWING_SHARES
         self._players: dict[str, Actor] = {}  # oldest turn first
         self._ages: Counter[str] = Counter()
         self._played: Counter[Actor] = Counter()
 
-    def choose(self, agents: Sequence[str], shares: dict[Actor, float]) -> np.ndarray:
+    def choose(self, agents: Sequence[str], shares: dict[Actor, float], longest: int = LONGEST_TURN) -> np.ndarray:
         if shares != self._shares:
             self._share_anew(shares)
         for agent in agents:
-            if self._ages[agent] == LONGEST_TURN:
+            if self._ages[agent] >= longest:
                 self.end(agent)
         starting = [agent for agent in agents if agent not in self._players]
         busy = Counter(self._players.values() if starting else ())
@@ -47,11 +46,6 @@ class Turns:
         kept = teachers[: max(1, round(shares[Actor.TEACHER] * len(self._players)))]
         self._shares, self._players, self._played = shares, dict.fromkeys(kept, Actor.TEACHER), Counter()
 
-    def interrupt(self, agent: str) -> None:
-        """Its turn no longer counts."""
+    def end(self, agent: str) -> None:
         self._players.pop(agent, None)
         self._ages.pop(agent, None)
-
-    def end(self, agent: str) -> None:
-        self.teacher_has_finished |= self._players.get(agent) == Actor.TEACHER
-        self.interrupt(agent)

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 import torch
+from mlagents_transfer.transfer.pace import Ledger, Record, Scorecard
 
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.transfer.foresight import Foresight
 from mlagents_transfer.transfer.guard import Guard, Remedy
-from mlagents_transfer.transfer.pace import Ledger, Record, Scorecard
 from mlagents_transfer.transfer.reward_units import prize_factor
 from tests.builders import chunk_for, graph_for
 

@@ -16,10 +16,13 @@ from mlagents_transfer.transfer.action_changes import ActionChanges
 from mlagents_transfer.transfer.align.copyist import Copyist
 from mlagents_transfer.transfer.align.fit import Fit, Fitter
 from mlagents_transfer.transfer.align.old_world import OldWorld
+from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.evaluation.estimate import Answer, Estimate
+from mlagents_transfer.transfer.evaluation.evaluator import Comparison, compare
+from mlagents_transfer.transfer.evaluation.record import Record
 from mlagents_transfer.transfer.feeds import Feed
-from mlagents_transfer.transfer.guard import MOST_STEPS, Remedy, Verdict
+from mlagents_transfer.transfer.guard import Remedy, Verdict
 from mlagents_transfer.transfer.method import ACTING_PARTS, Decisions, Method
-from mlagents_transfer.transfer.pace import Ledger, Pace, Record, Scorecard
 from mlagents_transfer.transfer.reward_units import change_units
 from mlagents_transfer.transfer.saved_play import SavedPlay
 from mlagents_transfer.transfer.teacher import GraphSource, Teacher
@@ -32,7 +35,7 @@ WAIT = math.inf  # a cost that ends this step's work
 LEAST_WORK, WORK_PER_DECISION, MOST_WORK = 24.0, 1.5, 64.0
 SEARCH_AT = 0.7  # of the probe. The rest comes in meanwhile, and serves the last polish.
 ATTEMPTS, MORE_STEPS = 3, 700
-ROUND_STEPS, SURE_STEPS, SURE_ERROR = 800, 3000, 0.15
+SURE_ERROR = 0.15
 ROUNDS, PATIENCE, REAL_GAIN = 8, 2, 0.05
 GOOD, SKILLED, USEFUL, HOPELESS = 0.92, 0.8, 0.5, 0.1  # shares of the source's gain over random play
 MOST_OWN_ROWS = 6000
@@ -42,6 +45,7 @@ MOST_OWN_ROWS = 6000
 class _Trial:
     share: float
     beats_random: bool
+    is_known: bool
     networks: dict[str, Any]
 
 
@@ -58,7 +62,6 @@ class Aligning(Method):
         self._work: Iterator[float] = iter(())
         self._has_fit = False
         self._decisions = 0
-        self._card = Scorecard()
         self._fitter: Fitter | None = None  # it and the agent's own play go once the fit is done
         self._own: Rollout | None = None
         self._best: _Trial | None = None
@@ -74,7 +77,7 @@ class Aligning(Method):
         sequence_length: int,
     ) -> None:
         """Not called in a run that resumes after its fit. One that resumes before fits anew, on the probe it has."""
-        blueprint, self._mark = self.graph.blueprint, Record.of(saved) if self.goes_by_score else None
+        blueprint, self._source_record = self.graph.blueprint, Record.of(saved) if self.goes_by_score else None
         old = OldWorld(source, saved.probe, saved.recent)
         self._fitter = Fitter(old, blueprint.spec, feeds, actions, self.probe.experience)
         teacher = Teacher(source, (), actions, blueprint.sizes.feature_size)
@@ -110,7 +113,6 @@ class Aligning(Method):
     def observe(self, chunk: Chunk) -> None:
         super().observe(chunk)
         if self._own is not None:
-            self._card.note(chunk, Actor.POLICY)
             for stretch in chunk.played_by(Actor.POLICY):
                 self._own.add(stretch)
 
@@ -136,7 +138,7 @@ class Aligning(Method):
         """The whole method, as one piece of work that pauses whenever the game should go on."""
         yield from fitter.old.learn()
         error = self.curves["Align/Model Error"] = fitter.old.model_error()
-        wanted = max(fitter.wanted_steps(), self.probe.least_steps)
+        wanted = max(fitter.wanted_steps(), self.probe.least_steps, budgets.ALIGN_PROBE.steps(self.evaluator.agents))
         self._say(f"has learnt how the source's game moved (error {error:.2f}), and probes for about {wanted} steps.")
         for attempt in range(ATTEMPTS):
             self.phase = PROBING
@@ -184,32 +186,34 @@ class Aligning(Method):
 
     def _try(self, fitter: Fitter) -> Generator[float, None, float]:
         """Lets the agent play until its score is plainly short of the source's, or surely near. Gives its share."""
-        self._card.clear()
-        wanted = ROUND_STEPS
+        evaluator, since = self.evaluator, self.evaluator.steps[Actor.POLICY]
+        wanted = budgets.ALIGN_ROUND.steps(evaluator.agents)
         while True:
-            while self._card.steps < wanted:
+            while evaluator.steps[Actor.POLICY] - since < wanted:
                 yield WAIT
-            pace = self._card.pace
-            gain = pace - Ledger.of_saved(self.probe.experience).pace(self._card.horizon)
-            share = self._share_of(Pace(gain.value, pace.error), fitter.reward_factor)  # the rest is alike for all fits
-            steps, has_scored = self._card.steps, self._card.covers_episodes or gain.is_clearly_positive
+            own = evaluator.play(Actor.POLICY, since=since)
+            both = compare(own, evaluator.play(Actor.PROBE))
+            share, beats_random = self._share_of(both, fitter.reward_factor), both.answer() == Answer.BETTER
+            has_scored = beats_random or compare(own).is_whole or not self.goes_by_score
             is_short = share.value + (1 if share.error < SURE_ERROR else 3) * share.error < GOOD
-            if steps >= MOST_STEPS or (has_scored and (is_short or steps >= SURE_STEPS)):
+            if has_scored and (is_short or wanted >= budgets.ALIGN_SURE.steps(evaluator.agents)):
                 break
-            wanted = steps + ROUND_STEPS // 4
+            wanted += wanted // 4
         if self.goes_by_score:
             self.curves["Align/Share of Source's Gain"] = share.value
             self._say(f"has {share.value:.0%} of the source's gain over random play (misfit {fitter.misfit:.2f}).")
         if self._best is None or share.value > self._best.share:
             networks = {part: self.graph.parts[part].state_dict() for part in ("encoder", "policy")}
-            self._best = _Trial(share.value, gain.is_clearly_positive, copy.deepcopy(networks))
+            self._best = _Trial(share.value, beats_random, not both.is_tie, copy.deepcopy(networks))
         return share.value
 
-    def _share_of(self, gain: Pace, reward_factor: float) -> Pace:
+    def _share_of(self, both: Comparison, reward_factor: float) -> Estimate:
         """A source that never clearly beat random play sets no mark, so any fit is as good as it was."""
-        if self._mark is None or not self._mark.gain().is_clearly_positive:
-            return Pace(1.0, 0.0)
-        return gain / (reward_factor * self._mark.gain(self._card.horizon).value)
+        mark = self._source_record.mark(both.basis) if self._source_record else None
+        if mark is None:
+            return Estimate(1.0)
+        # Random play's error is left out, since it is alike for all fits.
+        return Estimate(both.lead.value, both.scores[0].error) / (reward_factor * mark.gain)
 
     def _conclude(self) -> None:
         best = self._best
@@ -220,6 +224,8 @@ class Aligning(Method):
         self.phase, self.share, self._fitter, self._own, self._best = DONE, best.share, None, None, None
         if not self.goes_by_score:
             self._say("keeps its first fit, which no score can judge in this run, and ordinary training goes on.")
+        elif not best.is_known:
+            self._say("keeps its first fit. Whether that helps is not known yet, since every reward so far was alike.")
         elif best.share >= USEFUL or (best.beats_random and best.share >= 2 * HOPELESS):
             self._say(f"keeps its best fit ({best.share:.0%}), and ordinary training goes on.")
         else:

@@ -3,10 +3,9 @@
 import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.method import Decisions, Method
 from mlagents_transfer.transfer.survey.recording import Recording
-
-LOOKS = (500, 1000, 2000)  # steps after which it tries to decide
 
 
 class Survey(Method):
@@ -14,7 +13,7 @@ class Survey(Method):
 
     def begin(self, recording: Recording) -> None:
         self.recording = recording
-        self._looks = list(LOOKS)
+        self._looks = list(budgets.SURVEY_LOOKS)
 
     @property
     def is_checked(self) -> bool:

@@ -9,8 +9,7 @@ from mlagents_transfer.experience.columns import NO_ROW
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.normaliser import columns_of
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor
-
-MOST_STEPS_PER_ROUND = 100  # that count, of the decisions which the game asks for at once
+from mlagents_transfer.transfer.evaluation.budgets import Budget
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,8 @@ class Recording:
         self._links: list[int] = []
         self._newest: dict[str, int] = {}  # each agent's row
 
-    def holds(self, steps: int) -> bool:
-        """Hundreds of agents give that many at once, and show nothing yet of how things move."""
-        return self.seen >= steps and len(self._columns[0]) > steps // MOST_STEPS_PER_ROUND
+    def holds(self, budget: Budget) -> bool:
+        return self.seen >= budget.fewest_steps and len(self._columns[0]) > budget.decisions
 
     def observe(self, observations: list[np.ndarray]) -> None:
         self.seen += len(observations[0])

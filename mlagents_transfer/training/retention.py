@@ -1,0 +1,95 @@
+"""Lets go of a skilled agent's anchor as its score holds, and goes back to the last good weights if that falls."""
+
+import copy
+from typing import Any
+
+from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.evaluation.estimate import Answer
+from mlagents_transfer.transfer.evaluation.evaluator import Comparison, Evaluator, compare
+from mlagents_transfer.transfer.evaluation.play import Play
+
+FADING_ROUNDS = 3  # in which the score holds. Each rollback doubles them.
+STILL_GOOD, FALLEN = 0.9, 0.8  # shares of the best round's score
+MOST_ROLLBACKS = 3  # after which the way up may well lead down first
+
+
+class Retention:
+    def __init__(self, optimizer: TransferOptimizer, evaluator: Evaluator, goes_by_score: bool) -> None:
+        self._optimizer, self._evaluator, self._goes_by_score = optimizer, evaluator, goes_by_score
+        self._held = self._rollbacks = 0
+        self._best: Play | None = None
+        self._good = self._on_trial = self._weights()
+        # The warm-up was played by the weights that it ends with, so it counts as the start of the first round.
+        self._began = self._looked_at = max(self._steps - budgets.WARM_UP.steps(evaluator.agents), 0)
+
+    @property
+    def _steps(self) -> int:
+        return self._evaluator.steps[Actor.POLICY]
+
+    def forget_scores(self) -> None:
+        """The game has changed, as with a new lesson."""
+        self._best, self._began = None, self._steps
+
+    def update(self) -> str | None:
+        """Gives what the user should know."""
+        if self._steps - self._looked_at < budgets.RETENTION_ROUND.steps(self._evaluator.agents):
+            return None
+        self._looked_at = self._steps
+        if self._optimizer.anchor is not None:  # it slows a drift, and must set no ceiling while the score is awaited
+            self._optimizer.anchor.move_up()
+        if not self._goes_by_score:
+            return self._fade()
+        play = self._evaluator.play(Actor.POLICY, since=self._began)
+        both = compare(play, self._best or play)
+        has_fallen = both.answer(FALLEN) == Answer.WORSE
+        if both.is_whole or not (both.is_tie or play.ended.any()):  # or else the round goes on
+            self._began = self._steps
+            if not has_fallen:
+                self._note_good_round(play, both)
+            elif both.is_whole and self._rollbacks < MOST_ROLLBACKS:
+                return self._roll_back(both)
+        return None if has_fallen or (both.is_tie and not both.is_whole) else self._fade()
+
+    def _note_good_round(self, play: Play, both: Comparison) -> None:
+        lead, size = both.lead, abs(both.scores[1].value)
+        if lead.value + lead.error >= (STILL_GOOD - 1) * size:
+            self._good = self._on_trial
+        if lead.value >= 0 or not both.is_whole:
+            self._best = play
+        self._on_trial = self._weights()
+
+    def _fade(self) -> str | None:
+        anchor = self._optimizer.anchor
+        if anchor is None:
+            return None
+        self._held += 1
+        anchor.strength = 1 - self._held / (FADING_ROUNDS << self._rollbacks)
+        if anchor.strength > 0:
+            return None
+        self._optimizer.anchor = None
+        return f"{'its score has held, so ' * self._goes_by_score}nothing pulls it towards the old model any more."
+
+    def _roll_back(self, both: Comparison) -> str:
+        for name, weights in self._good.items():
+            self._optimizer.graph.parts[name].load_state_dict(weights)
+        self._optimizer.forget_policy()
+        self._optimizer.anchor_here()
+        # The best score is measured anew, or a game that has become harder would be rolled back for ever.
+        self._best, self._on_trial, self._held, self._rollbacks = None, self._good, 0, self._rollbacks + 1
+        now, was = (score.value for score in both.scores)
+        return f"its score fell from {was:.3g} to {now:.3g}, so it goes back to its last good weights."
+
+    def _weights(self) -> dict[str, Any]:
+        return copy.deepcopy({name: part.state_dict() for name, part in self._optimizer.graph.parts.items()})
+
+    def state(self) -> dict[str, int]:
+        return {"held": self._held, "rollbacks": self._rollbacks}
+
+    def restore(self, state: dict[str, int] | None) -> None:
+        """An anchor that the checkpoint had faded, and that a lost replay buffer brought back, fades anew."""
+        held, self._rollbacks = (state["held"], state["rollbacks"]) if state else (0, 0)
+        if self._optimizer.anchor is not None:
+            self._held = held % (FADING_ROUNDS << self._rollbacks)
+            self._optimizer.anchor.strength = 1 - self._held / (FADING_ROUNDS << self._rollbacks)

@@ -1,0 +1,1 @@
+"""Keeps score, and says who plays better."""

@@ -1,0 +1,39 @@
+"""A measured figure, and how sure it is."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum
+
+SURE = 2.9  # standard errors, which chance passes once in 500 looks
+
+
+class Answer(Enum):
+    BETTER = "better"
+    WORSE = "worse"
+    UNKNOWN = "not known yet"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    error: float = 0.0  # standard error, widened for few samples as Student's t asks
+
+    @staticmethod
+    def of(value: float, error: float, samples: float) -> "Estimate":
+        if samples < 2:
+            return Estimate(value, math.inf)
+        spare = samples - 1  # the next line is the Cornish-Fisher series for the t quantile
+        widening = 1 + (SURE**2 + 1) / (4 * spare) + (5 * SURE**4 + 16 * SURE**2 + 3) / (96 * spare**2)
+        return Estimate(value, error * widening)
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value - other.value, math.hypot(self.error, other.error))
+
+    def __truediv__(self, divisor: float) -> "Estimate":
+        divisor = max(divisor, 1e-9)
+        return Estimate(self.value / divisor, self.error / divisor)
+
+    def against(self, bar: float = 0.0) -> Answer:
+        if abs(self.value - bar) <= SURE * self.error:
+            return Answer.UNKNOWN
+        return Answer.BETTER if self.value > bar else Answer.WORSE

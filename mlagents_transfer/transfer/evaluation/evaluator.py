@@ -1,0 +1,159 @@
+"""The one place that keeps each player's score, and compares like with like."""
+
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.evaluation.estimate import Answer, Estimate
+from mlagents_transfer.transfer.evaluation.play import Play
+
+FEWEST_KEPT = 50_000  # steps of each player
+
+
+class Basis(Enum):
+    EPISODES = auto()
+    RATE = auto()  # where episodes never end
+    STRETCH = auto()  # the reward rate over the same part of an episode, until there are whole ones
+
+
+@dataclass(frozen=True)
+class Comparison:
+    basis: Basis
+    scores: list[Estimate]  # one for each play
+    is_tie: bool  # every step of every play had the same reward
+
+    @property
+    def is_whole(self) -> bool:
+        """Until then, a reward that comes at an episode's end may be missing."""
+        return self.basis != Basis.STRETCH
+
+    @property
+    def lead(self) -> Estimate:
+        return self.scores[0] - self.scores[1]
+
+    def answer(self, share: float = 1.0) -> Answer:
+        """How the first play stands against a `share` of the second's score, whatever that score's sign."""
+        return self.lead.against((share - 1) * abs(self.scores[1].value))
+
+
+def compare(*plays: Play, prize: float = 0.0) -> Comparison:
+    """`prize` is the size of a reward that the game is known to hold."""
+    prize = max(prize, *(play.prize for play in plays))
+    rewards = np.concatenate([play.reward for play in plays])
+    is_tie = bool((rewards == rewards[:1]).all())
+    if all(play.has_whole_episodes for play in plays):
+        return Comparison(Basis.EPISODES, [play.by_episodes(prize) for play in plays], is_tie)
+    if any(play.is_endless for play in plays):
+        return Comparison(Basis.RATE, [play.by_rate(prize) for play in plays], is_tie)
+    # A play with whole episodes knows every age. Players that take turns on a lone agent have no ages in common.
+    ages = [np.unique(play.age) for play in plays if not play.has_whole_episodes]
+    common = np.flatnonzero(np.bincount(np.concatenate(ages)) == len(ages))
+    if 2 * len(common) >= min(map(len, ages)):
+        plays = tuple(play.where(np.isin(play.age, common)) for play in plays)
+    return Comparison(Basis.STRETCH, [play.by_rate(prize) for play in plays], is_tie)
+
+
+class _Stretch(NamedTuple):
+    serial: int  # the steps of its player that came before
+    episode: int
+    start: int
+    rewards: np.ndarray
+    terminal: bool
+    ended: bool
+    players: frozenset[Actor]  # that its episode has had so far
+
+
+class Evaluator:
+    def __init__(self) -> None:
+        self.agents = 1  # the most that have played at one time
+        self.longest = 0  # the most decisions that an episode has had
+        self.steps: Counter[Actor] = Counter()
+        self._stretches: dict[Actor, deque[_Stretch]] = defaultdict(deque)
+        self._players: dict[str, frozenset[Actor]] = {}  # of each agent's episode
+
+    @property
+    def is_endless(self) -> bool:
+        return self.longest > budgets.LONGEST_EPISODE
+
+    def with_random_play_alone(self) -> "Evaluator":
+        """For a new policy, which the earlier one's play says nothing of."""
+        successor = Evaluator()
+        successor.agents, successor.longest = self.agents, self.longest
+        successor._players = dict.fromkeys(self._players, frozenset({Actor.PROBE}))
+        successor.steps[Actor.PROBE] = self.steps[Actor.PROBE]
+        successor._stretches[Actor.PROBE] = self._stretches[Actor.PROBE]
+        return successor
+
+    def note_agents(self, count: int) -> None:
+        self.agents = max(self.agents, count)
+
+    def observe(self, chunk: Chunk) -> None:
+        earlier = self._players.pop(chunk.agent, frozenset())
+        players = earlier if chunk.start else frozenset()
+        self.longest = max(self.longest, chunk.start + len(chunk))
+        for actor in map(Actor, dict.fromkeys(chunk.steps["actor"].tolist())):
+            player = Actor.PROBE if actor == Actor.SURVEY else actor  # both play at random
+            players |= {player}
+            for own in chunk.played_by(actor):
+                rewards, terminal = own.steps["reward"], bool(own.steps["terminal"][-1])
+                self._add(player, own.episode, own.start, rewards, terminal, own.ended, players)
+        if not chunk.ended:
+            self._players[chunk.agent] = players
+
+    def recall(self, actor: Actor, play: Play) -> None:
+        """Takes in play that a checkpoint held."""
+        for episode in np.unique(play.episode):
+            own = play.where(play.episode == episode)
+            ended = bool(own.ended[-1])
+            self._add(actor, -1 - int(episode), 0, own.reward, ended, ended, frozenset({actor}))
+
+    def _add(
+        self,
+        actor: Actor,
+        episode: int,
+        start: int,
+        rewards: np.ndarray,
+        terminal: bool,
+        ended: bool,
+        players: frozenset[Actor],
+    ) -> None:
+        stretches = self._stretches[actor]
+        stretches.append(_Stretch(self.steps[actor], episode, start, rewards, terminal, ended, players))
+        self.steps[actor] += len(rewards)
+        kept = 2 * max(self.agents, budgets.REPORTED_EPISODES) * min(self.longest, budgets.LONGEST_EPISODE)
+        while self.steps[actor] - stretches[0].serial > max(kept, FEWEST_KEPT):
+            stretches.popleft()
+
+    def play(self, *actors: Actor, since: int = 0) -> Play:
+        """`since` is an earlier reading of the actor's `steps`."""
+        found = []
+        for actor in actors:
+            for stretch in reversed(self._stretches[actor]):
+                if stretch.serial < since:
+                    break
+                found.append(stretch)
+        lengths = np.array([len(each.rewards) for each in found], int)
+        firsts, lasts = np.cumsum(lengths) - lengths, np.cumsum(lengths) - 1
+        terminal, ended = np.zeros((2, lengths.sum()), bool)
+        terminal[lasts], ended[lasts] = [each.terminal for each in found], [each.ended for each in found]
+        return Play(
+            np.repeat(np.array([each.episode for each in found], int), lengths),
+            np.repeat(np.array([each.start for each in found], int) - firsts, lengths) + np.arange(lengths.sum()),
+            np.concatenate([np.zeros(0), *(each.rewards for each in found)]),
+            terminal,
+            ended,
+            np.repeat(np.array([each.players.issubset(actors) for each in found], bool), lengths),
+        )
+
+    def latest(self, actor: Actor) -> Comparison:
+        """The score of the newest episodes. Where none ends, of as many decisions as they might have had."""
+        episodes, play = max(self.agents, budgets.REPORTED_EPISODES), self.play(actor)
+        finished = np.sort(play.episode[play.ended & play.is_own])[-episodes:]
+        if play.is_endless:
+            return compare(self.play(actor, since=self.steps[actor] - episodes * budgets.LONGEST_EPISODE // 5))
+        return compare(play.where(play.episode >= finished[0]) if len(finished) else play)
