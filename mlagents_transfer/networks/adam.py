@@ -137,6 +137,11 @@ class NamedAdam:
         for (rate, step), rows in alike.items():
             _move(list(map(list, zip(*rows))), rate, step)
 
+    def forget(self) -> None:
+        """The moments, which were those of other weights."""
+        for entry in self._entries.values():
+            entry.step, entry.moments = 0, ()
+
     def _take_gradients(self) -> dict[int, Tensor]:
         taken = {}
         for parameter in (entry.parameter for entry in self._entries.values()):

@@ -28,6 +28,10 @@ class Anchor(nn.Module):
         self._held = torch.tensor([float(was is not None) for was in origins]) if None in origins else None
         self.strength = 1.0
 
+    @property
+    def leaves_actions_free(self) -> bool:
+        return self._held is not None
+
     @torch.no_grad()
     def forward(self, batch: Batch) -> ActionDistribution:
         """What the anchor would do at each of the batch's steps."""

@@ -258,6 +258,15 @@ class TransferOptimizer(Optimizer):
         if anchored:
             self.anchor_here()
 
+    def take_weights(self, parts: Mapping[str, Mapping[str, Tensor]]) -> None:
+        for name, weights in parts.items():
+            self.graph.parts[name].load_state_dict(weights)
+        self._adam.forget()
+        self.forget_policy()
+
+    def explore_again(self) -> None:
+        """A skilled policy has stopped trying what it does not know."""
+
     def forget_policy(self) -> None:
         """The policy is no longer the one that played until now."""
 

@@ -71,6 +71,8 @@ def _restore(starter: RunStarter, checkpoint: Checkpoint) -> Run:
     if checkpoint.has("recent"):
         run.method.recent.restore(checkpoint.read("recent"))
     _give_back_source(run, checkpoint)
+    if run.renewal is not None:
+        run.renewal.is_done = transfer.get("renewed", False)
     if run.method.warms_up:
         run.optimizer.begin_warm_up()
     elif run.optimizer.anchor is not None or transfer.get("retention"):

@@ -62,19 +62,18 @@ class Retention:
 
     def _fade(self) -> str | None:
         anchor = self._optimizer.anchor
-        if anchor is None:
+        if anchor is None or anchor.strength <= 0:
             return None
         self._held += 1
         anchor.strength = 1 - self._held / (FADING_ROUNDS << self._rollbacks)
         if anchor.strength > 0:
             return None
-        self._optimizer.anchor = None
+        if not anchor.leaves_actions_free:  # or else it still tells PPO which ones to try more
+            self._optimizer.anchor = None
         return f"{'its score has held, so ' * self._goes_by_score}nothing pulls it towards the old model any more."
 
     def _roll_back(self, both: Comparison) -> str:
-        for name, weights in self._good.items():
-            self._optimizer.graph.parts[name].load_state_dict(weights)
-        self._optimizer.forget_policy()
+        self._optimizer.take_weights(self._good)
         self._optimizer.anchor_here()
         # The best score is measured anew, or a game that has become harder would be rolled back for ever.
         self._best, self._on_trial, self._held, self._rollbacks = None, self._good, 0, self._rollbacks + 1

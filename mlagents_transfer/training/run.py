@@ -8,6 +8,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.storage.checkpoint import Tensors
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.renewal import Renewal
 from mlagents_transfer.training.retention import Retention
 from mlagents_transfer.transfer.method import Method
 from mlagents_transfer.transfer.plan import Plan
@@ -25,6 +26,7 @@ class Run:
     source: dict[str, Any] | None = None
     action_map: Any = None  # as it was when the run began
     retention: Retention | None = None  # once it has had an anchor
+    renewal: Renewal | None = None  # in a run that starts from a policy
 
     @property
     def graph(self) -> Graph:
@@ -43,6 +45,7 @@ class Run:
             "old_actions": self.plan.actions and asdict(self.plan.actions.old),
             "action_map": self.action_map,
             "retention": self.retention and self.retention.state(),
+            "renewed": self.renewal is not None and self.renewal.is_done,
             "endless": self.method.evaluator.is_endless,
         }
         trainer_type, blueprint = self.optimizer.settings.trainer_type, self.graph.blueprint

@@ -32,6 +32,11 @@ class SACTransferOptimizer(OffPolicyOptimizer):
             share = TAUGHT_ENTROPY_SHARE if self.warms_up else 1
             self.graph.entropy.log_alpha.data.fill_(math.log(self.hyperparameters.init_entcoef * share))
 
+    def explore_again(self) -> None:
+        if self.graph.entropy is not None and "entropy" in self.graph.learning:
+            least = math.log(self.hyperparameters.init_entcoef * TAUGHT_ENTROPY_SHARE)
+            self.graph.entropy.log_alpha.data.clamp_(min=least)
+
     def learning_rates(self) -> dict[str, float]:
         rates, own = super().learning_rates(), self.hyperparameters.entcoef_learning_rate
         return rates if own is None or self.starts_skilled else {**rates, "entropy": own}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from mlagents.trainers.settings import RewardSignalType, TrainerSettings
 from mlagents_envs.logging_util import get_logger
 
-from mlagents_transfer.networks.blueprint import Blueprint
+from mlagents_transfer.networks.blueprint import Blueprint, default_feature_size
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.spec import Actions, AgentSpec, labels
 from mlagents_transfer.storage.checkpoint import Checkpoint
@@ -16,6 +16,7 @@ from mlagents_transfer.storage.onnx_source import OnnxSource
 from mlagents_transfer.training.configuration import make_blueprint, wishes_of
 from mlagents_transfer.training.lessons import lesson_lines
 from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.renewal import Renewal
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.transfer.align.aligning import Aligning
 from mlagents_transfer.transfer.align.old_world import FEWEST_OLD_STEPS
@@ -44,9 +45,12 @@ from mlagents_transfer.transfer.survey.recording import Recording
 from mlagents_transfer.transfer.teacher import GraphSource, Teacher
 from mlagents_transfer.transfer.teacher_sensors import Wire
 from mlagents_transfer.transfer.teaching import Teaching
+from mlagents_transfer.transfer.widening import widened, with_width
 from mlagents_transfer.transfer.witness import ModelWitness
 
 logger = get_logger(__name__)
+
+Lines = dict[str, list[str]]  # of the plan, by their title
 
 
 @dataclass(frozen=True)
@@ -112,14 +116,14 @@ class RunStarter:
     ) -> Run:
         """`wishes` are the config's, with what the play that was `surveyed` has added. `lines` are for the plan."""
         wishes = wishes or self.wishes
-        refitted: list[str] = []
+        changes: Lines = {}
         if isinstance(source, OnnxSource):
             run = self._from_onnx(source)
         else:
-            run, refitted = self._from_checkpoint(source, wishes, surveyed or self.recording())
+            run, changes = self._from_checkpoint(source, wishes, surveyed or self.recording())
         plan, blueprint = run.plan, run.graph.blueprint
         reordered = ["their order was found from what each does"] * (wishes.action_map != self.wishes.action_map)
-        more = {**(lines or {}), "sensors": refitted, "actions": reordered, "lesson": lesson_lines()}
+        more = {**(lines or {}), **changes, "actions": reordered, "lesson": lesson_lines()}
         logger.info(describe_transfer(self.behavior, plan, self.wishes, source, blueprint, self.wire, more))
         run.action_map = wishes.action_map
         return self._begin(run)
@@ -153,12 +157,16 @@ class RunStarter:
         self._post_guard(run, None, None)
         return run
 
-    def _from_checkpoint(self, source: Checkpoint, wishes: Wishes, recording: Recording) -> tuple[Run, list[str]]:
-        """With the plan's lines about a refit."""
+    def _from_checkpoint(self, source: Checkpoint, wishes: Wishes, recording: Recording) -> tuple[Run, Lines]:
+        """With more lines for the plan."""
         old, saved = source.manifest, SavedPlay(source)
         blueprint = self.blueprint(old.blueprint)
         plan, old_graph, refitted = self._plan(source, saved, blueprint, wishes)
         assert plan.actions is not None and plan.wired is not None
+        lines = {"sensors": [str(refitted)] if refitted else []}
+        if (width := self._outgrown_width(plan, old.blueprint, blueprint)) is not None:
+            lines["parts"] = [f"the latent grows from {blueprint.sizes.feature_size} to {width} values with the agent"]
+            old_graph, blueprint = widened(old_graph, width), with_width(blueprint, width)
         if "policy" in plan.loaded:
             generations = plan.actions.generations(old.blueprint.option_generations)
             blueprint = replace(blueprint, option_generations=generations)
@@ -173,6 +181,8 @@ class RunStarter:
             skilled = plan.starts_skilled and (refitted is None or refitted.keeps_skill)
             gauge = RewardGauge(old_graph, saved, graph) if skilled and "reward" in plan.loaded else None
             run.method.begin(gauge, plan.loaded, skilled)
+            if run.renewal is not None:
+                run.renewal.watch_new_inputs()
         elif isinstance(run.method, Aligning):
             length = run.optimizer.sequence_length
             run.method.begin(GraphSource(old_graph), saved, plan.feeds, plan.actions, plan.loaded, length)
@@ -184,7 +194,14 @@ class RunStarter:
             self._post_guard(run, Record.of(saved), ModelWitness(old_graph, saved, graph) if has_model else None)
         run.source = {"path": source.path.as_posix(), "run_uuid": old.run_uuid, "step": old.step, "score": old.score}
         run.source.update({"endless": True} if old.transfer.get("endless") else {})
-        return run, [str(refitted)] if refitted else []
+        return run, lines
+
+    def _outgrown_width(self, plan: Plan, old: Blueprint, new: Blueprint) -> int | None:
+        """The latent that a fresh start would get, where the edit has made that wider than the source's."""
+        width, is_free = default_feature_size(new.spec), self.settings.hyperparameters.feature_size is None
+        can_grow = plan.method_class is Surgery and plan.trainable.issuperset(new.own_parts)
+        has_grown = width > max(default_feature_size(old.spec), old.sizes.feature_size)
+        return width if is_free and can_grow and has_grown and old.sizes.goal_conditioning_type == "none" else None
 
     def _plan(
         self, source: Checkpoint, saved: SavedPlay, blueprint: Blueprint, wishes: Wishes
@@ -227,7 +244,8 @@ class RunStarter:
         method.goes_by_score, optimizer.starts_skilled = self.goes_by_score, plan.starts_skilled
         if self.trains and plan.trainable:
             optimizer.add_helpers(self.wire)
-        return Run(self.behavior, self.wire, plan, method, optimizer)
+        renewal = Renewal(optimizer, method) if plan.starts_skilled else None
+        return Run(self.behavior, self.wire, plan, method, optimizer, renewal=renewal)
 
     def _teach(self, run: Run, source: GraphSource | OnnxSource) -> None:
         assert isinstance(run.method, Teaching) and run.plan.actions is not None

@@ -189,6 +189,8 @@ class TransferTrainer(RLTrainer):
             for first in range(0, len(whole) if learning else 0, HOST_HORIZON):
                 chunk = whole if len(whole) <= HOST_HORIZON else whole.cut(first, first + HOST_HORIZON)
                 self.run.method.observe(chunk)
+                if self.run.renewal is not None:
+                    self.run.renewal.observe(chunk)
                 if "encoder" in self.run.plan.trainable:
                     self.optimizer.intake.add(chunk)
                 self.optimizer.add(chunk)
@@ -219,8 +221,9 @@ class TransferTrainer(RLTrainer):
             self.stats_reporter.add_stat(*method.curves.popitem())
         if self.optimizer.warms_up and not method.warms_up:
             self._end_warm_up()
-        if self.run.retention is not None and (news := self.run.retention.update()):
-            logger.info(f"{self.brain_name}, step {method.steps}: {news}")
+        for watch in (self.run.renewal, self.run.retention):
+            if watch is not None and (news := watch.update()):
+                logger.info(f"{self.brain_name}, step {method.steps}: {news}")
         if method.is_worth_saving and not was_worth_saving:
             self._checkpoint()  # the source's skill with the new sensors, before any training
 

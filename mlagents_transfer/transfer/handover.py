@@ -98,7 +98,9 @@ class HandOver:
         """Whether the student may be as good as its teacher, for all that the scores show."""
         both = compare(evaluator.play(Actor.POLICY, since=self._score_began), evaluator.play(Actor.TEACHER))
         size = abs(both.scores[1].value)
-        if not (is_covered and size and math.isfinite(both.lead.error)):
+        # An opening that only costs says nothing, since the episode's end may pay for it.
+        is_telling = both.is_whole or both.scores[1].against(0) == Answer.BETTER
+        if not (is_covered and is_telling and size and math.isfinite(both.lead.error)):
             return True
         self.standing = 1 + both.lead.value / size
         self.has_passed = self.standing >= GOOD_ENOUGH and both.answer(SURELY) == Answer.BETTER

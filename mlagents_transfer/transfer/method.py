@@ -121,11 +121,7 @@ class Method:
         if self.wants_random_play:
             self._play_at_random(decisions, self.probe.choose_all(decisions.agents), Actor.PROBE)
         elif self.guard is not None and self.guard.wants_random_play:
-            steps = self.evaluator.steps  # the source goes on playing too, or its own score would get no surer
-            rows = self.probe.choose_episodes(
-                decisions.agents, 2 * steps[Actor.PROBE] <= steps.total(), self.evaluator.is_endless
-            )
-            self._play_at_random(decisions, rows, Actor.PROBE)
+            self._play_at_random(decisions, self.probe.choose_episodes(decisions.agents, self.evaluator), Actor.PROBE)
         elif not self.probe.is_whole:
             self._play_at_random(decisions, self.probe.choose(decisions.agents), Actor.PROBE)
         elif self.guard is not None:

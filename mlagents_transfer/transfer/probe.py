@@ -11,6 +11,7 @@ from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.evaluation.budgets import PROBING_AGENTS
+from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 
 DEFAULT_STEPS = 3000
 TRICKLE_SHARE = 0.05  # of the steps of a run that starts skilled, until its probe is whole
@@ -53,9 +54,11 @@ class Probe:
         self._played += len(agents)
         return np.arange(len(agents))
 
-    def choose_episodes(self, agents: Sequence[str], wants_more: bool, is_endless: bool) -> np.ndarray:
+    def choose_episodes(self, agents: Sequence[str], evaluator: Evaluator) -> np.ndarray:
         """For a score of random play. An episode that a skilled player began would flatter it."""
-        rows = np.flatnonzero(self._first_comers(agents, PROBING_AGENTS * wants_more, may_interrupt=is_endless))
+        steps = evaluator.steps  # the source goes on playing too, or its own score would get no surer
+        most = PROBING_AGENTS if 2 * steps[Actor.PROBE] <= steps.total() else 0
+        rows = np.flatnonzero(self._first_comers(agents, most, may_interrupt=evaluator.is_endless))
         self._played = max(self._played, min(self._played + len(rows), DEFAULT_STEPS))
         return rows
 

@@ -1,0 +1,62 @@
+"""Whether the inputs that an edit has added tell anything that the old ones do not."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mlagents_transfer.experience.columns import NO_ROW
+from mlagents_transfer.experience.rollout import ROWS_PER_PASS, Rollout
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.transfer.align.linear import ridge
+
+RANDOM_FEATURES, RIDGE = 64, 1e-2
+LESS_ERROR = 0.75  # the share of the error that is left where they matter
+
+
+def unread_inputs(graph: Graph) -> Tensor:
+    """Surgery gives a new input no weight."""
+    return (graph.encoder.skip.weight == 0).all(dim=0)
+
+
+@torch.no_grad()
+def do_matter(graph: Graph, play: Rollout, new: Tensor) -> bool:
+    """Whether they help to predict the reward, or the next latent, in play that the fit has not seen."""
+    steps = np.flatnonzero(play["next"] != NO_ROW)
+    pieces = [_columns(graph, play, rows, new) for rows in np.array_split(steps, 1 + len(steps) // ROWS_PER_PASS)]
+    known, added, targets = (_standardised(torch.cat(each).cpu()) for each in zip(*pieces))
+    generator = torch.Generator().manual_seed(0)
+    known, added = (_with_random_features(each, generator) for each in (known, added))
+    without, with_them = (_held_out_errors(inputs, targets) for inputs in (known, torch.cat([known, added], dim=1)))
+    return any(with_them[some].sum() < LESS_ERROR * without[some].sum() for some in (slice(1), slice(1, None)))
+
+
+def _columns(graph: Graph, play: Rollout, rows: np.ndarray, new: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """What is known without the new inputs, those inputs, and the reward beside the latent's change."""
+    batch = play.batch(rows)
+    features = graph.encoder.features(batch.observations)
+    latents = graph.encoder.trunk(features)[0].tanh()
+    z, action = batch.now(latents), graph.action_encoder(batch.continuous, batch.discrete)
+    predicted = [graph.forward(z, action).mean - z] + ([graph.reward(z, action)[0][:, None]] if graph.reward else [])
+    targets = torch.cat([batch.reward[:, None], batch.after(latents) - z], dim=1)
+    return torch.cat([z, action, *predicted], dim=1), batch.now(features)[:, new], targets
+
+
+def _standardised(columns: Tensor) -> Tensor:
+    """And clipped, or a few crashes would decide."""
+    return ((columns - columns.mean(dim=0)) / (columns.std(dim=0) + 1e-6)).clamp(-2, 2)
+
+
+def _with_random_features(columns: Tensor, generator: torch.Generator) -> Tensor:
+    weights = torch.randn(columns.shape[1] + 1, RANDOM_FEATURES, generator=generator, device="cpu")
+    return torch.cat([columns, torch.cos(columns @ weights[1:] / columns.shape[1] ** 0.5 + weights[0])], dim=1)
+
+
+def _held_out_errors(inputs: Tensor, targets: Tensor) -> Tensor:
+    """By target. Neighbouring steps are alike, so each half of the play is held out in turn."""
+    is_early = torch.arange(len(inputs), device="cpu") < len(inputs) // 2
+    errors = []
+    for fitted in (is_early, ~is_early):
+        weights = ridge(inputs[fitted], targets[fitted], RIDGE)
+        expected = (inputs[~fitted] - inputs[fitted].mean(dim=0)) @ weights + targets[fitted].mean(dim=0)
+        errors.append((expected - targets[~fitted]).square().sum(dim=0))
+    return errors[0] + errors[1]

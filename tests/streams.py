@@ -1,0 +1,83 @@
+"""Simulated play: rewards alone, of players whose skill is known."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.transfer.evaluation.record import Mark, Record
+
+GOOD, USELESS = 0.8, 0.05  # skills
+ENDLESS_SCALE = 500  # decisions that earn as much as an episode does
+
+
+@dataclass(frozen=True)
+class Game:
+    """A player earns its skill in an episode, less the effort, which is a tenth of that and is paid at each step."""
+
+    agents: int
+    length: int | None
+    rewards: str  # dense, sparse or end
+    may_fail: bool = False  # then episodes differ in length
+
+    @staticmethod
+    def drawn(rng):
+        agents, length = (round(np.exp(rng.uniform(*np.log(span)))) for span in [(1, 256), (10, 5000)])
+        rewards = rng.choice(["dense", "sparse", "end"])
+        is_endless = rewards != "end" and rng.random() < 0.2
+        return Game(agents, None if is_endless else length, rewards, not is_endless and rng.random() < 0.5)
+
+    def record(self, factor=1.0):
+        scale = self.length or ENDLESS_SCALE
+        marks = [
+            Mark(0.9 * USELESS * each * factor, 0.9 * (GOOD - USELESS) * each * factor) for each in (1, 1000 / scale)
+        ]
+        return Record(*marks, prize=0.0, had_skill=True)
+
+
+class Stream:
+    """All agents start together, as in Unity, and hand in their steps a chunk at a time."""
+
+    def __init__(self, game, skills, seed):
+        self.game, self.skills, self.rng = game, skills, np.random.default_rng(seed)
+        self.names = [str(agent) for agent in range(game.agents)]
+        self.decisions = self._count = 0
+        self._episodes = {}
+
+    def chunks(self, actors):
+        chunk_length = max(16, (self.game.length or 2000) // 8)
+        self.decisions += min(chunk_length, self.game.length or chunk_length)
+        return [self._chunk(name, actor, chunk_length) for name, actor in zip(self.names, actors)]
+
+    def _chunk(self, name, actor, steps):
+        game, rng = self.game, self.rng
+        if name not in self._episodes:
+            self._count += 1
+            length = game.length and (rng.integers(game.length // 2, game.length + 1) if game.may_fail else game.length)
+            self._episodes[name] = self._count, 0, length, rng.uniform(0.5, 1.5)
+        number, start, length, luck = self._episodes.pop(name)
+        steps, skill, scale = (
+            min(steps, length - start) if length else steps,
+            self.skills[actor],
+            length or ENDLESS_SCALE,
+        )
+        ended = start + steps == length
+        last = (np.arange(steps) == steps - 1) & ended
+        if game.rewards == "dense":
+            reward = (luck * skill + rng.normal(size=steps)) / scale
+        elif game.rewards == "sparse":
+            reward = (rng.random(steps) < 2 * skill / scale) / 2
+        else:
+            reward = last * (rng.random() < skill)
+        if not ended:
+            self._episodes[name] = number, start + steps, length, luck
+        columns = {
+            "reward": reward - 0.1 * skill / scale,
+            "terminal": last & game.may_fail,
+            "actor": np.full(steps, actor),
+        }
+        return Chunk(name, number, start, [], columns, ended)
+
+
+def by_skill(policy):
+    return {Actor.POLICY: policy, Actor.TEACHER: GOOD, Actor.SHAKEN: GOOD / 2, Actor.PROBE: USELESS}
