@@ -51,10 +51,12 @@ def compare(*plays: Play, prize: float = 0.0) -> Comparison:
     if any(play.is_endless for play in plays):
         return Comparison(Basis.RATE, [play.by_rate(prize) for play in plays], is_tie)
     # A play with whole episodes knows every age. Players that take turns on a lone agent have no ages in common.
-    ages = [np.unique(play.age) for play in plays if not play.has_whole_episodes]
+    ages = [np.flatnonzero(np.bincount(play.age)) for play in plays if not play.has_whole_episodes]
     common = np.flatnonzero(np.bincount(np.concatenate(ages)) == len(ages))
     if 2 * len(common) >= min(map(len, ages)):
-        plays = tuple(play.where(np.isin(play.age, common)) for play in plays)
+        plays = tuple(
+            play.where(np.bincount(common, minlength=budgets.LONGEST_EPISODE)[play.age] > 0) for play in plays
+        )
     return Comparison(Basis.STRETCH, [play.by_rate(prize) for play in plays], is_tie)
 
 

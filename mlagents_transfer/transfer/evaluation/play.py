@@ -60,7 +60,7 @@ class Play:
     def is_endless(self) -> bool:
         return bool(self.age.max(initial=0) >= budgets.LONGEST_EPISODE)
 
-    @property
+    @cached_property
     def prize(self) -> float:
         """The largest reward, less the usual one."""
         return float(np.abs(self.reward - np.median(self.reward)).max()) if len(self) else 0.0
@@ -82,7 +82,7 @@ class Play:
         to_go = earned[1:] / np.maximum(survival[1 : ages + 1], 1e-12)
         own = own.where(own.age < ages)
         surprises = own.reward - rewards[own.age] - (own.ended - hazards[own.age]) * to_go[own.age]
-        by_episode = np.bincount(np.unique(own.episode, return_inverse=True)[1], weights[own.age] * surprises)
+        by_episode = np.bincount(own.episode - own.episode.min(), weights[own.age] * surprises)
         episodes = 1 / weights.max()
         error = (by_episode @ by_episode * episodes / (episodes - 1)) ** 0.5
         return LifeTable(float(earned[0]), float(error), float(episodes), float(survival[ages]))
@@ -102,8 +102,9 @@ class Play:
         if not len(self):
             return Estimate(0.0, math.inf)
         length = max(budgets.STRETCH, len(self) // PIECES)
-        pieces = np.unique(self.episode * (self.age.max() + 1) + self.age // length, return_inverse=True)[1]
+        piece = (self.age - self.age.min()) // length
+        pieces = (self.episode - self.episode.min()) * (piece.max() + 1) + piece
         rewards, lives = np.bincount(pieces, self.reward), np.bincount(pieces, self.terminal + 1 / RATE_HORIZON)
         rate = float(rewards.sum() / lives.sum())
         error = math.hypot(float(np.linalg.norm(rewards - rate * lives)), prize) / lives.sum()
-        return Estimate.of(rate, float(error), len(lives))
+        return Estimate.of(rate, float(error), np.count_nonzero(lives))
