@@ -64,8 +64,8 @@ def print_added(options: argparse.Namespace, cases: list[Case]) -> None:
 
 
 def main() -> None:
-    options = parse_arguments(__doc__, "teacher", lambda parser: parser.add_argument("--jobs", type=int, default=1))
-    print_added(options, [(trainer, *edit) for trainer in TRAINERS for edit in EDITS])
+    options = parse_arguments(__doc__, "actions", lambda parser: parser.add_argument("--jobs", type=int, default=1))
+    print_added(options, [*((trainer, *edit) for trainer in TRAINERS for edit in EDITS), (DQN, *EDITS[1])])
 
 
 if __name__ == "__main__":

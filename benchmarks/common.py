@@ -24,7 +24,7 @@ def add_unity_samples(parser: argparse.ArgumentParser) -> None:
 
 
 def steady_config(trainer: str) -> dict[str, Any]:
-    """A shipped config without what hurries a fresh start along. The figures of the transfers are for this one."""
+    """A shipped config without what hurries a fresh start along. No fresh start on it is a baseline."""
     config = shipped_config(trainer)
     hyperparameters = config["default_settings"]["hyperparameters"]
     if hyperparameters.pop("first_buffer_size", None):

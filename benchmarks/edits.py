@@ -9,16 +9,16 @@ from typing import Any
 from benchmarks.agents import Agent, trained
 from benchmarks.common import median_and_range, parse_arguments, print_table
 from benchmarks.jobs import measure_all
-from benchmarks.race import FIRST_LOOK, GROWTH, Race, run_until
+from benchmarks.race import run_until
 from benchmarks.sources import PPO, SAC
 from mlagents_transfer.player.world import Rules
 from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.training.trainer import TransferTrainer
 
 GOAL = 0.9
+FIRST_LOOK, GROWTH = 400, 1.15  # of the steps from one look to the next, while a student learns
 SPAN = {PPO: 15_000, SAC: 5_000}  # of ordinary training, after the settling or the hand-over
 LOOKS = 4
-FRESH_CAP = 12  # times the steps of the transfer
 LONGEST = 60_000  # for a student that is never handed over
 
 BALL, COLLECTOR = Agent("3dball", "state"), Agent("collector", "rays")
@@ -134,7 +134,7 @@ def edit(results: Path, seed: int, trainer: str, name: str) -> dict[str, Any]:
     run_until(watch, trainer, agent.world(seed + 100), seed + 100, old.folder, agent.changes)
     shares = [score / old.score for _, score in watch.curve]
     steps = watch.curve[-1 if watch.arrival is None else watch.arrival][0]
-    found = {
+    return {
         "method": watch.method,
         "source": old.score,
         "first": shares[0],
@@ -142,19 +142,11 @@ def edit(results: Path, seed: int, trainer: str, name: str) -> dict[str, Any]:
         "steps": steps,
         "lowest": min(shares[watch.arrival or 0 :]),
         "last": shares[-1],
-        "fresh": None,
-        "fresh arrived": None,
     }
-    if watch.method == "teacher" and name not in LOSSY_EDITS:
-        race = Race(agent.score, watch.goal, FRESH_CAP * steps)
-        run_until(race, PPO, agent.world(seed + 100), seed + 100, None, agent.changes)
-        found.update({"fresh": race.steps, "fresh arrived": race.reached})
-    return found
 
 
 def _row(case: tuple[str, ...], found: dict[str, list[Any]]) -> list[str]:
     taught = found["method"][0] == "teacher"
-    ratios = [fresh / ours for fresh, ours in zip(found["fresh"], found["steps"]) if fresh]
     steps = [each for each, arrived in zip(found["steps"], found["arrived"]) if arrived]
     missed = len(found["steps"]) - len(steps)
     return [
@@ -162,7 +154,6 @@ def _row(case: tuple[str, ...], found: dict[str, list[Any]]) -> list[str]:
         found["method"][0],
         "" if taught else median_and_range(found["first"], ".0%"),
         (median_and_range(steps, ",.0f") if steps else "none") + (f"; {missed} never" if missed else ""),
-        ("" if all(found["fresh arrived"]) else "≥") + f"{min(ratios):.1f}" if ratios else "",
         f"{min(found['lowest']):.0%}",
         median_and_range(found["last"], ".0%"),
     ]
@@ -173,10 +164,10 @@ def main() -> None:
         parser.add_argument("--jobs", type=int, default=1)
         parser.add_argument("--only", nargs="+", choices=EDITS, default=list(EDITS), metavar="EDIT")
 
-    options = parse_arguments(__doc__, "teacher", add)
+    options = parse_arguments(__doc__, "edits", add)
     cases = [(PPO, name) for name in options.only] + [(SAC, name) for name in options.only if name in SAC_EDITS]
     rows = [_row(case, found) for case, found in measure_all(edit, cases, options, options.jobs).items()]
-    figures = ["first export", "steps to 90%", "times fewer than afresh", "lowest export after", "last export"]
+    figures = ["first export", "steps to 90%", "lowest export after", "last export"]
     print_table(["trainer", "edit", "method", *figures], rows)
 
 

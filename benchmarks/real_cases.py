@@ -18,13 +18,14 @@ class Task:
 
 TASKS = {
     "hopper": Task("gym:Hopper-v5", {"ppo": 30_000, "sac": 8000}, 12, "5-10", "0-4"),
-    "lander": Task("gym:LunarLander-v3", {"ppo": 20_000, "sac": 8000}, 16, "2+3+5", "0+1+4+6+7"),
-    "walker": Task("gym:BipedalWalker-v3", {"ppo": 30_000}, 6, "1-3+5+7+10+12", "0+4+6+8+9+11+13-23"),
+    "lander": Task("gym:LunarLander-v3", {"ppo": 20_000}, 16, "2+3+5", "0+1+4+6+7"),
+    "walker": Task(
+        "gym:BipedalWalker-v3", {"ppo": 30_000}, 8, "1-3+5+7+10+12", "0+4+6+8+9+11+13-23", Rules(max_step=400)
+    ),
     "doom": Task("doom:defend_the_center", {"ppo": 10_000, "sac": 6000}, 12, "5-10", "0-4"),
-    "ant": Task("gym:Ant-v5", {"ppo": 100_000}, 8, "13-26", "0-12+27-104"),
     "endless_lander": Task("gym:LunarLander-v3", {"ppo": 20_000}, 8, rules=Rules(endless=True)),
     "doom_basic": Task("doom:basic", {"ppo": 15_000}, 40),
-    "doom_health": Task("doom:health_gathering", {"ppo": 10_000, "sac": 6000}, 4),
+    "doom_health": Task("doom:health_gathering", {"sac": 6000}, 4),
     "ball_target": Task("ball_target", {"ppo": 45_000, "sac": 10_000}, 100, "8-9", "0-7", full="more_state"),
 }
 
@@ -37,6 +38,7 @@ class Arm:
     agents: int | None = None
     length: float = 2.0  # in the source's steps
     source_task: str | None = None  # where that is another game
+    reward_scale: float = 1.0
     stops_at_goal: bool = False  # once it has the score of the task's usual source
 
 
@@ -48,10 +50,12 @@ ARMS = {
     "resume": Arm(source="fresh", resumes=True),
     "surgery": Arm(NOISE, "fresh"),
     "teacher": Arm(SWAPPED, "fresh"),
+    "tripled": Arm(NOISE, "fresh", length=0.35, reward_scale=3),
     "resume_64": Arm(source="fresh", resumes=True, agents=64),
     "surgery_64": Arm(NOISE, "fresh", agents=64),
     "teacher_64": Arm(SWAPPED, "fresh", agents=64),
-    "fresh_blind": Arm(BLIND),
+    "fresh_blind": Arm(BLIND, length=1.25),  # only a source
+    "fresh_less": Arm(BLIND),
     "needed": Arm(BLIND + ",{full}:keep={needed}:name=Needed", "fresh_blind"),
     "sees_less": Arm(BLIND + ",teacher/state", "fresh"),
     "align_shuffled": Arm("shuffled_state", "fresh", stops_at_goal=True),
@@ -62,11 +66,10 @@ ARMS = {
     "teacher_camera": Arm(f"{CAMERA},teacher/state", "fresh", stops_at_goal=True),
 }
 
-_BOTH_EDITS = "fresh resume surgery teacher fresh_blind needed"
-# An arm comes after the one that it starts from.
+_BOTH_EDITS = "fresh resume surgery teacher tripled fresh_blind needed"
 CASES = {
     ("hopper", "ppo"): f"{_BOTH_EDITS} resume_64 surgery_64 teacher_64 align_shuffled fresh_poses align_poses",
-    ("lander", "ppo"): f"{_BOTH_EDITS} sees_less align_shuffled",
+    ("lander", "ppo"): f"{_BOTH_EDITS} fresh_less sees_less align_shuffled",
     ("walker", "ppo"): _BOTH_EDITS,
     ("doom_health", "sac"): "fresh",
     ("doom", "ppo"): _BOTH_EDITS,
@@ -76,5 +79,4 @@ CASES = {
     ("doom_basic", "ppo"): "fresh fresh_camera teacher_camera",
     ("ball_target", "ppo"): "fresh fresh_blind needed",
     ("ball_target", "sac"): "fresh fresh_blind needed",
-    ("ant", "ppo"): _BOTH_EDITS,
 }

@@ -82,7 +82,9 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
             shutil.copytree(source, Path(folder, "run" if arm.resumes else "source"))
             flags = {"resume": True} if arm.resumes else {"initialize_from": "source"}
         own_seed = seed + 100 * bool(flags)
-        world = World(task.game, sensors, arm.agents, own_seed, rules=task.rules)
+        world = World(
+            task.game, sensors, arm.agents, own_seed, rules=replace(task.rules, reward_scale=arm.reward_scale)
+        )
         ended = train(Path(folder), "run", config, world=world, seed=own_seed, until=is_done, **flags)
         if arm.source is None and not arm.stops_at_goal:
             parts = next(iter(ended.folder.checkpoints().values()))
@@ -90,4 +92,5 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
             kept = source_folder(results, name, trainer, arm_name, seed)
             shutil.copytree(parts, kept / ended.folder.path.name / parts.name, dirs_exist_ok=True)
             (kept / "score.txt").write_text(str(found["source"]))
-    return {**found, "method": ended.trainer.run.plan.method}
+    run = ended.trainer.run
+    return {**found, "method": run.plan.method, "factor": getattr(run.method, "reward_factor", None)}

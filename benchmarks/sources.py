@@ -1,4 +1,4 @@
-"""The trained agents that the benchmarks of the teacher and of actions start from."""
+"""The trained agents that the benchmarks on our own games start from."""
 
 import json
 from dataclasses import dataclass

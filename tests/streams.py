@@ -81,3 +81,9 @@ class Stream:
 
 def by_skill(policy):
     return {Actor.POLICY: policy, Actor.TEACHER: GOOD, Actor.SHAKEN: GOOD / 2, Actor.PROBE: USELESS}
+
+
+def chunk(episode, rewards, start=0, ended=True, actor=Actor.POLICY):
+    last = (np.arange(len(rewards)) == len(rewards) - 1) & ended
+    columns = {"reward": np.array(rewards, float), "terminal": last, "actor": np.full(len(rewards), actor)}
+    return Chunk(str(episode), episode, start, [], columns, ended)

@@ -30,7 +30,7 @@ ANCHOR_FIRMNESS, MOST_ANCHOR_WEIGHT = 2.0, 20.0
 WARM_UP_ROWS, WARM_UP_INTERVAL, WARM_UP_BATCHES = 4096, 256, 24
 # Small rollouts learn sooner, and large ones end higher. So a rollout doubles while it is this share of the run so far.
 ROLLOUT_SHARE, FEWEST_BATCHES = 1 / 8, 4
-EXPLORATION_GAIN = 1.3  # on σ. The export samples its actions too, so more would cost it its skill.
+EXPLORATION_GAIN = 1.3  # on σ and on the options' temperature. Exports sample too, so more would cost them skill.
 
 
 class PPOTransferOptimizer(TransferOptimizer):
@@ -67,7 +67,9 @@ class PPOTransferOptimizer(TransferOptimizer):
     def explore_again(self) -> None:
         if (log_sigma := self.graph.policy.log_sigma) is not None:  # no further than where a fresh policy starts
             log_sigma.data += (-log_sigma.data).clamp(0, math.log(EXPLORATION_GAIN))
-            self.forget_policy()
+        for weights in self.graph.policy.logits.parameters():
+            weights.data /= EXPLORATION_GAIN
+        self.forget_policy()
 
     def forget_policy(self) -> None:
         self.rollout.clear()

@@ -1,11 +1,13 @@
 """Distils an agent into fresh weights, which act alike and learn faster than ones that were trained for long."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
-from mlagents_transfer.experience.columns import NO_ROW
+from mlagents_transfer.experience.columns import NO_ROW, to_tensor
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.adam import NamedAdam, rate_share
 from mlagents_transfer.networks.graph import Graph
@@ -14,8 +16,9 @@ from mlagents_transfer.networks.value import TwinQ
 from mlagents_transfer.objectives.anchor import anchor_loss
 
 CLOSE_ENOUGH = 0.1  # KL divergence on held-out play. A closer copy would take on the old weights' stiffness too.
+FARTHEST = 1.0  # times the difference between two steps of the play
 RATE, BATCH, HELD_OUT = 1e-3, 128, 512
-UPDATES_PER_LOOK, MOST_LOOKS, CRITIC_UPDATES = 20, 15, 200
+UPDATES_PER_LOOK, MOST_LOOKS, CRITIC_UPDATES = 20, 40, 200
 
 
 def distilled(old: Graph, play: Rollout, rng: np.random.Generator) -> Graph | None:
@@ -28,7 +31,7 @@ def distilled(old: Graph, play: Rollout, rng: np.random.Generator) -> Graph | No
     for name, units in old.value.named_buffers():
         new.value.get_buffer(name).copy_(units)
     steps = np.flatnonzero(play["next"] != NO_ROW)
-    lessons, held_out = steps[:-HELD_OUT], play.batch(steps[-HELD_OUT:])
+    lessons, held_out = steps[:-HELD_OUT], _scattered(play.batch(steps[-HELD_OUT:]), rng)
     adam = NamedAdam({name: new.parts[name] for name in ("encoder", "policy", "value")}, rate_share)
 
     def divergence(batch: Batch) -> Tensor:
@@ -38,7 +41,7 @@ def distilled(old: Graph, play: Rollout, rng: np.random.Generator) -> Graph | No
 
     for _ in range(MOST_LOOKS):
         for _ in range(UPDATES_PER_LOOK):
-            divergence(play.batch(rng.choice(lessons, BATCH))).backward()
+            divergence(_scattered(play.batch(rng.choice(lessons, BATCH)), rng)).backward()
             adam.step({"encoder": RATE, "policy": RATE})
         if divergence(held_out).item() <= CLOSE_ENOUGH:
             break
@@ -47,6 +50,15 @@ def distilled(old: Graph, play: Rollout, rng: np.random.Generator) -> Graph | No
     _distil_critic(old, new, [play.batch(rng.choice(steps, BATCH)) for _ in range(len(steps) // BATCH)], adam)
     new.copy_to_targets()
     return new
+
+
+def _scattered(batch: Batch, rng: np.random.Generator) -> Batch:
+    """Skilled play seldom meets trouble, so the copy also learns what the old weights do far around that play."""
+    rows = len(batch.observations[0])
+    first, second = (to_tensor(rng.permutation(rows)).long() for _ in range(2))
+    reach = to_tensor(rng.uniform(0, FARTHEST, rows).astype(np.float32))
+    moved = [each + ((each[first] - each[second]).movedim(0, -1) * reach).movedim(-1, 0) for each in batch.observations]
+    return replace(batch, observations=moved)
 
 
 def _distil_critic(old: Graph, new: Graph, batches: list[Batch], adam: NamedAdam) -> None:

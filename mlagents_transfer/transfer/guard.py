@@ -87,9 +87,7 @@ class Guard:
         may_be_chance = kept and AS_BEFORE[0] - kept.error <= kept.value <= AS_BEFORE[1] + kept.error
         is_in_doubt = alone.is_whole and (self._has_told or not may_be_chance)
         self.wants_random_play |= is_in_doubt or contradiction is not None
-        if not (self.wants_random_play and (both.is_whole or contradiction)):
-            return None
-        if witness is not None and self._probe.steps < ENOUGH_RANDOM:
+        if not (self.wants_random_play and (both.is_whole or contradiction)) or len(random) < ENOUGH_RANDOM:
             return None
         episodes = max(random.ended.sum(), len(random) / budgets.STRETCH * own.is_endless)
         is_spent = episodes >= budgets.GUARD_EPISODES or len(random) >= budgets.GUARD_RANDOM.steps(evaluator.agents)

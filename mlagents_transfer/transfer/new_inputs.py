@@ -10,7 +10,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.align.linear import ridge
 
 RANDOM_FEATURES, RIDGE = 64, 1e-2
-LESS_ERROR = 0.75  # the share of the error that is left where they matter
+LESS_ERROR = 0.93  # the share of the error on held-out play that is left where they matter. Noise leaves more than all.
 
 
 def unread_inputs(graph: Graph) -> Tensor:
@@ -20,25 +20,34 @@ def unread_inputs(graph: Graph) -> Tensor:
 
 @torch.no_grad()
 def do_matter(graph: Graph, play: Rollout, new: Tensor) -> bool:
-    """Whether they help to predict the reward, or the next latent, in play that the fit has not seen."""
+    """Whether they help to predict the reward, or to tell which action was taken.
+
+    Rare rewards hide the first in so little play. What the agent's own actions move is likely to matter all the same.
+    """
     steps = np.flatnonzero(play["next"] != NO_ROW)
     pieces = [_columns(graph, play, rows, new) for rows in np.array_split(steps, 1 + len(steps) // ROWS_PER_PASS)]
-    known, added, targets = (_standardised(torch.cat(each).cpu()) for each in zip(*pieces))
+    z, action, expected, reward, change, added, moves = (_standardised(torch.cat(each).cpu()) for each in zip(*pieces))
+    before, around = torch.cat([z, action, expected], dim=1), torch.cat([z, change, change.sign()], dim=1)
+    return _help(before, added, reward) or _help(around, moves, action)
+
+
+def _help(known: Tensor, added: Tensor, targets: Tensor) -> bool:
     generator = torch.Generator().manual_seed(0)
     known, added = (_with_random_features(each, generator) for each in (known, added))
-    without, with_them = (_held_out_errors(inputs, targets) for inputs in (known, torch.cat([known, added], dim=1)))
-    return any(with_them[some].sum() < LESS_ERROR * without[some].sum() for some in (slice(1), slice(1, None)))
+    without, with_them = (_held_out_error(inputs, targets) for inputs in (known, torch.cat([known, added], dim=1)))
+    return with_them < LESS_ERROR * without
 
 
-def _columns(graph: Graph, play: Rollout, rows: np.ndarray, new: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """What is known without the new inputs, those inputs, and the reward beside the latent's change."""
+def _columns(graph: Graph, play: Rollout, rows: np.ndarray, new: Tensor) -> tuple[Tensor, ...]:
+    """The latent, the action, the expected and the real reward, the latent's change; the new inputs, their moves."""
     batch = play.batch(rows)
     features = graph.encoder.features(batch.observations)
     latents = graph.encoder.trunk(features)[0].tanh()
     z, action = batch.now(latents), graph.action_encoder(batch.continuous, batch.discrete)
-    predicted = [graph.forward(z, action).mean - z] + ([graph.reward(z, action)[0][:, None]] if graph.reward else [])
-    targets = torch.cat([batch.reward[:, None], batch.after(latents) - z], dim=1)
-    return torch.cat([z, action, *predicted], dim=1), batch.now(features)[:, new], targets
+    expected = graph.reward(z, action)[0][:, None] if graph.reward else torch.zeros_like(z[:, :1])
+    added, later = batch.now(features)[:, new], batch.after(features)[:, new]
+    outcome = batch.reward[:, None], batch.after(latents) - z
+    return z, action, expected, *outcome, added, (later - added).sign()
 
 
 def _standardised(columns: Tensor) -> Tensor:
@@ -51,12 +60,12 @@ def _with_random_features(columns: Tensor, generator: torch.Generator) -> Tensor
     return torch.cat([columns, torch.cos(columns @ weights[1:] / columns.shape[1] ** 0.5 + weights[0])], dim=1)
 
 
-def _held_out_errors(inputs: Tensor, targets: Tensor) -> Tensor:
-    """By target. Neighbouring steps are alike, so each half of the play is held out in turn."""
+def _held_out_error(inputs: Tensor, targets: Tensor) -> float:
+    """Neighbouring steps are alike, so each half of the play is held out in turn."""
     is_early = torch.arange(len(inputs), device="cpu") < len(inputs) // 2
-    errors = []
+    error = 0.0
     for fitted in (is_early, ~is_early):
         weights = ridge(inputs[fitted], targets[fitted], RIDGE)
         expected = (inputs[~fitted] - inputs[fitted].mean(dim=0)) @ weights + targets[fitted].mean(dim=0)
-        errors.append((expected - targets[~fitted]).square().sum(dim=0))
-    return errors[0] + errors[1]
+        error += (expected - targets[~fitted]).square().sum().item()
+    return error

@@ -22,6 +22,7 @@ class Surgery(Method):
         super().__init__(*arguments)
         self._began = 0  # the step from which the settling counts
         self._skilled = True
+        self.reward_factor: float | None = None  # against the source's, where one was found
         self._gauge: RewardGauge | None = None
         self._in_old_units: frozenset[str] = frozenset()
 
@@ -59,8 +60,8 @@ class Surgery(Method):
         super().update(final)
         gauge, wanted = self._gauge, budgets.REWARD_GAUGE.steps(self.evaluator.agents)
         if gauge and self.is_checked and self.steps >= self._began + wanted:
-            self._gauge = None
-            if factor := gauge.factor():
+            self._gauge, self.reward_factor = None, gauge.factor()
+            if factor := self.reward_factor:
                 change_units(self.graph, factor, self._in_old_units)
                 self._began = self.steps
                 logger.info(

@@ -12,6 +12,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from mlagents_transfer.transfer.align import aligning, copyist, dynamics, fit, search
+from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import EVERY_SWITCH, MEMORY, same
 from tests.host import TRAINERS, files_of, tiny, train
 
@@ -21,7 +22,8 @@ SHORT = {
     search: {"FIRST_UPDATES": 10, "LATER_UPDATES": 5, "POLISH_UPDATES": 10},
     copyist: {"VECTOR_UPDATES": 10, "PICTURE_UPDATES": 5},
     fit: {"FEWEST_STEPS": 400, "MOST_STEPS": 400},
-    aligning: {"ROUND_STEPS": 200, "SURE_STEPS": 200, "MOST_STEPS": 400, "ROUNDS": 2, "ATTEMPTS": 1},
+    aligning: {"ROUNDS": 2, "ATTEMPTS": 1},
+    budgets: dict.fromkeys(["ALIGN_PROBE", "ALIGN_ROUND", "ALIGN_SURE"], budgets.Budget(0, 200)),
 }
 
 
@@ -108,7 +110,7 @@ def test_a_run_that_stops_early_warns_and_resumes_without_its_source(aligned, tm
 
 @pytest.mark.parametrize("method", ["auto", "align"])
 def test_a_fit_that_finds_no_skill_is_dropped_unless_the_user_asked_for_it(aligned, monkeypatch, caplog, method):
-    monkeypatch.setattr(aligning.Aligning, "_share_of", lambda *_: aligning.Pace(0.0, 0.0))
+    monkeypatch.setattr(aligning.Aligning, "_share_of", lambda *_: aligning.Estimate(0.0))
     ended = aligned(transfer_method=method)
     assert ended.folder.newest().manifest.transfer["method"] == (None if method == "auto" else "align")
     assert ("It starts afresh" if method == "auto" else "the config has `transfer_method: align`") in caplog.text

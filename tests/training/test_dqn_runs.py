@@ -10,7 +10,7 @@ from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx_contract import why_unity_refuses
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from mlagents_transfer.storage.onnx_source import OnnxSource
-from mlagents_transfer.transfer import surgery
+from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import (
     BRANCHES,
     EVERY_SWITCH,
@@ -147,7 +147,7 @@ def test_surgery_keeps_the_choices_while_the_value_settles(tmp_path, source, act
 
 
 def test_after_a_changed_switch_the_policy_is_kept_and_anchored_and_the_value_is_new(tmp_path, source, monkeypatch):
-    monkeypatch.setattr(surgery, "SETTLING_STEPS", 100)
+    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 100))
     new = carried(tmp_path, source, DQN, use_distributional=True)
     assert new.trainer.run.plan.unfit == {"value": "use_distributional changed from false to true"}
     assert "policy" in new.trainer.run.plan.loaded and new.curves["Losses/Anchor Loss"]

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.agents import Agent
 from benchmarks.common import exporting_config
 from benchmarks.race import run_until
-from mlagents_transfer.player.world import Rules
+from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.transfer import foresight, model
 from tests.builders import same
@@ -65,7 +65,23 @@ def test_an_opposite_reward_keeps_the_world_and_drops_the_policy(judged, caplog)
     run = judged(OPPOSITE)
     assert caplog.text.count("the rewards are the opposite of those that it expects. The source is dropped.") == 1
     assert run.plan.loaded == {"encoder", "forward"} and run.optimizer.anchor is None
-    assert run.source["dropped_at"] < 4000
+    assert run.source["dropped_at"] < 6000
+
+
+def test_a_drop_keeps_the_model_from_before_it_and_names_it(source, tmp_path, caplog):
+    config = exporting_config(PPO, 7000, 1000)
+    config["default_settings"]["keep_checkpoints"] = 1
+    config["default_settings"]["hyperparameters"]["transfer_from"] = str(source.path)
+    folder = train(tmp_path, "v2", config, world=OPPOSITE.world(1)).folder
+    kept = folder.path / "Pole.before_drop.onnx"
+    assert f"is kept as {kept}" in caplog.text and POLE.score(kept) > SKILLED > POLE.score(folder.export)
+
+
+def test_many_agents_that_are_paid_only_at_the_end_keep_their_source(tmp_path, source, caplog):
+    caplog.set_level(logging.INFO)
+    late = World("pole", "state,noise", 64, rules=Rules(pays_at_end=True))
+    run = run_until(lambda each: each.run.method.guard is None, PPO, late, 1, str(source.path)).run
+    assert run.plan.method == "surgery" and run.method.is_skilled and "dropped" not in caplog.text
 
 
 @pytest.mark.parametrize("kind", ["checkpoint", "onnx"])

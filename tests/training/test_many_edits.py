@@ -9,7 +9,8 @@ import torch
 from mlagents_transfer.cli.scores import exports
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
-from mlagents_transfer.transfer import refit, surgery
+from mlagents_transfer.transfer import refit
+from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import EVERY_SWITCH, MEMORY
 from tests.host import TRAINERS, tiny, train
 
@@ -34,7 +35,7 @@ def sources(tmp_path_factory):
 @pytest.mark.parametrize("trainer", TRAINERS)
 @pytest.mark.parametrize("edit", EDITS)
 def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit):
-    monkeypatch.setattr(surgery, "SETTLING_STEPS", 300)
+    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 300))
     for limit in ("LEAST_UPDATES", "MOST_UPDATES"):
         monkeypatch.setattr(refit, limit, 20)
     source = sources(trainer)

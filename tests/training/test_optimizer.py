@@ -7,7 +7,6 @@ import torch
 from mlagents_transfer.networks.adam import NamedAdam
 from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.spec import Sensor
-from mlagents_transfer.training.anchor import EPISODES_PER_VERDICT
 from tests.builders import (
     CAMERA,
     EVERY_SWITCH,
@@ -175,23 +174,13 @@ def test_sac_starts_from_init_entcoef_unless_it_was_loaded():
 
 
 @both
-def test_only_a_skilled_policy_is_anchored_and_the_anchor_follows_a_rising_score(trainer):
+def test_only_a_skilled_policy_is_anchored(trainer):
     optimizer = optimizer_for(trainer)
     graph = optimizer.graph
     optimizer.end_warm_up(anchored=False)
     assert "Losses/Anchor Loss" not in optimizer.update(batch_for(graph))
     optimizer.end_warm_up(anchored=True)
     assert optimizer.update(batch_for(graph))["Losses/Anchor Loss"] == pytest.approx(0, abs=1e-6)
-    followed = []
-    for score in (5, 5, 4, 6):
-        for _ in range(EPISODES_PER_VERDICT):
-            optimizer.note_score(score)
-        followed.append(same(optimizer.anchor.policy.state_dict(), graph.policy.state_dict()))
-    assert followed == [False, False, False, True]
-    optimizer.update(batch_for(graph))
-    for _ in range(EPISODES_PER_VERDICT):
-        optimizer.note_score(0, is_telling=False)
-    assert same(optimizer.anchor.policy.state_dict(), graph.policy.state_dict())
 
 
 def test_adam_gives_each_parameter_its_share_of_the_rate():

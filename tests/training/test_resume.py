@@ -17,7 +17,7 @@ from mlagents_transfer.storage import checkpoint
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from mlagents_transfer.training.optimizer import TransferOptimizer
-from mlagents_transfer.transfer import surgery
+from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.method import Method
 from tests.builders import EVERY_SWITCH, batch_for, changed, same, snapshot
 from tests.host import TRAINERS, files_of, reopened, tiny, train
@@ -28,7 +28,7 @@ both = pytest.mark.parametrize("trainer", TRAINERS)
 @both
 @pytest.mark.parametrize("settling", [None, 200, 5000])
 def test_a_resumed_run_makes_the_same_next_update(tmp_path, trainer, settling, monkeypatch):
-    monkeypatch.setattr(surgery, "SETTLING_STEPS", settling)
+    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, settling or 0))
     config = tiny(trainer, 900, **EVERY_SWITCH, **({"save_replay_buffer": True} if "sac" in trainer else {}))
     trained = train(tmp_path, "v1", config)
     if settling:

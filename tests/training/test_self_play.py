@@ -6,7 +6,7 @@ from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.training.policy import TransferPolicy
-from mlagents_transfer.transfer import guard
+from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.guard import ModelGuard
 from tests.builders import MEMORY
 from tests.host import TRAINERS, tiny, train
@@ -43,7 +43,7 @@ def test_the_learning_team_alone_plays_the_live_networks(tmp_path, trainer, riva
 
 @both
 def test_a_transfer_is_not_judged_by_its_score(tmp_path, trainer, monkeypatch, caplog):
-    monkeypatch.setattr(guard, "PASSING_STEPS", 400)
+    monkeypatch.setattr(budgets, "GUARD_PASS", budgets.Budget(0, 400))
     duel(tmp_path, "v1", tiny(trainer, 800, top=RIVALRY, probe_steps=200))
     guards = set()
 

@@ -16,6 +16,7 @@ from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from mlagents_transfer.storage.onnx_source import OnnxSource
 from mlagents_transfer.training import ppo
 from mlagents_transfer.transfer import handover
+from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import MEMORY, frames_for, same, snapshot
 from tests.host import TRAINERS, files_of, tiny, train
 from tests.storage.test_onnx_source import UNITY_MODELS
@@ -26,8 +27,8 @@ WIDE = {"hidden_units": 64}
 
 @pytest.fixture(autouse=True)
 def short_phases(monkeypatch, caplog):
-    monkeypatch.setattr(handover, "ROUND_STEPS", 150)
-    monkeypatch.setattr(handover, "WARMING_STEPS", 400)
+    monkeypatch.setattr(budgets, "STUDENT_ROUND", budgets.Budget(0, 150))
+    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 400))
     caplog.set_level(logging.INFO)
 
 
@@ -82,7 +83,7 @@ def test_the_student_gets_the_skill_and_its_export_has_no_teacher_sensor(
 
 
 def test_the_teacher_plays_first_and_its_score_is_not_the_students(transfer, monkeypatch):
-    monkeypatch.setattr(handover, "LOOK_STEPS", 10_000)
+    monkeypatch.setattr(budgets, "STUDENT_LOOK", budgets.Budget(0, 10_000))
     taught = transfer(PPO, "camera,teacher/state", 900, train_policy=False)
     assert np.mean(taught.curves["Teacher/Cumulative Reward"]) > 0.55
     assert not taught.curves["Environment/Cumulative Reward"] and not taught.trainer.reward_buffer
@@ -211,7 +212,7 @@ def test_inference_cannot_teach(transfer):
     [(PPO, "3DBall", "state"), (SAC, "3DBall", "poses,teacher/state"), (PPO, "3DBallHard", "pose_start,pose_rest")],
 )
 def test_unitys_ball_models_teach_their_skill(unity, tmp_path, monkeypatch, trainer, model, sensors):
-    monkeypatch.setattr(handover, "ROUND_STEPS", 3000)
+    monkeypatch.setattr(budgets, "STUDENT_ROUND", budgets.Budget(0, 3000))
     config = tiny(trainer, 3000, WIDE, transfer_from=str(unity / "models" / f"{model}.onnx"))
     taught = train(tmp_path, "v1", config, sensors=sensors)
     assert score(taught.folder.export, "3dball", sensors.removesuffix(",teacher/state"), 20) > 75

@@ -12,7 +12,7 @@ from mlagents_transfer.networks.blueprint import PARTS, TARGETS
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
-from mlagents_transfer.transfer import surgery
+from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import EVERY_SWITCH, same
 from tests.host import TRAINERS, files_of, tiny, train
 
@@ -30,7 +30,7 @@ def source(trainer, tmp_path_factory):
 @pytest.fixture
 def transfer(trainer, source, tmp_path, monkeypatch, caplog):
     shutil.copytree(source.path.parent, tmp_path / "v1")
-    monkeypatch.setattr(surgery, "SETTLING_STEPS", 600)
+    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 600))
     caplog.set_level(logging.INFO)
 
     def run(sensors="more_state", steps=1700, run_id="v2", initialize_from="v1", flags=None, **hyperparameters):
@@ -70,7 +70,7 @@ def test_new_inputs_are_learnt_and_the_result_is_a_source_in_turn(transfer):
 
 
 def test_the_policy_rests_while_the_critic_settles(transfer, source, monkeypatch):
-    monkeypatch.setattr(surgery, "SETTLING_STEPS", 5000)
+    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 5000))
     carried = transfer()
     assert not same(carried.folder.newest().read("value"), source.newest().read("value"))
     np.testing.assert_allclose(

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.transfer.evaluation.estimate import Answer
 from mlagents_transfer.transfer.evaluation.evaluator import Basis, Evaluator, compare
@@ -17,7 +17,7 @@ from mlagents_transfer.transfer.handover import SHOWING, HandOver
 from mlagents_transfer.transfer.probe import Probe
 from mlagents_transfer.transfer.turns import SHOWING_SHARES, TRYING_SHARES, Turns
 from tests.builders import chunk_for, graph_for
-from tests.streams import GOOD, USELESS, Game, Stream, by_skill
+from tests.streams import GOOD, USELESS, Game, Stream, by_skill, chunk
 
 CORNERS = [
     Game(64, 500, "end"),
@@ -31,12 +31,6 @@ CORNERS = [
 ]
 GAMES = [*CORNERS, *(Game.drawn(np.random.default_rng(seed)) for seed in range(92))]
 HARMLESS = {Remedy.KEEP, Remedy.UNDECIDED}
-
-
-def chunk(episode, rewards, start=0, ended=True, actor=Actor.POLICY):
-    last = (np.arange(len(rewards)) == len(rewards) - 1) & ended
-    columns = {"reward": np.array(rewards, float), "terminal": last, "actor": np.full(len(rewards), actor)}
-    return Chunk(str(episode), episode, start, [], columns, ended)
 
 
 def evaluated(*chunks):

@@ -3,21 +3,17 @@
 import numpy as np
 import pytest
 import torch
-from mlagents_transfer.transfer.pace import Ledger, Record, Scorecard
 
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
+from mlagents_transfer.transfer.evaluation.record import Mark, Record
 from mlagents_transfer.transfer.foresight import Foresight
 from mlagents_transfer.transfer.guard import Guard, Remedy
 from mlagents_transfer.transfer.reward_units import prize_factor
 from tests.builders import chunk_for, graph_for
 
 LENGTH = 20
-
-
-def ledger(score, noise=0.1, episodes=100, seed=0):
-    scores = np.random.default_rng(seed).normal(score, noise, episodes)
-    return Ledger.of(np.column_stack([scores, np.ones(episodes), np.full(episodes, LENGTH)]))
 
 
 def episode(spec, number, score, actor=Actor.POLICY):
@@ -37,14 +33,16 @@ def judged(score, random=0.0, was=1.0, witness=None, noise=0.1, seed=0):
     """The remedy, and the random steps that it took."""
     graph, rng = graph_for(), np.random.default_rng(seed)
     spec = graph.blueprint.spec
-    record = None if was is None else Record(ledger(0, noise, seed=seed), ledger(was, noise, seed=seed + 1))
-    guard = Guard(graph, probe := Rollout(spec, 0, 1), record, witness)
+    record = None if was is None else Record(Mark(0, was), Mark(0, was), prize=0, had_skill=was > 0)
+    guard, evaluator = Guard(graph, probe := Rollout(spec, 0, 1), record, witness), Evaluator()
     for number in range(1000):
-        if guard.wants_random_play:
-            probe.add(episode(spec, number, rng.normal(random, noise), Actor.PROBE))
+        if guard.wants_random_play and number % 2:
+            probe.add(chunk := episode(spec, number, rng.normal(random, noise), Actor.PROBE))
         else:
-            guard.observe(episode(spec, number, rng.normal(score, noise)), Actor.POLICY)
-        if verdict := guard.verdict():
+            chunk = episode(spec, number, rng.normal(score, noise))
+        evaluator.observe(chunk)
+        guard.observe(chunk, Actor.POLICY)
+        if (verdict := guard.verdict(evaluator)) and verdict.remedy != Remedy.WAIT:
             return verdict.remedy, probe.steps
     raise AssertionError("no verdict")
 
@@ -65,7 +63,7 @@ def test_a_source_that_scores_as_it_did_costs_no_random_play():
         ({"score": -1, "witness": Witness(contradiction="opposite")}, Remedy.RELEARN),
         ({"score": 0, "witness": Witness()}, Remedy.DROP),
         ({"score": 1, "was": None}, Remedy.KEEP),
-        ({"score": -0.1, "was": None}, Remedy.DROP),
+        ({"score": -0.2, "was": None}, Remedy.DROP),
         ({"score": 0, "was": 0}, Remedy.RELEASE),
         ({"score": -1, "was": 0}, Remedy.DROP),
     ],
@@ -80,19 +78,8 @@ def test_noise_as_large_as_its_gain_hardly_ever_drops_a_good_source(was):
     assert remedies.count(Remedy.KEEP) >= 19
 
 
-def test_a_pace_is_the_mean_score_with_its_standard_error():
-    pace = Ledger.of(np.array([[1, 1, 0], [2, 1, 0], [6, 1, 0]])).pace()
-    assert (pace.value, pace.error) == pytest.approx((3, 14**0.5 / 3))
-
-
-def test_saved_play_and_live_play_give_the_same_pace():
-    spec, card = graph_for().blueprint.spec, Scorecard()
-    play = Rollout(spec, 0, 1)
-    for number in range(5):
-        card.note(chunk := episode(spec, number, number**2), Actor.POLICY)
-        play.add(chunk)
-    saved = Ledger.of_saved(play).pace()
-    assert (card.pace.value, card.pace.error) == pytest.approx((saved.value, saved.error))
+def test_a_source_that_cannot_be_told_from_random_play_is_kept():
+    assert judged(0, noise=0)[0] == judged(0, was=None)[0] == Remedy.UNDECIDED
 
 
 def test_a_model_that_expects_nothing_to_move_has_an_error_of_one():

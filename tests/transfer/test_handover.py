@@ -4,24 +4,25 @@ from collections import Counter
 import pytest
 
 from mlagents_transfer.experience.chunk import Actor
-from mlagents_transfer.transfer.handover import DONE, SHOWING, TRYING, WARMING, HandOver, Tally
+from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
+from mlagents_transfer.transfer.handover import DONE, SHOWING, TRYING, WARMING, HandOver
 from mlagents_transfer.transfer.turns import LONGEST_TURN, SHOWING_SHARES, TRYING_SHARES, Turns
+from tests.streams import chunk
 
 
 def play(error, student, teacher=1.0, steps=60_000, handover=None, finished=True):
     """`error` and `student`, the reward of a step, depend on the step. Gives the step at which each phase began."""
-    handover, began = handover or HandOver(), {}
-    handover.teacher_has_finished = finished
-    while handover.steps < steps:
-        began.setdefault(handover.phase, handover.steps)
-        handover.note_play(True, 20 * teacher, 0, 20)
-        if handover.phase != SHOWING:
-            handover.note_play(False, 40 * student(handover.steps), 0, 40)
-        handover.advance(100, error(handover.steps))
+    handover, began, evaluator = handover or HandOver(episodes_end=True), {}, Evaluator()
+    while handover.steps < steps and DONE not in began:
+        began.setdefault(handover.phase, number := handover.steps)
+        evaluator.observe(chunk(number, [teacher] * 20, ended=finished, actor=Actor.TEACHER))
+        for more in (1, 2) if handover.phase != SHOWING else ():
+            evaluator.observe(chunk(number + more, [student(handover.steps)] * 20, ended=finished))
+        handover.advance(100, error(handover.steps), evaluator)
     return began, handover
 
 
-@pytest.mark.parametrize("teacher", [1.0, -1.0, 0.0])
+@pytest.mark.parametrize("teacher", [1.0, -1.0])
 def test_a_quick_student_is_let_go_soon_whatever_the_rewards_sign(teacher):
     began, handover = play(lambda step: 0.02, lambda step: teacher, teacher)
     assert began[TRYING] < 500 and began[WARMING] < 3000 and began[DONE] < 5500 and handover.is_skilled
@@ -39,20 +40,19 @@ def test_a_student_that_is_stuck_is_let_go_without_an_anchor(error, student, tea
     assert 6000 < began[WARMING] < 12_000 and not handover.is_skilled
 
 
-def test_no_verdict_comes_before_the_teacher_has_played_a_whole_turn():
-    assert WARMING not in play(lambda step: 0.0, lambda step: 1.0, finished=False)[0]
+def test_no_verdict_comes_before_the_lessons_hold_whole_episodes():
+    assert WARMING not in play(lambda step: 0.0, lambda step: 1.0, steps=15_000, finished=False)[0]
 
 
-def test_a_restored_hand_over_goes_on_as_the_first():
-    curves = (lambda step: 0.4 * 0.5 ** (step / 2000), lambda step: min(step / 9000, 1))
-    first, second = play(*curves, steps=5100)[1], HandOver()
+def test_a_round_in_which_neither_scores_is_no_pass():
+    began, handover = play(lambda step: 0.2, lambda step: 0.0, teacher=0.0)
+    assert DONE in began and handover.standing is None and not handover.has_passed
+
+
+def test_a_hand_over_is_restored_whole():
+    first, second = play(lambda step: 0.4 * 0.5 ** (step / 2000), lambda step: step / 9000, steps=5100)[1], HandOver()
     second.restore(json.loads(json.dumps(first.state())))
-    assert play(*curves, handover=first) == play(*curves, handover=second)
-
-
-def test_a_rare_fall_shows_in_the_pace_though_it_hardly_moves_the_reward_of_a_step():
-    assert Tally(reward=300, endings=0, steps=3000).pace == 100
-    assert Tally(reward=296.7, endings=3, steps=3000).pace == pytest.approx(49.45)
+    assert first == second and first.phase == TRYING
 
 
 @pytest.mark.parametrize(("agents", "episode"), [(1, 30), (1, None), (12, 100), (40, None)])
@@ -68,7 +68,6 @@ def test_each_player_gets_its_share_in_whole_turns(agents, episode):
         assert now == before or step == 1 or step % (episode or LONGEST_TURN) == 0
         played.update(before := now)
     assert {actor: count / played.total() for actor, count in played.items()} == pytest.approx(TRYING_SHARES, abs=0.06)
-    assert turns.teacher_has_finished
 
 
 def test_a_student_that_scores_well_in_a_way_of_its_own_gets_no_anchor():

@@ -14,11 +14,11 @@ def test_a_fresh_run_probes_first_and_exactly_as_much_as_asked():
 def test_a_skilled_run_probes_later_and_a_little_at_a_time(agents, episode):
     probe, names = Probe(graph_for(), 3000, trickle=True), [str(agent) for agent in range(agents)]
     counts = []
-    while not probe.is_whole and len(counts) * agents < 60_000:
+    while not probe.is_whole and len(counts) * agents < 120_000:
         counts.append(len(probe.choose(names)))
         if episode and len(counts) % episode == 0:
             for name in names:
                 probe.end_episode(name)
     assert counts[0] == 0 and sum(counts) == 3000 and max(counts) <= max(1, agents // 4)
     if episode == 20:
-        assert sum(counts) / (agents * len(counts)) == pytest.approx(0.1, abs=0.02)
+        assert sum(counts) / (agents * len(counts)) == pytest.approx(0.05, abs=0.01)

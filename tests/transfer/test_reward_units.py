@@ -2,33 +2,30 @@ import numpy as np
 import pytest
 import torch
 
-from mlagents_transfer.experience.rollout import Rollout
-from mlagents_transfer.transfer.reward_units import RewardGauge, change_units
-from tests.builders import changed, chunk_for, graph_for, scramble, snapshot
+from mlagents_transfer.transfer.reward_units import change_units, paired_factor
+from tests.builders import changed, graph_for, scramble, snapshot
 from tests.host import TRAINERS
 
 
-def factor(old, new):
-    spec = graph_for().blueprint.spec
-    recent = Rollout(spec, 0, 10)
-    recent.add(chunk_for(spec, len(old), reward=np.array(old, np.float32)))
-    gauge = RewardGauge(recent)
-    gauge.note(np.array(new))
-    return gauge.factor()
+def paid(low, high, factor=1.0, seed=0):
+    """What a model expects, and what a game pays, for a stretch whose rewards run from `low` to `high`."""
+    expected = np.linspace(low, high, 1000)
+    return np.stack([expected, factor * (expected + np.random.default_rng(seed).normal(0, 0.1, 1000))])
+
+
+@pytest.mark.parametrize("factor", [0.01, 1, 3, 100])
+@pytest.mark.parametrize("fastest", [3, 5], ids=["an episode's opening", "all of it"])
+def test_the_factor_does_not_hang_on_which_part_of_an_episode_was_played(factor, fastest):
+    assert paired_factor(paid(0, 5), paid(0, fastest, factor, seed=1)) == pytest.approx(factor, rel=0.03)
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "expected"),
-    [
-        ([0.1] * 50, [10] * 50, 100),
-        ([1, -1, 0] * 50, [-0.01, 0.01, 0] * 50, 0.01),
-        ([0.1] * 50, [0.13] * 50, None),
-        ([1] * 6 + [0] * 500, [1] * 14 + [0] * 500, None),  # chance
-        ([0.1] * 50, [0] * 50, None),
-    ],
+    "new",
+    [paid(0, 5, -1), paid(0, 5)[:, :3], np.stack([paid(0, 5)[0], np.full(1000, 9.0)]), paid(0, 0.5, 3)],
+    ids=["opposite", "too few", "paid for something else", "only the small ones were met"],
 )
-def test_the_factor(old, new, expected):
-    assert factor(old, new) == (expected and pytest.approx(expected))
+def test_no_factor_is_claimed_without_evidence(new):
+    assert paired_factor(paid(0, 5), new) is None
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)

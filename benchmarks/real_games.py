@@ -1,0 +1,30 @@
+"""Transfers beside a plain resume and a fresh start, on games that nobody here wrote. Nothing is timed."""
+
+import argparse
+
+from benchmarks.common import parse_arguments, print_table
+from benchmarks.jobs import measure_all
+from benchmarks.real_cases import ARMS, CASES
+from benchmarks.real_picture import draw
+from benchmarks.real_runs import real
+from benchmarks.real_tables import TABLES, Runs
+
+
+def main() -> None:
+    def add(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--jobs", type=int, default=1)
+
+    options = parse_arguments(__doc__, "real_games", add)
+    cases = [(*case, arm) for case, arms in CASES.items() for arm in arms.split()]
+    found = {}
+    for is_fresh in (True, False):  # the fresh starts leave the sources
+        some = [case for case in cases if (ARMS[case[-1]].source is None) == is_fresh]
+        found.update(measure_all(real, some, options, options.jobs))
+    runs = Runs(found)
+    for table in TABLES:
+        print_table(*table(runs))
+    draw(runs).savefig(options.results_dir / "real_games.png", dpi=110)
+
+
+if __name__ == "__main__":
+    main()
