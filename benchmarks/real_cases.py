@@ -61,8 +61,8 @@ ARMS = {
     "align_shuffled": Arm("shuffled_state", "fresh", stops_at_goal=True),
     "fresh_poses": Arm("poses:stack=3:name=Poses", stops_at_goal=True),
     "align_poses": Arm("poses:stack=3:name=Poses", "fresh", stops_at_goal=True),
-    "useless": Arm(source="fresh", source_task="doom_health"),
-    "fresh_camera": Arm(CAMERA, length=6, stops_at_goal=True),
+    "useless": Arm(source="fresh", source_task="doom_health", stops_at_goal=True),
+    "fresh_camera": Arm(CAMERA, length=3, stops_at_goal=True),
     "teacher_camera": Arm(f"{CAMERA},teacher/state", "fresh", stops_at_goal=True),
 }
 

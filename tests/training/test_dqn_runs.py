@@ -147,7 +147,8 @@ def test_surgery_keeps_the_choices_while_the_value_settles(tmp_path, source, act
 
 
 def test_after_a_changed_switch_the_policy_is_kept_and_anchored_and_the_value_is_new(tmp_path, source, monkeypatch):
-    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 100))
+    for budget in ("WARM_UP", "REWARD_GAUGE"):
+        monkeypatch.setattr(budgets, budget, budgets.Budget(0, 100))
     new = carried(tmp_path, source, DQN, use_distributional=True)
     assert new.trainer.run.plan.unfit == {"value": "use_distributional changed from false to true"}
     assert "policy" in new.trainer.run.plan.loaded and new.curves["Losses/Anchor Loss"]

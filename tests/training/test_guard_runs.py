@@ -15,7 +15,7 @@ from tests.host import TRAINERS, train
 
 PPO, SAC = TRAINERS
 POLE = Agent("pole", "state")
-OPPOSITE, REORDERED = POLE.but(rules=Rules(reward_scale=-1)), POLE.but(sensors="state:keep=2+3+0+1")
+OPPOSITE, REORDERED = POLE.but(rules=Rules(reward_scale=-1)), POLE.but(sensors="state:keep=1+0+3+2")
 SKILLED = 16  # of 20. Random play scores about 1.
 
 

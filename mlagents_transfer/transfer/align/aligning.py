@@ -194,7 +194,8 @@ class Aligning(Method):
             own = evaluator.play(Actor.POLICY, since=since)
             both = compare(own, evaluator.play(Actor.PROBE))
             share, beats_random = self._share_of(both, fitter.reward_factor), both.answer() == Answer.BETTER
-            has_scored = beats_random or compare(own).is_whole or not self.goes_by_score
+            has_mark = self._source_record is not None and self._source_record.had_skill
+            has_scored = beats_random or compare(own).is_whole or not has_mark
             is_short = share.value + (1 if share.error < SURE_ERROR else 3) * share.error < GOOD
             if has_scored and (is_short or wanted >= budgets.ALIGN_SURE.steps(evaluator.agents)):
                 break
