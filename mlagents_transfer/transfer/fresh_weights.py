@@ -15,7 +15,7 @@ from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.value import TwinQ
 from mlagents_transfer.objectives.anchor import anchor_loss
 
-CLOSE_ENOUGH = 0.1  # KL divergence on held-out play. A closer copy would take on the old weights' stiffness too.
+CLOSE_ENOUGH = 0.05  # KL divergence on held-out play. A closer copy would take on the old weights' stiffness too.
 FARTHEST = 1.0  # times the difference between two steps of the play
 RATE, BATCH, HELD_OUT = 1e-3, 128, 512
 UPDATES_PER_LOOK, MOST_LOOKS, CRITIC_UPDATES = 20, 40, 200
