@@ -27,13 +27,13 @@ class Scorer:
     def __init__(self, task: Task, sensors: str) -> None:
         shipped = ",".join(each for each in sensors.split(",") if not each.startswith("teacher/"))
         rules = replace(task.rules, max_step=ENDLESS_DECISIONS) if task.rules.endless else task.rules
-        self._world = World(task.game, shipped, task.episodes, SCORING_SEED, rules=rules)
+        self.world = World(task.game, shipped, task.episodes, SCORING_SEED, rules=rules)
 
     def __call__(self, model: Path | bytes, rounds: int = 1) -> float:
         return self._mean(OnnxPolicy(model), rounds)
 
     def at_random(self) -> float:
-        rng, actions, agents = np.random.default_rng(0), self._world.spec.actions, self._world.game.agents
+        rng, actions, agents = np.random.default_rng(0), self.world.spec.actions, self.world.game.agents
         allowed = np.ones((agents, actions.options), bool)
         return self._mean(
             lambda *_: (rng.uniform(-1, 1, (agents, actions.continuous)), actions.random_choices(allowed, rng)), 1
@@ -42,8 +42,8 @@ class Scorer:
     def _mean(self, act: Act, rounds: int) -> float:
         scores = []
         for _ in range(rounds):
-            self._world.reset(self._world.everyone)
-            scores.append(play_episodes(self._world, act))
+            self.world.reset(self.world.everyone)
+            scores.append(play_episodes(self.world, act))
         return float(np.mean(scores))
 
 
@@ -92,5 +92,7 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
             kept = source_folder(results, name, trainer, arm_name, seed)
             shutil.copytree(parts, kept / ended.folder.path.name / parts.name, dirs_exist_ok=True)
             (kept / "score.txt").write_text(str(found["source"]))
+    for each in (world, score.world):
+        each.game.close()
     run = ended.trainer.run
     return {**found, "method": run.plan.method, "factor": getattr(run.method, "reward_factor", None)}

@@ -37,6 +37,10 @@ class DoomGame(Game):
         self._state, self._change = np.zeros((2, self.agents, len(VARIABLES) + 3 * TARGETS))
         self._screens = [np.zeros(0)] * self.agents
 
+    def close(self) -> None:
+        for engine in self._engines:
+            engine.close()
+
     def reset(self, who: np.ndarray) -> None:
         for agent in who:
             self._engines[agent].new_episode()

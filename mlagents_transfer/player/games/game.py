@@ -69,6 +69,9 @@ class Game(ABC):
     @abstractmethod
     def scene(self, who: np.ndarray) -> Scene: ...
 
+    def close(self) -> None:  # noqa: B027
+        """Ends any process that the game has started. They also end with this one."""
+
     def screens(self, who: np.ndarray) -> list[np.ndarray]:
         """What the game itself draws, each [height, width, 3]."""
         raise Refusal(f"{self.behavior} draws no screen of its own. Use the sensor `camera`.")
