@@ -76,6 +76,8 @@ class Renewal:
         if fresh is not None:
             optimizer.take_weights({name: part.state_dict() for name, part in fresh.parts.items() if name != "entropy"})
         optimizer.explore_again()
-        optimizer.anchor, optimizer.starts_skilled, self.is_done = None, False, True
+        if optimizer.anchor is not None:  # without it, the first hasty updates can cost the copy half of its score
+            optimizer.anchor.move_up()
+        optimizer.starts_skilled, self.is_done = False, True
         self._play = Rollout(blueprint.spec, blueprint.sizes.memory_size, 1)
         return "it explores again" + ", with its skill copied into fresh weights" * (fresh is not None)

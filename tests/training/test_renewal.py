@@ -14,7 +14,7 @@ from mlagents_transfer.training.renewal import Renewal
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.method import Method
 from mlagents_transfer.transfer.probe import Probe
-from tests.builders import changed, chunk_for, optimizer_for, snapshot
+from tests.builders import changed, chunk_for, optimizer_for, same, snapshot
 from tests.host import tiny, train
 
 PPO, BLIND = "ppo_transfer", "more_state:keep=0-7:name=Ball"
@@ -45,7 +45,9 @@ def actions_of(model, sensors):
 
 def test_inputs_that_matter_renew_the_agent_once_and_it_keeps_its_skill(transfer, source, caplog):
     run = transfer(TARGET, flags={"until": lambda each: each.run.renewal.is_done}).trainer.run
-    assert run.optimizer.anchor is None and run.graph.encoder.skip.weight.all()
+    assert run.graph.encoder.skip.weight.all() and same(
+        run.optimizer.anchor.policy.state_dict(), run.graph.policy.state_dict()
+    )
     before, after = (
         score(source.export, "ball_target", BLIND, 200),
         score(export_onnx(run.graph), "ball_target", TARGET, 200),
