@@ -12,6 +12,7 @@ from benchmarks.in_process import train
 from benchmarks.real_cases import ARMS, TASKS, Arm, Task
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.cli.scores import SCORING_SEED
+from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.scoring import Act, play_episodes
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx_export import export_onnx
@@ -85,7 +86,11 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
         world = World(
             task.game, sensors, arm.agents, own_seed, rules=replace(task.rules, reward_scale=arm.reward_scale)
         )
-        ended = train(Path(folder), "run", config, world=world, seed=own_seed, until=is_done, **flags)
+        try:
+            ended = train(Path(folder), "run", config, world=world, seed=own_seed, until=is_done, **flags)
+        except Refusal:  # it counts as a run that never had its goal
+            last = {"steps": [round(arm.length * steps)], "scores": [-np.inf], "is_export": [False]}
+            return {**last, "method": "refused", "factor": None}
         if arm.source is None and not arm.stops_at_goal:
             parts = next(iter(ended.folder.checkpoints().values()))
             found.update(source=score(parts.with_suffix(".onnx"), SOURCE_ROUNDS), random=score.at_random())
