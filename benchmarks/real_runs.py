@@ -13,7 +13,7 @@ from benchmarks.real_cases import ARMS, TASKS, Arm, Task
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.cli.scores import SCORING_SEED
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.player.scoring import Act, play_episodes
+from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
@@ -31,20 +31,10 @@ class Scorer:
         self.world = World(task.game, shipped, task.episodes, SCORING_SEED, rules=rules)
 
     def __call__(self, model: Path | bytes, rounds: int = 1) -> float:
-        return self._mean(OnnxPolicy(model), rounds)
-
-    def at_random(self) -> float:
-        rng, actions, agents = np.random.default_rng(0), self.world.spec.actions, self.world.game.agents
-        allowed = np.ones((agents, actions.options), bool)
-        return self._mean(
-            lambda *_: (rng.uniform(-1, 1, (agents, actions.continuous)), actions.random_choices(allowed, rng)), 1
-        )
-
-    def _mean(self, act: Act, rounds: int) -> float:
-        scores = []
+        policy, scores = OnnxPolicy(model), []
         for _ in range(rounds):
             self.world.reset(self.world.everyone)
-            scores.append(play_episodes(self.world, act))
+            scores.append(play_episodes(self.world, policy))
         return float(np.mean(scores))
 
 
@@ -93,7 +83,7 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
             return {**last, "method": "refused", "factor": None}
         if arm.source is None and not arm.stops_at_goal:
             parts = next(iter(ended.folder.checkpoints().values()))
-            found.update(source=score(parts.with_suffix(".onnx"), SOURCE_ROUNDS), random=score.at_random())
+            found["source"] = score(parts.with_suffix(".onnx"), SOURCE_ROUNDS)
             kept = source_folder(results, name, trainer, arm_name, seed)
             shutil.copytree(parts, kept / ended.folder.path.name / parts.name, dirs_exist_ok=True)
             (kept / "score.txt").write_text(str(found["source"]))

@@ -52,11 +52,9 @@ def compare(*plays: Play, prize: float = 0.0) -> Comparison:
         return Comparison(Basis.RATE, [play.by_rate(prize) for play in plays], is_tie)
     # A play with whole episodes knows every age. Players that take turns on a lone agent have no ages in common.
     ages = [np.flatnonzero(np.bincount(play.age)) for play in plays if not play.has_whole_episodes]
-    common = np.flatnonzero(np.bincount(np.concatenate(ages)) == len(ages))
-    if 2 * len(common) >= min(map(len, ages)):
-        plays = tuple(
-            play.where(np.bincount(common, minlength=budgets.LONGEST_EPISODE)[play.age] > 0) for play in plays
-        )
+    is_common = np.bincount(np.concatenate(ages), minlength=budgets.LONGEST_EPISODE) == len(ages)
+    if 2 * is_common.sum() >= min(map(len, ages)):
+        plays = tuple(play.where(is_common[play.age]) for play in plays)
     return Comparison(Basis.STRETCH, [play.by_rate(prize) for play in plays], is_tie)
 
 
