@@ -24,9 +24,10 @@ setup(
         "mlagents>=1.1.0,<=1.2.0.dev0",  # 1.2.0.dev0 is the host's development branch
         "torch>=2.1.1,<2.9",  # 2.9's default ONNX exporter breaks the host
         "setuptools<81",  # the host imports pkg_resources
-        "safetensors>=0.4",
+        "safetensors>=0.4.5",
         "onnxruntime>=1.16,<1.24",
         "psutil>=6.0",
+        "filelock>=3.4",
     ],
     extras_require={
         "plots": PLOTS,

@@ -21,7 +21,6 @@ from mlagents.trainers.trainer import TrainerFactory
 from mlagents.trainers.trainer_controller import TrainerController
 from mlagents.trainers.training_status import GlobalTrainingStatus
 from mlagents_envs.communicator import Communicator
-from mlagents_envs.environment import UnityEnvironment
 from mlagents_envs.side_channel.environment_parameters_channel import EnvironmentParametersChannel
 
 from mlagents_transfer import plugin
@@ -32,6 +31,7 @@ from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.training import launch
 from mlagents_transfer.training.ending import ending
+from mlagents_transfer.training.environment import GameEnvironment, stated_channels
 from mlagents_transfer.training.trainer import TransferTrainer
 
 register_trainer_plugins()
@@ -67,9 +67,9 @@ class _DirectLine(Communicator):
 
 
 def connect(
-    academy: Player, side_channels: Sequence[Any] = (), between_steps: Callable[[], None] = lambda: None
-) -> UnityEnvironment:
-    class Environment(UnityEnvironment):
+    academy: Player, side_channels: Sequence[Any] = (), between_steps: Callable[[], None] = lambda: None, **given: Any
+) -> GameEnvironment:
+    class Environment(GameEnvironment):
         @staticmethod
         def _get_communicator(*_: Any) -> Communicator:
             return _DirectLine(academy, between_steps)
@@ -78,7 +78,7 @@ def connect(
             if action:  # as mlagents-learn's own worker does for a message of `done` records alone
                 super().set_actions(behavior_name, action)
 
-    return Environment(side_channels=list(side_channels))
+    return Environment(side_channels=list(side_channels), **given)
 
 
 @dataclass
@@ -131,9 +131,8 @@ def train(
     training = not checkpoints.inference
     factory = TrainerFactory(options.behaviors, checkpoints.write_path, training, checkpoints.resume, seed, lessons)
     controller = TrainerController(factory, checkpoints.write_path, run_id, lessons, training, seed)
-    manager = SimpleEnvManager(
-        connect(player or Academy(world, seed, irregular), [channel], press_ctrl_c_when_done), channel
-    )
+    academy, stated = player or Academy(world, seed, irregular), stated_channels(options)
+    manager = SimpleEnvManager(connect(academy, [channel], press_ctrl_c_when_done, channels_last=stated), channel)
     try:
         controller.start_learning(manager)
     finally:
@@ -141,7 +140,7 @@ def train(
         manager.close()
         has_failed = ending.settle()
     behavior = world.game.behavior
-    folder = BehaviorFolder(Path(results, run_id, behavior))
+    folder = BehaviorFolder(Path(results, run_id, behavior), behavior)
     return Trained(_unwrapped(controller.trainers[behavior]), folder, curves.values, has_failed)
 
 

@@ -1,7 +1,8 @@
 """The error for a mistake that the user can mend."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from mlagents.trainers.exception import TrainerConfigError
 
@@ -16,6 +17,34 @@ class Refusal(TrainerConfigError, SystemExit):
     def __init__(self, message: str) -> None:
         super().__init__(message)
         self.code = f"[ERROR] {message}"
+
+    def reworded(self, message: str) -> "Refusal":
+        self.args, self.code = (message,), f"[ERROR] {message}"
+        return self
+
+
+class Faults:
+    """Gathers refusals, so that one try shows all that is wrong."""
+
+    def __init__(self) -> None:
+        self.found: list[Refusal] = []
+
+    def add(self, message: str) -> None:
+        self.found.append(Refusal(message))
+
+    @contextmanager
+    def gathered(self) -> Iterator[None]:
+        try:
+            yield
+        except Refusal as refusal:
+            self.found.append(refusal)
+
+    def refuse(self) -> None:
+        """The last one gives its class, which may decide the advice that follows."""
+        if len(messages := dict.fromkeys(map(str, self.found))) > 1:
+            raise self.found[-1].reworded("\n".join(messages))
+        if messages:
+            raise self.found[0]
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

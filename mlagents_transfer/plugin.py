@@ -1,17 +1,21 @@
 """The entry points that mlagents-learn loads."""
 
+import sys
 from pathlib import Path
 
 from mlagents.trainers.settings import RunOptions
 from mlagents.trainers.stats import StatsWriter
 
+from mlagents_transfer.errors import Refusal
 from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.training import host_errors, launch
 from mlagents_transfer.training.dqn import DQNTransferTrainer
-from mlagents_transfer.training.ending import ending
+from mlagents_transfer.training.ending import ending, exit_at_once
+from mlagents_transfer.training.environment import connect_through_ours
 from mlagents_transfer.training.interrupts import look_after_workers
 from mlagents_transfer.training.lessons import LessonCarrier
 from mlagents_transfer.training.ppo import PPOTransferTrainer
+from mlagents_transfer.training.run_lock import run_lock
 from mlagents_transfer.training.sac import SACTransferTrainer
 from mlagents_transfer.training.trainer import TransferTrainer
 from mlagents_transfer.training.typed_config import read_config
@@ -27,8 +31,22 @@ def trainer_types() -> tuple[dict[str, type], dict[str, type]]:
 
 def stats_writers(options: RunOptions) -> list[StatsWriter]:
     """The only hook that is shown the command line and the curriculum."""
+    run, every = Path(options.checkpoint_settings.write_path), [options.default_settings, *options.behaviors.values()]
+    is_ours = any(each and isinstance(each.hyperparameters, TransferSettings) for each in every)
+    if is_ours:
+        _claim(run)
     launch.remember(options, read_config())
-    every = [options.default_settings, *options.behaviors.values()]
-    if any(each and isinstance(each.hyperparameters, TransferSettings) for each in every):
+    watcher = ending.watch(run)
+    if is_ours:
+        launch.keep_source(options)
+        connect_through_ours(options)
         look_after_workers()
-    return [LessonCarrier(options), ending.watch(Path(options.checkpoint_settings.write_path))]
+    return [LessonCarrier(options), watcher]
+
+
+def _claim(run: Path) -> None:
+    try:
+        run_lock.take(run)
+    except Refusal as refusal:  # the host would swallow it, start the game, and overwrite the other run's logs
+        print(refusal.code, file=sys.stderr)
+        exit_at_once()

@@ -68,6 +68,7 @@ class TransferSettings(HyperparamSettings):
     action_map: AsTyped = _setting(None, converters.action_map)
     carry_lesson: AsTyped = _setting(True, flag)
     probe_steps: AsTyped = _setting(None, whole(0))
+    channels_last: AsTyped = _setting(None, flag)
 
     load_encoder: AsTyped = _setting(None, flag)
     load_action: AsTyped = _setting(None, flag)

@@ -37,6 +37,11 @@ class Sensor:
         return _KINDS[len(self.shape)]
 
     @property
+    def is_grid(self) -> bool:
+        """A grid sensor has a camera's shape, but its channels are tags, and its cells are no pixels."""
+        return self.kind == "camera" and bool(re.search("OneHot|GridSensor", self.name))
+
+    @property
     def size(self) -> int:
         return math.prod(self.shape)
 
@@ -114,6 +119,10 @@ class Actions:
     def from_json(data: dict[str, Any]) -> Actions:
         return Actions(data["continuous"], tuple(data["branches"]))
 
+    @staticmethod
+    def from_host(spec: ActionSpec) -> Actions:
+        return Actions(int(spec.continuous_size), tuple(map(int, spec.discrete_branches)))
+
     def __str__(self) -> str:
         continuous = [f"{self.continuous} continuous"] if self.continuous else []
         discrete = [f"discrete branches {list(self.branches)}"] if self.branches else []
@@ -128,15 +137,22 @@ class AgentSpec:
     @staticmethod
     def from_host(behavior: BehaviorSpec) -> AgentSpec:
         sensors = tuple(map(Sensor.from_host, behavior.observation_specs))
-        host_actions = behavior.action_spec
-        actions = Actions(int(host_actions.continuous_size), tuple(map(int, host_actions.discrete_branches)))
-        if not sensors:
+        actions = Actions.from_host(behavior.action_spec)
+        if not any(sensor.size for sensor in sensors):
             raise Refusal("The agent has no sensors. Give it a Space Size in Behavior Parameters, or a sensor.")
         if not actions.continuous and not actions.branches:
             raise Refusal("The agent has no actions. Give it some in Behavior Parameters.")
         for sensor in sensors:
             if len(sensor.shape) not in _KINDS:
                 raise Refusal(f"The sensor {sensor} has {len(sensor.shape)} dimensions. Give it one, two or three.")
+            if not sensor.size and sensor.kind != "vector":
+                raise Refusal(
+                    f"The sensor {sensor} is empty. Give it a size (a grid sensor needs a tag), or remove it."
+                )
+        if 0 in actions.branches:
+            raise Refusal(
+                f"Branch {actions.branches.index(0)} of the actions has size 0. Give it a size, or remove it."
+            )
         return AgentSpec(sensors, actions)
 
     @staticmethod

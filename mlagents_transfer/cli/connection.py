@@ -16,8 +16,10 @@ from mlagents_transfer.cli.command import at_least
 from mlagents_transfer.cli.learn import free_port, last_words, player_build
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import World
+from mlagents_transfer.training.environment import connect_through_ours
 
-_HOSTS_OWN = ("env", "base_port", "timeout_wait", "time_scale", "seed")
+ENGINE_SETTINGS = ("time_scale", "capture_frame_rate", "target_frame_rate", "width", "height", "quality_level")
+_HOSTS_OWN = ("env", "base_port", "timeout_wait", "seed", *ENGINE_SETTINGS)
 
 
 def add_game_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +29,9 @@ def add_game_arguments(parser: argparse.ArgumentParser) -> None:
     where.add_argument("--game", help="one of our player's, such as 3dball or gym:Hopper-v5")
     group.add_argument("--sensors", help="for --game (docs/player.md)")
     group.add_argument("--no-graphics", action="store_true", help="runs a build without rendering")
-    group.add_argument("--time-scale", type=float, help="default: 20")
+    group.add_argument("--time-scale", type=float, help="default: as in training")
+    for key in ENGINE_SETTINGS[1:]:
+        group.add_argument(f"--{key.replace('_', '-')}", type=int, help="default: as in training")
     group.add_argument("--base-port", type=at_least(1), help="a build's (default: any that is free)")
     group.add_argument("--timeout-wait", type=at_least(1), help="seconds to wait for the game (default: 60)")
     group.add_argument("--seed", type=at_least(0), default=0, help="default: %(default)s")
@@ -68,6 +72,7 @@ def host_flags(options: argparse.Namespace) -> Iterator[list[str]]:
 def environment_factory(options: RunOptions) -> Callable[[int, list[SideChannel]], UnityEnvironment]:
     game, engine, logs = options.env_settings, options.engine_settings, Path(options.checkpoint_settings.run_logs_dir)
     logs.mkdir(parents=True, exist_ok=True)
+    connect_through_ours(options)
     return create_environment_factory(
         env_path=game.env_path,
         no_graphics=engine.no_graphics,

@@ -1,5 +1,7 @@
 """mlagents-transfer doctor. It has to run where nothing else does, so it needs only Python 3.9's own library."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import re
@@ -19,13 +21,14 @@ PYTHONS = (3, 10, 1), (3, 10, 12)
 PACKAGES = {
     "mlagents": ("1.1.0", "1.3", "this plugin is written for these versions"),
     "torch": ("2.1.1", "2.9", "from 2.9 on, ML-Agents cannot export a model"),
-    "numpy": ("1.23.5", "1.24", "ML-Agents uses names that 1.24 removed"),
+    "numpy": ("1.23.5", "1.24", "ML-Agents asks for this range"),
     "protobuf": ("3.6", "3.21", "later versions cannot read ML-Agents' messages"),
     "setuptools": ("0", "81", "ML-Agents imports pkg_resources"),
     "onnx": ("1.15", "1.16", "ML-Agents asks for this one"),
     "onnxruntime": ("1.16", "1.24", "it runs teachers and checks exports"),
-    "safetensors": ("0.4", "", "checkpoints are written with it"),
+    "safetensors": ("0.4.5", "", "checkpoints are written with it"),
 }
+HOSTS_OWN = ("numpy", "protobuf", "onnx")  # whose bounds the installed ML-Agents states, as its next version's differ
 REINSTALL = "in the project's folder, or with the wheel or git URL in place of the dot"
 TRIAL_SECONDS = 300
 
@@ -74,8 +77,23 @@ def _numbers(version: str) -> list[int]:
     return [int(each) for each in re.findall(r"\d+", version)[:3]]
 
 
+def _hosts_bounds(name: str) -> tuple[str, str] | None:
+    """None where ML-Agents is missing, or states them in a form that it never has."""
+    try:
+        lines = [line for host in ("mlagents", "mlagents-envs") for line in metadata.requires(host) or ()]
+    except metadata.PackageNotFoundError:
+        return None
+    stated = " ".join(line for line in lines if re.match(rf"{name}(?![\w-])", line))
+    if not stated or re.search(r"<=|~=|!=", stated):
+        return None
+    exact = map(_numbers, re.findall(r"==([\d.]+)", stated))
+    beyond = re.findall(r"<([\d.]+)", stated) + [f"{each[0]}.{each[1] + 1}" for each in exact]
+    return max(re.findall(r"[>=]=([\d.]+)", stated), key=_numbers, default="0"), min(beyond, key=_numbers, default="")
+
+
 def _package(name: str) -> Finding:
     lowest, beyond, reason = PACKAGES[name]
+    lowest, beyond = (name in HOSTS_OWN and _hosts_bounds(name)) or (lowest, beyond)
     bounds = [f">={lowest}"] * (lowest != "0") + [f"<{beyond}"] * bool(beyond)
     fix = _pip(f'"{name}{",".join(bounds)}"')
     try:

@@ -16,13 +16,14 @@ from mlagents_envs.side_channel.engine_configuration_channel import EngineConfig
 from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 
 from mlagents_transfer.cli.command import add_results_dir, at_least, figure
-from mlagents_transfer.cli.connection import add_game_arguments, environment_factory, host_flags
+from mlagents_transfer.cli.connection import ENGINE_SETTINGS, add_game_arguments, environment_factory, host_flags
 from mlagents_transfer.cli.model_player import ModelPlayer
 from mlagents_transfer.cli.report import Report
 from mlagents_transfer.cli.statistics import CONFIDENCE, estimate, mean
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.host_logs import engine_settings
 from mlagents_transfer.storage.locate import behavior_of, existing_source, export_of, locate_all
 from mlagents_transfer.storage.onnx_source import NoModel, OnnxSource
 
@@ -80,11 +81,14 @@ class Tally:
 
 def run(options: argparse.Namespace) -> Report:
     logging_util.set_log_level(logging_util.WARNING)  # with none set, the host lets a build print to our stdout
-    model, name = _model(options)
+    model, name, trained_with = _model(options)
+    for key in ENGINE_SETTINGS:
+        if getattr(options, key) is None:
+            setattr(options, key, trained_with.get(key))
     tally, was_stopped = Tally(options.episodes, options.max_decisions), True
     with host_flags(options) as flags:
         host, engine, stats = parse_command_line(flags), EngineConfigurationChannel(), StatsSideChannel()
-        engine.set_configuration_parameters(time_scale=host.engine_settings.time_scale, target_frame_rate=-1)
+        engine.set_configuration_parameters(**{key: getattr(host.engine_settings, key) for key in ENGINE_SETTINGS})
         if not host.env_settings.env_path:
             print("Press Play in the Unity Editor.", flush=True)
         with (
@@ -98,7 +102,8 @@ def run(options: argparse.Namespace) -> Report:
     return _report(model, tally, options.deterministic, was_stopped)
 
 
-def _model(options: argparse.Namespace) -> tuple[OnnxSource, str]:
+def _model(options: argparse.Namespace) -> tuple[OnnxSource, str, dict[str, str]]:
+    """With its behaviour, and the engine settings of the run that it lies in."""
     path = existing_source(options.model, options.results_dir)
     try:
         sources = [OnnxSource(path)] if path.suffix == ".onnx" else locate_all(options.model, options.results_dir)
@@ -109,7 +114,7 @@ def _model(options: argparse.Namespace) -> tuple[OnnxSource, str]:
         model = OnnxSource(export_of(source)) if isinstance(source, Checkpoint) else source
     except NoModel as fault:
         raise Refusal(f"{fault.path} cannot be played: {fault.why}. Name a model that mlagents-learn made.") from None
-    return model, options.behavior or behavior_of(source)
+    return model, options.behavior or behavior_of(source), engine_settings(source)
 
 
 def play(

@@ -1,6 +1,7 @@
 """mlagents-transfer init"""
 
 import argparse
+import copy
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import attr
 import yaml
 from mlagents.plugins.trainer_type import register_trainer_plugins
+from mlagents.trainers.exception import TrainerConfigError
 from mlagents.trainers.settings import RunOptions, TrainerSettings
 
 from mlagents_transfer import plugin
@@ -15,10 +17,14 @@ from mlagents_transfer.cli.command import writing
 from mlagents_transfer.cli.conversion import legible, with_trainers
 from mlagents_transfer.cli.learn import shipped_file
 from mlagents_transfer.cli.report import Report
-from mlagents_transfer.errors import Refusal
+from mlagents_transfer.errors import Faults, Refusal
 from mlagents_transfer.paths import find_path, tidied
+from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.storage import atomic
-from mlagents_transfer.training.host_errors import unreadable_config
+from mlagents_transfer.training import typed_config
+from mlagents_transfer.training.configuration import demo_paths
+from mlagents_transfer.training.demonstrations import demo_files
+from mlagents_transfer.training.host_errors import unreadable_config, wrong_layout
 from mlagents_transfer.training.retry import for_the_shell
 
 OURS = {trainer.name.removesuffix("_transfer"): trainer.name for trainer in plugin.TRAINERS}
@@ -69,9 +75,11 @@ def convert(file: Path) -> tuple[bytes, list[str]]:
         content = file.read_bytes()
         # The host takes no UTF-16, and on Windows no BOM. Bytes of a code page pass through as they are.
         text = content.decode(json.detect_encoding(content), "surrogateescape")
-        before = _behaviors(text)
+        if fault := wrong_layout(yaml.safe_load(legible(text))):
+            raise Refusal(f"{file} {fault}")
+        before = _behaviors(file, text)
         converted = with_trainers(text, FOR_STOCK)
-        after = _behaviors(converted)
+        after = _behaviors(file, converted)
     except Refusal:
         raise
     except Exception as error:  # the host raises all kinds
@@ -79,24 +87,42 @@ def convert(file: Path) -> tuple[bytes, list[str]]:
             f"{file} is not converted. {unreadable_config(error, lambda: yaml.safe_load(legible(text)))}"
         ) from None
     if converted == text:
-        found = ", ".join(sorted({each.trainer_type for each in before.values()})) or "no behaviour"
-        raise Refusal(
-            f"{file} has no {' or '.join(FOR_STOCK)} to convert, but {found}. Use it as it is, or run `init` alone."
-        )
+        found = ", ".join(sorted({each.trainer_type for each in before.values()}))
+        advice = f"but {found}. Use it as it is, or run" if found else "and no behaviour at all. Run"
+        raise Refusal(f"{file} has no {' or '.join(FOR_STOCK)} to convert, {advice} `init` alone.")
     notes = [f"{name}: {note}" for name in after for note in _differences(before[name], after[name])]
+    notes += [f"{name}: {note}" for name, settings in after.items() for note in _missing_demonstrations(settings)]
     return converted.encode(errors="surrogateescape"), notes
 
 
-def _behaviors(text: str) -> dict[str, TrainerSettings]:
-    """As mlagents-learn reads them."""
+def _behaviors(file: Path, text: str) -> dict[str, TrainerSettings]:
+    """As mlagents-learn reads them, and after the checks that our trainers make."""
     config = yaml.safe_load(legible(text))
-    if not isinstance(config, dict):
-        raise ValueError("it has no `behaviors` and no `default_settings`.")
+    for key in config.keys() - attr.fields_dict(RunOptions):  # the host checks this only from its command line
+        raise TrainerConfigError(f"The option {key} was specified in your YAML file, but is invalid.")
     register_trainer_plugins()
     TrainerSettings.default_override = None
-    options = RunOptions.from_dict(config)
+    options = RunOptions.from_dict(copy.deepcopy(config))
     defaults = {"default_settings": options.default_settings} if options.default_settings else {}
-    return {**defaults, **options.behaviors}
+    every, faults = {**defaults, **options.behaviors}, Faults()
+    for name, settings in every.items():
+        if isinstance(settings.hyperparameters, TransferSettings):
+            try:
+                typed_config.check(name, settings, options, config)
+            except Refusal as refusal:
+                faults.add(f"\n  - {name}: {refusal}".replace(".\n", ". "))
+    if faults.found:
+        raise Refusal(f"{file} is not converted, since training would refuse it:{''.join(map(str, faults.found))}")
+    return every
+
+
+def _missing_demonstrations(settings: TrainerSettings) -> list[str]:
+    """No reason to refuse, since training may start in another folder."""
+    faults = Faults()
+    for path in dict.fromkeys(demo_paths(settings)):
+        with faults.gathered():
+            demo_files(path)
+    return [f"seen from this folder, {fault}" for fault in faults.found]
 
 
 def _differences(stock: TrainerSettings, ours: TrainerSettings) -> Iterator[str]:

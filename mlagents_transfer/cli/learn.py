@@ -16,6 +16,7 @@ from typing import Any
 import yaml
 
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.training.environment import launchable
 
 PLAYER = "mlagents-transfer-player"
 SHIPPED_CONFIGS = {
@@ -49,7 +50,7 @@ def program(name: str) -> str:
 def player_build(folder: Path) -> str:
     """What --env takes. On macOS the host launches only an .app, so the player is copied into one in `folder`."""
     if sys.platform != "darwin":
-        return program(PLAYER)
+        return launchable(program(PLAYER))
     inside = folder / f"{PLAYER}.app" / "Contents" / "MacOS"
     inside.mkdir(parents=True, exist_ok=True)
     shutil.copy(program(PLAYER), inside)

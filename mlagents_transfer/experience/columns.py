@@ -1,7 +1,7 @@
 """A ring of frames in preallocated columns."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import torch
@@ -31,16 +31,24 @@ def step_columns(spec: AgentSpec, memory_size: int) -> dict[str, tuple[tuple[int
     }
 
 
-def _layout(spec: AgentSpec, memory_size: int) -> dict[str, tuple[tuple[int, ...], type]]:
+def _layout(spec: AgentSpec, memory_size: int, floats: Collection[int] = ()) -> dict[str, tuple[tuple[int, ...], type]]:
     frames: dict[str, tuple[tuple[int, ...], type]] = {
-        f"obs_{index}": (sensor.shape, np.uint8 if sensor.kind == "camera" else np.float32)
+        f"obs_{index}": (sensor.shape, np.uint8 if sensor.kind == "camera" and index not in floats else np.float32)
         for index, sensor in enumerate(spec.sensors)
     }
     return {**frames, **step_columns(spec, memory_size), "next": ((), np.int64)}
 
 
-def row_bytes(spec: AgentSpec, memory_size: int) -> int:
-    return sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in _layout(spec, memory_size).values())
+def row_bytes(spec: AgentSpec, memory_size: int, floats: Collection[int] = ()) -> int:
+    """`floats` are the cameras whose values are no shades."""
+    layout = _layout(spec, memory_size, floats)
+    return sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in layout.values())
+
+
+def are_shades(frames: np.ndarray) -> bool:
+    """A PNG's are 255ths, and a grey camera's are means of three. An uncompressed sensor's values may be anything."""
+    thirds = frames * (3 * SHADES)
+    return bool(frames.min() >= 0 and frames.max() <= 1 and np.abs(thirds - np.rint(thirds)).max() < 0.01)
 
 
 def to_tensor(array: np.ndarray) -> Tensor:
@@ -110,12 +118,10 @@ class Columns:
     def _storable(self, name: str, frames: np.ndarray) -> np.ndarray:
         if self.data[name].dtype != np.uint8:
             return frames
-        # A PNG's shades are 255ths, and a grey camera's are means of three. A grid sensor's may be anything.
-        thirds = frames * (3 * SHADES)
-        if frames.min() >= 0 and frames.max() <= 1 and np.abs(thirds - np.rint(thirds)).max() < 0.01:
+        if are_shades(frames):
             return np.rint(frames * SHADES).astype(np.uint8)
         exact = np.zeros(self.data[name].shape, np.float32)
-        exact[: self.rows] = self.data[name][: self.rows] / np.float32(SHADES)
+        np.divide(self.data[name][: self.rows], np.float32(SHADES), out=exact[: self.rows])
         self.data[name] = exact
         return frames
 
@@ -145,9 +151,9 @@ class Columns:
         )
 
     def state(self) -> dict[str, Tensor]:
-        """The rows in use, oldest first."""
+        """The rows in use, oldest first. Until the ring has come round they are views, and hold until it changes."""
         oldest = self._written - self.rows
-        order = np.arange(oldest, self._written) % self.capacity
+        order = np.arange(oldest, self._written) % self.capacity if oldest else slice(self.rows)
         columns = {name: column[order] for name, column in self.data.items()}
         columns["next"] = np.where(columns["next"] == NO_ROW, NO_ROW, (columns["next"] - oldest) % self.capacity)
         return {name: torch.from_numpy(column) for name, column in columns.items()}

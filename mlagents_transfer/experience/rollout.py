@@ -1,6 +1,7 @@
 """Experience that is never overwritten: an on-policy algorithm's, and the probe's."""
 
 import copy
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.columns import NO_ROW, Columns
 
-ROWS_PER_PASS = 1024  # bounds the memory that a camera's frames take as floats
+ROWS_PER_PASS, VALUES_PER_PASS = 1024, 16_000_000  # these bound the memory that frames take as floats
 
 
 class Rollout(Columns):
@@ -55,9 +56,15 @@ class Rollout(Columns):
     def rewards(self) -> np.ndarray:
         return self["reward"][self["next"] != NO_ROW]
 
+    @property
+    def rows_per_pass(self) -> int:
+        """As many as the networks take at a time."""
+        values = sum(math.prod(self.data[name].shape[1:]) for name in self._frames)
+        return int(np.clip(VALUES_PER_PASS // values, 1, ROWS_PER_PASS))
+
     def all_observations(self) -> Iterator[list[Tensor]]:
-        for first in range(0, self.rows, ROWS_PER_PASS):
-            yield self.observations(np.arange(first, min(first + ROWS_PER_PASS, self.rows)))
+        for first in range(0, self.rows, self.rows_per_pass):
+            yield self.observations(np.arange(first, min(first + self.rows_per_pass, self.rows)))
 
     def positions(self) -> np.ndarray:
         """How far along its chain each row is."""

@@ -23,7 +23,7 @@ class _Sieve:
 
     def absurd(self, values: np.ndarray) -> np.ndarray | None:
         limits, self._limits = self._limits, ALWAYS_SANE if self._limits is None else self._limits
-        if np.abs(values).max() <= ALWAYS_SANE / LEAP:
+        if np.abs(values).max(initial=0) <= ALWAYS_SANE / LEAP:
             return None
         sizes = np.abs(values, dtype=float)
         possible = sizes <= NEVER_SANE

@@ -88,16 +88,16 @@ class Blueprint:
         if not all(type(getattr(sizes, field.name)) is field.type for field in fields(Sizes)):
             return False
         extents = [*actions.branches, *(extent for sensor in sensors for extent in sensor.shape)]
-        counts = [actions.continuous, sizes.memory_size, *self.option_generations, *self._depths]
+        counts = [actions.continuous, sizes.memory_size, *self.option_generations, *self.depths]
         return (
             all(type(each) is int and each >= 0 for each in (*extents, *counts))
             and min(sizes.hidden_units, sizes.feature_size, sizes.action_feature_size) > 0
-            and max(*self._depths, *self.option_generations, len(sensors), len(actions.branches)) <= MOST_PIECES
+            and max(*self.depths, *self.option_generations, len(sensors), len(actions.branches)) <= MOST_PIECES
             and all(isinstance(sensor.name, str) and 1 <= len(sensor.shape) <= 3 for sensor in sensors)
         )
 
     @property
-    def _depths(self) -> list[int]:
+    def depths(self) -> list[int]:
         return [getattr(self.sizes, field.name) for field in fields(Sizes) if field.name.endswith("_layers")]
 
     @property
@@ -106,7 +106,7 @@ class Blueprint:
         sizes, actions = self.sizes, self.spec.actions
         width = sizes.hidden_units + sizes.feature_size + sizes.memory_size + sizes.action_feature_size
         ends = sum(sensor.size for sensor in self.spec.sensors) + actions.continuous + actions.options
-        return width * (ends + width * max(sum(self._depths), 1))
+        return width * (ends + width * max(sum(self.depths), 1))
 
     @property
     def parts(self) -> list[str]:

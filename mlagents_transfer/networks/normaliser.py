@@ -1,5 +1,6 @@
 """A sensor's column statistics, and the normalisation that they give."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,7 +17,7 @@ def columns_of(sensor: Sensor, observations: np.ndarray) -> np.ndarray:
     """[rows, columns]: a vector's values, the values of each entity, or the mean of each of a camera's channels."""
     if sensor.kind == "camera":
         return observations.mean(axis=(2, 3))
-    return observations.reshape(-1, sensor.shape[-1])
+    return observations.reshape(math.prod(observations.shape[:-1]), sensor.shape[-1])
 
 
 class Normaliser(nn.Module):

@@ -32,7 +32,7 @@ class Academy:
         self._parameters = Parameters(world.rules)
         self._irregular = irregular
         self._rng = np.random.default_rng([seed, 1])
-        self._writer = RecordWriter(world.spec.sensors)
+        self._writer = RecordWriter(world.spec.sensors, world.uncompressed)
         self._new_ids = itertools.count(first_id)
         self._ids = [next(self._new_ids) for _ in world.everyone]
         self._rewards = np.zeros(len(self._ids))  # since each agent's last record

@@ -19,7 +19,7 @@ class Duels:
         self._world = world
         self._teams = [f"{world.game.behavior}?team=0", f"{rival or world.game.behavior}?team=1"]
         self._rng = np.random.default_rng([seed, 1])
-        self._writer = RecordWriter(world.spec.sensors)
+        self._writer = RecordWriter(world.spec.sensors, world.uncompressed)
         self._turn = np.zeros(world.game.agents, int)
         self._introduced = False
 

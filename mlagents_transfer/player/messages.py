@@ -1,6 +1,7 @@
 """The messages that a Unity player writes."""
 
 import io
+from collections.abc import Collection
 
 import numpy as np
 from mlagents_envs.communicator_objects.agent_info_pb2 import AgentInfoProto
@@ -12,12 +13,13 @@ from PIL import Image
 from mlagents_transfer.spec import Actions, Sensor
 
 COMMUNICATION_VERSION = "1.5.0"
+PACKAGE_VERSION = "3.0.0"  # of com.unity.ml-agents, whose messages these are
 
 
 def greeting() -> UnityOutputProto:
     output = UnityOutputProto()
     hello = output.rl_initialization_output
-    hello.name = hello.package_version = "mlagents-transfer-player"
+    hello.name, hello.package_version = "mlagents-transfer-player", PACKAGE_VERSION
     hello.communication_version = COMMUNICATION_VERSION
     for capability in hello.capabilities.DESCRIPTOR.fields:
         setattr(hello.capabilities, capability.name, True)
@@ -38,8 +40,10 @@ def brain_parameters(behavior_id: str, actions: Actions) -> BrainParametersProto
 class RecordWriter:
     """Writes what one agent reports."""
 
-    def __init__(self, sensors: tuple[Sensor, ...]) -> None:
-        self._blank = AgentInfoProto(observations=[_blank_observation(sensor) for sensor in sensors])
+    def __init__(self, sensors: tuple[Sensor, ...], uncompressed: Collection[int] = ()) -> None:
+        self._sensors = sensors
+        blanks = [_blank_observation(sensor, index not in uncompressed) for index, sensor in enumerate(sensors)]
+        self._blank = AgentInfoProto(observations=blanks)
 
     def record(
         self,
@@ -55,29 +59,35 @@ class RecordWriter:
         record.id, record.reward, record.done, record.max_step_reached = agent_id, reward, done, timed_out
         if allowed is not None:
             record.action_mask.extend((~allowed).tolist())  # on the wire, true means blocked
-        for message, values in zip(record.observations, observations):
+        for message, sensor, values in zip(record.observations, self._sensors, observations):
             if message.compression_type == PNG:
-                message.compressed_data = _png(values)
-            else:
-                message.float_data.data.extend(values.ravel().tolist())
+                message.compressed_data = _png(values, sensor)
+            else:  # a picture's channels come last, though its shape says first
+                in_order = values.transpose(1, 2, 0) if sensor.kind == "camera" else values
+                message.float_data.data.extend(in_order.ravel().tolist())
         return record
 
 
-def _blank_observation(sensor: Sensor) -> ObservationProto:
+def _blank_observation(sensor: Sensor, may_compress: bool) -> ObservationProto:
     properties = [dimension.value for dimension in sensor.to_host().dimension_property]
     blank = ObservationProto(name=sensor.name, shape=sensor.shape, dimension_properties=properties)
     blank.observation_type = sensor.to_host().observation_type.value
-    if sensor.kind == "camera":
+    if sensor.kind == "camera" and may_compress:
         blank.compression_type = PNG
+        if sensor.frames > 1:  # each frame has PNGs of its own. The mapping says which channel each colour is of.
+            own = [0, 0, 0] if sensor.width == 1 else [*range(sensor.width), *[-1] * (-sensor.width % 3)]
+            firsts = range(0, sensor.columns, sensor.width)
+            blank.compressed_channel_mapping.extend(
+                -1 if each < 0 else first + each for first in firsts for each in own
+            )
     return blank
 
 
-def _png(image: np.ndarray) -> bytes:
-    """Three channels to a PNG, and one PNG after another. The trainer takes a lone channel as the mean of three."""
-    shades = np.rint(image.transpose(1, 2, 0) * 255).astype(np.uint8)
-    if len(image) % 3:
-        shades = np.pad(shades, [(0, 0), (0, 0), (0, -len(image) % 3)], "edge")
+def _png(image: np.ndarray, sensor: Sensor) -> bytes:
+    """Three channels to a PNG, and one PNG after another. A grid leaves spare colours empty, and a grey camera not."""
     file = io.BytesIO()
-    for first in range(0, len(image), 3):
-        Image.fromarray(shades[..., first : first + 3]).save(file, "PNG", compress_level=1)
+    for frame in np.split(np.rint(image.transpose(1, 2, 0) * 255).astype(np.uint8), sensor.frames, axis=2):
+        shades = np.pad(frame, [(0, 0), (0, 0), (0, -sensor.width % 3)], "constant" if sensor.is_grid else "edge")
+        for first in range(0, sensor.width, 3):
+            Image.fromarray(shades[..., first : first + 3]).save(file, "PNG", compress_level=1)
     return file.getvalue()

@@ -13,7 +13,7 @@ from mlagents_transfer.player.world import World
 
 def record_demo(path: Path, world: World, episodes: int) -> None:
     """The first agent's play. An episode ends in a `done` record, whose action was never taken."""
-    writer, who, pairs = RecordWriter(world.spec.sensors), world.everyone[:1], []
+    writer, who, pairs = RecordWriter(world.spec.sensors, world.uncompressed), world.everyone[:1], []
     for _ in range(episodes):
         world.reset(who)
         reward, over = np.zeros(1), np.zeros(1, bool)

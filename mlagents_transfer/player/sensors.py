@@ -33,6 +33,7 @@ class SensorSet:
     frames: int = 1
     options: tuple[str, ...] = ()
     is_goal: bool = False
+    is_compressed: bool = True  # of a picture
     shows_change: bool = False  # what rose since the last frame, and then what fell: a picture holds no negative value
 
     def full_name(self, size: int) -> str:
@@ -117,6 +118,7 @@ _OPTIONS: dict[str, tuple[Callable[[str], Any], str]] = {
     "follow": _COUNT,
     "change": _FLAG,
     "goal": _FLAG,
+    "compressed": _FLAG,
 }
 
 
@@ -125,9 +127,12 @@ def sensor_set(text: str) -> SensorSet:
     named, *settings = re.split(r":(?=\w+=)", text)
     plain = named.lower().removeprefix(TEACHER_PREFIX.lower())
     chosen = SENSOR_SETS[known_choice(plain, list(SENSOR_SETS), "sensor set")]
-    given = dict(_option(setting, ("name", "stack", "keep", "goal", *chosen.options)) for setting in settings)
+    given = dict(
+        _option(setting, ("name", "stack", "keep", "goal", "compressed", *chosen.options)) for setting in settings
+    )
     name, frames, keep = given.pop("name", chosen.name), given.pop("stack", chosen.frames), given.pop("keep", None)
-    is_goal, shows_change = given.pop("goal", False), given.pop("change", False)
+    flags = {"is_goal": given.pop("goal", False), "shows_change": given.pop("change", False)}
+    flags["is_compressed"] = given.pop("compressed", True)
 
     def read(game: Game, who: np.ndarray) -> np.ndarray:
         try:
@@ -137,7 +142,7 @@ def sensor_set(text: str) -> SensorSet:
             raise Refusal(f"'{text}' names a position or a tag that the sensor lacks. Count from 0.") from None
 
     name = name if plain == named.lower() else TEACHER_PREFIX + name
-    return replace(chosen, name=name, read=read, frames=frames, is_goal=is_goal, shows_change=shows_change)
+    return replace(chosen, name=name, read=read, frames=frames, **flags)
 
 
 def _option(setting: str, allowed: tuple[str, ...]) -> tuple[str, Any]:

@@ -44,6 +44,7 @@ class World:
         self._sets = sorted(chosen, key=lambda each: unity_order(self._describe(each).name))
         self.edit = ACTION_EDITS[known_choice(actions, list(ACTION_EDITS), "edit of actions")](self.game.actions)
         self.spec = AgentSpec(tuple(map(self._describe, self._sets)), self.edit.actions)
+        self.uncompressed = [index for index, each in enumerate(self._sets) if not each.is_compressed]
         self.observations = [np.zeros((self.game.agents, *sensor.shape), np.float32) for sensor in self.spec.sensors]
         self._decisions, self._in_round = np.zeros((2, self.game.agents), int)
         self._unpaid = np.zeros(self.game.agents)

@@ -1,19 +1,22 @@
 """Files and folders that appear, and vanish, whole."""
 
+import contextlib
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 UNFINISHED = ".unfinished"  # ends the name of anything that is half written or half deleted
+PAUSES = (0.05, 0.2, 0.75, 2.0)  # on Windows, a virus scanner holds a new file for a moment
 
 
 def _unfinished(path: Path, stage: str = "new") -> Path:
     return path.with_name(f".{path.name}.{stage}{UNFINISHED}")
 
 
-def _write(path: Path, content: bytes) -> None:
+def write_durably(path: Path, content: bytes) -> None:
+    """For a file in a `new_folder`."""
     with open(path, "wb") as file:
         file.write(content)
         file.flush()
@@ -21,7 +24,7 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _rename(source: Path, destination: Path) -> None:
-    for pause in (0.05, 0.2, 1.0):  # on Windows, a virus scanner holds a new file for a moment
+    for pause in PAUSES:
         try:
             return os.replace(source, destination)
         except PermissionError:
@@ -29,40 +32,47 @@ def _rename(source: Path, destination: Path) -> None:
     os.replace(source, destination)
 
 
+def _discard(leftover: Path) -> None:
+    """What another program holds open stays for the next `sweep`."""
+    if leftover.is_dir():
+        shutil.rmtree(leftover, ignore_errors=True)
+    else:
+        with contextlib.suppress(OSError):
+            leftover.unlink()
+
+
 def write_file(path: Path, content: bytes) -> None:
     staged = _unfinished(path)
     try:
-        _write(staged, content)
+        write_durably(staged, content)
         _rename(staged, path)
     finally:
-        staged.unlink(missing_ok=True)
+        _discard(staged)
 
 
-def write_folder(path: Path, files: Mapping[str, bytes]) -> None:
+@contextlib.contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Gives a hidden folder to fill, which then takes the place of `path`."""
     staged = _unfinished(path)
-    shutil.rmtree(staged, ignore_errors=True)
+    _discard(staged)
     try:
         staged.mkdir(parents=True)
-        for name, content in files.items():
-            _write(staged / name, content)
+        yield staged
         remove_folder(path)
         _rename(staged, path)
     finally:
-        shutil.rmtree(staged, ignore_errors=True)
+        _discard(staged)
 
 
-def remove_folder(path: Path) -> None:
+def remove_folder(path: Path, patiently: bool = True) -> None:
     if path.exists():
         doomed = _unfinished(path, "old")
-        shutil.rmtree(doomed, ignore_errors=True)
-        _rename(path, doomed)
-        shutil.rmtree(doomed, ignore_errors=True)
+        _discard(doomed)
+        (_rename if patiently else os.replace)(path, doomed)
+        _discard(doomed)
 
 
 def sweep(folder: Path) -> None:
     """Removes what a killed run left unfinished."""
     for leftover in folder.glob(f".*{UNFINISHED}"):
-        if leftover.is_dir():
-            shutil.rmtree(leftover, ignore_errors=True)
-        else:
-            leftover.unlink(missing_ok=True)
+        _discard(leftover)

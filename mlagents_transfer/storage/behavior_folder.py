@@ -1,36 +1,45 @@
 """results/<run>/<Behavior>: its checkpoints, and the export beside it."""
 
+import contextlib
+import filecmp
 import functools
 import itertools
 import re
 import zipfile
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.storage import atomic
+from mlagents_transfer.storage import atomic, stock_run
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors, write_checkpoint
 from mlagents_transfer.storage.manifest import Damage, Manifest
+from mlagents_transfer.storage.stock_run import HOST_MARKER
 
-_warn_once = functools.cache(get_logger(__name__).warning)  # several readers look for the same checkpoint
+warn_once = functools.cache(get_logger(__name__).warning)  # several readers look for the same checkpoint
 
-HOST_MARKER = "checkpoint.pt"
+MOST_LEVELS = 5  # in a behaviour's name, such as Enemies/Orc
 _MARKER_TEXT = b"mlagents-learn looks for this file before --initialize-from. The weights are in the .parts folders.\n"
+
+
+def run_above(folder: Path, behavior: str) -> Path:
+    """Each / in a behaviour's name puts its folder a level deeper. One that was moved or renamed lies in its run."""
+    levels = PurePath(behavior).parts
+    return folder.parents[len(levels) - 1] if levels and folder.parts[-len(levels) :] == levels else folder.parent
 
 
 class BehaviorFolder:
     """Finds checkpoints by listing the folder, never by a stored path, so a copied run stands on its own."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, behavior: str | None = None) -> None:
+        self.path, self.behavior = path, behavior or path.name
+        self.run = run_above(path, self.behavior)
         self.export = path.with_name(f"{path.name}.onnx") if path.name else path
 
     def checkpoints(self) -> dict[int, Path]:
         """The .parts folders by step, oldest first."""
-        children = self.path.iterdir() if self.path.is_dir() else ()
-        named = ((re.fullmatch(r".+-(\d+)\.parts", child.name), child) for child in children)
+        named = ((re.fullmatch(r".+-(\d+)\.parts", child.name), child) for child in self.path.glob("*.parts"))
         return dict(sorted((int(match[1]), child) for match, child in named if match and child.is_dir()))
 
     @property
@@ -40,8 +49,11 @@ class BehaviorFolder:
         if not (marker.is_file() and zipfile.is_zipfile(marker)):  # torch.save writes a zip file
             return False
         # One that is told to resume a run of ours fails to, and saves its untrained networks all the same.
-        numbered = {each.name for each in self.path.glob("*-*.pt")}
-        return not (self.checkpoints() and numbered == {f"{self.path.name}-0.pt"})
+        return not (self.checkpoints() and list(stock_run.numbered(self.path, ".pt")) == [0])
+
+    @property
+    def has_saved(self) -> bool:
+        return bool(self.checkpoints() or self.is_stock or stock_run.numbered(self.path, ".pt"))
 
     def newest(self) -> Checkpoint | None:
         """The newest that is whole."""
@@ -54,21 +66,28 @@ class BehaviorFolder:
                 damages.append(damage)
             else:
                 for each in damages:
-                    _warn_once(f"{each.finding} The checkpoint {path.name} is used in its place.")
+                    warn_once(f"{each.finding} The checkpoint {path.name} is used in its place.")
                 return checkpoint
         if damages:
             raise damages[0]
         return None
 
     def newest_export(self) -> Path | None:
-        """Of any trainer. A stock run that was killed has none beside its folder."""
-        if self.export.is_file():
-            return self.export
-        named = (
-            (re.fullmatch(rf"{re.escape(self.path.name)}-(\d+)", each.stem), each) for each in self.path.glob("*.onnx")
-        )
-        by_step = {int(match[1]): model for match, model in named if match}
-        return by_step[max(by_step)] if by_step else None
+        """Of any trainer. A stock one writes the export beside its folder only at exit, and so not if it is killed."""
+        last, beside = stock_run.last_step(self.path), self.export if self.export.is_file() else None
+        exports = stock_run.numbered(self.path, ".onnx")
+        step = max((step for step in exports if last is None or step <= last), default=None)
+        if step is None:
+            return beside
+        copied = [at for at, model in exports.items() if beside and filecmp.cmp(model, beside, shallow=False)]
+        if last is not None and step < last:
+            if beside and not copied:  # it is all that is left of the last one
+                return beside
+            warn_once(
+                f"{self.path} got to step {last}, but its newest export is of step {step}, so that is used. One "
+                "--resume of that run, with its own trainer_type, writes the missing one."
+            )
+        return beside if step in copied else exports[step]
 
     def save(self, manifest: Manifest, parts: Mapping[str, Tensors], onnx: bytes, keep: int) -> Path:
         """Nothing old is removed before the new checkpoint is whole. Gives the path of its ONNX file."""
@@ -76,26 +95,50 @@ class BehaviorFolder:
         for leftover in self.path.glob(f".*.parts.*{atomic.UNFINISHED}"):  # its export was written before it
             cut_off = self.path / leftover.name[1:].rsplit(".", 2)[0]
             if not cut_off.exists():
-                cut_off.with_suffix(".onnx").unlink(missing_ok=True)
+                with contextlib.suppress(OSError):
+                    cut_off.with_suffix(".onnx").unlink()
         atomic.sweep(self.path)
-        model = self._model(manifest.step)
+        model = self.model(manifest.step)
         atomic.write_file(model, onnx)
         try:
-            write_checkpoint(model.with_suffix(".parts"), manifest, parts)
+            write_checkpoint(model.with_suffix(".parts"), manifest, parts, self._checkpoint_before(manifest.step))
         except OSError:  # on a full disk, each failed try would leave one more
             if not model.with_suffix(".parts").exists():
                 model.unlink()
             raise
-        atomic.write_file(self.path / HOST_MARKER, _MARKER_TEXT)
+        self._replace(self.path / HOST_MARKER, _MARKER_TEXT)
         self._prune(manifest, keep)
-        atomic.write_file(self.export, onnx)
+        self._replace(self.export, onnx)
         return model
+
+    def _checkpoint_before(self, step: int) -> Checkpoint | None:
+        earlier = [path for at, path in self.checkpoints().items() if at < step]
+        with contextlib.suppress(Refusal):
+            return Checkpoint(earlier[-1]) if earlier else None
+        return None
 
     def mend_exports(self, step: int, onnx: bytes) -> None:
         """Writes what a save has after its checkpoint, where that is missing or different."""
-        for path, content in [(self._model(step), onnx), (self.path / HOST_MARKER, _MARKER_TEXT), (self.export, onnx)]:
+        for path, content in [(self.model(step), onnx), (self.path / HOST_MARKER, _MARKER_TEXT), (self.export, onnx)]:
+            self._replace(path, content)
+
+    @staticmethod
+    def _replace(path: Path, content: bytes) -> None:
+        """On Windows, a file that another program has open cannot be replaced. The checkpoint is whole without it."""
+        try:
             if not path.is_file() or path.read_bytes() != content:
                 atomic.write_file(path, content)
+        except PermissionError:
+            warn_once(
+                f"{path} stays as it was, since it is read-only or open in another program. Each save tries again."
+            )
+
+    def model_for_the_game(self, step: int) -> Path:
+        """The export beside the folder, unless that could not be replaced by the one of this step."""
+        with contextlib.suppress(OSError):
+            if self.export.read_bytes() == self.model(step).read_bytes():
+                return self.export
+        return self.model(step)
 
     def keep_before_drop(self, onnx: bytes) -> Path:
         """No checkpoint's pruning touches it. A later drop leaves an earlier one's model alone."""
@@ -105,7 +148,7 @@ class BehaviorFolder:
         atomic.write_file(model, onnx)
         return model
 
-    def _model(self, step: int) -> Path:
+    def model(self, step: int) -> Path:
         return self.path / f"{self.path.name}-{step}.onnx"
 
     def _prune(self, newest: Manifest, keep: int) -> None:
@@ -113,10 +156,20 @@ class BehaviorFolder:
         checkpoints = self.checkpoints()
         own = [step for step, path in checkpoints.items() if step <= newest.step and not _is_foreign(path, newest)]
         kept = own[-keep:] if keep > 0 else own
-        for step, path in checkpoints.items():
-            if step not in kept:
-                atomic.remove_folder(path)
-                path.with_suffix(".onnx").unlink(missing_ok=True)
+        for step in checkpoints.keys() - kept:
+            try:
+                checkpoints[step].with_suffix(".onnx").unlink(missing_ok=True)
+            except OSError:
+                if step in own:  # it goes with its export, at a later save
+                    continue
+            try:
+                atomic.remove_folder(checkpoints[step], patiently=step not in own)
+            except OSError:
+                if step > newest.step:
+                    warn_once(
+                        f"{checkpoints[step]} is an earlier run's, and open in another program. If it is still there "
+                        "when this run has ended, delete it, or --resume would take it."
+                    )
 
 
 def _is_foreign(path: Path, ours: Manifest) -> bool:
@@ -124,3 +177,18 @@ def _is_foreign(path: Path, ours: Manifest) -> bool:
         return Checkpoint(path).manifest.run_uuid != ours.run_uuid
     except Refusal:
         return False
+
+
+def behavior_folders(run: Path) -> list[BehaviorFolder]:
+    """Whatever may be one: each folder and export in the run, and any deeper folder that holds a behaviour of ours."""
+    names = {*(each.name for each in run.glob("*") if each.is_dir()), *(each.stem for each in run.glob("*.onnx"))}
+    for level in range(2, MOST_LEVELS + 1):
+        for parts in run.glob("*/" * level + "*.parts"):
+            with contextlib.suppress(Refusal):
+                behavior = Checkpoint(parts).manifest.behavior
+                names.update([behavior] if run / behavior == parts.parent else [])
+    return [BehaviorFolder(run / name, name) for name in sorted(names)]
+
+
+def has_saved(run: Path) -> bool:
+    return any(folder.has_saved for folder in behavior_folders(run))

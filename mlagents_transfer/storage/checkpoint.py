@@ -1,15 +1,19 @@
 """One .parts folder: a manifest, and a safetensors file for each part."""
 
+import contextlib
 import hashlib
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import safetensors.torch
+import safetensors.numpy
+import torch
 from torch import Tensor
 
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.storage import atomic
+from mlagents_transfer.storage.frame_blocks import BLOCK, in_blocks
 from mlagents_transfer.storage.manifest import FILE_NAME, Damage, Manifest
 
 Tensors = dict[str, Tensor]
@@ -19,13 +23,32 @@ def _file_name(part: str) -> str:
     return f"{part}.safetensors"
 
 
-def write_checkpoint(path: Path, manifest: Manifest, parts: Mapping[str, Tensors]) -> None:
-    files = {
-        _file_name(part): safetensors.torch.save({key: value.cpu().contiguous() for key, value in tensors.items()})
-        for part, tensors in parts.items()
-    }
-    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    atomic.write_folder(path, {**files, FILE_NAME: replace(manifest, files=hashes).to_bytes()})
+def write_checkpoint(
+    path: Path, manifest: Manifest, parts: Mapping[str, Tensors], earlier: "Checkpoint | None" = None
+) -> None:
+    """A block of frames that the `earlier` checkpoint holds too is stored once for both."""
+    hashes = {}
+    with atomic.new_folder(path) as folder:
+        for part, tensors in in_blocks(parts):
+            file = folder / _file_name(part)
+            content = safetensors.numpy.save(
+                {key: each.contiguous().numpy(force=True) for key, each in tensors.items()}
+            )
+            if earlier and earlier.has(part) and BLOCK.fullmatch(part) and _shared(earlier.path, file, content):
+                hashes[file.name] = earlier.manifest.files[file.name]
+            else:
+                atomic.write_durably(file, content)
+                hashes[file.name] = hashlib.sha256(content).hexdigest()
+        atomic.write_durably(folder / FILE_NAME, replace(manifest, files=hashes).to_bytes())
+
+
+def _shared(earlier: Path, file: Path, content: bytes) -> bool:
+    """By a hard link, which needs no rights on Windows, and is an ordinary file to whatever copies a folder."""
+    with contextlib.suppress(OSError):  # FAT and some network drives have no hard links
+        if (earlier / file.name).read_bytes() == content:
+            os.link(earlier / file.name, file)
+            return True
+    return False
 
 
 class Checkpoint:
@@ -39,21 +62,39 @@ class Checkpoint:
         return _file_name(part) in self.manifest.files
 
     def read(self, part: str) -> Tensors:
-        file = self.path / _file_name(part)
+        """On the CPU, whichever device trains."""
+        tensors, first = self._read_file(part), 0
+        blocks = (BLOCK.fullmatch(Path(name).stem) for name in self.manifest.files)
+        for number in sorted(int(block[2]) for block in blocks if block and block[1] == part):
+            for name, frames in self._read_file(f"{part}_frames_{number}").items():
+                if name not in tensors:
+                    tensors[name] = frames.new_empty((len(tensors["next"]), *frames.shape[1:]))
+                tensors[name][first : first + len(frames)] = frames
+            first += len(frames)
+        return tensors
+
+    def _read_file(self, part: str) -> Tensors:
         try:
-            content = file.read_bytes()
-        except OSError as error:
-            raise Damage(file) from error
-        if hashlib.sha256(content).hexdigest() != self.manifest.files.get(file.name):
-            raise Damage(file)
-        try:
-            return safetensors.torch.load(content)
+            arrays = safetensors.numpy.load(self._content(_file_name(part)))
         except safetensors.SafetensorError as error:
-            raise Damage(file) from error
+            raise Damage(self.path / _file_name(part)) from error
+        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    def _content(self, name: str) -> bytes:
+        try:
+            content = (self.path / name).read_bytes()
+        except OSError as error:
+            raise Damage(self.path / name) from error
+        if hashlib.sha256(content).hexdigest() != self.manifest.files.get(name):
+            raise Damage(self.path / name)
+        return content
 
     def verify(self) -> None:
+        """All but the blocks of frames. Damage to one of those is in each checkpoint that shares it."""
         for name in dict.fromkeys([*map(_file_name, self.manifest.blueprint.parts), *self.manifest.files]):
             file, digest = self.path / name, hashlib.sha256()
+            if BLOCK.fullmatch(file.stem):
+                continue
             if not file.is_file():
                 raise Damage(file)
             try:

@@ -7,10 +7,12 @@ from typing import Any
 import yaml
 
 from mlagents_transfer.paths import tidied
+from mlagents_transfer.storage.behavior_folder import run_above
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx_source import OnnxSource
 
 STATUS = "run_logs/training_status.json"
+SOURCE_NOTE = "run_logs/source.json"  # ours
 _UNREADABLE = (OSError, ValueError, yaml.YAMLError, LookupError, TypeError, AttributeError)
 
 
@@ -40,8 +42,9 @@ def step_and_score(source: OnnxSource, behavior: str) -> tuple[int | None, float
         named = {tidied(each["file_path"]).name: each for each in [*status["checkpoints"], status["final_checkpoint"]]}
         found = named[source.path.name]
         return int(found["steps"]), None if found["reward"] is None else float(found["reward"])
-    except _UNREADABLE:
-        return None, None
+    except _UNREADABLE:  # a killed run's last exports are not listed
+        step = source.path.stem.removeprefix(f"{source.path.parent.name}-")
+        return int(step) if step.isdecimal() and step != source.path.stem else None, None
 
 
 def initialized_from(source: OnnxSource) -> str | None:
@@ -63,6 +66,14 @@ def has_finished(run: Path) -> bool:
         return False
 
 
+def engine_settings(source: Checkpoint | OnnxSource) -> dict[str, str]:
+    """How the game was run, such as its time_scale."""
+    try:
+        return dict(_configuration(_run_folder(source))["engine_settings"])
+    except _UNREADABLE:
+        return {}
+
+
 def lesson_names(source: Checkpoint | OnnxSource, parameter: str) -> list[str]:
     try:
         saved = _configuration(_run_folder(source))
@@ -78,4 +89,6 @@ def _configuration(run: Path) -> Any:
 def _run_folder(source: Checkpoint | OnnxSource) -> Path:
     """The newest export lies in it, and all else in the behaviour's folder."""
     folder = source.path.parent
+    if isinstance(source, Checkpoint):
+        return run_above(folder, source.manifest.behavior)
     return folder.parent if source.path.stem.rpartition("-")[0] == folder.name else folder

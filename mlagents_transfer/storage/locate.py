@@ -5,11 +5,12 @@ from pathlib import Path
 
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.paths import find_path, tidied
-from mlagents_transfer.storage.behavior_folder import HOST_MARKER, BehaviorFolder
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder, behavior_folders
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import trainer_type
 from mlagents_transfer.storage.manifest import FILE_NAME
 from mlagents_transfer.storage.onnx_source import OnnxSource
+from mlagents_transfer.storage.stock_run import HOST_MARKER
 
 Source = Checkpoint | OnnxSource
 
@@ -26,6 +27,15 @@ class NoSuchBehavior(Refusal):
 
     def lone_source(self) -> Source:
         return locate_source(str(self.run), self.others[0], self.run)
+
+
+class NoExport(Refusal):
+    def __init__(self, checkpoint: Path) -> None:
+        super().__init__(
+            f"The source has the stock checkpoint {checkpoint}, but no export (.onnx) of it. A .pt file can run code "
+            "as it is opened, so it is not read. Run that run's own command once more with --resume, and its stock "
+            "trainer_type. Stop it with Ctrl-C once the game has connected, and it writes the export."
+        )
 
 
 def existing_source(named: str, results: Path) -> Path:
@@ -49,8 +59,8 @@ def locate_source(named: str, behavior: str, results: Path) -> Source:
         path = path.parent
     if path.suffix == ".parts" or (path / FILE_NAME).is_file():
         return Checkpoint(path)
-    for folder in (path / behavior, path):
-        if source := _newest(BehaviorFolder(folder)):
+    for folder in (BehaviorFolder(path / behavior, behavior), BehaviorFolder(path)):
+        if source := _newest(folder):
             return source
     if others := behaviors_in(path):
         raise NoSuchBehavior(path, behavior, others)
@@ -58,8 +68,7 @@ def locate_source(named: str, behavior: str, results: Path) -> Source:
 
 
 def behaviors_in(run: Path) -> list[str]:
-    names = {*_subfolders(run), *(each.stem for each in run.glob("*.onnx"))}
-    return sorted(name for name in names if _holds_a_model(BehaviorFolder(run / name)))
+    return [folder.behavior for folder in behavior_folders(run) if _holds_a_model(folder)]
 
 
 def locate_all(named: str, results: Path) -> list[Source]:
@@ -82,21 +91,26 @@ def behavior_of(source: Source) -> str:
 
 
 def _holds_a_model(folder: BehaviorFolder) -> bool:
-    return bool(folder.checkpoints() or folder.newest_export())
+    return folder.has_saved or folder.newest_export() is not None
 
 
 def _newest(folder: BehaviorFolder) -> Source | None:
     if checkpoint := folder.newest():
         return checkpoint
-    model = folder.newest_export()
-    return OnnxSource(model, trainer_type=trainer_type(folder.path)) if model else None
+    if model := folder.newest_export():
+        return OnnxSource(model, trainer_type=trainer_type(folder.path))
+    if folder.has_saved:
+        raise NoExport(folder.path / HOST_MARKER if folder.is_stock else max(folder.path.glob("*.pt")))
+    return None
 
 
 def _source_for(file: Path) -> Source:
     """An export of ours stands for its checkpoint, which holds more, while that lies beside it."""
     if file.with_suffix(".parts").is_dir():
         return Checkpoint(file.with_suffix(".parts"))
-    if file.suffix == ".pt" and file.with_suffix(".onnx").is_file():  # a stock checkpoint, which is a pickle
+    if file.suffix == ".pt":
+        if not file.with_suffix(".onnx").is_file():
+            raise NoExport(file)
         file = file.with_suffix(".onnx")
     if file.suffix == ".nn":
         raise Refusal(f"The source {file} is in Barracuda's format, which only Unity runs. Name an .onnx file.")

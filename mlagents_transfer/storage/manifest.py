@@ -8,11 +8,12 @@ from typing import Any
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import Blueprint
+from mlagents_transfer.storage.frame_blocks import BLOCK
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that is read. Only a checkpoint with blocks of frames needs it.
 FILE_NAME = "manifest.json"
 MOST_BYTES = 20_000_000
-_PART_FILE = re.compile(r"[a-z_]+\.safetensors")
+_PART_FILE = re.compile(r"[a-z_0-9]+\.safetensors")
 _KINDS = {"run_uuid": str, "behavior": str, "trainer_type": str, "step": int, "lesson": dict, "transfer": dict}
 # Networks are built before their weights are read. Sizes that the files could not fill are refused first.
 FEW_WEIGHTS, WEIGHTS_PER_BYTE = 20_000_000, 50
@@ -41,7 +42,8 @@ class Manifest:
     def to_bytes(self) -> bytes:
         data = asdict(self)
         del data["blueprint"]
-        flat = {"format_version": FORMAT_VERSION, **data, **self.blueprint.to_json()}
+        has_blocks = any(BLOCK.fullmatch(Path(name).stem) for name in self.files)
+        flat = {"format_version": FORMAT_VERSION if has_blocks else 1, **data, **self.blueprint.to_json()}
         return json.dumps(flat, indent=2).encode()
 
     @staticmethod

@@ -23,14 +23,14 @@ DEFAULT_EPOCHS = 3  # as in stock
 class _Actor(nn.Module):
     """Answers as a stock actor does. The host lays a batch out a sequence at a time, and we a step at a time."""
 
-    def __init__(self, graph: Graph, kept: list[int]) -> None:
+    def __init__(self, graph: Graph) -> None:
         super().__init__()
-        self.encoder, self.policy, self._kept = graph.encoder, graph.policy, kept
+        self.encoder, self.policy = graph.encoder, graph.policy
 
     def get_action_and_stats(
         self, inputs: list[Tensor], masks: Tensor | None, memories: Any, sequence_length: int
     ) -> tuple[AgentAction, dict[str, ActionLogProbs], None]:
-        z = self.encoder([inputs[index] for index in self._kept])
+        z = self.encoder(inputs)
         order = torch.arange(len(z)).view(-1, sequence_length).T.flatten()
         memory = memories[0] if self.policy.memory.lstm else None
         distribution, _ = self.policy(z[order], masks, memory, sequence_length)
@@ -44,17 +44,21 @@ class _Actor(nn.Module):
 class Cloning:
     def __init__(self, graph: Graph, settings: TrainerSettings, demonstrations: Demonstrations) -> None:
         memory, options = settings.network_settings.memory, settings.hyperparameters
-        self._step = 0
+        self._step, shortest = 0, min(demonstrations.takes, key=lambda take: len(take.records))
         policy = SimpleNamespace(
-            actor=_Actor(graph, demonstrations.kept),
-            behavior_spec=demonstrations.spec,
+            actor=_Actor(graph),
+            behavior_spec=shortest.spec,
             use_recurrent=memory is not None,
             sequence_length=memory.sequence_length if memory else 1,
             m_size=graph.blueprint.sizes.memory_size,
             get_current_step=lambda: self._step,
         )
-        own = attr.evolve(settings.behavioral_cloning, demo_path=demonstrations.path)
-        self._module = BCModule(policy, own, options.learning_rate, options.batch_size, DEFAULT_EPOCHS)
+        # The module insists on reading a file, so it gets one, and then the steps that were found sound in all.
+        own = attr.evolve(settings.behavioral_cloning, demo_path=str(shortest.file))
+        self._module = module = BCModule(policy, own, options.learning_rate, options.batch_size, DEFAULT_EPOCHS)
+        policy.behavior_spec, steps = demonstrations.spec, demonstrations.steps(policy.sequence_length)
+        module.demonstration_buffer = steps
+        module.n_sequences = max(min(module.batch_size, steps.num_experiences) // policy.sequence_length, 1)
         spare_from_absurd_gradients(self._module.optimizer)
 
     def update(self, step: int) -> dict[str, float]:

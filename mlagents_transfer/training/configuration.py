@@ -2,10 +2,10 @@
 
 from dataclasses import fields
 
-from mlagents.trainers.settings import TrainerSettings
+from mlagents.trainers.settings import RewardSignalType, TrainerSettings
 
 from mlagents_transfer.converters import Converter, number, optional, whole
-from mlagents_transfer.errors import Refusal
+from mlagents_transfer.errors import Faults
 from mlagents_transfer.networks.blueprint import PARTS, Blueprint, Sizes, default_feature_size
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.training.optimizer import TransferOptimizer
@@ -14,8 +14,9 @@ from mlagents_transfer.transfer.plan import Wishes
 
 def check_host_settings(settings: TrainerSettings) -> None:
     """The keys outside `hyperparameters`, whose ranges the host does not check."""
+    faults = Faults()
     if not settings.reward_signals:
-        raise Refusal("reward_signals is empty. Add `extrinsic: {gamma: 0.99}` under it, or remove it.")
+        faults.add("reward_signals is empty. Add `extrinsic: {gamma: 0.99}` under it, or remove it.")
     network = settings.network_settings
     ranges: list[tuple[object, str, Converter]] = [
         (settings, "max_steps", whole(0)),
@@ -43,7 +44,13 @@ def check_host_settings(settings: TrainerSettings) -> None:
         try:
             check(getattr(owner, key))
         except ValueError as advice:
-            raise Refusal(f"The config has `{key}: {getattr(owner, key)}`. {advice}") from None
+            faults.add(f"The config has `{key}: {getattr(owner, key)}`. {advice}")
+    faults.refuse()
+
+
+def demo_paths(settings: TrainerSettings) -> list[str]:
+    gail, cloning = settings.reward_signals.get(RewardSignalType.GAIL), settings.behavioral_cloning
+    return ([gail.demo_path] if gail and gail.strength else []) + ([cloning.demo_path] if cloning else [])
 
 
 def make_blueprint(

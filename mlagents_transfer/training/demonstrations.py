@@ -1,59 +1,166 @@
-"""Finds the .demo files that a config names, and checks them against the agent."""
+"""Reads the .demo files that a config names, and keeps what the agent can learn from."""
 
+import functools
+import math
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
 
+import numpy as np
 from google.protobuf.message import DecodeError
-from mlagents.trainers.buffer import AgentBuffer, BufferKey
-from mlagents.trainers.demo_loader import demo_to_buffer, load_demonstration
-from mlagents.trainers.trajectory import ObsUtil
+from mlagents.trainers.buffer import AgentBuffer
+from mlagents.trainers.demo_loader import load_demonstration, make_demo_buffer
 from mlagents_envs.base_env import BehaviorSpec
+from mlagents_envs.communicator_objects.agent_info_action_pair_pb2 import AgentInfoActionPairProto
+from mlagents_envs.exception import UnityObservationException
+from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.paths import find_path, tidied
-from mlagents_transfer.spec import Actions, AgentSpec
+from mlagents_transfer.spec import Actions, AgentSpec, Sensor
+from mlagents_transfer.training import pictures
 from mlagents_transfer.transfer.teacher_sensors import Wire
 
-_BESIDE_OBSERVATIONS = BufferKey.CONTINUOUS_ACTION, BufferKey.DISCRETE_ACTION, BufferKey.DONE
+logger = get_logger(__name__)
+
+Record: TypeAlias = AgentInfoActionPairProto
+
+
+class _Unusable(Exception):
+    """Says what is wrong with a take, after its name."""
+
+
+@dataclass(frozen=True)
+class Take:
+    file: Path
+    spec: BehaviorSpec  # as recorded
+    records: list[Record]  # with the agent's own sensors alone
+
+
+def demo_files(typed: str) -> list[Path]:
+    if (path := find_path(typed)) is None:
+        near = did_you_mean(tidied(typed).name, (each.name for each in tidied(typed).parent.glob("*.demo")))
+        raise Refusal(f"`demo_path: {typed}` does not exist.{near} Name a .demo file, or a folder of them.")
+    # macOS leaves a ._ file beside each one that it copies to a drive of another system.
+    files = sorted(path.glob("[!.]*.demo")) if path.is_dir() else [path] * (path.suffix == ".demo")
+    if not files:
+        raise Refusal(
+            f"`demo_path: {typed}` cannot be read, as it holds no .demo file. Name one that Unity's Demonstration "
+            "Recorder wrote, or a folder of them."
+        )
+    return files
 
 
 @dataclass(frozen=True)
 class Demonstrations:
-    path: str
-    spec: BehaviorSpec  # as recorded
-    kept: list[int]  # the agent's own sensors among the recorded ones
+    spec: BehaviorSpec  # the agent's
+    takes: list[Take]
 
     @staticmethod
     def find(typed: str, wire: Wire, actions: Actions) -> "Demonstrations":
         """They may have been recorded with the teacher's sensors on the agent, or without."""
-        path = find_path(typed)
-        if path is None:
-            near = did_you_mean(tidied(typed).name, (each.name for each in tidied(typed).parent.glob("*.demo")))
-            raise Refusal(f"`demo_path: {typed}` does not exist.{near} Name a .demo file, or a folder of them.")
-        try:
-            spec, steps, _ = load_demonstration(str(path))
-        except (OSError, ValueError, RuntimeError, IndexError, DecodeError) as error:
-            raise Refusal(
-                f"`demo_path: {typed}` cannot be read ({error}). Name a .demo file that Unity's Demonstration Recorder "
-                "wrote, or a folder of them."
-            ) from None
-        if len(steps) < 2:
-            raise Refusal(f"`demo_path: {typed}` holds no whole step. Record for longer.")
-        recorded = AgentSpec.from_host(spec)
-        shapes = [sensor.shape for sensor in recorded.sensors]
-        for sensors, kept in [(wire.kept_sensors, range(len(wire.kept))), (wire.sensors, wire.kept)]:
-            if recorded.actions == actions and shapes == [sensor.shape for sensor in sensors]:
-                return Demonstrations(str(path), spec, list(kept))
-        raise Refusal(
-            f"`demo_path: {typed}` was recorded with another agent:"
-            f"\n  - recorded: {', '.join(map(str, recorded.sensors))}; actions: {recorded.actions}"
-            f"\n  - now: {', '.join(map(str, wire.kept_sensors))}; actions: {actions}"
-            "\nRecord it again, or remove `gail` and `behavioral_cloning`: a transfer keeps the skill without them."
-        )
+        return _read(typed, tuple((file, file.stat().st_mtime_ns) for file in demo_files(typed)), wire, actions)
 
-    def steps(self) -> AgentBuffer:
-        recorded, own = demo_to_buffer(self.path, 1)[1], AgentBuffer()
-        for now, was in enumerate(self.kept):
-            own[ObsUtil.get_name_at(now)] = recorded[ObsUtil.get_name_at(was)]
-        for key in filter(recorded.__contains__, _BESIDE_OBSERVATIONS):
-            own[key] = recorded[key]
-        return own
+    def steps(self, sequence_length: int = 1) -> AgentBuffer:
+        return make_demo_buffer([each for take in self.takes for each in take.records], self.spec, sequence_length)
+
+
+@functools.lru_cache(maxsize=2)  # they are checked before the plan, and used by GAIL and by cloning after it
+def _read(typed: str, files: tuple[tuple[Path, int], ...], wire: Wire, actions: Actions) -> Demonstrations:
+    takes, skipped, left_out = [], [], []
+    spec = AgentSpec(wire.kept_sensors, actions).to_host()
+    for file, _ in files:
+        try:
+            take, faults = _take(file, spec, wire, actions)
+        except _Unusable as fault:
+            skipped.append(f"\n  - {file} {fault}")
+        else:
+            takes.append(take)
+            left_out += [f"\n  - {file}: {fault}" for fault in faults]
+    if not takes:
+        raise Refusal(
+            f"`demo_path: {typed}` holds nothing to learn from:{''.join(skipped)}\nRecord it again, or remove `gail` "
+            "and `behavioral_cloning`: a transfer keeps the skill without them."
+        )
+    if skipped:
+        logger.warning(f"These demonstrations are skipped. Record them again, or delete them:{''.join(skipped)}")
+    if left_out:
+        logger.warning(
+            "These steps of the demonstrations are left out. Check what the agent's Heuristic writes: each branch "
+            f"takes a number from 0 to its size less one.{''.join(left_out)}"
+        )
+    return Demonstrations(spec, takes)
+
+
+def _take(file: Path, spec: BehaviorSpec, wire: Wire, actions: Actions) -> tuple[Take, list[str]]:
+    """With a line for each kind of step that is left out."""
+    try:
+        recorded, records, _ = load_demonstration(str(file))
+    except OSError as error:
+        raise _Unusable(f"cannot be read ({error.strerror})") from None
+    except (ValueError, RuntimeError, IndexError, DecodeError):
+        raise _Unusable("is empty, or cannot be read: its recording may have been cut off") from None
+    if len(records) < 2:
+        raise _Unusable("is empty: it holds no whole step")
+    kept, sound, faults, ended = _own_sensors(recorded, wire, actions), [], Counter[str](), False
+    shapes = [tuple(each.shape) for each in recorded.observation_specs]
+    for record in records:
+        ended |= record.agent_info.done  # a record that is left out may be the one that ends an episode
+        if fault := next(_faults(record, shapes, actions), None):
+            faults[fault] += 1
+        else:
+            sound.append(_as_the_agent_sees(record, kept, wire.channels_last))
+            sound[-1].agent_info.done, ended = ended, False
+    lines = [f"{count:,} of {len(records):,} steps have {fault}" for fault, count in faults.most_common()]
+    if len(sound) < 2:
+        raise _Unusable(f"has no sound step: {'; '.join(lines)}")
+    try:
+        make_demo_buffer(sound[:2], spec, 1)
+    except (OSError, UnityObservationException) as error:
+        raise _Unusable(f"holds a picture that cannot be read ({error})") from None
+    return Take(file, recorded, sound), lines
+
+
+def _own_sensors(recorded: BehaviorSpec, wire: Wire, actions: Actions) -> list[int]:
+    """Their places among the recorded ones."""
+    sensors, had = list(map(Sensor.from_host, recorded.observation_specs)), Actions.from_host(recorded.action_spec)
+    for now, kept in [(wire.kept_sensors, range(len(wire.kept))), (wire.sensors, wire.kept)]:
+        if had == actions and [each.shape for each in sensors] == [each.shape for each in now]:
+            return list(kept)
+    raise _Unusable(
+        "was recorded with another agent:"
+        f"\n      recorded: {', '.join(map(str, sensors))}; actions: {had}"
+        f"\n      now: {', '.join(map(str, wire.kept_sensors))}; actions: {actions}"
+    )
+
+
+def _faults(record: Record, shapes: list[tuple[int, ...]], actions: Actions) -> Iterator[str]:
+    taken, seen = record.action_info, record.agent_info.observations
+    continuous, discrete = taken.continuous_actions, taken.discrete_actions
+    if not (continuous or discrete):  # the older field holds one kind alone
+        older = taken.vector_actions_deprecated
+        continuous, discrete = (older, ()) if actions.continuous else ((), older)
+    if (len(continuous), len(discrete)) != (actions.continuous, len(actions.branches)):
+        yield "another number of actions"
+    for branch, (option, size) in enumerate(zip(discrete, actions.branches)):
+        if not 0 <= option < size:
+            yield f"the value {option:g} in branch {branch}, whose size is {size}"
+    if not all(map(math.isfinite, continuous)):
+        yield "a continuous action that is not a number"
+    if [tuple(each.shape) for each in seen] != shapes:
+        yield "other sensors"
+    if not np.isfinite(sum(sum(each.float_data.data) for each in seen) + record.agent_info.reward):
+        yield "an observation or a reward that is not a number"
+
+
+def _as_the_agent_sees(record: Record, kept: list[int], channels_last: bool) -> Record:
+    """A demonstration does not say which version recorded it, so it is taken to be the game's."""
+    seen = record.agent_info.observations
+    for index in reversed(range(len(seen))):
+        if index not in kept:
+            del seen[index]
+        elif len(seen[index].shape) == 3:
+            pictures.correct(seen[index], channels_last)
+    return record

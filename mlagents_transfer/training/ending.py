@@ -6,16 +6,17 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from mlagents.trainers.stats import StatsWriter
 from mlagents.trainers.training_status import GlobalTrainingStatus, StatusType
 
 from mlagents_transfer.storage import atomic
-from mlagents_transfer.storage.host_logs import STATUS
+from mlagents_transfer.storage.host_logs import SOURCE_NOTE, STATUS
+from mlagents_transfer.training.run_lock import run_lock
 
-HOST_LOGS = "configuration.yaml", "run_logs/timers.json", STATUS
-CURVES = "*/events.out.*"
+HOST_LOGS = "configuration.yaml", "run_logs/timers.json", STATUS, SOURCE_NOTE
+CURVES = "**/events.out.*"
 
 
 class Ending(StatsWriter):
@@ -51,6 +52,7 @@ class Ending(StatsWriter):
                     path.unlink()
         if self._has_stepped:
             self._remove_half_written_status()
+        run_lock.release()
         has_failed = self.has_failed
         self.was_refused = self.has_failed = self._has_stepped = False
         return has_failed
@@ -70,6 +72,10 @@ ending = Ending()
 @atexit.register
 def _end() -> None:
     if ending.settle():
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(1)  # by now, nothing else can set the status
+        exit_at_once()  # by now, nothing else can set the status
+
+
+def exit_at_once() -> NoReturn:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(1)

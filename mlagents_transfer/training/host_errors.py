@@ -1,6 +1,7 @@
 """Rewords the mistakes that the host finds before any of our code can, and drops their tracebacks."""
 
 import errno
+import glob
 import json
 import re
 import sys
@@ -14,12 +15,15 @@ from typing import Any
 import attr
 import yaml
 from mlagents.trainers import settings as host_settings
+from mlagents.trainers.cli_utils import load_config
 from mlagents.trainers.exception import TrainerConfigError, TrainerError, UnityTrainerException
 from mlagents.trainers.settings import NetworkSettings, RunOptions, TrainerSettings
 from mlagents_envs.exception import UnityException, UnityTimeOutException
 
-from mlagents_transfer.errors import Refusal, did_you_mean
+from mlagents_transfer.errors import Faults, did_you_mean
+from mlagents_transfer.storage.behavior_folder import run_above
 from mlagents_transfer.storage.locate import NoSuchBehavior, locate_source
+from mlagents_transfer.storage.stock_run import HOST_MARKER
 from mlagents_transfer.training.typed_config import config_file, entries, read_config
 
 _SAVED = "What was learnt is saved: go on with --resume."
@@ -53,15 +57,29 @@ def reword(error: BaseException | None, settings_classes: Mapping[str, type]) ->
 
 
 def _missing_source(error: str) -> str:
-    if named := re.match(r"Could not initialize from (.+\.pt)\. file does not", error):
-        folder = Path(named[1]).parent
-        try:
-            locate_source(str(folder.parent), folder.name, folder.parent)
-        except NoSuchBehavior as absence:
-            return str(absence)
-        except Refusal:
-            pass
-    return f"{error} Check the run id after --initialize-from, and that the run has this behaviour."
+    """With named behaviours, the host looks for each one's checkpoint.pt. It takes no file as the source at all."""
+    usual = f"{error} Check the run id after --initialize-from, and that the run has this behaviour."
+    named = re.match(r"Could not initialize from (.+?)\. (?:Make sure|file does not)", error)
+    if named is None or not _names_one_of(["_transfer"]):
+        return usual
+    path, behaviors = Path(named[1]), [str(each) for each in read_config().get("behaviors") or ()]
+    owner = next((each for each in behaviors if path.match(f"{glob.escape(each)}/{HOST_MARKER}")), None)
+    source = run_above(path.parent, owner) if owner else path
+    if not source.exists():
+        return usual
+    faults = Faults()
+    for behavior in behaviors or [""]:
+        with faults.gathered():
+            locate_source(str(source), behavior, source.parent)
+    if len(faults.found) < len(behaviors or [""]) and not any(
+        isinstance(each, NoSuchBehavior) for each in faults.found
+    ):
+        faults.add(
+            f"ML-Agents' --initialize-from takes only a run with a {HOST_MARKER} for each behaviour in the config, and "
+            f"{source} is none. Our trainers need no such file: put `transfer_from: {source.as_posix()}` under each "
+            "behaviour's hyperparameters, and run without --initialize-from, but with --force."
+        )
+    return "\n".join(map(str, faults.found))
 
 
 def explain(error: BaseException, trainers: list[str]) -> str | None:
@@ -70,6 +88,10 @@ def explain(error: BaseException, trainers: list[str]) -> str | None:
     if unknown := re.match(r"(?:Invalid|Settings for) trainer type (\S+)", text):
         near = did_you_mean(unknown[1], trainers)
         return f"There is no trainer_type '{unknown[1]}'.{near}" if "tr" in unknown[1].lower() and near else None
+    if "from_argparse" in frames and (fault := wrong_layout(_typed())):
+        return f"{config_file()} {fault}"
+    if text.startswith("Config file could not be found"):
+        return f"{text} Check its name, and the folder that this command runs in."
     if not _names_one_of(trainers):
         return None
     if "parse_command_line" in frames:
@@ -78,6 +100,11 @@ def explain(error: BaseException, trainers: list[str]) -> str | None:
         return "The run's run_logs/training_status.json is damaged. Delete it: the checkpoints hold the lessons too."
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG):
         return "The disk is full. Free some space, and go on from the last checkpoint with --resume."
+    if isinstance(error, MemoryError) or re.search(r"CUDA out of memory|DefaultCPUAllocator", text):
+        advice = "Close other programs, or lower batch_size and buffer_size."
+        return (
+            f"The run ran out of memory ({text.partition('. ')[0] or 'no size is known'}). {advice} Then use --resume."
+        )
     if re.match(r"The (observations|rewards|group_rewards) provided had (NaN|Infinite) values", text):
         return f"{text} ML-Agents stops at these before any trainer sees them. Mend the game. {_SAVED}"
     if missing := re.match(r"The behavior name (.*) has not been specified", text):
@@ -93,6 +120,37 @@ def _names_one_of(trainers: list[str]) -> bool:
     except OSError:
         return False
     return any(name.encode() in content for name in trainers)
+
+
+def _typed() -> Any:
+    """As it is, where `read_config` gives an empty one for nothing."""
+    try:
+        return load_config(config_file())
+    except TrainerConfigError:  # which has been reported
+        return {}
+
+
+def wrong_layout(config: Any) -> str | None:
+    """What is wrong with a config as a whole, to follow its name."""
+    if not isinstance(config, dict):
+        what = "is empty" if config is None else "is no list of `key: value` lines"
+        return (
+            f"{what}: it has no `behaviors` and no `default_settings`. `mlagents-transfer init` writes one that works."
+        )
+    blocks = {key: block for key, block in config.items() if key not in attr.fields_dict(RunOptions)}
+    inner = [*blocks.values(), *(config["behaviors"].values() if isinstance(config.get("behaviors"), dict) else ())]
+    if any(isinstance(block, dict) and "trainer" in block for block in inner):
+        return (
+            "has the layout from before ML-Agents' release 3, which mlagents-learn no longer reads. Convert it with "
+            "`python -m mlagents.trainers.upgrade_config <this file> <a new file>`, and use the new one."
+        )
+    sections = {**config, **(config["behaviors"] if isinstance(config.get("behaviors"), dict) else {})}
+    may_be_empty = {"default_settings", "environment_parameters", "debug"}
+    for key in (
+        key for key, block in sections.items() if not isinstance(block, dict) and key not in {*may_be_empty, *blocks}
+    ):
+        return f"has no settings under `{key}:`. Indent them below it, or remove that line."
+    return None
 
 
 def unreadable_config(error: BaseException, typed: Callable[[], Any] = read_config) -> str:

@@ -1,19 +1,28 @@
 """What the command line and the other behaviours say, which the host tells no trainer."""
 
+import argparse
+import contextlib
+import json
+import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
 
 from mlagents.trainers.cli_utils import DetectDefault
 from mlagents.trainers.settings import RunOptions, TrainerSettings
 from mlagents_envs.logging_util import get_logger
 
+from mlagents_transfer.errors import Refusal
 from mlagents_transfer.settings import TransferSettings
-from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage import atomic
+from mlagents_transfer.storage.behavior_folder import MOST_LEVELS, BehaviorFolder
+from mlagents_transfer.storage.host_logs import SOURCE_NOTE
 from mlagents_transfer.storage.locate import NoSuchBehavior, Source, locate_source
+from mlagents_transfer.training import typed_config
+from mlagents_transfer.training.refusals import refusals
 from mlagents_transfer.training.retry import OwnSource
-from mlagents_transfer.training.typed_config import mend
 
 logger = get_logger(__name__)
 
@@ -23,6 +32,7 @@ class _Launch:
     options: RunOptions = field(default_factory=RunOptions)
     config: Mapping[str, Any] = field(default_factory=dict)  # as it was typed
     connected: set[str] = field(default_factory=set)  # the behaviours that have a trainer of ours
+    first_source: str | None = None  # under --resume, the --initialize-from that the run was started with
 
     @property
     def behaviors(self) -> set[str]:
@@ -36,14 +46,48 @@ _launch = _Launch()
 
 def remember(options: RunOptions, config: Mapping[str, Any]) -> None:
     _launch.options, _launch.config, _launch.connected = options, config, set()
+    refusals.begin()
+
+
+def keep_source(options: RunOptions) -> None:
+    """--resume makes the host drop --initialize-from, which a behaviour that has no checkpoint yet still needs."""
+    checkpoints, _launch.first_source = options.checkpoint_settings, None
+    note = Path(checkpoints.write_path, SOURCE_NOTE)
+    with contextlib.suppress(OSError, ValueError, LookupError):
+        if checkpoints.resume:
+            named = _typed_source() or json.loads(note.read_bytes())["initialize_from"]
+            _launch.first_source = os.path.join(checkpoints.results_dir, named)
+        elif checkpoints.initialize_from and not checkpoints.inference:
+            note.parent.mkdir(parents=True, exist_ok=True)
+            atomic.write_file(note, json.dumps({"initialize_from": checkpoints.initialize_from}).encode())
+        else:
+            note.unlink()
+
+
+def _typed_source() -> str | None:
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("--initialize-from")
+    return parser.parse_known_args()[0].initialize_from if "initialize_from" in DetectDefault.non_default_args else None
+
+
+def check_name(behavior: str, windows: bool = os.name == "nt") -> None:
+    """A behaviour's name is that of its folder in the run."""
+    path = PureWindowsPath(behavior) if windows else PurePath(behavior)
+    is_outside = not path.parts or bool(path.anchor) or ".." in path.parts or len(path.parts) > MOST_LEVELS
+    is_forbidden = re.search(r'[<>:"|*\x00-\x1f]|[. ]($|[/\\])', behavior) or path.is_reserved()
+    if is_outside or (windows and is_forbidden):
+        raise Refusal(
+            f"The behaviour's name '{behavior}' cannot be that of a folder in the run. In Behavior Parameters, give it "
+            "a Behavior Name of letters, digits and _."
+        )
 
 
 def connect(behavior: str, settings: TrainerSettings) -> None:
-    """Gives the settings what the host has lost on the way."""
+    """Gives the settings what the host has lost on the way, and checks them."""
     _launch.connected.add(behavior)
-    mend(behavior, settings, _launch.options, _launch.config)
     if "deterministic" in DetectDefault.non_default_args:  # the host passes it to named behaviours alone
         settings.network_settings.deterministic = True
+    typed_config.check(behavior, settings, _launch.options, _launch.config)
 
 
 @dataclass(frozen=True)
@@ -70,7 +114,7 @@ class Newcomer:
 
 def named_source(settings: TrainerSettings) -> str | None:
     # The host turns --initialize-from into init_path for named behaviours only, and drops it for default_settings.
-    from_host = settings.init_path or _launch.options.checkpoint_settings.maybe_init_path
+    from_host = settings.init_path or _launch.options.checkpoint_settings.maybe_init_path or _launch.first_source
     return from_host or settings.hyperparameters.transfer_from
 
 
@@ -81,16 +125,16 @@ def find_source(settings: TrainerSettings, own: BehaviorFolder) -> Source | Newc
     if not named:
         return None
     try:
-        source = locate_source(named, own.path.name, Path(_launch.options.checkpoint_settings.results_dir))
+        source = locate_source(named, own.behavior, Path(_launch.options.checkpoint_settings.results_dir))
     except NoSuchBehavior as absence:
         _refuse_own(absence.run, own)
-        return Newcomer(own.path.name, absence)
+        return Newcomer(own.behavior, absence)
     _refuse_own(source.path, own)
     return source
 
 
 def _refuse_own(source: Path, own: BehaviorFolder) -> None:
     """Anywhere in the run's folder, since each of its behaviours is about to be overwritten."""
-    run, source = own.path.parent, source.resolve()
+    run, source = own.run, source.resolve()
     if run.is_dir() and any(folder.samefile(run) for folder in (source, *source.parents)):
         raise OwnSource("A run cannot be its own source. Give this one a new --run-id, or continue it with --resume.")

@@ -10,7 +10,7 @@ from mlagents.trainers.training_status import GlobalTrainingStatus, StatusType
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.settings import TransferSettings
-from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.behavior_folder import behavior_folders, has_saved
 from mlagents_transfer.storage.host_logs import lesson_names, lessons_reached
 from mlagents_transfer.storage.locate import NoSuchBehavior, Source, locate_source
 from mlagents_transfer.training.launch import named_source
@@ -32,10 +32,12 @@ class LessonCarrier(StatsWriter):
     def __init__(self, options: RunOptions) -> None:
         _words.clear()
         self._carried: dict[str, tuple[list[Lesson], int]] = {}
-        if options.checkpoint_settings.resume:
+        checkpoints = options.checkpoint_settings
+        if checkpoints.resume and has_saved(Path(checkpoints.write_path)):
             _resume_lessons(options)
         else:
             for parameter, settings in (options.environment_parameters or {}).items():
+                GlobalTrainingStatus.set_parameter_state(parameter, StatusType.LESSON_NUM, 0)
                 if number := _lesson_to_carry(options, parameter, settings.curriculum):
                     self._carried[parameter] = settings.curriculum, number
         self._swap_values()
@@ -57,9 +59,11 @@ class LessonCarrier(StatsWriter):
 def _resume_lessons(options: RunOptions) -> None:
     """The host's own record may be missing, or be ahead of the newest whole checkpoint."""
     reached: dict[str, int] = {}
-    for folder in Path(options.checkpoint_settings.write_path).glob("*") if options.environment_parameters else ():
+    for folder in (
+        behavior_folders(Path(options.checkpoint_settings.write_path)) if options.environment_parameters else ()
+    ):
         with contextlib.suppress(Refusal):  # the trainer will say so
-            if checkpoint := BehaviorFolder(folder).newest():
+            if checkpoint := folder.newest():
                 reached |= {name: max(at, reached.get(name, 0)) for name, at in checkpoint.manifest.lesson.items()}
     for name in reached.keys() & (options.environment_parameters or {}).keys():
         last = len(options.environment_parameters[name].curriculum) - 1

@@ -89,7 +89,8 @@ class Opening:
         if findings.may_clear_up and not last_look:
             return None
         if findings.doubts:
-            raise Refusal(findings.refusal(self._starter.behavior, self._starter.wishes.sensor_map or {}))
+            self._inquiry.faults.add(findings.refusal(self._starter.behavior, self._starter.wishes.sensor_map or {}))
+            self._inquiry.faults.refuse()
         assert isinstance(self._source, Checkpoint)
         self._inquiry = None
         run = self._starter.transfer(self._source, wishes, recording, {"source": self._notes, "why": findings.reasons})

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.columns import NO_ROW, to_tensor
-from mlagents_transfer.experience.rollout import ROWS_PER_PASS, Rollout
+from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.value import StateValue
@@ -147,7 +147,7 @@ class PPOTransferOptimizer(TransferOptimizer):
     def _rewards(self, signal: Signal) -> np.ndarray:
         steps = np.flatnonzero(self.rollout["next"] != NO_ROW)
         rewards = np.zeros(self.rollout.rows, np.float32)
-        for rows in np.array_split(steps, 1 + len(steps) // ROWS_PER_PASS):
+        for rows in np.array_split(steps, 1 + len(steps) // self.rollout.rows_per_pass):
             rewards[rows] = signal.rewards(self.rollout.batch(rows)).cpu().numpy()
         return rewards
 

@@ -6,7 +6,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.spec import Actions
-from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder, behavior_folders, run_above
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.manifest import FILE_NAME, Damage
 from mlagents_transfer.training.optimizer import ChangedSizes
@@ -26,18 +26,25 @@ logger = get_logger(__name__)
 
 
 def checkpoint_to_resume(folder: BehaviorFolder) -> Checkpoint | None:
-    """None for a behaviour that had saved nothing when its run stopped, while another one had."""
+    """None for a behaviour that had saved nothing yet when its run stopped."""
     if checkpoint := folder.newest():
         return checkpoint
-    others = (BehaviorFolder(each) for each in folder.path.parent.glob("*"))
-    if folder.path.is_dir() and not folder.is_stock and any(each.checkpoints() or each.is_stock for each in others):
-        logger.warning(f"{folder.path.name} had saved nothing yet, so it starts again while the others resume.")
-        return None
-    raise Refusal(
-        f"There is nothing to resume: {folder.path} holds no checkpoint of ours. If the run stopped before its first, "
-        "start it again with --force for --resume. If a stock trainer made it, resume it with that trainer_type, or "
-        f"go on under a new --run-id with --initialize-from={folder.path.parent.name}."
+    way_on = f"go on under a new --run-id with --initialize-from={folder.run.name}."
+    if folder.has_saved or folder.export.is_file():
+        raise Refusal(
+            f"There is nothing to resume: {folder.path} holds no checkpoint of ours. If a stock trainer made it, "
+            f"resume it with that trainer_type, or {way_on}"
+        )
+    others = [each.behavior for each in behavior_folders(folder.run) if each.has_saved or each.export.is_file()]
+    if others and not folder.path.is_dir():
+        raise Refusal(
+            f"There is nothing to resume: the run has no behaviour '{folder.behavior}', only {', '.join(others)}. If "
+            f"it was renamed or added, {way_on}"
+        )
+    logger.warning(
+        f"{folder.behavior} had saved nothing yet, so it starts again{' while the others resume' * bool(others)}."
     )
+    return None
 
 
 def resume(starter: RunStarter, checkpoint: Checkpoint) -> Run:
@@ -66,7 +73,7 @@ def _restore(starter: RunStarter, checkpoint: Checkpoint) -> Run:
         return run
     run.optimizer.restore(checkpoint)
     run.method.restore(transfer["state"])
-    run.method.probe.restore(checkpoint.read("probe"))
+    run.method.probe.restore(SavedPlay(checkpoint).probe.state())
     run.method.evaluator.recall(Actor.PROBE, Play.of_saved(run.method.probe.experience))
     if checkpoint.has("recent"):
         run.method.recent.restore(checkpoint.read("recent"))
@@ -111,9 +118,9 @@ def _changes(starter: RunStarter, checkpoint: Checkpoint) -> list[str]:
 
 def _refuse(checkpoint: Checkpoint, changes: list[str]) -> None:
     if changes:
-        run_id = checkpoint.path.parents[1].name
+        run = run_above(checkpoint.path.parent, checkpoint.manifest.behavior)
         raise Refusal(
-            f"The run {run_id} cannot be resumed, and is left as it was:"
+            f"The run {run.name} cannot be resumed, and is left as it was:"
             + "".join(f"\n  - {change}" for change in changes)
-            + f"\nUndo the change, or transfer to a new run:\n  {transfer_command(checkpoint.path.parents[1])}"
+            + f"\nUndo the change, or transfer to a new run:\n  {transfer_command(run)}"
         )

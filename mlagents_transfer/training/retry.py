@@ -5,14 +5,13 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from mlagents_transfer.errors import Refusal
 
 _REST_IS_THE_GAMES = "--env-args"
-TAKEN = "This run id is now taken, so add --force when you try again"
+TAKEN = "This run id is now taken"
 
 
 class OwnSource(Refusal):
@@ -61,22 +60,18 @@ def transfer_command(run: Path) -> str:
     return for_the_shell(with_flag(with_flag(command, f"--run-id={free}"), f"--initialize-from={run.name}"))
 
 
-def with_retry(refusal: Refusal, run_id: str) -> Refusal:
-    """By the time a trainer can refuse, the host has made the run's folder, and would refuse the same command next."""
+def with_retry(refusal: Refusal, run_id: str, saved: Sequence[str] = ()) -> Refusal:
+    """By the time a trainer can refuse, the host has made the run's folder, and would refuse the same command next.
+
+    `saved` are the behaviours that have trained meanwhile.
+    """
     if isinstance(refusal, OwnSource):
         advice = "Try again with"
         command = with_flag([word for word in typed_command() if word != "--force"], f"--run-id={run_id}-2")
+    elif saved:
+        advice = f"{TAKEN}, and what {' and '.join(saved)} had learnt is saved. So add --resume when you try again"
+        command = with_flag([word for word in typed_command() if word != "--force"], "--resume")
     else:
-        advice = TAKEN
+        advice = f"{TAKEN}, so add --force when you try again"
         command = with_flag(typed_command(), "--force")
     return Retry(refusal, f"{advice}:\n  {for_the_shell(command)}")
-
-
-@contextmanager
-def retry_advice(resuming: bool, run_id: str) -> Iterator[None]:
-    try:
-        yield
-    except Refusal as refusal:
-        if resuming:
-            raise
-        raise with_retry(refusal, run_id) from None

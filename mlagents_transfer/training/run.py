@@ -41,7 +41,7 @@ class Run:
             "method": self.plan.method,
             "loaded": sorted(self.plan.loaded),
             "state": self.method.state(),
-            "wire": asdict(self.wire),
+            "wire": {key: asdict(self.wire)[key] for key in ("sensors", "for_teacher")},
             "old_actions": self.plan.actions and asdict(self.plan.actions.old),
             "action_map": self.action_map,
             "retention": self.retention and self.retention.state(),

@@ -1,7 +1,7 @@
 """Saves a run in place of the host's model saver, and tells the host's training status about it."""
 
+import contextlib
 import json
-from pathlib import Path
 
 import attr
 import torch
@@ -20,8 +20,8 @@ logger = get_logger(__name__)
 
 
 class PartsSaver:
-    def __init__(self, path: Path, keep: int) -> None:
-        self.folder = BehaviorFolder(path)
+    def __init__(self, folder: BehaviorFolder, keep: int) -> None:
+        self.folder = folder
         self._keep = keep
         self.saved_step = 0
 
@@ -40,13 +40,13 @@ class PartsSaver:
             for at, parts in self.folder.checkpoints().items()
         ]
         listed[:] = map(attr.asdict, kept)
-        final = attr.evolve(kept[-1], file_path=str(self.folder.export))
+        final = attr.evolve(next(each for each in kept if each.steps == step), file_path=str(self.folder.export))
         ModelCheckpointManager.track_final_checkpoint(run.behavior, final)
         self._write_status()
         self.saved_step = step
 
     def why_not_saved(self, error: OSError) -> str:
-        name = self.folder.path.name
+        name = self.folder.behavior
         kept = f" The checkpoint of step {self.saved_step} is whole." if self.saved_step else ""
         return f"{name} could not be saved ({error}).{kept} Free some space, or check the folder's rights."
 
@@ -56,10 +56,11 @@ class PartsSaver:
 
     def _write_status(self) -> None:
         """The host writes it only at exit."""
-        file = self.folder.path.parent / STATUS
+        file = self.folder.run / STATUS
         if file.parent.is_dir():
             status = {**GlobalTrainingStatus.saved_state, StatusType.STATS_METADATA.value: StatusMetaData().to_dict()}
-            atomic.write_file(file, json.dumps(status, indent=4).encode())
+            with contextlib.suppress(PermissionError):  # another program has it open. The checkpoint holds the lessons.
+                atomic.write_file(file, json.dumps(status, indent=4).encode())
 
 
 def _refuse_ruin(run: Run) -> None:

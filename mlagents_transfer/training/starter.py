@@ -33,7 +33,7 @@ from mlagents_transfer.transfer.plan import (
     plan_transfer,
     trainable_parts,
 )
-from mlagents_transfer.transfer.probe import Probe, default_probe_steps
+from mlagents_transfer.transfer.probe import Probe, probe_steps
 from mlagents_transfer.transfer.refit import WORTH_ALIGNING, Refit, refit_for
 from mlagents_transfer.transfer.report import describe_transfer
 from mlagents_transfer.transfer.reward_units import RewardGauge
@@ -236,7 +236,7 @@ class RunStarter:
 
     def assemble(self, graph: Graph, plan: Plan, check: ColumnCheck | None = None) -> Run:
         asked = self.settings.hyperparameters.probe_steps
-        steps = default_probe_steps(self.settings.max_steps) if asked is None else asked
+        steps = probe_steps(asked, self.settings.max_steps)
         probe = Probe(graph, steps, plan.starts_skilled, is_set=asked is not None)
         method = plan.method_class(graph, plan.trainable, probe, check, self.seed)
         optimizer = self.algorithm(graph, self.settings, plan.attaches_model, self.seed)

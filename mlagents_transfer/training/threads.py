@@ -1,14 +1,19 @@
 """Under `threaded`, the host acts in one thread and trains in another."""
 
-import contextlib
 import threading
 from collections.abc import Callable, Sequence
 
-import torch
-from mlagents.torch_utils import default_device
 from mlagents.trainers.agent_processor import AgentManagerQueue
 
+from mlagents_transfer.training import device
+
 LONGEST_NAP = 0.02  # seconds
+
+
+def drain(queues: Sequence[AgentManagerQueue]) -> None:
+    for queue in queues:
+        while not queue.empty():
+            queue.get_nowait()
 
 
 class Threads:
@@ -26,13 +31,10 @@ class Threads:
             self._acted.clear()
         with self._training:
             if self.is_closed:
-                for queue in queues:
-                    while not queue.empty():
-                        queue.get_nowait()
+                drain(queues)
                 return
-            device = default_device()  # torch's own default holds for one thread alone
             try:
-                with contextlib.nullcontext() if device.type == "cpu" else torch.device(device):
+                with device.in_another_thread():
                     work()
             except BaseException as error:
                 self._failure, self.is_closed = error, True

@@ -9,13 +9,15 @@ from typing import ClassVar
 import attr
 from mlagents.trainers.behavior_id_utils import BehaviorIdentifiers
 from mlagents.trainers.buffer import BufferKey
-from mlagents.trainers.settings import TrainerSettings
+from mlagents.trainers.policy import Policy
+from mlagents.trainers.settings import NetworkSettings, TrainerSettings
+from mlagents.trainers.trainer import Trainer
 from mlagents.trainers.trainer.rl_trainer import RLTrainer
 from mlagents.trainers.trajectory import Trajectory
 from mlagents_envs.base_env import BehaviorSpec
 from mlagents_envs.logging_util import get_logger
 
-from mlagents_transfer.errors import Refusal
+from mlagents_transfer.errors import Faults, Refusal
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.experience.screen import Screen
 from mlagents_transfer.settings import TransferSettings
@@ -24,22 +26,25 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.training import launch
-from mlagents_transfer.training.configuration import check_host_settings
+from mlagents_transfer.training.configuration import demo_paths
+from mlagents_transfer.training.demonstrations import Demonstrations
+from mlagents_transfer.training.device import settle_device
 from mlagents_transfer.training.ending import ending
+from mlagents_transfer.training.environment import GameSpec
 from mlagents_transfer.training.interrupts import interrupts
+from mlagents_transfer.training.memory_check import MemoryCheck
 from mlagents_transfer.training.opening import Opening
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.policy import TransferPolicy
+from mlagents_transfer.training.refusals import IdlePolicy, refusals
 from mlagents_transfer.training.remedies import apply_verdict
 from mlagents_transfer.training.resuming import checkpoint_to_resume, resume
-from mlagents_transfer.training.retry import retry_advice
-from mlagents_transfer.training.room import check_device, check_memory
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.training.saver import PartsSaver
 from mlagents_transfer.training.scoreboard import Scoreboard
 from mlagents_transfer.training.self_play import League
 from mlagents_transfer.training.starter import RunStarter
-from mlagents_transfer.training.threads import Threads
+from mlagents_transfer.training.threads import Threads, drain
 from mlagents_transfer.training.trajectories import HOST_HORIZON, TrajectoryReader
 from mlagents_transfer.transfer.teacher_sensors import split_sensors
 
@@ -68,34 +73,55 @@ class TransferTrainer(RLTrainer):
         seed: int,
         artifact_path: str,
     ) -> None:
-        folder = BehaviorFolder(Path(artifact_path))
-        self._run_id, self.load, self._refused = folder.path.parent.name, load, False
-        with self._refusing():  # before the host's constructor, which deletes an earlier run's curves
-            launch.connect(behavior_name, trainer_settings)
-            check_host_settings(trainer_settings)
-            check_device()
-            self._resumed = checkpoint_to_resume(folder) if load else None
-            self._origin = self._resumed or launch.find_source(trainer_settings, folder)
-        super().__init__(behavior_name, trainer_settings, training, load, artifact_path, reward_buff_cap)
-        self.seed = seed
-        self._threads = Threads()
-        self._scoreboard = Scoreboard(self.stats_reporter, self.reward_buffer)
+        self.brain_name, self.load, self.folder = (
+            behavior_name,
+            load,
+            BehaviorFolder(Path(artifact_path), behavior_name),
+        )
+        self.seed, self._threads = seed, Threads()
         self._decisions = 0  # that the optimizer has heard of
-        self._has_updated = self._is_set_up = False
+        self._has_updated = self._is_set_up = self._is_ruined = False
         self._opening: Opening | None = None  # until the plan is settled
         self._source: Checkpoint | None = None  # after that, in a run that was not resumed
         self._league: League | None = None  # under self-play
+        refusals.behaviors.append(self)
+        with self._refusing():
+            self._find_origin(trainer_settings)
+        arguments = behavior_name, trainer_settings, training, load, artifact_path, reward_buff_cap
+        if refusals.has(behavior_name):  # RLTrainer's constructor would delete an earlier run's curves
+            Trainer.__init__(self, *arguments)
+            self._next_summary_step = 0
+        else:
+            super().__init__(*arguments)
+        self._scoreboard = Scoreboard(self.stats_reporter, self.reward_buffer)
         interrupts.listen()
+
+    def _find_origin(self, settings: TrainerSettings) -> None:
+        faults = Faults()
+        for check in (lambda: launch.connect(self.brain_name, settings), settle_device):
+            with faults.gathered():
+                check()
+        with faults.gathered():
+            launch.check_name(self.brain_name)
+            self._resumed = checkpoint_to_resume(self.folder) if self.load else None
+            self._origin = self._resumed or launch.find_source(settings, self.folder)
+        faults.refuse()
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:
-        """After a refusal, nothing more is saved."""
+        """A refused behaviour idles, and saves nothing more, until the refusals of all are raised together."""
         try:
-            with retry_advice(self.load, self._run_id):
-                yield
-        except Refusal:
-            self._refused = ending.was_refused = True
-            raise
+            yield
+        except Refusal as refusal:
+            refusals.add(self, refusal)
+
+    @property
+    def may_yet_refuse(self) -> bool:
+        return not (refusals.has(self.brain_name) or self.has_settled_plan) and self.should_still_train
+
+    @property
+    def has_work_to_save(self) -> bool:
+        return self.has_settled_plan and self.policy.decisions > 0
 
     @classmethod
     def get_trainer_name(cls) -> str:
@@ -116,36 +142,42 @@ class TransferTrainer(RLTrainer):
     def create_optimizer(self) -> TransferOptimizer:
         return self.optimizer
 
-    @staticmethod
-    def create_model_saver(trainer_settings: TrainerSettings, model_path: str, load: bool) -> PartsSaver:
-        return PartsSaver(Path(model_path), trainer_settings.keep_checkpoints)
+    def create_model_saver(self, trainer_settings: TrainerSettings, model_path: str, load: bool) -> PartsSaver:
+        return PartsSaver(self.folder, trainer_settings.keep_checkpoints)
 
-    def create_policy(self, parsed_behavior_id: BehaviorIdentifiers, behavior_spec: BehaviorSpec) -> TransferPolicy:
+    def create_policy(self, parsed_behavior_id: BehaviorIdentifiers, behavior_spec: BehaviorSpec) -> Policy:
         """Once for each team, and under self-play once more."""
         settings = self.trainer_settings
-        with self._refusing():
-            spec = AgentSpec.from_host(behavior_spec)
-            self.optimizer_class.check_actions(self.brain_name, spec.actions)
-            wire = split_sensors(spec.sensors, settings.hyperparameters.teacher_sensors)
-            starter = RunStarter(
-                self.brain_name, wire, spec.actions, settings, self.optimizer_class, self.seed, self.is_training
-            )
-            if not self._is_set_up:
-                self._set_up(starter, behavior_spec)
+        if not refusals.has(self.brain_name):
+            with self._refusing():
+                spec = AgentSpec.from_host(behavior_spec)
+                self.optimizer_class.check_actions(self.brain_name, spec.actions)
+                game = behavior_spec if isinstance(behavior_spec, GameSpec) else GameSpec(*behavior_spec)
+                wire = split_sensors(spec.sensors, settings.hyperparameters.teacher_sensors, game.channels_last)
+                starter = RunStarter(
+                    self.brain_name, wire, spec.actions, settings, self.optimizer_class, self.seed, self.is_training
+                )
+                if not self._is_set_up:
+                    self._set_up(starter, game)
+        if refusals.has(self.brain_name):
+            return IdlePolicy(self.seed, behavior_spec, NetworkSettings())
         if (wire, spec.actions) != (self.run.wire, self.run.graph.policy.actions):
             raise Refusal(f"The teams of {self.brain_name} differ in sensors or actions. Name them apart.")
         return self.policy if self._league is None else self._league.new_team()
 
-    def _set_up(self, starter: RunStarter, behavior_spec: BehaviorSpec) -> None:
-        self._starter, settings, wire = starter, self.trainer_settings, starter.wire
-        if self.is_training:
-            check_memory(self.brain_name, starter.spec, settings, self.optimizer_class.rows_held(settings))
-        if self._resumed is not None:
-            self.run = resume(starter, self._resumed)
-            self._step = self.model_saver.saved_step = self._resumed.manifest.step
-        else:
-            self._opening = Opening(starter, self._origin)
-            self.run = self._opening.first_run()
+    def _set_up(self, starter: RunStarter, behavior_spec: GameSpec) -> None:
+        self._starter, settings, wire, faults = starter, self.trainer_settings, starter.wire, Faults()
+        floats = [place for place, index in enumerate(wire.kept) if index in behavior_spec.floats]
+        rows = self.optimizer_class.rows_held(settings)
+        self._memory = MemoryCheck(self.brain_name, starter.blueprint(), settings, rows, floats)
+        for path in demo_paths(settings) if self.is_training else ():
+            with faults.gathered():
+                Demonstrations.find(path, wire, starter.actions)
+        with faults.gathered():
+            if self.is_training:
+                self._memory.check()
+            self.run = self._first_run()
+        faults.refuse()
         screen, method = Screen(self.brain_name, wire.sensors), self.run.method if self.is_training else None
         self._reader = TrajectoryReader(starter.actions, wire.kept, screen)
         self.policy = TransferPolicy(
@@ -164,6 +196,14 @@ class TransferTrainer(RLTrainer):
             self._league = League(self.policy, settings.self_play)
         self._is_set_up = True
 
+    def _first_run(self) -> Run:
+        if self._resumed is None:
+            self._opening = Opening(self._starter, self._origin)
+            return self._opening.first_run()
+        run = resume(self._starter, self._resumed)
+        self._step = self.model_saver.saved_step = self._resumed.manifest.step
+        return run
+
     def add_policy(self, parsed_behavior_id: BehaviorIdentifiers, policy: TransferPolicy) -> None:
         self.policies[parsed_behavior_id.behavior_id] = policy
 
@@ -172,17 +212,23 @@ class TransferTrainer(RLTrainer):
         return next(iter(self.policies.values()))
 
     def end_episode(self) -> None:
+        if not self._is_set_up:
+            return
         with self._threads.acting:
             self._reader.note_reset()
             if self.run.retention is not None:
                 self.run.retention.forget_scores()
 
     def _process_trajectory(self, trajectory: Trajectory) -> None:
+        if refusals.has(self.brain_name):
+            return
         with self._threads.acting:
             learning = self.should_still_train
             super()._process_trajectory(trajectory)
             whole, scores = self._reader.read(trajectory)
             self._scoreboard.note(self.run, whole, scores)
+            if learning:
+                self._memory.observe(whole)
             if self._reader.saw_group_reward:
                 self._warn_if_group_reward({BufferKey.GROUP_REWARD: True})
             # Under self-play, the host cuts trajectories at time_horizon.
@@ -203,9 +249,13 @@ class TransferTrainer(RLTrainer):
                 self._advance()
 
     def _advance(self) -> None:
-        if self.should_still_train:
+        if self.should_still_train and not refusals.has(self.brain_name):
             with self._threads.acting:
                 self._advance_method()
+        refusals.raise_when_all_are_known()
+        if refusals.has(self.brain_name):
+            drain(self.trajectory_queues)
+            return
         super().advance()
         if self._league is not None:
             self._league.publish(self._step)
@@ -216,6 +266,8 @@ class TransferTrainer(RLTrainer):
         was_worth_saving = self.run.method.is_worth_saving
         with self._refusing():
             self._update_method()
+        if refusals.has(self.brain_name):
+            return
         method = self.run.method
         while method.curves:
             self.stats_reporter.add_stat(*method.curves.popitem())
@@ -246,7 +298,7 @@ class TransferTrainer(RLTrainer):
             self._switch(successor)
 
     def _keep_model(self) -> Path:
-        folder = self.model_saver.folder
+        folder = self.folder
         is_exported = self.model_saver.saved_step and folder.export.is_file()
         return folder.keep_before_drop(folder.export.read_bytes() if is_exported else export_onnx(self.run.graph))
 
@@ -288,11 +340,17 @@ class TransferTrainer(RLTrainer):
 
     def _save(self) -> None:
         is_news = self._step > self.model_saver.saved_step
-        if self.is_training and self.saves and self.run.method.is_checked and is_news:
+        if (
+            self.is_training
+            and self.saves
+            and refusals.let_save(self.brain_name)
+            and self.run.method.is_checked
+            and is_news
+        ):
             try:
                 self.model_saver.save(self.run, self._step, self._policy_mean_reward())
             except Refusal:
-                self._refused = True
+                self._is_ruined = True
                 raise
 
     def save_model(self) -> None:
@@ -303,19 +361,24 @@ class TransferTrainer(RLTrainer):
             if failure := self._threads.take_failure():
                 self._fail(str(failure) if isinstance(failure, Refusal) else f"Training failed: {failure!r}")
             try:
-                if self._is_set_up and not self._refused and self.is_training:
+                if self._is_set_up and self.is_training and refusals.let_save(self.brain_name) and not self._is_ruined:
                     self._finish()
             except Refusal as refusal:
                 self._fail(str(refusal))
             except OSError as error:
                 self._fail(self.model_saver.why_not_saved(error))
+            try:
+                if self is refusals.behaviors[-1]:  # the run was stopped before they were raised
+                    refusals.raise_now()
+            except Refusal as refusal:
+                self._fail(str(refusal))
 
     def _finish(self) -> None:
-        if ending.was_refused and not self.policy.decisions:  # another behaviour was, before anything happened
-            return
         if self._step:
             with self._refusing():
                 self._update_method(final=True)
+            if refusals.has(self.brain_name):
+                return
         if self._step > self.model_saver.saved_step:
             self.optimizer.intake.flush()  # only here, or a run's course would hang on how often it saves
             self._save()
@@ -327,8 +390,8 @@ class TransferTrainer(RLTrainer):
                 f"{self.brain_name} ended without one update. To learn, {advice} well past probe_steps plus "
                 "buffer_size (PPO) or buffer_init_steps (SAC, DQN)."
             )
-        if self.model_saver.saved_step:
-            logger.info(f"The model for your game is {self.model_saver.folder.export}")
+        if step := self.model_saver.saved_step:
+            logger.info(f"The model for your game is {self.folder.model_for_the_game(step)}")
 
     @staticmethod
     def _fail(message: str) -> None:

@@ -8,7 +8,8 @@ from mlagents.trainers.cli_utils import StoreConfigFile, load_config
 from mlagents.trainers.settings import RewardSignalType, RunOptions, TrainerSettings, deep_update_dict
 
 from mlagents_transfer.converters import flag
-from mlagents_transfer.errors import Refusal, did_you_mean
+from mlagents_transfer.errors import Faults, did_you_mean
+from mlagents_transfer.training.configuration import check_host_settings
 
 _NOT_WALKED = "hyperparameters", "framework"  # we read the first as typed already, and the host warns of the second
 
@@ -32,20 +33,33 @@ def entries(typed: Any) -> Iterator[tuple[str, Any]]:
             yield from entries(value)
 
 
-def mend(behavior: str, settings: TrainerSettings, options: RunOptions, config: Mapping[str, Any]) -> None:
-    """Puts the switches right, in place, and refuses a key that the host has dropped."""
+def check(behavior: str, settings: TrainerSettings, options: RunOptions, config: Mapping[str, Any]) -> None:
+    """Puts the switches right, in place. Refuses each key that the host has dropped, or has let out of its range."""
+    faults = Faults()
+    for fault in _mended(behavior, settings, options, config):
+        faults.add(fault)
+    with faults.gathered():
+        check_host_settings(settings)
+    faults.refuse()
+
+
+def _mended(behavior: str, settings: TrainerSettings, options: RunOptions, config: Mapping[str, Any]) -> Iterator[str]:
     named = {str(name): each for name, each in (config.get("behaviors") or {}).items()}
     typed: dict[str, Any] = {}
     for layer in (config.get("default_settings"), named.get(behavior)):
         deep_update_dict(typed, _plain(layer or {}))
     was_even = settings.even_checkpoints
-    _walk(settings, {key: value for key, value in typed.items() if key not in _NOT_WALKED}, behavior, settings)
+    yield from _walk(
+        settings, {key: value for key, value in typed.items() if key not in _NOT_WALKED}, behavior, settings
+    )
     if was_even and not settings.even_checkpoints:
         settings.checkpoint_interval = int(typed.get("checkpoint_interval", TrainerSettings().checkpoint_interval))
     for name, parameter in (config.get("environment_parameters") or {}).items():
         lessons = parameter.get("curriculum", ()) if isinstance(parameter, Mapping) else ()
         for lesson, as_read in zip(lessons, options.environment_parameters[name].curriculum):
-            _walk(as_read.completion_criteria, lesson.get("completion_criteria"), "completion_criteria", settings)
+            yield from _walk(
+                as_read.completion_criteria, lesson.get("completion_criteria"), "completion_criteria", settings
+            )
 
 
 def _plain(typed: Any) -> Any:
@@ -53,21 +67,21 @@ def _plain(typed: Any) -> Any:
     return {key: _plain(value) for key, value in typed.items()} if isinstance(typed, Mapping) else typed
 
 
-def _walk(as_read: Any, typed: Any, place: str, whole: TrainerSettings) -> None:
+def _walk(as_read: Any, typed: Any, place: str, whole: TrainerSettings) -> Iterator[str]:
     if not isinstance(typed, Mapping) or as_read is None:
         return
     for key, value in typed.items():
         if place == "reward_signals":
-            _walk(as_read[RewardSignalType(key)], value, key, whole)
+            yield from _walk(as_read[RewardSignalType(key)], value, key, whole)
         elif key not in (known := attr.fields_dict(type(as_read))):
-            raise Refusal(f"`{place}` has no key '{key}'.{_advice(str(key), known, whole)}")
+            yield f"`{place}` has no key '{key}'.{_advice(str(key), known, whole)}"
         elif known[key].type is bool and isinstance(value, str):
             try:
                 setattr(as_read, key, flag(value))
             except ValueError as advice:
-                raise Refusal(f"The config has `{key}: {value!r}`. {advice}") from None
+                yield f"The config has `{key}: {value!r}`. {advice}"
         else:
-            _walk(getattr(as_read, key), value, key, whole)
+            yield from _walk(getattr(as_read, key), value, key, whole)
 
 
 def _advice(key: str, known: Mapping[str, Any], whole: TrainerSettings) -> str:

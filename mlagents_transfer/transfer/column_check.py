@@ -22,12 +22,18 @@ BRIGHTNESS_MARGIN = 0.02  # a channel's mean may hardly vary, and still move wit
 STRANGE_SHARE = 0.2
 
 
+def usual_range(source: Normaliser, columns: np.ndarray | list[int]) -> tuple[np.ndarray, np.ndarray]:
+    low, high = (each.cpu().numpy()[columns] for each in (source.low, source.high))
+    margin = RANGE_MARGIN * (high - low) + BRIGHTNESS_MARGIN * (source.sensor.kind == "camera")
+    return np.nan_to_num(low - margin), np.nan_to_num(high + margin)
+
+
 def strange_columns(source: Normaliser, rows: np.ndarray, columns: list[int]) -> np.ndarray:
     """Which columns of `rows` often hold what those `columns` of the source never did."""
-    low, high, fractional = (each.cpu().numpy()[columns] for each in (source.low, source.high, source.fractional))
-    margin = RANGE_MARGIN * (high - low) + BRIGHTNESS_MARGIN * (source.sensor.kind == "camera")
-    strange = (rows < low - margin) | (rows > high + margin) | ((fractional == 0) & (rows % 1 != 0))
-    return (high > low) & (strange.mean(axis=0) > STRANGE_SHARE)
+    low, high = usual_range(source, columns)
+    fractional, constant = (each.cpu().numpy()[columns] for each in (source.fractional, source.constant))
+    strange = (rows < low) | (rows > high) | ((fractional == 0) & (rows % 1 != 0))
+    return ~constant & (strange.mean(axis=0) > STRANGE_SHARE)
 
 
 class ColumnCheck:
@@ -78,8 +84,8 @@ class ColumnCheck:
         if match.guessed:
             example = map_example(self._changes.old, self._changes.new, match.old, match.new)
             raise Refusal(
-                f"{finding} So the plan's guess seems wrong, and nothing was trained or saved. Say what changed under "
-                f"hyperparameters, with positions counted from 0. This line states the guess: {example}"
+                f"{finding} So the plan's guess seems wrong, and this agent has not been trained. Say what changed "
+                f"under hyperparameters, with positions counted from 0. This line states the guess: {example}"
             )
         logger.warning(
             f"{finding} If values were reordered or rescaled, the agent misreads them: undo that, or set "

@@ -45,8 +45,7 @@ def plain_name(sensor: Sensor) -> str:
 
 
 def is_picture(sensor: Sensor) -> bool:
-    """A grid sensor has a camera's shape, but its channels are tags, and its cells are no pixels."""
-    return sensor.kind == "camera" and not re.search("OneHot|GridSensor", sensor.name)
+    return sensor.kind == "camera" and not sensor.is_grid
 
 
 def is_named_rays(sensor: Sensor) -> bool:

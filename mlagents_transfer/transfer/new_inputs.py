@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from mlagents_transfer.experience.columns import NO_ROW
-from mlagents_transfer.experience.rollout import ROWS_PER_PASS, Rollout
+from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.align.linear import ridge
 
@@ -25,7 +25,7 @@ def do_matter(graph: Graph, play: Rollout, new: Tensor) -> bool:
     Rare rewards hide the first in so little play. What the agent's own actions move is likely to matter all the same.
     """
     steps = np.flatnonzero(play["next"] != NO_ROW)
-    pieces = [_columns(graph, play, rows, new) for rows in np.array_split(steps, 1 + len(steps) // ROWS_PER_PASS)]
+    pieces = [_columns(graph, play, rows, new) for rows in np.array_split(steps, 1 + len(steps) // play.rows_per_pass)]
     z, action, expected, reward, change, added, moves = (_standardised(torch.cat(each).cpu()) for each in zip(*pieces))
     before, around = torch.cat([z, action, expected], dim=1), torch.cat([z, change, change.sign()], dim=1)
     return _help(before, added, reward) or _help(around, moves, action)

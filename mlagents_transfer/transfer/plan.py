@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from mlagents_transfer.errors import Refusal
+from mlagents_transfer.errors import Faults, Refusal
 from mlagents_transfer.networks.blueprint import PARTS, Blueprint
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.spec import AgentSpec
@@ -106,8 +106,18 @@ def plan_transfer(
     has_probe: bool = True,
 ) -> Plan:
     """`left_over` are the sensors on the `wire` that fed a teacher in the source's run already."""
-    wire = wire or Wire(new.spec.sensors)
-    actions = match_actions(old.spec.actions, new.spec.actions, wishes.action_map)
+    faults = Faults()
+    with faults.gathered():
+        plan = _plan_sensors(old, new, wishes, wire or Wire(new.spec.sensors), left_over, has_probe)
+    with faults.gathered():
+        actions = match_actions(old.spec.actions, new.spec.actions, wishes.action_map)
+    faults.refuse()
+    return replace(plan, actions=actions)
+
+
+def _plan_sensors(
+    old: Blueprint, new: Blueprint, wishes: Wishes, wire: Wire, left_over: Collection[int], has_probe: bool
+) -> Plan:
     wired = match_sensors(old.spec.sensors, wire.sensors, wishes.sensor_map, wire.for_teacher, left_over)
     sensors = wired.without(wire.for_teacher, "is left to the teacher")
     old = replace(old, spec=AgentSpec(old.spec.sensors, new.spec.actions))  # every part can follow the actions
@@ -149,7 +159,7 @@ def plan_transfer(
                 raise Refusal("The load_* keys leave nothing to load. Remove one, or train without a source.")
             feeds = feeds_for(wired) if method.teaches else feeds_for(sensors) if method.fits else []
             trainable = trainable_parts(new, name, loaded, wishes)
-            return Plan(name, loaded, trainable, sensors, unfit, actions, wired, feeds, passed_over)
+            return Plan(name, loaded, trainable, sensors, unfit, None, wired, feeds, passed_over)
     others = {name: method for name, method in METHODS.items() if name != wishes.method and not hindrances(method)}
     raise Refusal(_refusal(wishes, reasons, others, lost=bool(wired.lost)))
 
@@ -158,12 +168,17 @@ def plan_from_onnx(old: AgentSpec, new: Blueprint, wishes: Wishes, wire: Wire) -
     name = next(name for name, method in METHODS.items() if method.teaches)
     asked = [f"load_{group}: true" for group, loads in wishes.load.items() if loads]
     asked += [f"transfer_method: {wishes.method}"] if wishes.method not in ("auto", name) else []
-    if asked:
-        raise Refusal(f"The source is an ONNX file, which can teach but has no parts to load. Remove `{asked[0]}`.")
-    feeds = match_inputs(old.sensors, wire, wishes.sensor_map)
-    _refuse_unused(wire, old, {index for feed in feeds for index in feed.sensors})
-    actions = match_actions(old.actions, new.spec.actions, wishes.action_map)
-    trainable = trainable_parts(new, name, frozenset(), wishes)
+    faults = Faults()
+    for key in asked:
+        faults.add(f"The source is an ONNX file, which can teach but has no parts to load. Remove `{key}`.")
+    with faults.gathered():
+        feeds = match_inputs(old.sensors, wire, wishes.sensor_map)
+        _refuse_unused(wire, old, {index for feed in feeds for index in feed.sensors})
+    with faults.gathered():
+        actions = match_actions(old.actions, new.spec.actions, wishes.action_map)
+    with faults.gathered():
+        trainable = trainable_parts(new, name, frozenset(), wishes)
+    faults.refuse()
     return Plan(name, frozenset(), trainable, actions=actions, feeds=feeds, why=["the source is an ONNX file"])
 
 

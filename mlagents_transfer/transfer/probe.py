@@ -10,6 +10,7 @@ from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.storage.frame_blocks import needs_blocks
 from mlagents_transfer.transfer.evaluation.budgets import PROBING_AGENTS
 from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 
@@ -20,6 +21,10 @@ OVERDUE_STEPS = 50
 
 def default_probe_steps(max_steps: int) -> int:
     return min(DEFAULT_STEPS, max_steps // 20)
+
+
+def probe_steps(asked: int | None, max_steps: int) -> int:
+    return default_probe_steps(max_steps) if asked is None else asked
 
 
 class Probe:
@@ -102,9 +107,11 @@ class Probe:
 
     @torch.no_grad()
     def state(self, encoder: Encoder) -> dict[str, Tensor]:
-        """The frames are kept too, since each later checkpoint needs the latents of its own encoder."""
+        """With the latents of its frames, unless those are so many that the game would have to wait for them."""
+        if needs_blocks(state := self.experience.state()):
+            return state
         latents = [encoder(observations) for observations in self.experience.all_observations()]
-        return {**self.experience.state(), "latent": torch.cat(latents) if latents else torch.zeros(0, 0)}
+        return {**state, "latent": torch.cat(latents) if latents else torch.zeros(0, 0)}
 
     def restore(self, state: dict[str, Tensor]) -> None:
         self.experience.restore(state)

@@ -9,7 +9,6 @@ import torch
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.columns import NO_ROW, batch_of
-from mlagents_transfer.experience.rollout import ROWS_PER_PASS
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.foresight import WorldModel
 from mlagents_transfer.transfer.saved_play import SavedPlay
@@ -31,8 +30,10 @@ class RewardGauge:
         old = [np.zeros((2, 0))]
         for play in (saved.recent, saved.probe):
             steps = np.flatnonzero(play["next"] != NO_ROW)
-            for first in range(0, len(steps), ROWS_PER_PASS):
-                old.append(_expected_and_real(WorldModel(source), play.batch(steps[first : first + ROWS_PER_PASS])))
+            for first in range(0, len(steps), play.rows_per_pass):
+                old.append(
+                    _expected_and_real(WorldModel(source), play.batch(steps[first : first + play.rows_per_pass]))
+                )
         self._old = np.hstack(old)
 
     def observe(self, chunk: Chunk) -> None:

@@ -4,7 +4,9 @@ from functools import cached_property
 
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.blueprint import Blueprint
+from mlagents_transfer.storage.behavior_folder import warn_once
 from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.manifest import Damage
 
 
 class SavedPlay:
@@ -26,15 +28,23 @@ class SavedPlay:
 
     @cached_property
     def probe(self) -> Rollout:
-        return self._read("probe")
+        try:
+            return self._read("probe")
+        except Damage as damage:
+            if self._prefix:  # `align` cannot go on without it
+                raise
+            warn_once(f"{damage.finding} It holds only random play, so the checkpoint is used without that.")
+            return self._empty()
 
     @cached_property
     def recent(self) -> Rollout:
         return self._read("recent")
 
+    def _empty(self) -> Rollout:
+        return Rollout(self._blueprint.spec, self._blueprint.sizes.memory_size, 1)
+
     def _read(self, part: str) -> Rollout:
-        blueprint, part = self._blueprint, self._prefix + part
-        play = Rollout(blueprint.spec, blueprint.sizes.memory_size, 1)
+        play, part = self._empty(), self._prefix + part
         if self._checkpoint.has(part):
             play.restore(self._checkpoint.read(part))
         return play

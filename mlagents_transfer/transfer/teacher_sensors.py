@@ -23,6 +23,7 @@ class Wire:
 
     sensors: tuple[Sensor, ...]
     for_teacher: tuple[int, ...] = ()  # those in teacher_sensors first, in that list's order
+    channels_last: bool = False  # how it writes an uncompressed picture
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> "Wire":
@@ -48,11 +49,12 @@ class Wire:
         return [self.sensors[index] for index in self.for_teacher]
 
 
-def split_sensors(sensors: Sequence[Sensor], named: Sequence[str] | None) -> Wire:
+def split_sensors(sensors: Sequence[Sensor], named: Sequence[str] | None, channels_last: bool = False) -> Wire:
     listed = [index for name in named or () for index in _find(name, sensors)]
     marked = [index for index, sensor in enumerate(sensors) if _MARKED.match(sensor.name)]
-    wire = Wire(tuple(sensors), tuple(dict.fromkeys([*listed, *Wire(tuple(sensors)).in_old_order(marked)])))
-    if not wire.kept:
+    for_teacher = dict.fromkeys([*listed, *Wire(tuple(sensors)).in_old_order(marked)])
+    wire = Wire(tuple(sensors), tuple(for_teacher), channels_last)
+    if not any(sensor.size for sensor in wire.kept_sensors):
         raise Refusal(
             f"Every sensor ({', '.join(labels(sensors))}) is left to the teacher, so the agent has none of its own. "
             f"Add its new sensor. One that the agent keeps needs no {TEACHER_PREFIX} and no place in teacher_sensors."

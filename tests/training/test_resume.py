@@ -148,7 +148,7 @@ def test_a_full_disk_loses_no_checkpoint_and_fails_the_run(tmp_path, monkeypatch
 
     def fill_the_disk(trainer):
         if trainer.get_step > 300:
-            monkeypatch.setattr(checkpoint.atomic, "write_folder", no_room)
+            monkeypatch.setattr(checkpoint.atomic, "new_folder", no_room)
 
     top = {"checkpoint_interval": 250, "keep_checkpoints": 1}
     trained = train(tmp_path, "v1", tiny("ppo_transfer", 900, top=top), until=fill_the_disk)

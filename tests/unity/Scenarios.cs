@@ -48,10 +48,12 @@ public class Radar : SensorComponent
 
 public class Gun : ActuatorComponent, IActuator
 {
-    public ActionSpec ActionSpec => new ActionSpec { NumContinuousActions = 1, BranchSizes = new[] { 2 } };
+    public override ActionSpec ActionSpec => new ActionSpec { NumContinuousActions = 1, BranchSizes = new[] { 2 } };
     public string Name => "Gun";
     public override IActuator[] CreateActuators() => new IActuator[] { this };
 }
+
+public class Gamepad : InputActuatorComponent { }
 
 public static class Scenarios
 {
@@ -160,6 +162,17 @@ public static class Scenarios
         Play(true);
         MapMenu.Print();
         return new { before, unchanged, now, edited, sent = Sent(agent), errors = Debug.Errors };
+    }
+
+    public static object InputActuator()
+    {
+        var agent = WithOldSensors();
+        var pad = agent.gameObject.AddComponent<Gamepad>();
+        var before = AgentReader.Read(agent);
+        agent.gameObject.AddComponent<Gun>();
+        var moved = ConfigText.Maps(before, AgentReader.Read(agent));
+        pad.Buttons++;
+        return new { moved, grown = ConfigText.Maps(before, AgentReader.Read(agent)), devices = InputActuatorComponent.Devices };
     }
 
     public static object Maps(AgentLayout[][] edits) => edits.Select(each => ConfigText.Maps(each[0], each[1]));

@@ -119,15 +119,30 @@ namespace MLAgentsTransfer.Editor
             var components = behavior.UseChildActuators
                 ? Hierarchy.ComponentsUnder<ActuatorComponent>(agent.transform)
                 : agent.GetComponents<ActuatorComponent>();
-            foreach (var actuator in components.SelectMany(each => each.CreateActuators()))
+            foreach (var component in components)
             {
-                yield return new ActuatorLayout
+                var actuators = IsInputActuator(component.GetType())
+                    ? new[] { Describe(ActuatorLayout.InputSystemName, component.ActionSpec) }
+                    : component.CreateActuators().Select(each => Describe(each.Name, each.ActionSpec));
+                foreach (var actuator in actuators)
                 {
-                    name = actuator.Name,
-                    continuous = actuator.ActionSpec.NumContinuousActions,
-                    branches = actuator.ActionSpec.BranchSizes ?? Array.Empty<int>(),
-                };
+                    yield return actuator;
+                }
             }
         }
+
+        /// <summary>
+        /// Creating its actuators adds a device to the Input System, which only leaving Play mode removes. It is known by
+        /// name, since a project without the Input System lacks the class.
+        /// </summary>
+        static bool IsInputActuator(Type type) =>
+            type != null && (type.Name == "InputActuatorComponent" || IsInputActuator(type.BaseType));
+
+        static ActuatorLayout Describe(string name, ActionSpec actions) => new ActuatorLayout
+        {
+            name = name,
+            continuous = actions.NumContinuousActions,
+            branches = actions.BranchSizes ?? Array.Empty<int>(),
+        };
     }
 }

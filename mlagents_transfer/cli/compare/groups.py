@@ -9,12 +9,13 @@ from pathlib import Path
 from mlagents_transfer.cli.compare.curves import EVENT_FILES
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.paths import find_path, tidied
+from mlagents_transfer.storage.behavior_folder import behavior_folders
 
 _SEED = re.compile(r"[-_. ]seed[-_]?\d+$", re.IGNORECASE)
 
 
 def behaviors_of(run: Path) -> set[str]:
-    return {file.parent.name for file in run.glob(f"*/{EVENT_FILES}")}
+    return {folder.behavior for folder in behavior_folders(run) if any(folder.path.glob(EVENT_FILES))}
 
 
 def find_groups(typed: Sequence[str], results: Path) -> dict[str, list[Path]]:

@@ -16,8 +16,9 @@ import yaml
 
 from mlagents_transfer.cli.learn import ONE_THREAD, PLAIN_OUTPUT, last_words, player_build, program, progress_of
 from mlagents_transfer.cli.sweep.file import Job
-from mlagents_transfer.storage.behavior_folder import HOST_MARKER
+from mlagents_transfer.storage.behavior_folder import has_saved
 from mlagents_transfer.storage.host_logs import has_finished
+from mlagents_transfer.training.environment import launchable
 from mlagents_transfer.training.retry import TAKEN
 
 NOTES = "sweep_logs"  # a folder among the runs, with each one's config and output
@@ -66,7 +67,7 @@ def launch(
 def _command(job: Job, config: Path, results: Path, source: Path | None, port: int) -> list[str]:
     command = [program("mlagents-learn"), str(config.resolve()), f"--run-id={job.run_id}", f"--results-dir={results}"]
     command += [f"--seed={job.seed}", f"--base-port={port}", *job.flags]
-    if any((results / job.run_id).glob(f"*/{HOST_MARKER}")):
+    if has_saved(results / job.run_id):
         command.append("--resume")
     else:
         command += ["--force", *([f"--initialize-from={source.resolve()}"] if source else [])]
@@ -74,7 +75,11 @@ def _command(job: Job, config: Path, results: Path, source: Path | None, port: i
     if job.game:
         env = player_build(results / NOTES / job.run_id)
         for_the_game = ["--game", job.game, *(["--sensors", job.sensors] if job.sensors else []), *for_the_game]
-    return [*command, *([f"--env={env}"] if env else []), *(["--env-args", *for_the_game] if for_the_game else [])]
+    return [
+        *command,
+        *([f"--env={launchable(env)}"] if env else []),
+        *(["--env-args", *for_the_game] if for_the_game else []),
+    ]
 
 
 def _process_with(config: Path) -> int | None:

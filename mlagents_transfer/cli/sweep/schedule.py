@@ -12,7 +12,7 @@ from mlagents_transfer.cli.sweep.file import Job
 from mlagents_transfer.cli.sweep.launch import NOTES
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage import atomic
-from mlagents_transfer.storage.behavior_folder import HOST_MARKER
+from mlagents_transfer.storage.behavior_folder import has_saved
 from mlagents_transfer.storage.host_logs import has_finished
 
 Launch = Callable[[Job, Path, Path | None, Callable[[int], None], Callable[[], bool]], str | None]
@@ -43,7 +43,7 @@ class Schedule:
         folder, (file, definition) = self.results / job.run_id, self._record(job)
         if folder.exists() and not file.is_file():
             raise Refusal(f"{folder} is no run of this sweep. Move it away, or choose another --results-dir.")
-        if any(folder.glob(f"*/{HOST_MARKER}")) and json.loads(file.read_bytes()) != json.loads(definition):
+        if has_saved(folder) and json.loads(file.read_bytes()) != json.loads(definition):
             raise Refusal(
                 f"The variant {job.variant} has changed since {folder} was trained, and the two would be mixed. "
                 f"Give it a new name, or delete the folders {job.variant}-seed*."

@@ -10,18 +10,16 @@ import numpy as np
 from mlagents_transfer import converters
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.transfer.action_changes import ActionChanges
-from mlagents_transfer.transfer.column_check import FEWEST_IN_SOURCE, strange_columns
 from mlagents_transfer.transfer.map_lines import Origins
 from mlagents_transfer.transfer.match import Match
 from mlagents_transfer.transfer.matching import SensorChanges
 from mlagents_transfer.transfer.rays import Rays, alternation, recognise
 from mlagents_transfer.transfer.survey.action_order import effects, find_order
-from mlagents_transfer.transfer.survey.alignment import EDIT, REPLACED
-from mlagents_transfer.transfer.survey.likeness import FEWEST_STEPS, TIE_BREAK, Habits, discord, unlikeness
+from mlagents_transfer.transfer.survey.column_costs import ColumnCosts
+from mlagents_transfer.transfer.survey.likeness import FEWEST_STEPS, Habits, discord
 from mlagents_transfer.transfer.survey.motion import moves_otherwise
 from mlagents_transfer.transfer.survey.recording import Play, Recording
 
-MOST_ROWS_IN_RANGE_CHECK = 300
 MOST_COLUMNS_IN_EFFECTS = 100
 MOST_COLUMNS_WITH_TIES = 300
 ORDER_HINT = 0.3
@@ -52,28 +50,11 @@ class Comparison:
         normaliser = self.source.fronts[old].normaliser
         return ~normaliser.constant.cpu().numpy()[-normaliser.sensor.width :]
 
-    def costs(self, old: int, new: int) -> np.ndarray:
-        """[old columns, new columns] of one frame: how unlike each pair is."""
-        normaliser, width = self.source.fronts[old].normaliser, self.recording.spec.sensors[new].width
-        places = np.arange(normaliser.sensor.columns)[-normaliser.sensor.width :]
-        rows = self.recording.columns(new)[:, -width:]
-        if normaliser.count.max() < FEWEST_IN_SOURCE or not len(rows):
-            return np.zeros((len(places), width))
-        rows = rows[:: 1 + len(rows) // MOST_ROWS_IN_RANGE_CHECK]
-        mean, squares, count = (
-            each.cpu().numpy()[places] for each in (normaliser.mean, normaliser.squares, normaliser.count)
-        )
-        spread = np.sqrt(squares / np.maximum(count, 1))
-        costs = REPLACED * np.array([strange_columns(normaliser, rows, [place]) for place in places])
-        if self.knows_habits:
-            costs += unlikeness(*self.habits(self.before.values[old], self.after.values[new]), spread)
-        else:
-            costs += TIE_BREAK * np.minimum(np.abs(mean[:, None] - rows.mean(axis=0)) / (spread[:, None] + 1e-9), 3)
-        # A column that never varied may come alive, or be set to something else.
-        constant = ~self.matters(old)
-        as_it_was = np.isclose(rows[0], mean[constant, None]) & (rows == rows[0]).all(axis=0)
-        costs[constant] = EDIT / 2 * ~as_it_was
-        return costs
+    def costs(self, old: int, new: int) -> ColumnCosts:
+        """Of one frame."""
+        rows = self.recording.columns(new)[:, -self.recording.spec.sensors[new].width :]
+        habits = self.habits(self.before.values[old], self.after.values[new]) if self.knows_habits else None
+        return ColumnCosts(self.source.fronts[old].normaliser, rows, habits)
 
     def discord(self, old: int, new: int) -> Callable[[Origins], np.ndarray]:
         if not self.knows_habits or self.recording.spec.sensors[new].width > MOST_COLUMNS_WITH_TIES:

@@ -10,7 +10,7 @@ from mlagents_transfer.transfer.map_lines import Entry, Origins, at_the_end, ent
 from mlagents_transfer.transfer.match import is_named_rays, is_picture
 from mlagents_transfer.transfer.matching import SensorChanges
 from mlagents_transfer.transfer.rays import Rays
-from mlagents_transfer.transfer.survey.alignment import CLEAR, align, chance_lead, cost_of, unlike_columns
+from mlagents_transfer.transfer.survey.alignment import CLEAR, Costs, align, chance_lead, cost_of, unlike_columns
 from mlagents_transfer.transfer.survey.comparison import Comparison
 from mlagents_transfer.transfer.survey.ray_reading import read_rays
 
@@ -34,7 +34,7 @@ class Findings:
 
     def refusal(self, behavior: str, stated: Mapping[str, Entry]) -> str:
         return (
-            f"{behavior}'s sensors cannot be matched to the source's, so nothing was trained or saved:"
+            f"{behavior}'s sensors cannot be matched to the source's, so it has not been trained:"
             + "".join(f"\n  - {doubt}" for doubt in self.doubts)
             + "\nThis is the likeliest map, with positions counted from 0. Correct it where it is wrong, and put it "
             f"under its hyperparameters (or set `transfer_method: align`, which needs no map):"
@@ -116,8 +116,9 @@ class Reader:
         best, usual = align(costs, matters, discord), at_the_end(was.width, now.width)
         unlike = unlike_columns(best.origins, costs) or untied(best.origins).max() >= UNTIED
         entry = entry_for(self._old_names[old], best.origins, was.width)
-        moved = (costs[np.ix_(entry["removed"], entry["inserted"])] < CLEAR).any()
-        margin = CLEAR + chance_lead(best.origins, usual, costs + untied(best.origins))
+        inserted = np.array(entry["inserted"], int)
+        moved = any((costs[np.array([column]), inserted] < CLEAR).any() for column in entry["removed"])
+        margin = CLEAR + chance_lead(best.origins, usual, costs, untied(best.origins))
         stands = now.width >= was.width and cost_of(usual, costs) + discord(usual) < best.cost + margin
         if stands or (was.width == now.width and (moved or any(rays) or is_picture(was))):
             is_open = now.width > was.width and (best.lead < CLEAR or best.origins != usual)
@@ -133,7 +134,7 @@ class Reader:
         else:
             self._doubt(new, entry, f"{now} was {was}, and the data do not show for sure which values came or went")
 
-    def _keep(self, old: int, new: int, costs: np.ndarray, untied: np.ndarray, guessed: bool, is_open: bool) -> None:
+    def _keep(self, old: int, new: int, costs: Costs, untied: np.ndarray, guessed: bool, is_open: bool) -> None:
         """Every old column stays where it was."""
         was, now = self._changes.old[old], self._changes.new[new]
         unlike = unlike_columns(at_the_end(was.width, now.width), costs)

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from mlagents_transfer.errors import Faults
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor, labels
-from mlagents_transfer.transfer.action_changes import match_actions
+from mlagents_transfer.transfer.action_changes import ActionChanges, match_actions
 from mlagents_transfer.transfer.column_check import ColumnCheck
 from mlagents_transfer.transfer.map_lines import entry_for
 from mlagents_transfer.transfer.match import is_picture, plain_name
@@ -34,7 +35,9 @@ class Inquiry:
         self._source, self._old, self._wire, self._actions = source, old, wire, actions
         self._plays = Play.of_saved(old, saved.probe), Play.of_saved(old, saved.recent)
         self._wishes, self._left_over = wishes, left_over
-        match_actions(old.actions, actions, wishes.action_map)  # its refusals need no survey
+        self.faults = Faults()  # that need no survey. They are reported with those that it finds.
+        with self.faults.gathered():
+            match_actions(old.actions, actions, wishes.action_map)
 
     def questions(self) -> list[str]:
         """The sensors that names, shapes and sensor_map leave open."""
@@ -105,7 +108,7 @@ class Inquiry:
 
     def _action_map(self, wishes: Wishes, recording: Recording, lead: float) -> dict[str, Any] | None:
         """None if the wishes have one."""
-        if wishes.action_map:
+        if wishes.action_map or self.faults.found:
             return None
         return self._comparison(recording, wishes).action_map(self._changes(wishes), lead)
 
@@ -114,5 +117,6 @@ class Inquiry:
         return match_sensors(self._old.sensors, wire.sensors, wishes.sensor_map, wire.for_teacher, self._left_over)
 
     def _comparison(self, recording: Recording, wishes: Wishes) -> Comparison:
-        actions = match_actions(self._old.actions, self._actions, wishes.action_map)
+        old, new = self._old.actions, self._actions
+        actions = ActionChanges(old, new, (), ()) if self.faults.found else match_actions(old, new, wishes.action_map)
         return Comparison(self._source, *self._plays, recording, actions)

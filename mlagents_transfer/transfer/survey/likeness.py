@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,9 @@ class _Mean:
 
     value: np.ndarray
     variance: np.ndarray
+
+    def __getitem__(self, index: Any) -> "_Mean":
+        return _Mean(self.value[index], self.variance[index])
 
     @staticmethod
     def of_blocks(blocks: list[np.ndarray]) -> "_Mean":
@@ -69,19 +73,19 @@ class Habits:
         )
 
 
-def unlikeness(old: Habits, new: Habits, old_spread: np.ndarray) -> np.ndarray:
-    """[old, new]. About 0 for the same column, and 1 or 2 for each habit that clearly differs.
+def unlikeness(old: Habits, new: Habits, old_spread: np.ndarray, was: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """For each pair of an old and a new column: about 0 for the same, and 1 or 2 for each habit that differs.
 
     `old_spread` is over the source's whole run: a short look sees little of a slow column's range.
     """
     scale = np.maximum(old_spread, 1.25 * old.spread.value) + 1e-9
-    changes, looks = _evidence(old, new, scale)
+    scale, changes, looks = (each[was] for each in (scale, *_evidence(old, new, scale)))
     gaps = [
-        _gap(old.level, new.level, scale**2 * (0.1**2 + 1 / looks)),
-        _ratio(old.spread, new.spread, 0.15**2 + 1 / looks, 0.02 * scale),
-        _ratio(old.pace, new.pace, 0.2**2 + 4 / changes, 0.002 * scale),
-        _widest_gap(old.shares, new.shares, np.full_like(scale, 0.08**2)),
-        _widest_gap(old.answers, new.answers, 0.05**2 + 1 / changes),
+        _gap(old.level[was], new.level[now], scale**2 * (0.1**2 + 1 / looks)),
+        _ratio(old.spread[was], new.spread[now], 0.15**2 + 1 / looks, 0.02 * scale),
+        _ratio(old.pace[was], new.pace[now], 0.2**2 + 4 / changes, 0.002 * scale),
+        _widest_gap(old.shares, new.shares, 0.08**2, was, now),
+        _widest_gap(old.answers, new.answers, 0.05**2 + 1 / changes, was, now),
     ]
     return np.sum([np.log1p(np.maximum(gap - CHANCE, 0)) + TIE_BREAK * np.minimum(gap, CHANCE) for gap in gaps], axis=0)
 
@@ -112,19 +116,18 @@ def _standard(rows: np.ndarray) -> np.ndarray:
     return (rows - rows.mean(axis=0)) / (rows.std(axis=0) + 1e-9)
 
 
-def _gap(old: _Mean, new: _Mean, slack: np.ndarray) -> np.ndarray:
+def _gap(old: _Mean, new: _Mean, slack: np.ndarray | float) -> np.ndarray:
     """In standard errors. `slack` is the variance that each old column is allowed on top of chance."""
-    return np.abs(old.value[:, None] - new.value) / np.sqrt((old.variance + slack)[:, None] + new.variance)
+    return np.abs(old.value - new.value) / np.sqrt(old.variance + slack + new.variance)
 
 
-def _widest_gap(old: _Mean, new: _Mean, slack: np.ndarray) -> np.ndarray:
-    widest = np.zeros((len(old.value), len(new.value)))
+def _widest_gap(old: _Mean, new: _Mean, slack: np.ndarray | float, was: np.ndarray, now: np.ndarray) -> np.ndarray:
+    widest = np.zeros(np.broadcast(was, now).shape)
     for figure in range(old.value.shape[1]):
-        was, now = (_Mean(each.value[:, figure], each.variance[:, figure]) for each in (old, new))
-        widest = np.maximum(widest, _gap(was, now, slack))
+        widest = np.maximum(widest, _gap(old[:, figure][was], new[:, figure][now], slack))
     return widest
 
 
 def _ratio(old: _Mean, new: _Mean, slack: np.ndarray, least: np.ndarray) -> np.ndarray:
-    was, now = (old.value + least)[:, None], new.value + least[:, None]
-    return np.abs(np.log(was / now)) / np.sqrt(slack[:, None] + old.variance[:, None] / was**2 + new.variance / now**2)
+    was, now = old.value + least, new.value + least
+    return np.abs(np.log(was / now)) / np.sqrt(slack + old.variance / was**2 + new.variance / now**2)

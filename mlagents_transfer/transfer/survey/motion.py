@@ -12,10 +12,20 @@ Motion = tuple[Play, np.ndarray, np.ndarray]  # with the sensor's columns and th
 SURPRISE = 2.0  # times the source's own error
 LEAST_ERROR = 0.1  # of a column's usual step
 MOST_PRODUCTS = 300  # of a column and an action
+MOST_COLUMNS = 300  # in one model. A longer vector gets one for each stretch of neighbours.
 
 
 def moves_otherwise(olds: Sequence[Motion], new: Motion) -> bool:
     """A linear model foretells each column's next step. Values that changed places break it."""
+    width = new[1].shape[1]
+    for columns in np.array_split(np.arange(width), -(-width // MOST_COLUMNS)):
+        *before, after = ((play, values[:, columns], actions) for play, values, actions in (*olds, new))
+        if _surprises(before, after):
+            return True
+    return False
+
+
+def _surprises(olds: Sequence[Motion], new: Motion) -> bool:
     plays = [_causes_and_changes(*old) for old in olds if len(old[0].steps)]
     causes, changes = map(np.concatenate, zip(*plays))
     centre, scale = causes.mean(axis=0), causes.std(axis=0)

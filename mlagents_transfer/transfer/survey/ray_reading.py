@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from mlagents_transfer.transfer.map_lines import Origins, at_the_end
 from mlagents_transfer.transfer.rays import Rays
 from mlagents_transfer.transfer.survey.alignment import CLEAR, EDIT, UNLIKE, align
@@ -35,7 +37,8 @@ def _tag_origins(comparison: Comparison, old: int, new: int, was: Rays, now: Ray
         play.values[index].reshape(len(play), -1, rays.period)[..., :-2].mean(axis=1)
         for play, index, rays in [(comparison.before, old, was), (comparison.after, new, now)]
     )
-    costs = unlikeness(*comparison.habits(before, after), before.std(axis=0))
+    every_pair = np.indices((before.shape[1], after.shape[1]))
+    costs = unlikeness(*comparison.habits(before, after), before.std(axis=0), *every_pair)
     costs += UNLIKE / 2 * (before.any(axis=0)[:, None] != after.any(axis=0))  # one is hit, and the other never
     best = align(costs, before.any(axis=0))
     return best.origins if best.lead >= CLEAR and best.cost < EDIT * abs(was.period - now.period) + UNLIKE else None

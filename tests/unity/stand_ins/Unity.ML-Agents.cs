@@ -87,7 +87,24 @@ namespace Unity.MLAgents.Actuators
 
     public readonly struct ActionBuffers { public float[] ContinuousActions { get; } }
     public interface IActuator { ActionSpec ActionSpec { get; } string Name { get; } }
-    public abstract class ActuatorComponent : MonoBehaviour { public abstract IActuator[] CreateActuators(); }
+    public abstract class ActuatorComponent : MonoBehaviour
+    {
+        public abstract IActuator[] CreateActuators();
+        public abstract ActionSpec ActionSpec { get; }
+    }
+
+    public class InputActuatorComponent : ActuatorComponent
+    {
+        public static int Devices;
+        public int Buttons = 1;
+        public override ActionSpec ActionSpec => new ActionSpec { BranchSizes = Enumerable.Repeat(2, Buttons).ToArray() };
+
+        public override IActuator[] CreateActuators()
+        {
+            Devices++;
+            return new IActuator[0];
+        }
+    }
 }
 
 namespace Unity.MLAgents.Sensors

@@ -1,3 +1,4 @@
+using System;
 using System.Collections.Generic;
 using System.Linq;
 
@@ -11,6 +12,7 @@ namespace MLAgentsTransfer.Core
 
         public static IEnumerable<string> Lines(List<ActuatorLayout> olds, List<ActuatorLayout> news)
         {
+            (olds, news) = (WithInputsAsOne(olds), WithInputsAsOne(news));
             var origins = Pairing.Origins(olds, news,
                 (each, _) => each.isTheAgentsOwn ? "" : $"named {each.name}",
                 (each, _) => $"{each.continuous} and {Yaml.List(each.branches)}");
@@ -20,8 +22,11 @@ namespace MLAgentsTransfer.Core
             {
                 var was = origin == Pairing.None ? new ActuatorLayout() : olds[origin];
                 var earlier = olds.Take(origin).ToList();
-                continuous.AddRange(Places(earlier.Sum(each => each.continuous), was.continuous, now.continuous));
-                var places = Places(earlier.Sum(each => each.branches.Length), was.branches.Length, now.branches.Length);
+                // Unity sorts an Input Actuator's actions by names that it shows only in Play mode.
+                var isShuffled = origin != Pairing.None && now.name == ActuatorLayout.InputSystemName
+                    && !(was.continuous == now.continuous && was.branches.SequenceEqual(now.branches));
+                continuous.AddRange(Places(earlier.Sum(each => each.continuous), was.continuous, now.continuous, isShuffled));
+                var places = Places(earlier.Sum(each => each.branches.Length), was.branches.Length, now.branches.Length, isShuffled);
                 branches.AddRange(places.Select((place, index) =>
                     place != k_Unknown && index < was.branches.Length && now.branches[index] < was.branches[index]
                         ? $"{{from: {place}, options: {Yaml.List(Places(0, was.branches[index], now.branches[index]))}}}"
@@ -32,12 +37,23 @@ namespace MLAgentsTransfer.Core
             yield return $"  branches: {Yaml.List(branches)}";
             if (continuous.Concat(branches).Any(entry => entry.Contains(k_Unknown)))
             {
-                yield return $"  # Only you know which were removed: replace each {k_Unknown} with the old position, from 0.";
+                yield return $"  # Only you know which came or went: replace each {k_Unknown} with the old position, from 0, or new.";
             }
         }
 
+        /// <summary>A layout that was remembered earlier may list an Input Actuator's actuators one by one.</summary>
+        static List<ActuatorLayout> WithInputsAsOne(List<ActuatorLayout> actuators) => actuators
+            .GroupBy(each => each.name.StartsWith(ActuatorLayout.InputSystemName, StringComparison.Ordinal) ? null : each)
+            .Select(group => group.Key ?? new ActuatorLayout
+            {
+                name = ActuatorLayout.InputSystemName,
+                continuous = group.Sum(each => each.continuous),
+                branches = group.SelectMany(each => each.branches).OrderBy(size => size).ToArray(),
+            })
+            .ToList();
+
         /// <summary>Within one actuator, additions are taken to be at the end.</summary>
-        static IEnumerable<string> Places(int first, int had, int has) =>
-            Enumerable.Range(0, has).Select(index => has < had ? k_Unknown : index < had ? $"{first + index}" : "new");
+        static IEnumerable<string> Places(int first, int had, int has, bool isShuffled = false) =>
+            Enumerable.Range(0, has).Select(index => has < had || isShuffled ? k_Unknown : index < had ? $"{first + index}" : "new");
     }
 }

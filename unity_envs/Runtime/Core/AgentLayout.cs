@@ -40,6 +40,9 @@ namespace MLAgentsTransfer.Core
     [Serializable]
     public class ActuatorLayout
     {
+        /// <summary>Begins the name of each of an Input Actuator's actuators. Alone, it stands for them all.</summary>
+        public const string InputSystemName = "InputActionActuator";
+
         public string name = "";
 
         /// <summary>The actions in Behavior Parameters, whose name changes with their number.</summary>

@@ -1,0 +1,51 @@
+"""How many numbers an agent's networks hold, worked out without building them."""
+
+from mlagents_transfer.networks.blueprint import Blueprint
+from mlagents_transfer.spec import Sensor
+
+# For each pixel, by vis_encode_type: the features that reach the last layer, and what the layers before it put out.
+_PER_PIXEL = {"simple": (0.45, 2.7), "nature_cnn": (0.6, 6.0), "resnet": (0.5, 75.0), "match3": (16.0, 100.0)}
+
+
+def _front_end(sensor: Sensor, units: int, camera_type: str) -> tuple[float, float]:
+    """Its weights, and the activations of one frame."""
+    if sensor.kind == "vector":
+        return 0, 3 * sensor.size
+    if sensor.kind == "entities":
+        entities, columns = sensor.shape
+        return units * (columns + 4 * units), entities * (12 * units + 12 * entities)
+    if camera_type not in _PER_PIXEL:
+        return sensor.size * units, 0
+    features, outputs = (each * sensor.shape[1] * sensor.shape[2] for each in _PER_PIXEL[camera_type])
+    return features * units, outputs
+
+
+def weights(blueprint: Blueprint) -> tuple[int, int]:
+    """Those that learn, and those of the targets that follow them."""
+    sizes, actions = blueprint.sizes, blueprint.spec.actions
+    units, latent, outputs = sizes.hidden_units, sizes.feature_size, actions.continuous + actions.options
+
+    def layers(count: int, inputs: float, outputs: int) -> float:
+        return inputs * units + (count - 1) * units**2 + units * outputs if count else inputs * outputs
+
+    sensors = blueprint.spec.sensors
+    features = sum(sensor.size if sensor.kind == "vector" else units for sensor in sensors)
+    encoder = sum(_front_end(sensor, units, sizes.vis_encode_type)[0] for sensor in sensors)
+    encoder += features * latent + layers(sizes.encoder_layers, features, latent)
+    encoder += units**2 * latent * (sizes.goal_conditioning_type == "hyper")
+    memory = sizes.memory_size * (2 * latent + sizes.memory_size)
+    policy = memory + layers(sizes.policy_layers, latent + sizes.memory_size // 2, outputs)
+    value = memory + layers(sizes.value_layers, latent + outputs, 1) * (2 if sizes.value_form == "action" else 1)
+    models = layers(sizes.forward_layers, latent + outputs, latent) * (1 + sizes.predict_return)
+    targets = encoder + policy * ("target_policy" in blueprint.parts) + value * ("target_value" in blueprint.parts)
+    return int(encoder + policy + value + models), int(targets)
+
+
+def activations(blueprint: Blueprint) -> int:
+    """What one frame of a batch keeps for the backward pass, itself included."""
+    sizes = blueprint.sizes
+    fronts = (
+        each.size + _front_end(each, sizes.hidden_units, sizes.vis_encode_type)[1] for each in blueprint.spec.sensors
+    )
+    depth = sizes.encoder_layers + sizes.policy_layers + sizes.value_layers + 2 * sizes.forward_layers
+    return int(sum(fronts) + 2 * depth * sizes.hidden_units + 8 * sizes.memory_size)

@@ -1,0 +1,65 @@
+"""How much memory this process may take."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import torch
+from mlagents.torch_utils import default_device
+
+OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+@dataclass(frozen=True)
+class Limit:
+    owner: str  # begins a sentence
+    total: int
+    spare: int  # beyond this the run cannot work
+    free: int  # beyond this it depends on what other programs give up
+
+    def __str__(self) -> str:
+        return f"{self.owner} {gigabytes(self.total)} of memory, of which {gigabytes(self.free)} is free."
+
+
+def gigabytes(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB"
+
+
+def tightest_limit() -> Limit:
+    machine, process = psutil.virtual_memory(), psutil.Process()
+    used, limits = process.memory_info(), [Limit("This machine has", machine.total, machine.total, machine.available)]
+    for total in _container_limits():
+        spare = max(total - used.rss, 0)
+        limits.append(Limit("This container is limited to", total, spare, min(spare, machine.available)))
+    for name, flag, taken in [("RLIMIT_AS", "-v", "vms"), ("RLIMIT_DATA", "-d", "data")]:
+        if hasattr(psutil, name) and (total := process.rlimit(getattr(psutil, name))[0]) != psutil.RLIM_INFINITY:
+            spare = max(total - getattr(used, taken), 0)
+            limits.append(
+                Limit(f"This process is limited (ulimit {flag}) to", total, spare, min(spare, machine.available))
+            )
+    return min(limits, key=lambda limit: limit.spare)
+
+
+def _container_limits() -> Iterator[int]:
+    """Those of Linux's control groups, versions 2 and 1. Docker, Kubernetes and Slurm all use them."""
+    try:
+        memberships = [line.split(":", 2) for line in OWN_GROUPS.read_text().splitlines()]
+    except OSError:
+        return
+    for _, controllers, group in memberships:
+        if not controllers or "memory" in controllers.split(","):
+            root, name = (GROUPS / "memory", "memory.limit_in_bytes") if controllers else (GROUPS, "memory.max")
+            own = Path(group.lstrip("/"))
+            for level in (own, *own.parents):
+                with contextlib.suppress(OSError, ValueError):  # "max" stands for no limit
+                    yield int((root / level / name).read_text())
+
+
+def card_limit() -> Limit | None:
+    """None for a run on the CPU."""
+    if default_device().type != "cuda":
+        return None
+    free, total = torch.cuda.mem_get_info()
+    return Limit("The graphics card has", total, total, free)

@@ -1,0 +1,38 @@
+"""Keeps a second mlagents-learn out of a run that is training."""
+
+import contextlib
+from pathlib import Path
+
+import filelock
+
+from mlagents_transfer.errors import Refusal
+
+SECONDS_TO_WAIT = 2  # a killed run's workers hold its lock for a moment longer
+
+
+class RunLock:
+    """The system frees it when its process ends, however that happens."""
+
+    def __init__(self) -> None:
+        self._lock: filelock.BaseFileLock | None = None
+
+    def take(self, run: Path) -> None:
+        """Its file lies beside the run's folder, since Windows cannot copy a folder with a locked file in it."""
+        self.release()
+        folder = run.resolve()
+        self._lock = filelock.FileLock(str(folder.with_name(f".{folder.name}.lock")))
+        with contextlib.suppress(OSError, NotImplementedError):  # some network drives have no locks
+            try:
+                self._lock.acquire(SECONDS_TO_WAIT)
+            except filelock.Timeout:
+                raise Refusal(
+                    f"Another mlagents-learn is still training the run {run}, so this one leaves it alone. Stop that "
+                    "one first, or give this one another --run-id."
+                ) from None
+
+    def release(self) -> None:
+        if self._lock is not None:
+            self._lock.release()
+
+
+run_lock = RunLock()
