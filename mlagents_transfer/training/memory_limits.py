@@ -1,6 +1,7 @@
 """How much memory this process may take."""
 
 import contextlib
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,18 +29,25 @@ def gigabytes(size: int) -> str:
 
 
 def tightest_limit() -> Limit:
-    machine, process = psutil.virtual_memory(), psutil.Process()
-    used, limits = process.memory_info(), [Limit("This machine has", machine.total, machine.total, machine.available)]
-    for total in _container_limits():
-        spare = max(total - used.rss, 0)
-        limits.append(Limit("This container is limited to", total, spare, min(spare, machine.available)))
-    for name, flag, taken in [("RLIMIT_AS", "-v", "vms"), ("RLIMIT_DATA", "-d", "data")]:
-        if hasattr(psutil, name) and (total := process.rlimit(getattr(psutil, name))[0]) != psutil.RLIM_INFINITY:
-            spare = max(total - getattr(used, taken), 0)
-            limits.append(
-                Limit(f"This process is limited (ulimit {flag}) to", total, spare, min(spare, machine.available))
-            )
+    machine = psutil.virtual_memory()
+    limits = [Limit("This machine has", machine.total, machine.total, machine.available)]
+    for owner, total, used in _linux_limits():
+        spare = max(total - used, 0)
+        limits.append(Limit(owner, total, spare, min(spare, machine.available)))
     return min(limits, key=lambda limit: limit.spare)
+
+
+def _linux_limits() -> Iterator[tuple[str, int, int]]:
+    """Each with what this process has taken of it."""
+    if sys.platform == "linux":
+        import resource
+
+        used = psutil.Process().memory_info()
+        for total in _container_limits():
+            yield "This container is limited to", total, used.rss
+        for kind, flag, taken in [(resource.RLIMIT_AS, "-v", used.vms), (resource.RLIMIT_DATA, "-d", used.data)]:
+            if (total := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                yield f"This process is limited (ulimit {flag}) to", total, taken
 
 
 def _container_limits() -> Iterator[int]:
