@@ -170,8 +170,10 @@ def main(arguments: list[str]) -> int:
         print(f"run.py: {VENV} is ready.")
         return 0
     if command == "test":
-        # A file at a time, so that its trained sources are made once.
-        return run(["python", "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *rest], ROOT)
+        # A file at a time, so that its trained sources are made once, and in order, which has the slow ones first.
+        os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
+        spread = ["--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]
+        return run(["python", "-m", "pytest", *spread, *rest], ROOT)
     if command == "demo":
         return run(["mlagents-transfer", "demo", *rest])
     return run(arguments)

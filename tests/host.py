@@ -2,15 +2,25 @@
 
 from mlagents.trainers.settings import deep_update_dict
 
-from benchmarks.in_process import connect, parse, train
+from benchmarks import in_process
+from benchmarks.in_process import connect, parse
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.training import resuming
 from mlagents_transfer.training.starter import RunStarter
 from mlagents_transfer.transfer.teacher_sensors import Wire
 
-__all__ = ["TRAINERS", "connect", "files_of", "parse", "reopened", "tiny", "train"]
+__all__ = ["TRAINERS", "connect", "files_of", "parse", "reopened", "seeded", "tiny", "train"]
 
 TRAINERS = ["ppo_transfer", "sac_transfer"]  # which learn any actions. DQN has tests of its own.
+SEED = 0  # pytest's --seed sets it
+
+
+def seeded(seed=0):
+    return SEED + seed
+
+
+def train(*arguments, seed=0, **keywords):
+    return in_process.train(*arguments, seed=seeded(seed), **keywords)
 
 
 def tiny(trainer, steps=600, network=None, top=None, **hyperparameters):

@@ -57,8 +57,7 @@ def keep_source(options: RunOptions) -> None:
         if checkpoints.resume:
             named = _typed_source() or json.loads(note.read_bytes())["initialize_from"]
             _launch.first_source = os.path.join(checkpoints.results_dir, named)
-        elif checkpoints.initialize_from and not checkpoints.inference:
-            note.parent.mkdir(parents=True, exist_ok=True)
+        elif checkpoints.initialize_from:
             atomic.write_file(note, json.dumps({"initialize_from": checkpoints.initialize_from}).encode())
         else:
             note.unlink()

@@ -1,6 +1,7 @@
-"""Each edit of an ordinary week, through the real mlagents-learn under `auto`."""
+"""Each edit of an ordinary week, under `auto`. With --through-grpc, each runs under the real mlagents-learn."""
 
 import functools
+import logging
 import re
 import shlex
 import shutil
@@ -12,14 +13,17 @@ import yaml
 
 from mlagents_transfer.cli.learn import Learn
 from mlagents_transfer.cli.scores import exports
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.player import main as player
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from tests.builders import MEMORY, same
-from tests.host import TRAINERS, tiny, train
+from tests.host import TRAINERS, seeded, tiny, train
 
 PPO, SAC = TRAINERS
+COLOUR, GREY = "painted_camera:side=20", "painted_camera:grey=true:side=20"
 MEMBER = "state:keep={}:name=ObservableAttribute:{}.offset"
 
 
@@ -27,21 +31,39 @@ MEMBER = "state:keep={}:name=ObservableAttribute:{}.offset"
 def sources(tmp_path_factory):
     @functools.cache
     def trained(game, sensors, trainer):
-        config = tiny(trainer, 1500, probe_steps=1000)
+        config = tiny(trainer, 1200, probe_steps=1000)
         return train(tmp_path_factory.mktemp("source"), "v1", config, game, sensors).folder
 
     return trained
 
 
 @pytest.fixture
-def edited(sources, tmp_path):
+def learn(request, tmp_path, caplog):
+    """Gives what the run printed."""
+    caplog.set_level(logging.INFO)
+
+    def run(run_id, config, game, sensors, source=None, player_flags=()):
+        if request.config.getoption("through_grpc"):
+            flags = [f"--initialize-from={source}"] * bool(source)
+            return Learn(tmp_path, run_id, config, game, sensors, seeded(), flags, player_flags).run()
+        caplog.clear()
+        options = player._parser().parse_args(["--game", game, "--sensors", sensors, *player_flags])
+        worlds = player._worlds(options, seeded())
+        scene = player._player(options, worlds, seeded())
+        train(tmp_path, run_id, config, world=worlds[0], player=scene, initialize_from=source)
+        return "\n".join(caplog.messages)
+
+    return run
+
+
+@pytest.fixture
+def edited(sources, learn, tmp_path):
     """Gives what the transfer printed, the source's folder, and its own."""
 
     def run(game, old, new, *player_flags, trainer=PPO, steps=1200, behavior=None, **changes):
         source = sources(game, old, trainer)
         shutil.copytree(source.path.parent, tmp_path / "v1")
-        flags = {"flags": ["--initialize-from=v1"], "player_flags": player_flags}
-        printed = Learn(tmp_path, "v2", tiny(trainer, steps, **changes), game, new, **flags).run()
+        printed = learn("v2", tiny(trainer, steps, **changes), game, new, "v1", player_flags)
         return printed, source, BehaviorFolder(tmp_path / "v2" / (behavior or source.path.name))
 
     return run
@@ -91,6 +113,7 @@ RAYS = {"tags": {"old": ["food"], "new": ["poison", "food"]}, "degrees": 75, "ne
     ],
     ids=["inserted values", "rays", "stacking", "grid tags and entities", "renamed classes"],
 )
+@pytest.mark.statistical
 def test_the_first_export_acts_as_the_source(edited, game, old, new, sensor_map, line):
     printed, source, folder = edited(game, old, new, sensor_map=sensor_map)
     assert re.search(line, printed) and "surgery (picked by auto)" in printed and "misreads" not in printed
@@ -99,12 +122,13 @@ def test_the_first_export_acts_as_the_source(edited, game, old, new, sensor_map,
 
 
 def test_a_camera_in_colour_again(edited):
-    printed, source, folder = edited("3dball", "painted_camera:grey=true", "painted_camera", steps=600)
+    printed, source, folder = edited("3dball", GREY, COLOUR, steps=600)
     assert "it is in colour now; its convolutions are kept" in printed
-    expected = actions_of(source.export, "3dball", "painted_camera:grey=true")
-    np.testing.assert_allclose(actions_of(first_export(folder), "3dball", "painted_camera"), expected, atol=2e-3)
+    expected = actions_of(source.export, "3dball", GREY)
+    np.testing.assert_allclose(actions_of(first_export(folder), "3dball", COLOUR), expected, atol=2e-3)
 
 
+@pytest.mark.statistical
 def test_renamed_actuators(edited):
     printed, source, folder = edited("3dball", "state", "state", "--actions", "swapped", trainer=SAC)
     assert "continuous action 0 was 1, 1 was 0" in printed
@@ -113,6 +137,7 @@ def test_renamed_actuators(edited):
     assert folder.newest().manifest.transfer["action_map"]["continuous"] == [1, 0]
 
 
+@pytest.mark.statistical
 def test_a_removed_value_and_a_removed_sensor(edited):
     old, new = "state,mixed", "state:keep=0-2+4-7"
     printed, source, folder = edited("3dball", old, new)
@@ -126,9 +151,9 @@ def test_a_removed_value_and_a_removed_sensor(edited):
 @pytest.mark.parametrize(
     ("new", "changes", "line"),
     [
-        ("painted_camera:grey=true:side=40", {}, "the source teaches from resized frames"),
+        ("painted_camera:grey=true:side=24", {}, "the source teaches from resized frames"),
         (
-            "painted_camera:grey=true",
+            GREY,
             {
                 "feature_size": 8,
                 "network": {
@@ -145,7 +170,7 @@ def test_a_removed_value_and_a_removed_sensor(edited):
     ids=["resolution", "networks"],
 )
 def test_the_source_is_its_own_teacher(edited, new, changes, line):
-    printed, _, folder = edited("3dball", "painted_camera:grey=true", new, steps=700, **changes)
+    printed, _, folder = edited("3dball", GREY, new, steps=330, **changes)
     assert re.search(line, printed) and "teacher (picked by auto)" in printed
     assert folder.newest().manifest.transfer["state"]["handover"]["error"] is not None
     assert OnnxPolicy(folder.export).inputs["obs_0"] == World("3dball", new).spec.sensors[0].shape
@@ -159,6 +184,7 @@ def test_the_source_is_its_own_teacher(edited, new, changes, line):
     ],
     ids=["rewards", "decision period"],
 )
+@pytest.mark.statistical
 def test_the_policy_is_kept_while_the_rest_is_refitted(edited, trainer, flags, line):
     printed, source, folder = edited("3dball", "state", "state", *flags, trainer=trainer, steps=1900)
     assert re.search(line, printed) and "value, reward and forward are refitted before" in printed
@@ -180,10 +206,9 @@ def test_a_second_behaviour_starts_afresh(edited, tmp_path):
     assert BehaviorFolder(tmp_path / "v2" / "BallTarget").newest().manifest.source is None
 
 
-@pytest.mark.parametrize("named", [False, True], ids=["we refuse", "the host refuses"])
-def test_other_behaviours_are_told_what_the_source_has(sources, tmp_path, named):
+def test_named_behaviours_are_told_what_the_source_has(sources, tmp_path):
     shutil.copytree(sources("3dball", "state", PPO).path.parent, tmp_path / "v1")
-    config = {**tiny(PPO, 1000), "behaviors": {"Juggler": {"summary_freq": 100}} if named else {}}
+    config = {**tiny(PPO, 1000), "behaviors": {"Juggler": {"summary_freq": 100}}}
     flags = {"flags": ["--initialize-from=v1"], "player_flags": ["--behavior", "Juggler", "--second", "grid"]}
     with Learn(tmp_path, "v2", config, "3dball", "state", **flags).start() as learn:
         printed = learn.stdout.read()
@@ -191,10 +216,17 @@ def test_other_behaviours_are_told_what_the_source_has(sources, tmp_path, named)
     assert "only: 3DBall" in printed and f"`transfer_from: {(tmp_path / 'v1' / '3DBall').as_posix()}`" in printed
 
 
+def test_other_behaviours_are_told_what_the_source_has(edited, tmp_path):
+    with pytest.raises(Refusal) as refusal:
+        edited("3dball", "state", "state", "--behavior", "Juggler", "--second", "grid")
+    advice = f"`transfer_from: {(tmp_path / 'v1' / '3DBall').as_posix()}`"
+    assert "only: 3DBall" in str(refusal.value) and advice in str(refusal.value)
+
+
 def test_a_refusal_ends_with_a_map_and_a_command_that_work(sources, tmp_path):
     old, new = "rays:tags=0:name=Whiskers", "rays:tags=0:per_direction=10:name=Whiskers"
     source, results = sources("hybrid_collector", old, PPO), tmp_path / "my results"
-    config = tiny(PPO, 2500, transfer_from=str(source.path))
+    config = tiny(PPO, 600, transfer_from=str(source.path))
     with Learn(results, "v2", config, "hybrid_collector", new).start() as learn:
         printed = learn.stdout.read()
     assert learn.returncode == 1 and printed.count("[ERROR]") == 1 and "is a ray sensor, which does not grow" in printed
@@ -213,10 +245,17 @@ def curriculum(threshold, *names):
     return {"environment_parameters": {"reward_scale": {"curriculum": lessons}}}
 
 
+@pytest.fixture(scope="module")
+def schooled(tmp_path_factory):
+    results = tmp_path_factory.mktemp("source")
+    Learn(results, "v1", {**tiny(PPO, 400), **curriculum(0.1, "easy", "hard")}, "grid", "state").run()
+    return results / "v1"
+
+
 @pytest.mark.parametrize(("carry_lesson", "lesson"), [(None, 2), (False, 0)])
-def test_the_lesson_is_carried_over(tmp_path, carry_lesson, lesson):
-    Learn(tmp_path, "v1", {**tiny(PPO, 400), **curriculum(0.1, "easy", "hard")}, "grid", "state").run()
-    config = {**tiny(PPO, 600, carry_lesson=carry_lesson), **curriculum(1.0, "easy", "middling", "hard")}
+def test_the_lesson_is_carried_over(schooled, tmp_path, carry_lesson, lesson):
+    shutil.copytree(schooled, tmp_path / "v1")
+    config = {**tiny(PPO, 300, carry_lesson=carry_lesson), **curriculum(1.0, "easy", "middling", "hard")}
     printed = Learn(tmp_path, "v2", config, "grid", "state", flags=["--initialize-from=v1"]).run()
     assert ("reward_scale goes on at the source's lesson, 'hard'" if lesson else "carry_lesson is false") in printed
     saved = Checkpoint(first_export(BehaviorFolder(tmp_path / "v2" / "Grid")).with_suffix(".parts"))

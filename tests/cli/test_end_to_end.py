@@ -5,30 +5,30 @@ import subprocess
 import pytest
 
 from mlagents_transfer.cli.learn import PLAYER, Learn, free_port, program
+from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
-from tests.host import TRAINERS, tiny
+from tests.host import files_of, tiny, train
 
 
 def run(*command, folder=None):
     return subprocess.run([program(command[0]), *map(str, command[1:])], cwd=folder, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
-def test_train_add_sensors_carry_on_and_resume(tmp_path, trainer):
-    results = tmp_path / "mes résultats"
+def test_train_add_sensors_carry_on_and_resume(tmp_path):
+    results, trainer = tmp_path / "mes résultats", "sac_transfer"  # the manual's commands do the same under PPO
     game = {"game": "hybrid_collector", "player_flags": ["--irregular"]}
-    Learn(results, "v1", tiny(trainer, 1500), sensors="state", **game).run()
+    Learn(results, "v1", tiny(trainer, 600), sensors="state", **game).run()
     printed = Learn(
-        results, "v2", tiny(trainer, 800), sensors="more_state,camera", flags=["--initialize-from=v1"], **game
+        results, "v2", tiny(trainer, 600), sensors="more_state,camera:side=20", flags=["--initialize-from=v1"], **game
     ).run()
     assert printed.index("Transfer plan for HybridCollector") < printed.index("Step:")
-    assert "CameraSensor [3x32x32]: new" in printed and "fit the source's sensors" in printed
+    assert "CameraSensor [3x20x20]: new" in printed and "fit the source's sensors" in printed
     flags = ["--resume", "--num-envs=2"]
-    printed = Learn(results, "v2", tiny(trainer, 3600), sensors="more_state,camera", flags=flags, **game).run()
+    printed = Learn(results, "v2", tiny(trainer, 2700), sensors="more_state,camera:side=20", flags=flags, **game).run()
     folder = BehaviorFolder(results / "v2" / "HybridCollector")
     assert "resumes from" in printed and "WARNING" not in printed
-    assert folder.newest().manifest.step > 3600 and folder.export.is_file()
+    assert folder.newest().manifest.step > 2700 and folder.export.is_file()
     events = b"".join(path.read_bytes() for path in folder.path.glob("events.*"))
     assert b"Losses/Forward Loss" in events and b"Losses/Policy Loss" in events
 
@@ -36,9 +36,9 @@ def test_train_add_sensors_carry_on_and_resume(tmp_path, trainer):
 def test_a_stock_poca_run_moves_in_and_then_swaps_its_sensor_and_gains_an_action(tmp_path):
     stock = {"behaviors": {"Grid": {"trainer_type": "poca", "max_steps": 200, "network_settings": {"hidden_units": 8}}}}
     Learn(tmp_path, "v1", stock, "grid", "state").run()
-    printed = Learn(tmp_path, "v2", tiny("sac_transfer"), "grid", "state", flags=["--initialize-from=v1"]).run()
+    printed = Learn(tmp_path, "v2", tiny("sac_transfer", 300), "grid", "state", flags=["--initialize-from=v1"]).run()
     assert "(poca, an ONNX file of version 3)" in printed and "group rewards does not carry over" in printed
-    config = tiny("ppo_transfer", 1500, teacher_sensors="VectorSensor_size4")
+    config = tiny("ppo_transfer", 600, teacher_sensors="VectorSensor_size4")
     flags = {
         "flags": ["--initialize-from=v2", "--num-envs=2"],
         "player_flags": ["--actions", "added_option", "--irregular"],
@@ -54,11 +54,9 @@ def test_a_stock_poca_run_moves_in_and_then_swaps_its_sensor_and_gains_an_action
 @pytest.mark.parametrize(
     ("hyperparameters", "flags", "message"),
     [
-        ({"transfer_from": "results/nope"}, [], "The source 'results/nope' does not exist"),
         ({}, ["--initialize-from=nope"], "Check the run id after --initialize-from"),
         ({"feature_sise": 8}, [], "no hyperparameter 'feature_sise'. Did you mean 'feature_size'?"),
         ({"teacher_sensors": ["VectorSensor_size9"]}, [], "no sensor of the agent. Did you mean 'VectorSensor_size8'"),
-        ({"transfer_from": __file__}, [], "is no ML-Agents model"),
         ({"encoder_tau": 7}, [], "`encoder_tau: 7`. Write a number above 0, and at most 1."),
     ],
 )
@@ -69,6 +67,16 @@ def test_a_mistake_gets_one_message_before_any_training(tmp_path, hyperparameter
         printed = learn.stdout.read()
     assert learn.returncode == 1 and printed.count("[ERROR]") == 1 and message in printed
     assert "Traceback" not in printed and "Step:" not in printed and not list(tmp_path.rglob("*.onnx"))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("results/nope", "The source 'results/nope' does not exist"), (__file__, "no ML-Agents model")],
+)
+def test_so_does_a_source_that_is_none(tmp_path, source, message):
+    with pytest.raises(Refusal, match=message):
+        train(tmp_path, "v1", tiny("ppo_transfer", transfer_from=source))
+    assert not files_of(tmp_path / "v1")
 
 
 def test_the_player_says_what_is_wrong_also_in_its_log(tmp_path):

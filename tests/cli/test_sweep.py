@@ -25,7 +25,7 @@ def results(tmp_path, monkeypatch):
     return tmp_path / "results" / "my sweep"
 
 
-def write_sweep(variants, steps=600):
+def write_sweep(variants, steps=400):
     with open("my sweep.yaml", "w") as file:
         config = tiny("ppo_transfer", steps)
         yaml.safe_dump({"config": config, "game": "grid", "seeds": [3], "variants": variants}, file, sort_keys=False)
@@ -60,17 +60,17 @@ def test_it_survives_a_failed_run_and_goes_on_where_it_was(results, capsys):
     assert (status, states(runs)) == (1, ["failed", "done"]) and "Did you mean 'lambd'" in runs["typo"]["reason"]
     finished = files_of(results / "stock-seed3")
 
-    write_sweep({"typo": None, "stock": {"config": STOCK}}, steps=4000)
+    write_sweep({"typo": None, "stock": {"config": STOCK}}, steps=2400)
     log = results / "sweep_logs" / "typo-seed3.log"
     status, runs = sweep(stop_when=lambda: "Step: 400" in log.read_text(encoding="utf-8"))
     assert (status, states(runs)) == (130, ["waiting", "done"])
     status, runs = sweep()
     assert (status, states(runs)) == (0, ["done", "done"]) and files_of(results / "stock-seed3") == finished
-    assert 400 <= int(re.search(r"resumes from .* at step (\d+)", log.read_text(encoding="utf-8"))[1]) < 4000
+    assert 400 <= int(re.search(r"resumes from .* at step (\d+)", log.read_text(encoding="utf-8"))[1]) < 2400
 
     main(["compare", str(results), "--json"])
     groups = json.loads(capsys.readouterr().out)["behaviors"]["Grid"]["groups"]
-    assert [(each["name"], each["steps"]) for each in groups] == [("stock", 400), ("typo", 4000)]
+    assert [(each["name"], each["steps"]) for each in groups] == [("stock", 400), ("typo", 2400)]
     main(["inspect", str(results / "stock-seed3"), "--json"])
     (facts,) = json.loads(capsys.readouterr().out)["behaviors"]
     assert (facts["trainer_type"], facts["unity"]["loads"]) == ("ppo", True) and facts["step"] >= 400

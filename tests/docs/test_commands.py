@@ -14,6 +14,7 @@ import pytest
 import yaml
 from PIL import Image
 
+from mlagents_transfer.cli.demo import FEWEST_STEPS
 from mlagents_transfer.cli.learn import PLAYER, free_port, player_build, program
 from mlagents_transfer.cli.main import main
 from tests.docs.pages import PAGES, ROOT, blocks, commands
@@ -27,7 +28,7 @@ ELSEWHERE = {
 }
 COMMANDS = list(dict.fromkeys(each for page in PAGES for each in commands(page)))
 BENCHMARKS = [each for each in COMMANDS if " -m benchmarks." in each]
-STEPS = 1000
+STEPS = 600
 
 
 def words_of(command):
@@ -64,9 +65,11 @@ def learn(words, home):
     assert (run / "3DBall.onnx").is_file() and ("Transfer plan" in printed) == ("--initialize-from=v1" in words)
 
 
-def demo(words, home):
+def demo(words, home, capsys):
     (home / "results" / "demo").mkdir(parents=True)  # an earlier one is never overwritten
-    printed = finished([*words, f"--steps={STEPS}"])
+    capsys.readouterr()
+    main([*words[1:], f"--steps={FEWEST_STEPS}"])
+    printed = capsys.readouterr().out
     assert "teacher (picked by auto)" in printed and "step  1,000" in printed
     plot, model = (home / line.split(": ")[1].strip() for line in printed.splitlines()[-2:])
     assert Image.open(plot).width > 500 and model.is_file() and plot.parent.name == "demo-2"
@@ -91,14 +94,16 @@ def tensorboard(words):
 
 def write_inputs(home):
     (home / "config").mkdir(exist_ok=True)
-    (home / "config" / "transfer.yaml").write_text(yaml.safe_dump(tiny(TRAINERS[0], STEPS, probe_steps=500)))
+    (home / "config" / "transfer.yaml").write_text(yaml.safe_dump(tiny(TRAINERS[0], STEPS, probe_steps=300)))
     (home / "my_game.yaml").write_text("behaviors:\n  3DBall:\n    trainer_type: ppo\n")
     sweep = yaml.safe_load(*blocks("sweep.md", "yaml"))
-    sweep.update(seeds=1, settings={"max_steps": 400, "summary_freq": 100, "hyperparameters": {"probe_steps": 0}})
+    sweep.update(seeds=1, settings={"max_steps": 300, "summary_freq": 100, "hyperparameters": {"probe_steps": 0}})
     (home / "camera.yaml").write_text(yaml.safe_dump(sweep, sort_keys=False))
 
 
-def test_each_runs(tmp_path, monkeypatch):
+def test_each_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("mlagents_transfer.cli.demo.EPISODES", 2)
+    monkeypatch.setattr("mlagents_transfer.cli.demo.EXPORTS", 3)
     monkeypatch.chdir(tmp_path)
     here = [each for each in COMMANDS if each not in BENCHMARKS and not any(re.match(way, each) for way in ELSEWHERE)]
     assert len(here) > 15
@@ -108,13 +113,13 @@ def test_each_runs(tmp_path, monkeypatch):
             case ["mlagents-learn", *_]:
                 learn(words, tmp_path)
             case ["mlagents-transfer", "demo"]:
-                demo(words, tmp_path)
+                demo(words, tmp_path, capsys)
             case ["mlagents-transfer", "plan" | "evaluate", *_]:
                 beside_the_editor(words, [])
             case ["mlagents-transfer", "init"]:
                 shutil.rmtree(tmp_path / "config")
                 main(words[1:])
-            case ["mlagents-transfer", "init" | "inspect" | "compare", *_]:
+            case ["mlagents-transfer", "init" | "inspect" | "compare" | "sweep", *_]:
                 main(words[1:])  # which saves the seconds of an import
             case ["tensorboard", *_]:
                 tensorboard(words)

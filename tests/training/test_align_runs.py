@@ -14,7 +14,7 @@ from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from mlagents_transfer.transfer.align import aligning, copyist, dynamics, fit, search
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import EVERY_SWITCH, MEMORY, same
-from tests.host import TRAINERS, files_of, tiny, train
+from tests.host import TRAINERS, files_of, seeded, tiny, train
 
 PPO, SAC = TRAINERS
 SHORT = {
@@ -23,7 +23,7 @@ SHORT = {
     copyist: {"VECTOR_UPDATES": 10, "PICTURE_UPDATES": 5},
     fit: {"FEWEST_STEPS": 400, "MOST_STEPS": 400},
     aligning: {"ROUNDS": 2, "ATTEMPTS": 1},
-    budgets: dict.fromkeys(["ALIGN_PROBE", "ALIGN_ROUND", "ALIGN_SURE"], budgets.Budget(0, 200)),
+    budgets: dict.fromkeys(["ALIGN_PROBE", "ALIGN_ROUND", "ALIGN_SURE", "WARM_UP"], budgets.Budget(0, 200)),
 }
 
 
@@ -31,7 +31,7 @@ SHORT = {
 def sources(tmp_path_factory):
     @functools.cache
     def trained(game, sensors, trainer, memory):
-        config = tiny(trainer, 1000, MEMORY if memory else None, probe_steps=700)
+        config = tiny(trainer, 900, MEMORY if memory else None, probe_steps=700)
         return train(tmp_path_factory.mktemp("source"), "v1", config, game, sensors).folder
 
     return trained
@@ -49,7 +49,7 @@ def aligned(sources, tmp_path, monkeypatch, caplog):
             shutil.copytree(sources(game, old, was, memory).path.parent, tmp_path / "v1")
         flags = more.pop("flags", {"initialize_from": "v1"})
         config = tiny(trainer, more.pop("steps", 2400), more.pop("network", MEMORY if memory else None), **more)
-        return train(tmp_path, "v2", config, world=World(game, new, seed=1, actions=actions), seed=1, **flags)
+        return train(tmp_path, "v2", config, world=World(game, new, seed=seeded(1), actions=actions), seed=1, **flags)
 
     return run
 
@@ -65,8 +65,8 @@ def is_playable(model, game, sensors, actions="usual"):
         {"game": "3dball", "was": SAC, "trainer": SAC},
         {"game": "grid", "was": SAC},
         {"game": "hybrid_collector", "trainer": SAC},
-        {"game": "grid", "new": "camera"},
-        {"game": "collector", "old": "camera", "new": "entities"},
+        {"game": "grid", "new": "camera:side=20"},
+        {"game": "collector", "old": "camera:side=20", "new": "entities"},
         {"game": "collector", "old": "entities", "new": "rays"},
         {"memory": True},
         {"actions": "added_branch"},
@@ -76,7 +76,7 @@ def is_playable(model, game, sensors, actions="usual"):
     ids=str,
 )
 def test_it_is_picked_fits_and_hands_over_to_training(aligned, tmp_path, caplog, case):
-    ended = aligned(**case)
+    ended = aligned(**case, steps=1800)
     method, manifest = ended.trainer.run.method, ended.folder.newest().manifest
     assert "align (picked by auto)" in caplog.text and "is fitting its encoder" in caplog.text
     assert not method.is_fitting and ended.curves["Losses/Policy Loss"]
@@ -104,7 +104,7 @@ def test_a_run_that_stops_early_warns_and_resumes_without_its_source(aligned, tm
     assert aligned(steps=steps).trainer.run.method.is_fitting
     assert "was still being fitted" in caplog.text
     shutil.rmtree(tmp_path / "v1")
-    ended = aligned(steps=3000, flags={"resume": True})
+    ended = aligned(steps=2000, flags={"resume": True})
     assert not ended.trainer.run.method.is_fitting and ended.curves["Align/Misfit"]
 
 

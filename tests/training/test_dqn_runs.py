@@ -62,6 +62,7 @@ def test_the_export_is_greedy_among_the_allowed_options(source):
 
 
 @pytest.mark.parametrize("chance", [0, 1])
+@pytest.mark.statistical
 def test_exploring_is_uniform_over_the_allowed_options_and_overrules_the_policy(tmp_path, chance):
     def stay(trainer):
         trainer.run.graph.policy.logits[0].bias.data[0] = 1e4
@@ -155,6 +156,7 @@ def test_after_a_changed_switch_the_policy_is_kept_and_anchored_and_the_value_is
 
 
 @pytest.mark.parametrize("other", TRAINERS)
+@pytest.mark.statistical
 def test_it_teaches_another_trainer_which_teaches_it_back(tmp_path, source, other):
     there = carried(tmp_path / "there", source, other)
     back = carried(tmp_path / "back", there, DQN)

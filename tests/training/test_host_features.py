@@ -35,7 +35,7 @@ def test_unitys_config_trains(tmp_path, unity, name):
     for settings in config["behaviors"].values():
         options = settings["hyperparameters"]
         options.update(batch_size=64, buffer_size=128, **({"buffer_init_steps": 0} if "tau" in options else {}))
-        settings["max_steps"] = 400
+        settings["max_steps"] = 300
         if gail := settings["reward_signals"].get("gail"):
             gail["demo_path"] = str(unity / "demos" / "ExpertHallway.demo")
     worlds = worlds_for(name)
@@ -151,7 +151,9 @@ def test_no_path_of_ours_reaches_analytics_or_an_export(tmp_path):
 
 def test_a_buffer_that_cannot_fit_is_refused_with_its_size(tmp_path):
     config = tiny("sac_transfer", 10**10, buffer_size=10**9)
-    with pytest.raises(Refusal, match=r"1,000,000,000 steps takes 21,198\.\d GB.*Lower buffer_size to \d+"):
+    with pytest.raises(
+        Refusal, match=r"(?s)21,198\.\d GB for the buffer of 1,000,000,000 steps.*Lower buffer_size to \d+"
+    ):
         train(tmp_path, "v1", config, "grid", "camera:side=84")
 
 

@@ -1,112 +1,14 @@
-"""Tiny games that can only be won if a sensor, the memory and both kinds of action really learn."""
+"""The one learning curve among the tests. benchmarks/learning has the others."""
 
-import functools
-import shutil
-
-import numpy as np
 import pytest
 
-from mlagents_transfer.player.games import GAMES
-from mlagents_transfer.player.games.game import Game, Scene
-from mlagents_transfer.player.scoring import play_episodes
-from mlagents_transfer.player.world import World
-from mlagents_transfer.spec import Actions
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
-from mlagents_transfer.transfer.evaluation import budgets
-from tests.builders import MEMORY
-from tests.host import TRAINERS, tiny, train
+from tests.echo import games, learnt_score  # noqa: F401
+from tests.host import TRAINERS
 
 pytestmark = pytest.mark.parametrize("trainer", TRAINERS)
 
 
-class Echo(Game):
-    """Repeat a cue with both actions, for half a point each. Blind play scores 0.5. `state` does not show the cue."""
-
-    behavior = "Echo"
-    actions = Actions(1, (3,))
-    agents = 16
-    max_decisions = 10
-    delay = 0
-
-    def __init__(self, agents, rng):
-        super().__init__(agents, rng)
-        self.cue, self.age = np.zeros((2, agents), int)
-
-    def reset(self, who):
-        self.cue[who], self.age[who] = self.rng.choice([-1, 1], len(who)), 0
-
-    def allowed(self, who):
-        return np.tile([True, False, True], (len(who), 1))
-
-    def step(self, who, continuous, discrete):
-        assert (discrete != 1).all()
-        due = self.age[who] == self.delay
-        self.age[who] += 1
-        return due * 0.5 * ((continuous[:, 0] * self.cue[who] > 0) * 1 + (discrete[:, 0] - 1 == self.cue[who])), due
-
-    def state(self, who):
-        return self.rng.random((len(who), 1))
-
-    def extra(self, who):
-        return (self.cue[who] * (self.age[who] == 0))[:, None]
-
-    def scene(self, who):
-        centres = np.broadcast_to(0.5 * self.extra(who)[:, None], (len(who), 3, 2))
-        return Scene(centres, np.full(3, 0.4), np.arange(3), np.zeros((len(who), 2)), np.zeros(len(who)))
-
-
-class LateEcho(Echo):
-    delay = 2
-
-
-@pytest.fixture(autouse=True)
-def games(monkeypatch):
-    monkeypatch.setitem(GAMES, "echo", Echo)
-    monkeypatch.setitem(GAMES, "late_echo", LateEcho)
-    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 0))
-
-
-def learnt_score(results, trainer, game, sensors, steps=2000, network=None, source=None, **hyperparameters):
-    pace = {"num_epoch": 3} if trainer == "ppo_transfer" else {"steps_per_update": 8, "init_entcoef": 0.02}
-    config = tiny(trainer, steps, network, learning_rate=0.005, **pace, **hyperparameters)
-    trained = train(results, sensors, config, game, sensors, initialize_from=source)
-    return play_episodes(World(game, sensors, 200, 1), OnnxPolicy(trained.folder.export, deterministic=True)).mean()
-
-
-@pytest.mark.parametrize("sensors", ["extra_after", "camera", "entities"])
+@pytest.mark.statistical
+@pytest.mark.parametrize("sensors", ["extra_after", "camera:side=20", "entities"])
 def test_each_kind_of_sensor_is_learnt(tmp_path, trainer, sensors):
     assert learnt_score(tmp_path, trainer, "echo", sensors) > 0.95
-
-
-@pytest.fixture(scope="module")
-def remembering(tmp_path_factory):
-    @functools.cache
-    def trained(trainer):
-        results = tmp_path_factory.mktemp("memory")
-        return results, learnt_score(results, trainer, "late_echo", "extra_after", 5000, MEMORY)
-
-    return trained
-
-
-def test_memory_is_learnt(remembering, trainer):
-    assert remembering(trainer)[1] > 0.95
-
-
-def test_an_added_sensor_is_put_to_use(tmp_path, trainer):
-    assert learnt_score(tmp_path, trainer, "echo", "state", 500) < 0.65
-    unguarded = {"source": "state", "probe_steps": 0}  # or the guard would drop a source that plays blind
-    assert learnt_score(tmp_path, trainer, "echo", "state,extra_before", 3000, **unguarded) > 0.95
-
-
-def test_the_papers_method_learns_a_new_sensor(tmp_path, trainer):
-    learnt_score(tmp_path, trainer, "echo", "extra_after")
-    assert learnt_score(tmp_path, trainer, "echo", "camera", source="extra_after", transfer_method="model") > 0.95
-
-
-@pytest.mark.parametrize("source", ["extra_after", "Lone.onnx"])
-def test_a_teacher_with_memory_teaches_a_camera_to_remember(remembering, tmp_path, trainer, source):
-    shutil.copytree(remembering("ppo_transfer")[0], tmp_path, dirs_exist_ok=True)
-    (tmp_path / "Lone.onnx").write_bytes((tmp_path / "extra_after" / "Echo.onnx").read_bytes())
-    config = tiny(trainer, 1000, MEMORY, transfer_from=source)
-    taught = train(tmp_path, "v2", config, "late_echo", "camera,teacher/extra_after").folder.export
-    assert play_episodes(World("late_echo", "camera", 200, 1), OnnxPolicy(taught, deterministic=True)).mean() > 0.95

@@ -14,10 +14,10 @@ from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import EVERY_SWITCH, MEMORY
 from tests.host import TRAINERS, tiny, train
 
-GAME, SENSORS = "hybrid_collector", "state,rays,painted_camera,entities"
+GAME, SENSORS = "hybrid_collector", "state,rays,painted_camera:side=20,entities"
 EDITS = {
-    "exact": ("state:stack=2,rays,painted_camera,entities,cells", "added_option", None),
-    "refitted": ("more_state,painted_camera:grey=true", "usual", None),
+    "exact": ("state:stack=2,rays,painted_camera:side=20,entities,cells", "added_option", None),
+    "refitted": ("more_state,painted_camera:grey=true:side=20", "usual", None),
     "taught": ("state,rays,painted_camera:side=24,entities", "usual", MEMORY),
 }
 
@@ -26,22 +26,22 @@ EDITS = {
 def sources(tmp_path_factory):
     @functools.cache
     def trained(trainer):
-        config = tiny(trainer, 1300, probe_steps=1000, **EVERY_SWITCH)
+        config = tiny(trainer, 1150, probe_steps=1000, **EVERY_SWITCH)
         return train(tmp_path_factory.mktemp("source"), "v1", config, GAME, SENSORS)
 
     return trained
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
-@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize(("edit", "trainer"), list(zip(EDITS, TRAINERS * 2)))
 def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit):
-    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 300))
+    for budget in ("WARM_UP", "REWARD_GAUGE"):
+        monkeypatch.setattr(budgets, budget, budgets.Budget(0, 300))
     for limit in ("LEAST_UPDATES", "MOST_UPDATES"):
         monkeypatch.setattr(refit, limit, 20)
     source = sources(trainer)
     switches = {**EVERY_SWITCH, "transfer_method": "surgery" if edit == "refitted" else "auto"}  # not align
     sensors, actions, network = EDITS[edit]
-    first_stop, second_stop = (700, 1400) if edit == "taught" else (1700, 2400)  # each of a student's steps is costly
+    first_stop, second_stop = (300, 600) if edit == "taught" else (1100, 1500)  # each of a student's steps is costly
     for steps, flags in [(first_stop, {}), (second_stop, {"resume": True})]:
         world = World(GAME, sensors, actions=actions, rules=Rules(reward_scale=50))
         config = tiny(trainer, steps, network, transfer_from=str(source.folder.path), **switches)

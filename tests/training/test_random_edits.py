@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from hypothesis import event, given, settings
+from hypothesis import event, given
 from hypothesis import strategies as st
 
 from mlagents_transfer.errors import Refusal
@@ -139,9 +139,20 @@ def agents_and_edits(draw):
     return old, new
 
 
-@settings(max_examples=120)
-@given(agents_and_edits(), st.sampled_from([[0, 1], [0, 1], [1, 0]]), st.sampled_from(TRAINERS), st.integers(0, 1000))
+ANY_EDIT = (
+    agents_and_edits(),
+    st.sampled_from([[0, 1], [0, 1], [1, 0]]),
+    st.sampled_from(TRAINERS),
+    st.integers(0, 1000),
+)
+
+
+@given(*ANY_EDIT)
 def test_no_edit_is_ever_a_silent_mismatch(edit, order, trainer, seed):
+    check_edit(edit, order, trainer, seed)
+
+
+def check_edit(edit, order, trainer, seed):
     (old, new), game = edit, Game(seed)
     wired = sorted(new.values(), key=lambda each: each.sensor.name)
     with tempfile.TemporaryDirectory() as folder:

@@ -16,16 +16,15 @@ from mlagents_transfer.transfer.method import Method
 from mlagents_transfer.transfer.probe import Probe
 from tests.builders import changed, chunk_for, optimizer_for, same, snapshot
 from tests.host import tiny, train
+from tests.sources import BALL, BLIND, WIDE
 
-PPO, BLIND = "ppo_transfer", "more_state:keep=0-7:name=Ball"
-WIDE = {"hidden_units": 64}
+PPO = "ppo_transfer"
 TARGET = f"{BLIND},more_state:keep=8-9:name=Target"
 
 
-@pytest.fixture(scope="module")
-def source(tmp_path_factory):
-    config = tiny(PPO, 12_000, WIDE, buffer_size=512, batch_size=128, num_epoch=6, learning_rate_schedule="constant")
-    return train(tmp_path_factory.mktemp("source"), "v1", config, "ball_target", BLIND).folder
+@pytest.fixture
+def source():
+    return BALL
 
 
 @pytest.fixture
@@ -43,6 +42,7 @@ def actions_of(model, sensors):
     return OnnxPolicy(model, deterministic=True)(World("ball_target", sensors, agents=100).observations, None)[0]
 
 
+@pytest.mark.statistical
 def test_inputs_that_matter_renew_the_agent_once_and_it_keeps_its_skill(transfer, source, caplog):
     run = transfer(TARGET, flags={"until": lambda each: each.run.renewal.is_done}).trainer.run
     assert run.graph.encoder.skip.weight.all() and same(
@@ -57,10 +57,12 @@ def test_inputs_that_matter_renew_the_agent_once_and_it_keeps_its_skill(transfer
     assert caplog.text.count("explores again, with its skill copied into fresh weights") == 1
 
 
+@pytest.mark.statistical
 def test_noise_renews_nothing(transfer):
     assert not transfer(f"{BLIND},noise").trainer.run.renewal.is_done
 
 
+@pytest.mark.statistical
 def test_a_frozen_part_is_never_renewed(transfer, caplog):
     transfer(TARGET, train_model=False)
     assert "explores again" in caplog.text and "fresh weights" not in caplog.text

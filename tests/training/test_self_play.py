@@ -56,6 +56,7 @@ def test_a_transfer_is_not_judged_by_its_score(tmp_path, trainer, monkeypatch, c
     assert guards == {ModelGuard, type(None)} and run.plan.method == "surgery" and "scores" not in caplog.text
 
 
+@pytest.mark.statistical
 def test_a_teacher_hands_over_by_the_imitation_error(tmp_path, caplog):
     caplog.set_level("INFO")
     duel(tmp_path, "v1", tiny("ppo_transfer", 600, top=RIVALRY, learning_rate=0.01))

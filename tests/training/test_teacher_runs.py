@@ -18,11 +18,11 @@ from mlagents_transfer.training import ppo
 from mlagents_transfer.transfer import handover
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import MEMORY, frames_for, same, snapshot
-from tests.host import TRAINERS, files_of, tiny, train
+from tests.host import TRAINERS, files_of, seeded, tiny, train
+from tests.sources import GRID, WIDE
 from tests.storage.test_onnx_source import UNITY_MODELS
 
 PPO, SAC = TRAINERS
-WIDE = {"hidden_units": 64}
 
 
 @pytest.fixture(autouse=True)
@@ -32,24 +32,17 @@ def short_phases(monkeypatch, caplog):
     caplog.set_level(logging.INFO)
 
 
-@pytest.fixture(scope="module")
-def skilled(tmp_path_factory):
-    """It walks to the grid's goal."""
-    config = tiny(PPO, 16_000, WIDE, buffer_size=512, batch_size=128, num_epoch=4, learning_rate=0.003)
-    folder = train(tmp_path_factory.mktemp("source"), "v1", config, "grid", "state").folder
-    assert score(folder.export, "grid", "state", 300) > 0.65
-    return folder
-
-
 @pytest.fixture
-def transfer(skilled, tmp_path):
-    shutil.copytree(skilled.path.parent, tmp_path / "v1")
+def transfer(tmp_path):
+    shutil.copytree(GRID.run, tmp_path / "v1")
 
     def run(
         trainer, sensors, steps=20_000, run_id="v2", source="v1", actions="usual", flags=None, network=WIDE, **keys
     ):
         config = tiny(trainer, steps, network, transfer_from=source, probe_steps=100, **keys)
-        return train(tmp_path, run_id, config, world=World("grid", sensors, seed=1, actions=actions), **flags or {})
+        return train(
+            tmp_path, run_id, config, world=World("grid", sensors, seed=seeded(1), actions=actions), **flags or {}
+        )
 
     return run
 
@@ -66,6 +59,7 @@ def steps_after_the_hand_over(steps):
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.statistical
 def test_the_student_gets_the_skill_and_its_export_has_no_teacher_sensor(
     transfer, tmp_path, operators, caplog, trainer
 ):
@@ -82,9 +76,10 @@ def test_the_student_gets_the_skill_and_its_export_has_no_teacher_sensor(
         assert line in caplog.text
 
 
+@pytest.mark.statistical
 def test_the_teacher_plays_first_and_its_score_is_not_the_students(transfer, monkeypatch):
     monkeypatch.setattr(budgets, "STUDENT_LOOK", budgets.Budget(0, 10_000))
-    taught = transfer(PPO, "camera,teacher/state", 900, train_policy=False)
+    taught = transfer(PPO, "camera:side=20,teacher/state", 600, train_policy=False)
     assert np.mean(taught.curves["Teacher/Cumulative Reward"]) > 0.55
     assert not taught.curves["Environment/Cumulative Reward"] and not taught.trainer.reward_buffer
     assert same(taught.folder.newest().read("policy"), taught.trainer._origin.read("policy"))
@@ -118,8 +113,8 @@ def test_ppo_learns_from_no_action_but_its_own_and_its_critic_from_the_teachers_
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
-def test_the_critic_warms_up_before_it_may_move_the_policy(transfer, skilled, tmp_path, trainer):
-    shutil.copy(skilled.export, tmp_path / "Lone.onnx")
+def test_the_critic_warms_up_before_it_may_move_the_policy(transfer, tmp_path, trainer):
+    shutil.copy(GRID.export, tmp_path / "Lone.onnx")
     states = []
 
     def until(running):
@@ -135,8 +130,9 @@ def test_the_critic_warms_up_before_it_may_move_the_policy(transfer, skilled, tm
 
 
 @pytest.mark.parametrize(("trainer", "source"), [(PPO, "Lone.onnx"), (SAC, "v1")])
-def test_a_run_resumes_its_teaching_without_the_source(transfer, skilled, tmp_path, caplog, trainer, source):
-    shutil.copy(skilled.export, tmp_path / "Lone.onnx")
+@pytest.mark.statistical
+def test_a_run_resumes_its_teaching_without_the_source(transfer, tmp_path, caplog, trainer, source):
+    shutil.copy(GRID.export, tmp_path / "Lone.onnx")
     edit = {
         "source": source,
         "actions": "reversed",
@@ -157,6 +153,7 @@ def test_a_run_resumes_its_teaching_without_the_source(transfer, skilled, tmp_pa
     assert last.curves["Losses/Policy Loss"] and not last.curves["Teacher/Imitation Error"]
 
 
+@pytest.mark.statistical
 def test_a_chain_of_different_changes_from_ppo_to_sac_and_back(transfer, caplog):
     transfer(SAC, "state", run_id="v2", actions="added_branch", flags=steps_after_the_hand_over(200))
     edit = {"actions": "added_option", "action_map": {"branches": [0]}}
@@ -166,6 +163,7 @@ def test_a_chain_of_different_changes_from_ppo_to_sac_and_back(transfer, caplog)
     assert score(last.folder.export, "grid", "mixed,extra_after", 300, "added_option") > 0.6
 
 
+@pytest.mark.statistical
 def test_an_added_option_under_surgery_keeps_the_skill_and_resumes(transfer, caplog):
     edit = {"actions": "added_option", "action_map": {"branches": [{"from": 0, "options": [0, 1, 2, 3, 4, "new"]}]}}
     carried = transfer(PPO, "state", 700, **edit)
@@ -177,6 +175,7 @@ def test_an_added_option_under_surgery_keeps_the_skill_and_resumes(transfer, cap
     assert "the source's own run had this action_map" in caplog.text
 
 
+@pytest.mark.statistical
 def test_a_student_that_cannot_see_is_let_go_without_an_anchor(transfer, caplog):
     taught = transfer(PPO, "extra_after,teacher/state", flags=steps_after_the_hand_over(300))
     assert "learns no more from its teacher" in caplog.text
@@ -184,7 +183,7 @@ def test_a_student_that_cannot_see_is_let_go_without_an_anchor(transfer, caplog)
 
 
 def test_a_teacher_sensor_with_other_values_is_refused(tmp_path):
-    train(tmp_path, "v2", tiny(PPO, 1500), sensors="more_state")
+    train(tmp_path, "v2", tiny(PPO, 700, probe_steps=600), sensors="more_state")
 
     class Renamed(World):
         def _describe(self, sensor_set):
@@ -207,15 +206,9 @@ def test_inference_cannot_teach(transfer):
         transfer(PPO, "mixed,teacher/state", flags={"inference": True})
 
 
-@pytest.mark.parametrize(
-    ("trainer", "model", "sensors"),
-    [(PPO, "3DBall", "state"), (SAC, "3DBall", "poses,teacher/state"), (PPO, "3DBallHard", "pose_start,pose_rest")],
-)
-def test_unitys_ball_models_teach_their_skill(unity, tmp_path, monkeypatch, trainer, model, sensors):
-    monkeypatch.setattr(budgets, "STUDENT_ROUND", budgets.Budget(0, 3000))
-    config = tiny(trainer, 3000, WIDE, transfer_from=str(unity / "models" / f"{model}.onnx"))
-    taught = train(tmp_path, "v1", config, sensors=sensors)
-    assert score(taught.folder.export, "3dball", sensors.removesuffix(",teacher/state"), 20) > 75
+@pytest.fixture
+def early_look(monkeypatch):
+    monkeypatch.setattr(budgets, "STUDENT_LOOK", budgets.Budget(0, 40))
 
 
 class Noise(World):
@@ -239,28 +232,28 @@ class Noise(World):
 
 
 @pytest.mark.parametrize("name", UNITY_MODELS)
-def test_each_of_unitys_models_moves_in_and_becomes_a_full_source(unity, operators, tmp_path, name):
+def test_each_of_unitys_models_moves_in_and_becomes_a_full_source(unity, operators, tmp_path, early_look, name):
     model = unity / "models" / f"{name}.onnx"
     spec, trainer = OnnxSource(model).spec, TRAINERS[len(name) % 2]
     spec = AgentSpec(tuple(type(each)(f"Sensor{n}", each.shape) for n, each in enumerate(spec.sensors)), spec.actions)
     network = MEMORY if name == "Hallway" else None
-    taught = train(tmp_path, "v1", tiny(trainer, 300, network, transfer_from=str(model)), world=Noise(spec))
+    taught = train(tmp_path, "v1", tiny(trainer, 80, network, transfer_from=str(model)), world=Noise(spec))
     assert contract_breaches(taught.folder.export, operators, spec) == [] and taught.curves["Teacher/Imitation Error"]
-    carried = train(tmp_path, "v2", tiny(trainer, 50, network), world=Noise(spec), initialize_from="v1")
+    carried = train(tmp_path, "v2", tiny(trainer, 10, network), world=Noise(spec), initialize_from="v1")
     assert carried.trainer.run.plan.loaded == set(carried.graph.blueprint.own_parts)
 
 
 @pytest.mark.parametrize("stock", ["ppo", "sac"])
-def test_a_real_stock_export_with_every_kind_of_input_teaches(tmp_path, stock):
+def test_a_real_stock_export_with_every_kind_of_input_teaches(tmp_path, early_look, stock):
     network = {"hidden_units": 16, "normalize": True, **MEMORY}
-    game = {"game": "hybrid_collector", "sensors": "state,camera,entities"}
+    game = {"game": "hybrid_collector", "sensors": "state,camera:side=20,entities"}
     train(
         tmp_path,
         "v1",
         {"default_settings": {"trainer_type": stock, "max_steps": 30, "network_settings": network}},
         **game,
     )
-    config = {**tiny(PPO, 400, MEMORY), "behaviors": {"HybridCollector": {}}}
+    config = {**tiny(PPO, 150, MEMORY), "behaviors": {"HybridCollector": {}}}
     taught = train(tmp_path, "v2", config, initialize_from="v1", **game)
     source = taught.trainer._origin
     assert (source.memory_size, source.spec.actions) == (8, taught.graph.policy.actions)

@@ -24,16 +24,17 @@ def trainer(request):
 
 @pytest.fixture(scope="module")
 def source(trainer, tmp_path_factory):
-    return train(tmp_path_factory.mktemp("source"), "v1", tiny(trainer, 1500, probe_steps=800, **EVERY_SWITCH)).folder
+    return train(tmp_path_factory.mktemp("source"), "v1", tiny(trainer, 1200, probe_steps=800, **EVERY_SWITCH)).folder
 
 
 @pytest.fixture
 def transfer(trainer, source, tmp_path, monkeypatch, caplog):
     shutil.copytree(source.path.parent, tmp_path / "v1")
-    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 600))
+    for budget in ("WARM_UP", "REWARD_GAUGE"):
+        monkeypatch.setattr(budgets, budget, budgets.Budget(0, 300))
     caplog.set_level(logging.INFO)
 
-    def run(sensors="more_state", steps=1700, run_id="v2", initialize_from="v1", flags=None, **hyperparameters):
+    def run(sensors="more_state", steps=1300, run_id="v2", initialize_from="v1", flags=None, **hyperparameters):
         config = tiny(trainer, steps, **{**EVERY_SWITCH, **hyperparameters})
         return train(tmp_path, run_id, config, sensors=sensors, seed=1, initialize_from=initialize_from, **flags or {})
 
@@ -47,7 +48,9 @@ def actions_of(model, sensors):
     return OnnxPolicy(model, deterministic=True)(world.observations, None)[0]
 
 
-@pytest.mark.parametrize("sensors", ["state", "state,extra_before", "state,extra_after", "more_state,camera,entities"])
+@pytest.mark.parametrize(
+    "sensors", ["state", "state,extra_before", "state,extra_after", "more_state,camera:side=20,entities"]
+)
 def test_the_first_export_acts_as_the_source_and_training_goes_on(transfer, source, tmp_path, sensors):
     before = files_of(tmp_path / "v1")
     carried = transfer(sensors)
@@ -63,7 +66,7 @@ def test_the_first_export_acts_as_the_source_and_training_goes_on(transfer, sour
 def test_new_inputs_are_learnt_and_the_result_is_a_source_in_turn(transfer):
     second = transfer()
     assert second.graph.encoder.skip.weight[:, 8:].all()
-    assert len(second.folder.newest().read("probe")["latent"]) >= 1700 // 20
+    assert len(second.folder.newest().read("probe")["latent"]) >= 1300 // 20
     third = transfer("more_state,rays", 50, "v3", "v2")
     expected = actions_of(second.folder.export, "more_state")
     np.testing.assert_allclose(actions_of(third.folder.export, "more_state,rays"), expected, atol=1e-5)
@@ -90,7 +93,7 @@ def test_the_papers_method_keeps_its_model_frozen_also_after_resuming(transfer, 
     transfer("rays", transfer_method="model")
     assert "loaded and frozen: action_encoder, forward, reward, inverse" in caplog.text
     shutil.rmtree(tmp_path / "v1")
-    resumed = transfer("rays", 2200, initialize_from=None, flags={"resume": True}, transfer_from="v1")
+    resumed = transfer("rays", 1700, initialize_from=None, flags={"resume": True}, transfer_from="v1")
     assert resumed.trainer.optimizer.attaches_model and resumed.curves["Losses/Forward Loss"]
     for part in ("action_encoder", "forward", "reward", "inverse"):
         assert same(resumed.folder.newest().read(part), source.newest().read(part))
@@ -175,6 +178,6 @@ def test_every_way_to_name_a_source_leads_to_it(trainer, source, tmp_path, way):
 
 def test_hundreds_of_agents_are_watched_for_more_than_one_step(trainer, source, tmp_path):
     config = tiny(trainer, 100_000, transfer_from=str(source.path), **EVERY_SWITCH)
-    world = World("3dball", "state", agents=600, actions="swapped")
+    world = World("3dball", "state", agents=260, actions="swapped")
     run = train(tmp_path, "v2", config, world=world, until=lambda trainer: trainer.run.method.is_checked).trainer.run
     assert run.action_map["continuous"] == [1, 0]

@@ -1,7 +1,5 @@
 """Scores that can be worked out by hand, and the guard and the hand-over on simulated streams."""
 
-from collections import Counter
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -29,7 +27,6 @@ CORNERS = [
     Game(64, None, "dense"),
     Game(1, None, "sparse"),
 ]
-GAMES = [*CORNERS, *(Game.drawn(np.random.default_rng(seed)) for seed in range(92))]
 HARMLESS = {Remedy.KEEP, Remedy.UNDECIDED}
 
 
@@ -124,20 +121,6 @@ def guarded(graph, game, skill, record, seed):
             return verdict.remedy
 
 
-@pytest.mark.parametrize("factor", [1, 1.8, None], ids=["as recorded", "a harder game", "no record"])
-def test_a_good_source_is_dropped_in_at_most_one_stream_of_a_hundred(factor):
-    graph = graph_for()
-    remedies = [guarded(graph, game, GOOD, factor and game.record(factor), seed) for seed, game in enumerate(GAMES)]
-    assert set(remedies[: len(CORNERS)]) <= HARMLESS
-    assert sum(remedy not in HARMLESS for remedy in remedies) <= len(GAMES) / 100
-
-
-def test_a_useless_source_is_dropped_in_nine_streams_of_ten():
-    graph = graph_for()
-    remedies = Counter(guarded(graph, game, USELESS, game.record(), seed) for seed, game in enumerate(GAMES))
-    assert remedies[Remedy.DROP] >= 0.9 * len(GAMES)
-
-
 def taught(game, skill, seed, episodes_end):
     """The imitation error is too high to pass a student, so that the score decides."""
     stream, evaluator, turns = Stream(game, by_skill(skill), seed), Evaluator(), Turns()
@@ -155,11 +138,15 @@ def taught(game, skill, seed, episodes_end):
     return handover, stream.decisions
 
 
-@pytest.mark.parametrize("knows_of_endings", [True, False])
-def test_a_useless_student_passes_in_at_most_one_stream_of_a_hundred(knows_of_endings):
-    ends = [knows_of_endings and game.length is not None for game in GAMES]
-    passed = [taught(game, USELESS, seed, ends[seed])[0].has_passed for seed, game in enumerate(GAMES)]
-    assert sum(passed) <= len(GAMES) / 100
+@pytest.mark.parametrize("game", CORNERS, ids=str)
+def test_in_the_hardest_games_a_good_source_is_kept_and_a_useless_student_is_not_passed(game):
+    """benchmarks/learning counts the errors in a hundred games."""
+    assert guarded(graph_for(), game, GOOD, game.record(), CORNERS.index(game)) in HARMLESS
+    assert not taught(game, USELESS, CORNERS.index(game), game.length is not None)[0].has_passed
+
+
+def test_a_useless_source_is_dropped():
+    assert guarded(graph_for(), (game := Game(12, 100, "dense")), USELESS, game.record(), 0) == Remedy.DROP
 
 
 def test_a_good_student_of_many_agents_does_not_wait_for_an_endless_episode():

@@ -24,7 +24,7 @@ from mlagents_transfer.transfer.align.track import Track
 from mlagents_transfer.transfer.align.twins import find_twins, paired
 from mlagents_transfer.transfer.teacher import GraphSource
 from tests.builders import CAMERA, ENTITIES, VECTOR, frames_for, tensors
-from tests.host import tiny, train
+from tests.host import seeded, tiny, train
 
 
 def finished(work):
@@ -47,7 +47,7 @@ def probed(game, seed):
 @functools.cache
 def games(game):
     """The source's world, and other random play of the same game in its state's units."""
-    torch.manual_seed(0)
+    torch.manual_seed(seeded())
     source, play = probed(game, 0), probed(game, 1).method.probe.experience
     spec = source.graph.blueprint.spec
     old = OldWorld(GraphSource(source.graph), source.method.probe.experience, Rollout(spec, 0, 1))
@@ -106,11 +106,13 @@ def test_a_track_has_the_actions_in_the_sources_order():
 
 
 @pytest.mark.parametrize("game", ["pole", "grid", "3dball"])
+@pytest.mark.statistical
 def test_the_model_foresees_held_out_play(game):
     assert games(game)[0].model_error() < 0.3
 
 
 @pytest.mark.parametrize("game", ["pole", "grid"])
+@pytest.mark.statistical
 def test_the_truth_explains_the_play_better_than_a_mirror_image_or_standing_still(game):
     misfit, size = misfit_for(game)
     eye = torch.eye(size)
@@ -119,6 +121,7 @@ def test_the_truth_explains_the_play_better_than_a_mirror_image_or_standing_stil
     assert truth < min(others)
 
 
+@pytest.mark.statistical
 def test_the_rewards_tell_the_goal_from_the_pit():
     misfit, _ = misfit_for("grid")
     maps = misfit.centred(torch.stack([torch.eye(6), torch.eye(6)[:, [0, 1, 4, 5, 2, 3]]]))
@@ -126,6 +129,7 @@ def test_the_rewards_tell_the_goal_from_the_pit():
     assert terms["outcome"][1] > 1.5 * terms["outcome"][0] and terms["events"][1] > 1.5 * terms["events"][0]
 
 
+@pytest.mark.statistical
 def test_values_that_survived_are_held_while_the_others_are_fitted():
     misfit, size = misfit_for("pole")
     known, truth = torch.tensor([True, False, True, False]), Maps(torch.eye(size)[None], torch.zeros(1, 1, size))
@@ -135,6 +139,7 @@ def test_values_that_survived_are_held_while_the_others_are_fitted():
     assert (fitted.weights - truth.weights).norm() < 0.5 * (start.weights - truth.weights)[..., ~known].norm()
 
 
+@pytest.mark.statistical
 @settings(max_examples=10)
 @given(st.sampled_from(["pole", "grid", "3dball"]), st.integers(0, 1000))
 def test_twins_are_found_in_any_order_unit_and_sign_among_distractors(game, seed):
@@ -148,6 +153,7 @@ def test_twins_are_found_in_any_order_unit_and_sign_among_distractors(game, seed
 
 
 @pytest.mark.parametrize("wrong", [[0, 1, 2, 5, 4, 3], [0, 1, 4, 5, 2, 3], [0, 1, 2, 3, 11, 4]])
+@pytest.mark.statistical
 def test_twins_that_were_mixed_up_are_mended(wrong):
     old, new = games("grid")
     features, nothing = Features(new.facts, 8, 0.3), (old.probe.facts[:, :0], new.facts[:, :0])

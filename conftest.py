@@ -1,3 +1,6 @@
+"""For the tests, and for the checks in benchmarks/learning."""
+
+import gc
 import os
 from pathlib import Path
 
@@ -5,13 +8,28 @@ import hypothesis
 import pytest
 import torch
 
+from tests import host
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--seed", type=int, default=0, help="shifts the seed of every run, as benchmarks.luck does")
+    parser.addoption("--through-grpc", action="store_true", help="tries each edit under the real mlagents-learn")
+
+
+def pytest_configure(config):
+    host.SEED = 1000 * config.getoption("seed")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk through all that torch has imported
+
+
 @pytest.fixture(autouse=True)
 def seeded():
-    torch.manual_seed(0)
+    torch.manual_seed(host.SEED)
 
 
 @pytest.fixture(scope="session")
