@@ -1,6 +1,7 @@
-"""`python .ci/installed.py wheel|git` installs the project as a user would, and tries it far from the checkout.
+"""`python .ci/installed.py wheel|git|lowest` installs the project as a user would, and tries it far from the checkout.
 
-The environment is a fresh one, without any extra. The git URL stands for the last commit.
+The environment is a fresh one, without any extra. The git URL stands for the last commit. `lowest` takes the wheel,
+and then the lowest version that setup.py allows of each requirement.
 """
 
 from __future__ import annotations
@@ -8,6 +9,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -34,9 +36,12 @@ def check(source: str, home: Path) -> None:
         return done.stdout
 
     call(*run.creation_command())
-    if source == "wheel":
+    if source != "git":
         call("python", "-m", "pip", "wheel", "--no-deps", str(ROOT))
-    run.install([str(next(home.glob("*.whl"))) if source == "wheel" else f"git+{ROOT.as_uri()}"])
+    run.install([str(next(home.glob("*.whl"))) if source != "git" else f"git+{ROOT.as_uri()}"])
+    if source == "lowest":
+        stated = (ROOT / "setup.py").read_text().partition("install_requires")[2].partition("]")[0]
+        call("python", "-m", "pip", "install", *map("==".join, re.findall(r'"([\w-]+)>=([\d.]+)', stated)))
     print(call("mlagents-transfer", "doctor"))
     for trainer, name in [("ppo", "transfer.yaml"), ("sac", "transfer_sac.yaml"), ("dqn", "transfer_dqn.yaml")]:
         call("mlagents-transfer", "init", f"--trainer={trainer}")
@@ -52,6 +57,6 @@ def check(source: str, home: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", choices=["wheel", "git"])
+    parser.add_argument("source", choices=["wheel", "git", "lowest"])
     with tempfile.TemporaryDirectory() as folder:
         check(parser.parse_args().source, Path(folder))

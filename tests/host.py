@@ -1,6 +1,7 @@
 """Configs and runs that are small enough for a test."""
 
 from mlagents.trainers.settings import deep_update_dict
+from mlagents.trainers.stats import StatsReporter
 
 from benchmarks import in_process
 from benchmarks.in_process import connect, parse
@@ -9,7 +10,7 @@ from mlagents_transfer.training import resuming
 from mlagents_transfer.training.starter import RunStarter
 from mlagents_transfer.transfer.teacher_sensors import Wire
 
-__all__ = ["TRAINERS", "connect", "files_of", "parse", "reopened", "seeded", "tiny", "train"]
+__all__ = ["TRAINERS", "connect", "files_of", "has_drawn", "parse", "reopened", "seeded", "tiny", "train"]
 
 TRAINERS = ["ppo_transfer", "sac_transfer"]  # which learn any actions. DQN has tests of its own.
 SEED = 0  # pytest's --seed sets it
@@ -36,6 +37,11 @@ def tiny(trainer, steps=600, network=None, top=None, **hyperparameters):
     }
     deep_update_dict(config["default_settings"], changes)
     return config
+
+
+def has_drawn(curve):
+    """For `until`: it ends a run as soon as that curve has a point."""
+    return lambda trainer: bool(StatsReporter.writers[0].values.get(curve))
 
 
 def files_of(folder):

@@ -53,7 +53,7 @@ class BehaviorFolder:
 
     @property
     def has_saved(self) -> bool:
-        return bool(self.checkpoints() or self.is_stock or stock_run.numbered(self.path, ".pt"))
+        return bool(self.checkpoints() or any(self.path.glob("*.pt")))
 
     def newest(self) -> Checkpoint | None:
         """The newest that is whole."""
@@ -156,15 +156,15 @@ class BehaviorFolder:
         checkpoints = self.checkpoints()
         own = [step for step, path in checkpoints.items() if step <= newest.step and not _is_foreign(path, newest)]
         kept = own[-keep:] if keep > 0 else own
-        for step in checkpoints.keys() - kept:
+        for step in sorted(checkpoints.keys() - kept):
             try:
                 checkpoints[step].with_suffix(".onnx").unlink(missing_ok=True)
-            except OSError:
+            except PermissionError:
                 if step in own:  # it goes with its export, at a later save
                     continue
             try:
                 atomic.remove_folder(checkpoints[step], patiently=step not in own)
-            except OSError:
+            except PermissionError:
                 if step > newest.step:
                     warn_once(
                         f"{checkpoints[step]} is an earlier run's, and open in another program. If it is still there "

@@ -10,7 +10,7 @@ from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import trainer_type
 from mlagents_transfer.storage.manifest import FILE_NAME
 from mlagents_transfer.storage.onnx_source import OnnxSource
-from mlagents_transfer.storage.stock_run import HOST_MARKER
+from mlagents_transfer.storage.stock_run import HOST_MARKER, numbered
 
 Source = Checkpoint | OnnxSource
 
@@ -91,7 +91,7 @@ def behavior_of(source: Source) -> str:
 
 
 def _holds_a_model(folder: BehaviorFolder) -> bool:
-    return folder.has_saved or folder.newest_export() is not None
+    return bool(folder.checkpoints() or folder.is_stock or numbered(folder.path, ".pt") or folder.newest_export())
 
 
 def _newest(folder: BehaviorFolder) -> Source | None:
@@ -99,8 +99,8 @@ def _newest(folder: BehaviorFolder) -> Source | None:
         return checkpoint
     if model := folder.newest_export():
         return OnnxSource(model, trainer_type=trainer_type(folder.path))
-    if folder.has_saved:
-        raise NoExport(folder.path / HOST_MARKER if folder.is_stock else max(folder.path.glob("*.pt")))
+    if pickles := [folder.path / HOST_MARKER] * folder.is_stock or list(numbered(folder.path, ".pt").values()):
+        raise NoExport(pickles[-1])
     return None
 
 

@@ -126,7 +126,7 @@ def _typed() -> Any:
     """As it is, where `read_config` gives an empty one for nothing."""
     try:
         return load_config(config_file())
-    except TrainerConfigError:  # which has been reported
+    except (TrainerConfigError, yaml.YAMLError):  # that is the very error to explain
         return {}
 
 

@@ -76,7 +76,7 @@ class Refusals:
         found = sorted(self._found.items())
         # --force, the usual advice, would overwrite a run that is its own source.
         leading = max(self._found.values(), key=lambda each: isinstance(each, OwnSource))
-        if len(self.behaviors) == 1 and found[0][0] in str(leading):
+        if len(self.behaviors) == 1:
             return leading
         return leading.reworded("\n\n".join(f"{name} cannot start. {refusal}" for name, refusal in found))
 

@@ -31,7 +31,9 @@ class RunLock:
                 ) from None
 
     def release(self) -> None:
-        if self._lock is not None:
+        if self._lock is not None and self._lock.is_locked:
+            with contextlib.suppress(OSError):  # on Windows, filelock removes it as it lets go
+                Path(self._lock.lock_file).unlink()
             self._lock.release()
 
 

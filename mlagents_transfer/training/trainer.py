@@ -90,7 +90,7 @@ class TransferTrainer(RLTrainer):
         arguments = behavior_name, trainer_settings, training, load, artifact_path, reward_buff_cap
         if refusals.has(behavior_name):  # RLTrainer's constructor would delete an earlier run's curves
             Trainer.__init__(self, *arguments)
-            self._next_summary_step = 0
+            trainer_settings.self_play = None  # or the host would wrap it, by settings that may be the fault
         else:
             super().__init__(*arguments)
         self._scoreboard = Scoreboard(self.stats_reporter, self.reward_buffer)

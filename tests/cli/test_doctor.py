@@ -101,3 +101,12 @@ def test_another_installations_command_is_a_warning(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     finding = doctor._command()
     assert finding.state == "warning" and str(tmp_path) in finding.found
+
+
+@pytest.mark.parametrize(
+    ("stated", "state"), [("numpy<1.24.0,>=1.23.5", "problem"), ("numpy>=1.23.5", "ok"), ("numpy<2.0,>=1.23.5", "ok")]
+)
+def test_the_installed_host_says_which_numpy_will_do(monkeypatch, stated, state):
+    monkeypatch.setattr(doctor.metadata, "requires", lambda _: [stated, "numpydoc<1", "gymnasium>=0.26.0"])
+    monkeypatch.setattr(doctor.metadata, "version", lambda _: "1.26.4")
+    assert doctor._package("numpy").state == state

@@ -255,7 +255,7 @@ def schooled(tmp_path_factory):
 @pytest.mark.parametrize(("carry_lesson", "lesson"), [(None, 2), (False, 0)])
 def test_the_lesson_is_carried_over(schooled, tmp_path, carry_lesson, lesson):
     shutil.copytree(schooled, tmp_path / "v1")
-    config = {**tiny(PPO, 300, carry_lesson=carry_lesson), **curriculum(1.0, "easy", "middling", "hard")}
+    config = {**tiny(PPO, 600, carry_lesson=carry_lesson), **curriculum(1.0, "easy", "middling", "hard")}
     printed = Learn(tmp_path, "v2", config, "grid", "state", flags=["--initialize-from=v1"]).run()
     assert ("reward_scale goes on at the source's lesson, 'hard'" if lesson else "carry_lesson is false") in printed
     saved = Checkpoint(first_export(BehaviorFolder(tmp_path / "v2" / "Grid")).with_suffix(".parts"))

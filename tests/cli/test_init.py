@@ -96,6 +96,12 @@ def test_unitys_configs_change_by_one_word_each(unity):
         ("behaviors: {A: {summary_freq: 1e4}}", "`summary_freq: 1e4`"),
         ("behaviors: {A: {trainer_type: ppo, hyperparameters: {buffer_size: 3}}}", "above buffer_size"),
         ("behaviors: {A: {trainer_type: poca}}", "no ppo or sac to convert, but poca"),
+        ("default:\n  trainer: ppo\nPole:\n  max_steps: 100", "before ML-Agents' release 3.*upgrade_config"),
+        ("behaviors: {A: {trainer: ppo, batch_size: 64}}", "before ML-Agents' release 3.*upgrade_config"),
+        ("behaviours: {A: {trainer_type: ppo}}", "Did you mean 'behaviors'"),
+        ("behaviors: {A: {network_settings: {conditioning_type: none}}}", "A: .*no key 'conditioning_type'"),
+        ("behaviors: {A: {summary_freq: 0}, B: {self_play: {windw: 1}}}", "A: .*summary_freq: 0.*\n.*B: .*'window'"),
+        ("behaviors: {A: {trainer_type: ppo_transfer, time_horizon: 0}}", "training would refuse it"),
         (CONVERTED, "no ppo or sac to convert"),
     ],
 )
@@ -103,3 +109,8 @@ def test_what_cannot_be_converted_writes_nothing(text, message):
     with pytest.raises(Refusal, match=message):
         converted(text.encode())
     assert [each.name for each in Path().iterdir()] == ["my game.yaml"]
+
+
+def test_a_demonstration_that_is_not_here_is_a_note(capsys):
+    converted(b"behaviors: {A: {behavioral_cloning: {demo_path: Gone.demo}}}")
+    assert "`demo_path: Gone.demo` does not exist" in json.loads(capsys.readouterr().out)["notes"][-1]

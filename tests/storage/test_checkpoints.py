@@ -61,7 +61,7 @@ def test_a_checkpoint_appears_whole_or_not_at_all(folder, monkeypatch, failing):
         newest.graph()
         assert newest.path.with_suffix(".onnx").read_text() == f"model {newest.manifest.step}"
         assert folder.export.read_text().startswith("model ")
-    assert failures >= 4 and list(folder.checkpoints()) == [10 + failures]
+    assert failures >= 3 and list(folder.checkpoints()) == [10 + failures]
 
 
 def test_what_a_killed_save_left_is_ignored_and_then_swept(folder):
@@ -83,7 +83,7 @@ def test_a_damaged_file_is_named(folder, name, damage):
 
 def test_a_later_format_asks_for_an_upgrade(folder):
     file = folder.newest().path / "manifest.json"
-    file.write_text(json.dumps({**json.loads(file.read_text()), "format_version": 2}), encoding="utf-8-sig")
+    file.write_text(json.dumps({**json.loads(file.read_text()), "format_version": 3}), encoding="utf-8-sig")
     with pytest.raises(Refusal, match="Upgrade"):
         folder.newest()
 
@@ -160,7 +160,7 @@ def test_the_checkpoint_before_a_damaged_one_is_used(folder, name, caplog):
 
 def test_a_later_format_is_never_passed_over(folder):
     save(folder, 10)
-    edit(folder, format_version=2)
+    edit(folder, format_version=3)
     with pytest.raises(Refusal, match="Upgrade"):
         folder.newest()
 

@@ -11,20 +11,12 @@ from mlagents_transfer.cli.scores import exports
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
-from mlagents_transfer.transfer.align import aligning, copyist, dynamics, fit, search
-from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.align import aligning
 from tests.builders import EVERY_SWITCH, MEMORY, same
-from tests.host import TRAINERS, files_of, seeded, tiny, train
+from tests.host import TRAINERS, files_of, has_drawn, seeded, tiny, train
+from tests.short_stages import shorten_align
 
 PPO, SAC = TRAINERS
-SHORT = {
-    dynamics: {"UPDATES": 40},
-    search: {"FIRST_UPDATES": 10, "LATER_UPDATES": 5, "POLISH_UPDATES": 10},
-    copyist: {"VECTOR_UPDATES": 10, "PICTURE_UPDATES": 5},
-    fit: {"FEWEST_STEPS": 400, "MOST_STEPS": 400},
-    aligning: {"ROUNDS": 2, "ATTEMPTS": 1},
-    budgets: dict.fromkeys(["ALIGN_PROBE", "ALIGN_ROUND", "ALIGN_SURE", "WARM_UP"], budgets.Budget(0, 200)),
-}
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +32,7 @@ def sources(tmp_path_factory):
 @pytest.fixture
 def aligned(sources, tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO)
-    for module, constants in SHORT.items():
-        for name, value in constants.items():
-            monkeypatch.setattr(module, name, value)
+    shorten_align(monkeypatch)
 
     def run(game="pole", old="state", new="mixed", was=PPO, trainer=PPO, actions="usual", memory=False, **more):
         if not (tmp_path / "v1").exists() and not more.get("flags", {}).get("resume"):
@@ -76,7 +66,7 @@ def is_playable(model, game, sensors, actions="usual"):
     ids=str,
 )
 def test_it_is_picked_fits_and_hands_over_to_training(aligned, tmp_path, caplog, case):
-    ended = aligned(**case, steps=1800)
+    ended = aligned(**case, steps=6000, flags={"initialize_from": "v1", "until": has_drawn("Losses/Policy Loss")})
     method, manifest = ended.trainer.run.method, ended.folder.newest().manifest
     assert "align (picked by auto)" in caplog.text and "is fitting its encoder" in caplog.text
     assert not method.is_fitting and ended.curves["Losses/Policy Loss"]

@@ -1,17 +1,20 @@
 """Config files as people save them, through the host's own command line."""
 
 import re
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 from mlagents.trainers.cli_utils import DetectDefault, StoreConfigFile
+from mlagents.trainers.directory_utils import setup_init_path, validate_existing_directories
 from mlagents.trainers.learn import parse_command_line
 from mlagents.trainers.settings import TrainerSettings
 from mlagents.trainers.training_status import GlobalTrainingStatus
 
 from mlagents_transfer.training import launch
 from mlagents_transfer.training.typed_config import read_config
+from tests.sources import GRID
 
 SHIPPED = (Path(__file__).parents[2] / "config" / "transfer.yaml").read_text(encoding="utf-8")
 
@@ -89,3 +92,32 @@ def test_what_the_host_drops_is_read_from_the_file(start):
     launch.remember(options, read_config())
     launch.connect("Any", settings := options.behaviors["Any"])
     assert settings.network_settings.deterministic and not settings.network_settings.normalize
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("# to do\n", "is empty"),
+        ("- ppo_transfer", "is no list of"),
+        ("behaviors:\n", "no settings under `behaviors:`"),
+        ("behaviors:\n  Pole:\ntrainer_type: ppo_transfer", "no settings under `Pole:`"),
+        ("default:\n  trainer: ppo\n", "upgrade_config"),
+    ],
+)
+def test_a_config_with_no_settings_in_it(start, capsys, text, message):
+    assert re.fullmatch(rf"\[ERROR\] .*config.yaml .*{message}.*\n", report(lambda: start(text), capsys))
+
+
+@pytest.mark.parametrize("source", ["old", "old/Grid.onnx"])
+def test_a_lone_model_for_named_behaviours_gets_advice_that_applies(start, capsys, tmp_path, source):
+    (tmp_path / "old").mkdir()
+    shutil.copy(GRID.export, tmp_path / "old")
+    options, path = start("behaviors: {Grid: {trainer_type: ppo_transfer}}"), tmp_path / source
+
+    def initialize():
+        validate_existing_directories(str(tmp_path / "new"), False, False, str(path))
+        setup_init_path(options.behaviors, str(path))
+
+    printed = report(initialize, capsys)
+    assert f"`transfer_from: {path.as_posix()}`" in printed and "Check the run id" not in printed

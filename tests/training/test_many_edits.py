@@ -12,7 +12,7 @@ from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from mlagents_transfer.transfer import refit
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import EVERY_SWITCH, MEMORY
-from tests.host import TRAINERS, tiny, train
+from tests.host import TRAINERS, has_drawn, tiny, train
 
 GAME, SENSORS = "hybrid_collector", "state,rays,painted_camera:side=20,entities"
 EDITS = {
@@ -41,13 +41,12 @@ def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit
     source = sources(trainer)
     switches = {**EVERY_SWITCH, "transfer_method": "surgery" if edit == "refitted" else "auto"}  # not align
     sensors, actions, network = EDITS[edit]
-    first_stop, second_stop = (300, 600) if edit == "taught" else (1100, 1500)  # each of a student's steps is costly
-    for steps, flags in [(first_stop, {}), (second_stop, {"resume": True})]:
+    curve = "Teacher/Imitation Error" if edit == "taught" else "Losses/Value Loss"
+    for flags in ({}, {"resume": True}):
         world = World(GAME, sensors, actions=actions, rules=Rules(reward_scale=50))
-        config = tiny(trainer, steps, network, transfer_from=str(source.folder.path), **switches)
-        run = train(tmp_path, "v2", config, world=world, **flags)
-    assert run.folder.newest().manifest.step >= second_stop
-    assert run.curves["Teacher/Imitation Error" if edit == "taught" else "Losses/Value Loss"]
+        config = tiny(trainer, 10_000, network, transfer_from=str(source.folder.path), **switches)
+        run = train(tmp_path, "v2", config, world=world, until=has_drawn(curve), **flags)
+    assert run.curves[curve] and run.folder.newest().manifest.step > run.trainer._resumed.manifest.step
     weights = [each for part in run.graph.parts.values() for each in part.parameters()]
     assert all(each.is_cuda == torch.cuda.is_available() and each.isfinite().all() for each in weights)
     assert run.trainer.run.plan.method == ("teacher" if edit == "taught" else "surgery")

@@ -91,7 +91,7 @@ def test_sacs_policy_follows_a_signals_critic():
 
 def test_cloning_reads_the_hosts_sequences_in_their_order():
     graph = scramble(graph_for(actions=Actions(branches=(3,)), network=MEMORY))
-    frames, actor = torch.randn(8, 5), _Actor(graph, [0])
+    frames, actor = torch.randn(8, 5), _Actor(graph)
 
     def chances(rows):
         stats = actor.get_action_and_stats([rows], torch.ones(len(rows), 3), torch.zeros(1, len(rows) // 4, 8), 4)[1]

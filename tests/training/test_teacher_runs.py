@@ -18,7 +18,7 @@ from mlagents_transfer.training import ppo
 from mlagents_transfer.transfer import handover
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import MEMORY, frames_for, same, snapshot
-from tests.host import TRAINERS, files_of, seeded, tiny, train
+from tests.host import TRAINERS, files_of, has_drawn, seeded, tiny, train
 from tests.sources import GRID, WIDE
 from tests.storage.test_onnx_source import UNITY_MODELS
 
@@ -253,8 +253,8 @@ def test_a_real_stock_export_with_every_kind_of_input_teaches(tmp_path, early_lo
         {"default_settings": {"trainer_type": stock, "max_steps": 30, "network_settings": network}},
         **game,
     )
-    config = {**tiny(PPO, 150, MEMORY), "behaviors": {"HybridCollector": {}}}
-    taught = train(tmp_path, "v2", config, initialize_from="v1", **game)
+    config = {**tiny(PPO, 1000, MEMORY), "behaviors": {"HybridCollector": {}}}
+    taught = train(tmp_path, "v2", config, initialize_from="v1", until=has_drawn("Teacher/Imitation Error"), **game)
     source = taught.trainer._origin
     assert (source.memory_size, source.spec.actions) == (8, taught.graph.policy.actions)
     answer = source.answer(World(**game, agents=1).observations, np.ones((1, 3)), np.zeros((1, 8)))

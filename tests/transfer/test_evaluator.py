@@ -146,7 +146,8 @@ def test_in_the_hardest_games_a_good_source_is_kept_and_a_useless_student_is_not
 
 
 def test_a_useless_source_is_dropped():
-    assert guarded(graph_for(), (game := Game(12, 100, "dense")), USELESS, game.record(), 0) == Remedy.DROP
+    game = Game(12, 100, "dense")
+    assert guarded(graph_for(), game, USELESS, game.record(), 0) == Remedy.DROP
 
 
 def test_a_good_student_of_many_agents_does_not_wait_for_an_endless_episode():

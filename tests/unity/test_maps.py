@@ -114,3 +114,17 @@ def test_actuators_are_followed_through_a_rename_a_removal_and_growth(follow):
 def test_what_was_removed_within_an_actuator_is_never_guessed(follow, fewer):
     with pytest.raises(Refusal, match="'\\?' is no old position"):
         follow(layout(actuators=[actuator("Legs", 2, [3, 3])]), layout(actuators=[fewer]))
+
+
+def test_an_input_actuator_gets_no_device_and_its_order_is_never_guessed(scenario):
+    found = scenario("InputActuator")
+    assert found["devices"] == 0
+    assert yaml.safe_load(found["moved"])["action_map"]["branches"] == ["new", 0]
+    assert yaml.safe_load(found["grown"])["action_map"]["branches"] == ["new", "?", "?"]
+
+
+def test_an_input_actuator_that_was_remembered_one_by_one_is_still_itself(follow):
+    old = [actuator("InputActionActuator-Jump", 0, [2]), actuator("InputActionActuator-Move", 2), actuator("Legs", 1)]
+    new = [actuator("Arm", 1, [5]), actuator("InputActionActuator", 2, [2]), actuator("Legs", 1)]
+    actions = follow(layout(actuators=old), layout(actuators=new))[1]
+    assert actions.continuous == (None, 0, 1, 2) and [each.old for each in actions.branches] == [None, 0]

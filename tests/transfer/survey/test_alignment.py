@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mlagents_transfer.transfer.survey import alignment
 from mlagents_transfer.transfer.survey.alignment import SLACK, align, cost_of
 
 
@@ -31,3 +32,48 @@ def test_where_a_column_goes_that_never_varied_leaves_no_doubt():
 def test_the_whole_decides_between_equal_pairs():
     found = align(np.zeros((1, 3)), np.ones(1, bool), lambda origins: float(origins[1] is None))
     assert found.origins == [None, 0, None] and found.lead == 1
+
+
+class Counted:
+    """Each old column is like one new column alone."""
+
+    def __init__(self, origins, olds):
+        self._origins, self.shape, self.pairs = (
+            np.array([-1 if n is None else n for n in origins]),
+            (olds, len(origins)),
+            0,
+        )
+
+    def __getitem__(self, pairs):
+        was, now = pairs
+        self.pairs += np.broadcast(was, now).size
+        return 9.0 * (self._origins[now] != was)
+
+
+def edited(olds, seed, inserted, removed):
+    rng = np.random.default_rng(seed)
+    origins = np.delete(np.arange(olds), rng.choice(olds, removed, replace=False)).tolist()
+    for _ in range(inserted):
+        origins.insert(rng.integers(len(origins) + 1), None)
+    return origins
+
+
+@given(st.integers(0, 1000), st.integers(0, 12), st.integers(0, 12))
+def test_a_narrow_band_finds_what_the_whole_table_does(seed, inserted, removed):
+    costs = Counted(edited(40, seed, inserted, removed), 40)
+    whole = align(costs, np.ones(40, bool))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(alignment, "LEAST_DRIFT", min(inserted, removed) + 1)
+        patch.setattr(alignment, "DRIFT_TIMES_COLUMNS", 0)
+        banded = align(costs, np.ones(40, bool))
+    assert (banded.cost, banded.lead) == pytest.approx((whole.cost, whole.lead))
+    assert banded.origins == whole.origins or whole.lead < 0.01
+
+
+def test_twice_the_columns_take_twice_the_pairs():
+    counts = []
+    for olds in (2000, 4000):
+        costs = Counted(origins := edited(olds, 0, 20, 0), olds)
+        assert align(costs, np.ones(olds, bool)).origins == origins
+        counts.append(costs.pairs)
+    assert counts[1] <= 2 * counts[0] < 2000**2 / 2

@@ -1,0 +1,19 @@
+"""Cuts align short, for what holds whether or not it finds the skill."""
+
+from mlagents_transfer.transfer.align import aligning, copyist, dynamics, fit, search
+from mlagents_transfer.transfer.evaluation import budgets
+
+SHORT = {
+    dynamics: {"UPDATES": 40},
+    search: {"FIRST_UPDATES": 10, "LATER_UPDATES": 5, "POLISH_UPDATES": 10},
+    copyist: {"VECTOR_UPDATES": 10, "PICTURE_UPDATES": 5},
+    fit: {"FEWEST_STEPS": 400, "MOST_STEPS": 400},
+    aligning: {"ROUNDS": 2, "ATTEMPTS": 1},
+    budgets: dict.fromkeys(["ALIGN_PROBE", "ALIGN_ROUND", "ALIGN_SURE", "WARM_UP"], budgets.Budget(0, 200)),
+}
+
+
+def shorten_align(monkeypatch):
+    for module, constants in SHORT.items():
+        for name, value in constants.items():
+            monkeypatch.setattr(module, name, value)
