@@ -1,6 +1,6 @@
 """Whether a check hangs on its seed: runs it with each of many, and counts the passes.
 
-`tests` are those of the test suite that are marked statistical. `learning` are the longer checks in benchmarks/learning.
+`tests` are those of the suite that are marked statistical. `learning` are the longer checks in benchmarks/learning.
 """
 
 import argparse

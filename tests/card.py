@@ -48,10 +48,7 @@ class Card(TorchFunctionMode):
             arguments = [CPU if each is wanted else each for each in arguments]
         if "device" in keywords:
             keywords["device"] = CPU
-        if wanted is None:
-            is_cpu = self._side(name, given)
-        else:
-            is_cpu = torch.device(wanted).type == "cpu"
+        is_cpu = self._side(name, given) if wanted is None else torch.device(wanted).type == "cpu"
         if keywords.get("generator") is not None and not is_cpu:
             raise WrongDevice(f"{name} has the CPU's generator")
         result = function(*arguments, **keywords)

@@ -4,7 +4,7 @@ from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.spec import Sensor
 
 # For each pixel, by vis_encode_type: the features that reach the last layer, and what the layers before it put out.
-_PER_PIXEL = {"simple": (0.45, 2.7), "nature_cnn": (0.6, 6.0), "resnet": (0.5, 75.0), "match3": (16.0, 100.0)}
+_PER_PIXEL = {"simple": (0.45, 2.7), "nature_cnn": (0.6, 6.0), "resnet": (0.5, 75.0), "match3": (130.0, 330.0)}
 
 
 def _front_end(sensor: Sensor, units: int, camera_type: str) -> tuple[float, float]:

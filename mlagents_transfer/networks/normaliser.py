@@ -39,7 +39,7 @@ class Normaliser(nn.Module):
     def __init__(self, sensor: Sensor, normalize: bool) -> None:
         super().__init__()
         self.sensor = sensor
-        self.applies = normalize and sensor.kind == "vector"
+        self.applies = normalize and sensor.kind == "vector" and sensor.size > 0
         columns = sensor.columns
         starts = {"count": 0, "mean": 0, "squares": 0, "low": torch.inf, "high": -torch.inf, "fractional": 0}
         for name, start in starts.items():

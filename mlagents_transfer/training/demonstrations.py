@@ -3,12 +3,10 @@
 import functools
 import math
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
 from google.protobuf.message import DecodeError
 from mlagents.trainers.buffer import AgentBuffer
 from mlagents.trainers.demo_loader import load_demonstration, make_demo_buffer
@@ -64,7 +62,11 @@ class Demonstrations:
         return _read(typed, tuple((file, file.stat().st_mtime_ns) for file in demo_files(typed)), wire, actions)
 
     def steps(self, sequence_length: int = 1) -> AgentBuffer:
-        return make_demo_buffer([each for take in self.takes for each in take.records], self.spec, sequence_length)
+        steps = AgentBuffer()
+        for take in self.takes:
+            own = make_demo_buffer(take.records, self.spec, sequence_length)
+            own.resequence_and_append(steps, training_length=sequence_length)
+        return steps
 
 
 @functools.lru_cache(maxsize=2)  # they are checked before the plan, and used by GAIL and by cloning after it
@@ -108,12 +110,13 @@ def _take(file: Path, spec: BehaviorSpec, wire: Wire, actions: Actions) -> tuple
     shapes = [tuple(each.shape) for each in recorded.observation_specs]
     for record in records:
         ended |= record.agent_info.done  # a record that is left out may be the one that ends an episode
-        if fault := next(_faults(record, shapes, actions), None):
+        is_step = record is not records[-1]  # the last only shows what followed, and may hold no action
+        if fault := _sensor_fault(record, shapes) or (is_step and _action_fault(record, actions)):
             faults[fault] += 1
         else:
             sound.append(_as_the_agent_sees(record, kept, wire.channels_last))
             sound[-1].agent_info.done, ended = ended, False
-    lines = [f"{count:,} of {len(records):,} steps have {fault}" for fault, count in faults.most_common()]
+    lines = [f"{count:,} of {len(records) - 1:,} steps have {fault}" for fault, count in faults.most_common()]
     if len(sound) < 2:
         raise _Unusable(f"has no sound step: {'; '.join(lines)}")
     try:
@@ -136,23 +139,25 @@ def _own_sensors(recorded: BehaviorSpec, wire: Wire, actions: Actions) -> list[i
     )
 
 
-def _faults(record: Record, shapes: list[tuple[int, ...]], actions: Actions) -> Iterator[str]:
-    taken, seen = record.action_info, record.agent_info.observations
-    continuous, discrete = taken.continuous_actions, taken.discrete_actions
+def _action_fault(record: Record, actions: Actions) -> str | None:
+    continuous, discrete = record.action_info.continuous_actions, record.action_info.discrete_actions
     if not (continuous or discrete):  # the older field holds one kind alone
-        older = taken.vector_actions_deprecated
+        older = record.action_info.vector_actions_deprecated
         continuous, discrete = (older, ()) if actions.continuous else ((), older)
     if (len(continuous), len(discrete)) != (actions.continuous, len(actions.branches)):
-        yield "another number of actions"
+        return "another number of actions"
     for branch, (option, size) in enumerate(zip(discrete, actions.branches)):
         if not 0 <= option < size:
-            yield f"the value {option:g} in branch {branch}, whose size is {size}"
-    if not all(map(math.isfinite, continuous)):
-        yield "a continuous action that is not a number"
+            return f"the value {option:g} in branch {branch}, whose size is {size}"
+    return None if all(map(math.isfinite, continuous)) else "a continuous action that is not a number"
+
+
+def _sensor_fault(record: Record, shapes: list[tuple[int, ...]]) -> str | None:
+    seen = record.agent_info.observations
     if [tuple(each.shape) for each in seen] != shapes:
-        yield "other sensors"
-    if not np.isfinite(sum(sum(each.float_data.data) for each in seen) + record.agent_info.reward):
-        yield "an observation or a reward that is not a number"
+        return "other sensors"
+    total = sum(sum(each.float_data.data) for each in seen) + record.agent_info.reward
+    return None if math.isfinite(total) else "an observation or a reward that is not a number"
 
 
 def _as_the_agent_sees(record: Record, kept: list[int], channels_last: bool) -> Record:

@@ -67,6 +67,8 @@ class ColumnCheck:
     def _fits(self, match: Match) -> bool:
         sensor = self._changes.new[match.new]
         source, rows, columns, places = self._paired(match)
+        if not len(places):
+            return True
         if source.count.max() < FEWEST_IN_SOURCE or not self.recording.seen:
             logger.warning(f"There are too few observations to check that {sensor} holds what the source's did.")
             return False

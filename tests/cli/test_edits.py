@@ -21,6 +21,7 @@ from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from tests.builders import MEMORY, same
 from tests.host import TRAINERS, seeded, tiny, train
+from tests.short_stages import shorten_align
 
 PPO, SAC = TRAINERS
 COLOUR, GREY = "painted_camera:side=20", "painted_camera:grey=true:side=20"
@@ -267,8 +268,9 @@ def test_the_lesson_is_carried_over(schooled, tmp_path, carry_lesson, lesson):
     assert values == [1, 1e3, 1e6]
 
 
-def test_with_no_old_sensor_left_align_is_picked_and_writes_an_export(edited):
-    printed, _, folder = edited("pole", "state", "shuffled", steps=2000)
+def test_with_no_old_sensor_left_align_is_picked_and_writes_an_export(edited, monkeypatch, request):
+    shorten_align(monkeypatch)
+    printed, _, folder = edited("pole", "state", "shuffled", steps=2000 if request.config.option.through_grpc else 700)
     assert "align (picked by auto)" in printed and "is fitting its encoder" in printed
     assert set(np.unique(actions_of(first_export(folder), "pole", "shuffled"))) <= {0, 1}
     assert all(Checkpoint(first_export(folder).with_suffix(".parts")).has(part) for part in ("source", "source_probe"))

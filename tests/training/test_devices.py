@@ -1,9 +1,9 @@
 """No tensor strays to another device. Where there is no card, `tests.card` stands in for one."""
 
 import contextlib
+import importlib
 import logging
 
-import mlagents.torch_utils.torch as hosts_torch
 import numpy as np
 import pytest
 import torch
@@ -17,10 +17,11 @@ from mlagents_transfer.transfer import fresh_weights, refit
 from mlagents_transfer.transfer.evaluation import budgets
 from tests import card
 from tests.builders import EVERY_SWITCH, MEMORY
-from tests.host import tiny, train
+from tests.host import has_drawn, tiny, train
 from tests.short_stages import shorten_align
 from tests.sources import BALL, BLIND, WIDE
 
+hosts_torch = importlib.import_module("mlagents.torch_utils.torch")
 PPO, SAC, DQN = "ppo_transfer", "sac_transfer", "dqn_transfer"
 
 
@@ -96,22 +97,25 @@ def test_each_trainer_and_method_transfers_and_resumes(sources, on_the_card, tmp
 
 @pytest.mark.parametrize("name", [PPO, SAC, DQN])
 def test_every_sensor_signal_and_switch(on_the_card, tmp_path, name):
-    sensors, demo = "state,extra_after:goal=true", str(tmp_path / "expert.demo")
+    demo = str(tmp_path / "expert.demo")
     record_demo(tmp_path / "expert.demo", World("lock", "state", 1), 1)
     signals = {"curiosity": {}, "rnd": {}, "gail": {"demo_path": demo, "use_vail": True, "use_actions": True}}
     top = {"reward_signals": signals, "behavioral_cloning": {"demo_path": demo, "num_epoch": 1}}
     own = {DQN: {"use_prioritized_replay": True, "use_distributional": True}, SAC: {"save_replay_buffer": True}}
-    for most, flags in [(200, {}), (400, {"resume": True})]:
-        config = tiny(name, most, MEMORY, top, **EVERY_SWITCH, **own.get(name, {}))
-        assert train(tmp_path, "helped", config, "lock", **flags).curves["Losses/GAIL Loss"]
+    config = tiny(name, 2000, MEMORY, top, probe_steps=0, **EVERY_SWITCH, **own.get(name, {}))
+    for flags in ({}, {"resume": True}):
+        helped = train(tmp_path, "helped", config, "lock", until=has_drawn("Losses/Pretraining Loss"), **flags)
+        assert helped.curves["Losses/GAIL Loss"] and helped.curves["Losses/Pretraining Loss"]
     game = "collector" if name == DQN else "hybrid_collector"
-    seeing = train(tmp_path, "seeing", tiny(name, 200), game, f"{sensors},camera:side=20,entities")
+    config, sensors = tiny(name, 2000, probe_steps=0), "state,extra_after:goal=true,camera:side=20,entities"
+    seeing = train(tmp_path, "seeing", config, game, sensors, until=has_drawn("Losses/Value Loss"))
     assert seeing.curves["Losses/Value Loss"] and not seeing.has_failed
 
 
 def test_a_wider_latent_an_added_action_and_fresh_weights(on_the_card, tmp_path, monkeypatch):
-    monkeypatch.setattr(fresh_weights, "MOST_LOOKS", 1)
-    config = tiny(PPO, 5000, WIDE, transfer_from=str(BALL.path), probe_steps=0)
+    monkeypatch.setattr(fresh_weights, "CRITIC_UPDATES", 2)
+    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 1500))
+    config = tiny(PPO, 2400, WIDE, transfer_from=str(BALL.path), probe_steps=0)
     world = World("ball_target", f"{BLIND},more_state:keep=8-9:name=Target,rays:stack=3", actions="added_branch")
     run = train(tmp_path, "v2", config, world=world, until=lambda each: each.run.renewal.is_done).trainer.run
     assert run.renewal.is_done and run.graph.blueprint.sizes.feature_size > 16

@@ -171,8 +171,8 @@ def test_a_sensor_of_size_zero(with_an_empty_sensor, empty_sensor, tmp_path, mon
     caplog.set_level(logging.INFO)
     shorten_align(monkeypatch)
     source = shutil.copy(with_an_empty_sensor.export, tmp_path) if kind == "onnx" else with_an_empty_sensor.path
-    config = tiny(PPO, 300 if kind in ("teacher", "onnx") else 650, transfer_from=str(source))
-    ended = train(tmp_path, "v2", config, "grid", sensors)
+    config = tiny(PPO, 100 if kind in ("teacher", "onnx") else 2500, transfer_from=str(source))
+    ended = train(tmp_path, "v2", config, "grid", sensors, until=lambda each: each.run.method.is_worth_saving)
     assert f"method   {kind.replace('onnx', 'teacher')}" in caplog.text and not ended.has_failed
     assert why_unity_refuses(OnnxSource(ended.folder.export), ended.graph.blueprint.spec) == []
 

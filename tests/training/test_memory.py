@@ -43,7 +43,7 @@ class Depth(World):
 def test_floats_count_as_floats_and_the_advised_size_trains(one_gigabyte, tmp_path):
     config = tiny("sac_transfer", 10**6, buffer_size=200_000)
     with pytest.raises(
-        Refusal, match=r"2\.5 GB for the buffer .* as floats\n.*container is limited to 1\.0"
+        Refusal, match=r"(?s)2\.5 GB for the buffer .* as floats\n.*container is limited to 1\.0"
     ) as refusal:
         train(tmp_path, "v1", config, world=Depth())
     assert not files_of(tmp_path / "v1")

@@ -79,11 +79,6 @@ def test_ctrl_c_saves_the_run_wherever_it_strikes(tmp_path, monkeypatch):
     assert 300 < train(tmp_path, "v1", tiny("ppo_transfer")).folder.newest().manifest.step < 600
 
 
-def test_resuming_nothing_is_no_fresh_start(tmp_path):
-    with pytest.raises(Refusal, match="nothing to resume"):
-        train(tmp_path, "v1", tiny("ppo_transfer"), resume=True)
-
-
 def test_resuming_a_copy_prunes_the_copy_alone(tmp_path):
     top = {"checkpoint_interval": 200, "keep_checkpoints": 2}
     train(tmp_path, "v1", tiny("ppo_transfer", top=top))

@@ -18,7 +18,7 @@ class ColumnCosts:
         """`rows` hold one frame of the new sensor each."""
         places = np.arange(source.sensor.columns)[-source.sensor.width :]
         self.shape, self._habits = (len(places), rows.shape[1]), habits
-        self._is_known = len(rows) > 0 and source.count.max() >= FEWEST_IN_SOURCE
+        self._is_known = len(rows) > 0 and bool((source.count >= FEWEST_IN_SOURCE).any())
         if not self._is_known:
             return
         rows = rows[:: 1 + len(rows) // MOST_ROWS_IN_RANGE_CHECK]

@@ -51,7 +51,7 @@ def pairs_to_place(
         unsaid = match.guessed or names[match.new] not in stated
         if unsaid and not (match.recoloured or match.resized) and match.new not in for_teacher:
             pairs.append((match.old, match.new))
-    return pairs
+    return [(old, new) for old, new in pairs if changes.old[old].size and changes.new[new].size]
 
 
 class Reader:

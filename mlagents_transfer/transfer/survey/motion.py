@@ -18,7 +18,7 @@ MOST_COLUMNS = 300  # in one model. A longer vector gets one for each stretch of
 def moves_otherwise(olds: Sequence[Motion], new: Motion) -> bool:
     """A linear model foretells each column's next step. Values that changed places break it."""
     width = new[1].shape[1]
-    for columns in np.array_split(np.arange(width), -(-width // MOST_COLUMNS)):
+    for columns in (slice(first, first + MOST_COLUMNS) for first in range(0, width, MOST_COLUMNS)):
         *before, after = ((play, values[:, columns], actions) for play, values, actions in (*olds, new))
         if _surprises(before, after):
             return True
