@@ -17,6 +17,7 @@ hypothesis.settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=0, help="shifts the seed of every run, as benchmarks.luck does")
     parser.addoption("--through-grpc", action="store_true", help="tries each edit under the real mlagents-learn")
+    parser.addoption("--torch-device", default="cpu", help="for all but the tests of devices, which take any card")
 
 
 def pytest_configure(config):
@@ -25,6 +26,12 @@ def pytest_configure(config):
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection would walk through all that torch has imported
+
+
+@pytest.fixture(autouse=True, scope="session")
+def device(request):
+    with host.on_device(request.config.getoption("torch_device")):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -1,16 +1,20 @@
 """Configs and runs that are small enough for a test."""
 
-from mlagents.trainers.settings import deep_update_dict
+import contextlib
+
+from mlagents.torch_utils import default_device, set_torch_config
+from mlagents.trainers.settings import TorchSettings, deep_update_dict
 from mlagents.trainers.stats import StatsReporter
 
 from benchmarks import in_process
 from benchmarks.in_process import connect, parse
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.training import resuming
+from mlagents_transfer.training.device import settle_device
 from mlagents_transfer.training.starter import RunStarter
 from mlagents_transfer.transfer.teacher_sensors import Wire
 
-__all__ = ["TRAINERS", "connect", "files_of", "has_drawn", "parse", "reopened", "seeded", "tiny", "train"]
+__all__ = ["TRAINERS", "connect", "files_of", "has_drawn", "on_device", "parse", "reopened", "seeded", "tiny", "train"]
 
 TRAINERS = ["ppo_transfer", "sac_transfer"]  # which learn any actions. DQN has tests of its own.
 SEED = 0  # pytest's --seed sets it
@@ -37,6 +41,22 @@ def tiny(trainer, steps=600, network=None, top=None, **hyperparameters):
     }
     deep_update_dict(config["default_settings"], changes)
     return config
+
+
+@contextlib.contextmanager
+def on_device(name):
+    """As --torch-device does."""
+
+    def choose(device):
+        set_torch_config(TorchSettings(device=device))
+        settle_device()
+
+    before = str(default_device())
+    choose(name)
+    try:
+        yield
+    finally:
+        choose(before)
 
 
 def has_drawn(curve):

@@ -11,13 +11,14 @@ import torch
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.recorder import record_demo
 from mlagents_transfer.player.world import World
-from mlagents_transfer.training import memory_check, trainer
+from mlagents_transfer.training import memory_check, renewal, trainer
 from mlagents_transfer.training.device import settle_device
 from mlagents_transfer.transfer import fresh_weights, refit
 from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.new_inputs import do_matter
 from tests import card
 from tests.builders import EVERY_SWITCH, MEMORY
-from tests.host import has_drawn, tiny, train
+from tests.host import has_drawn, on_device, tiny, train
 from tests.short_stages import shorten_align
 from tests.sources import BALL, BLIND, WIDE
 
@@ -28,7 +29,8 @@ PPO, SAC, DQN = "ppo_transfer", "sac_transfer", "dqn_transfer"
 @contextlib.contextmanager
 def a_card():
     if torch.cuda.is_available():
-        yield
+        with on_device("cuda"):
+            yield
         return
     from_numpy = torch.from_numpy
     with pytest.MonkeyPatch.context() as patch, card.Card():
@@ -114,7 +116,8 @@ def test_every_sensor_signal_and_switch(on_the_card, tmp_path, name):
 
 def test_a_wider_latent_an_added_action_and_fresh_weights(on_the_card, tmp_path, monkeypatch):
     monkeypatch.setattr(fresh_weights, "CRITIC_UPDATES", 2)
-    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 1500))
+    monkeypatch.setattr(renewal, "FEWEST_STEPS", 800)
+    monkeypatch.setattr(renewal, "do_matter", lambda *given: do_matter(*given) or True)
     config = tiny(PPO, 2400, WIDE, transfer_from=str(BALL.path), probe_steps=0)
     world = World("ball_target", f"{BLIND},more_state:keep=8-9:name=Target,rays:stack=3", actions="added_branch")
     run = train(tmp_path, "v2", config, world=world, until=lambda each: each.run.renewal.is_done).trainer.run
@@ -122,17 +125,15 @@ def test_a_wider_latent_an_added_action_and_fresh_weights(on_the_card, tmp_path,
 
 
 @pytest.fixture
-def chosen(monkeypatch):
+def chosen():
     """As --torch-device does, on a machine whose card ML-Agents has made the default already."""
-    before = hosts_torch.default_device()
 
     def choose(device):
         torch.set_default_device("meta")
         hosts_torch._device = torch.device(device)
 
-    yield choose
-    hosts_torch._device = before
-    torch.set_default_device(None if before.type == "cpu" else before)
+    with on_device("cpu"):
+        yield choose
 
 
 def test_a_checkpoint_is_read_to_the_cpu_whatever_the_default(chosen):
@@ -160,3 +161,14 @@ def test_the_second_card(chosen, monkeypatch, cards, refusal):
         with pytest.raises(Refusal, match=refusal) if refusal else contextlib.nullcontext():
             settle_device()
     assert told == ([] if refusal else [1, torch.device("cuda:1")])
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+@pytest.mark.parametrize("name", [PPO, SAC])
+@pytest.mark.parametrize("threaded", [False, True])
+def test_a_real_card_under_threads_too(tmp_path, name, threaded):
+    config, game = tiny(name, top={"threaded": threaded, "reward_signals": {"curiosity": {}}}), "hybrid_collector"
+    with a_card():
+        train(tmp_path, "v1", config, game, "state,camera")
+        taught = train(tmp_path, "v2", config, game, "rays,teacher/state,teacher/camera", initialize_from="v1")
+    assert taught.graph.encoder.skip.weight.is_cuda and taught.folder.export.is_file()

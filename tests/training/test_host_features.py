@@ -172,18 +172,6 @@ def test_agents_that_have_left_take_no_memory():
     assert late - early < 50_000
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-@both
-@pytest.mark.parametrize("threaded", [False, True])
-def test_cuda(tmp_path, trainer, threaded):
-    config = tiny(trainer, top={"threaded": threaded, "reward_signals": {"curiosity": {}}})
-    train(tmp_path, "v1", config, "hybrid_collector", "state,camera")
-    taught = train(
-        tmp_path, "v2", config, "hybrid_collector", "rays,teacher/state,teacher/camera", initialize_from="v1"
-    )
-    assert taught.graph.encoder.skip.weight.is_cuda and taught.folder.export.is_file()
-
-
 @pytest.mark.parametrize(
     ("top", "message"),
     [

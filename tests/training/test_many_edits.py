@@ -1,10 +1,10 @@
-"""Many edits at once, on every kind of sensor. Where there is a GPU, the host runs these on it."""
+"""Many edits at once, on every kind of sensor."""
 
 import functools
 
 import numpy as np
 import pytest
-import torch
+from mlagents.torch_utils import default_device
 
 from mlagents_transfer.cli.scores import exports
 from mlagents_transfer.player.world import Rules, World
@@ -48,7 +48,7 @@ def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit
         run = train(tmp_path, "v2", config, world=world, until=has_drawn(curve), **flags)
     assert run.curves[curve] and run.folder.newest().manifest.step > run.trainer._resumed.manifest.step
     weights = [each for part in run.graph.parts.values() for each in part.parameters()]
-    assert all(each.is_cuda == torch.cuda.is_available() and each.isfinite().all() for each in weights)
+    assert all(each.device.type == default_device().type and each.isfinite().all() for each in weights)
     assert run.trainer.run.plan.method == ("teacher" if edit == "taught" else "surgery")
     if edit == "exact":
         first = next(iter(exports(run.folder.path).values()))

@@ -15,7 +15,7 @@ from mlagents_transfer.spec import Sensor
 from mlagents_transfer.training import memory_check, memory_limits
 from mlagents_transfer.training.memory_limits import Limit, tightest_limit
 from tests.builders import BRANCHES, MEMORY, graph_for
-from tests.host import files_of, tiny, train
+from tests.host import files_of, on_device, tiny, train
 
 GB = 10**9
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has these limits")
@@ -117,5 +117,5 @@ def test_so_is_the_processs(monkeypatch):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 def test_the_networks_are_held_against_the_card(tmp_path):
-    with pytest.raises(Refusal, match="(?s)for the networks.*The graphics card has"):
+    with on_device("cuda"), pytest.raises(Refusal, match="(?s)for the networks.*The graphics card has"):
         train(tmp_path, "v1", tiny("ppo_transfer", network={"hidden_units": 200_000}))
