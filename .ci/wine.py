@@ -172,7 +172,8 @@ def sweep() -> None:
 def storage() -> None:
     for name in ("tests", "benchmarks"):
         shutil.copytree(ROOT / name, name, ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(ROOT / "pyproject.toml", ".")
+    for name in ("pyproject.toml", "conftest.py"):
+        shutil.copy(ROOT / name, ".")
     print(call("python -m pytest -q tests/storage").strip().splitlines()[-1])
 
 

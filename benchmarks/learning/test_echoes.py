@@ -1,4 +1,4 @@
-"""Memory, an added sensor, the paper's method and a teacher with memory, each in a game that needs it."""
+"""Each sensor, memory, an added sensor, the paper's method and a teacher with memory, each in a game that needs it."""
 
 import functools
 import shutil
@@ -13,6 +13,11 @@ from tests.echo import games, learnt_score  # noqa: F401
 from tests.host import TRAINERS, tiny, train
 
 pytestmark = pytest.mark.parametrize("trainer", TRAINERS)
+
+
+@pytest.mark.parametrize("sensors", ["camera", "entities"])
+def test_each_kind_of_sensor_is_learnt(tmp_path, trainer, sensors):
+    assert learnt_score(tmp_path, trainer, "echo", sensors) > 0.95
 
 
 @pytest.fixture(scope="module")

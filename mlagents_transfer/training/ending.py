@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import gc
 import json
 import os
 import sys
@@ -73,6 +74,7 @@ ending = Ending()
 def _end() -> None:
     if ending.settle():
         exit_at_once()  # by now, nothing else can set the status
+    gc.freeze()  # or Python's last collections walk through all of torch, for most of a second
 
 
 def exit_at_once() -> NoReturn:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import struct
 import subprocess
 from argparse import Namespace
 
@@ -9,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 import yaml
+from mlagents.trainers.cli_utils import DetectDefault
 from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 
 from mlagents_transfer.cli import evaluate
@@ -199,3 +201,32 @@ def test_unitys_models_play_and_endless_episodes_are_cut(unity, name, sensors, d
 def test_evaluate_refuses_another_agent(home, worlds, message):
     with pytest.raises(Refusal, match=message):
         played(OnnxSource(home / "results" / "v1" / "Grid.onnx"), [World(*each) for each in worlds], 1)
+
+
+@pytest.mark.parametrize(
+    ("saved", "flags", "changed"),
+    [
+        (None, [], {}),
+        (
+            {"capture_frame_rate": 0, "width": 640, "time_scale": 2.5},
+            ["--width=320"],
+            {0: (320, 84), 2: (2.5,), 4: (0,)},
+        ),
+    ],
+)
+def test_evaluate_runs_the_game_as_training_did(home, tmp_path, monkeypatch, saved, flags, changed):
+    """The keys are the side channel's: the screen's size, the quality, the time scale and the two frame rates."""
+    sent, run = {}, shutil.copytree(home / "results" / "v1", tmp_path / "v1")
+    if saved:
+        (run / "configuration.yaml").write_text(yaml.safe_dump({"engine_settings": saved}))
+
+    def start(_, channels):
+        for message in channels[0].message_queue:
+            (kind,) = struct.unpack_from("<i", message)
+            sent[kind] = struct.unpack_from("<f" if kind == 2 else f"<{len(message) // 4 - 1}i", message, 4)
+        return connect(Academies([World("grid", "state")], 0))
+
+    monkeypatch.setattr(evaluate, "environment_factory", lambda _: start)
+    monkeypatch.setattr(DetectDefault, "non_default_args", set())
+    main(["evaluate", str(run), "--episodes=2", *flags])
+    assert sent == {0: (84, 84), 1: (5,), 2: (20,), 3: (-1,), 4: (60,), **changed}

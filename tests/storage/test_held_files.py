@@ -24,9 +24,8 @@ def held(file):
 
     with open(file, "rb"), pytest.MonkeyPatch.context() as patch:
         patch.setattr(atomic, "PAUSES", ())
-        if os.name != "nt":
-            patch.setattr(os, "replace", guarded(os.replace))
-            patch.setattr(Path, "unlink", guarded(Path.unlink))
+        patch.setattr(os, "replace", guarded(os.replace))
+        patch.setattr(Path, "unlink", guarded(Path.unlink))
         yield
 
 

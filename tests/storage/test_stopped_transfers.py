@@ -11,6 +11,7 @@ from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from mlagents_transfer.transfer.align import aligning, copyist, dynamics, search
+from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import same
 from tests.host import files_of, train
 
@@ -39,6 +40,7 @@ def test_it_resumes_with_its_weights_and_finishes_its_transfer(stage, tmp_path, 
         monkeypatch.setattr(module, name, 10)
     for module, name in [(search, "POLISH_UPDATES"), (copyist, "VECTOR_UPDATES"), (aligning, "ATTEMPTS")]:
         monkeypatch.setattr(module, name, 1)
+    monkeypatch.setattr(budgets, "RETENTION_ROUND", budgets.Budget(0, 500))
     saved, looks = BehaviorFolder(STOPPED / stage / "Pole").newest(), []
 
     def has_let_go(trainer):

@@ -13,7 +13,7 @@ from mlagents_transfer.player.recorder import record_demo
 from mlagents_transfer.player.world import World
 from mlagents_transfer.training import memory_check, renewal, trainer
 from mlagents_transfer.training.device import settle_device
-from mlagents_transfer.transfer import fresh_weights, refit
+from mlagents_transfer.transfer import fresh_weights, refit, student
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.new_inputs import do_matter
 from tests import card
@@ -47,6 +47,7 @@ def on_the_card(monkeypatch, caplog):
     shorten_align(monkeypatch)
     for budget in ("WARM_UP", "REWARD_GAUGE", "STUDENT_LOOK", "COLUMN_CHECK"):
         monkeypatch.setattr(budgets, budget, budgets.Budget(0, 100))
+    monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.1)
     for limit in ("LEAST_UPDATES", "MOST_UPDATES"):
         monkeypatch.setattr(refit, limit, 3)
     with a_card():

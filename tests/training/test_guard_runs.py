@@ -8,7 +8,7 @@ from benchmarks.agents import Agent
 from benchmarks.common import exporting_config
 from benchmarks.race import run_until
 from mlagents_transfer.player.world import Rules, World
-from mlagents_transfer.transfer import foresight, model
+from mlagents_transfer.transfer import foresight, model, student
 from tests import sources
 from tests.builders import same
 from tests.host import TRAINERS, seeded, tiny, train
@@ -63,7 +63,7 @@ def test_an_opposite_reward_keeps_the_world_and_drops_the_policy(judged, caplog)
 
 @pytest.mark.statistical
 def test_a_drop_keeps_the_model_from_before_it_and_names_it(source, tmp_path, caplog):
-    config = exporting_config(PPO, 7000, 1000)
+    config = exporting_config(PPO, 7000, 2000)
     config["default_settings"]["keep_checkpoints"] = 1
     config["default_settings"]["hyperparameters"]["transfer_from"] = str(source.path)
     folder = train(tmp_path, "v2", config, world=OPPOSITE.world(seeded(1))).folder
@@ -81,7 +81,8 @@ def test_many_agents_that_are_paid_only_at_the_end_keep_their_source(tmp_path, s
 
 @pytest.mark.parametrize("kind", ["checkpoint", "onnx"])
 @pytest.mark.statistical
-def test_a_teacher_that_misleads_is_dropped(judged, source, caplog, kind):
+def test_a_teacher_that_misleads_is_dropped(judged, source, caplog, monkeypatch, kind):
+    monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.01)  # it is the teacher that is judged
     run = judged(OPPOSITE.but(sensors="mixed,teacher/state"), path=source.export if kind == "onnx" else source.path)
     assert "The source is dropped. It starts afresh." in caplog.text
     assert run.plan.method is None and not run.method.is_teaching

@@ -19,6 +19,8 @@ from mlagents_transfer.storage.onnx_source import OnnxSource
 from mlagents_transfer.training import launch
 from mlagents_transfer.training.environment import launchable
 from mlagents_transfer.training.run_lock import RunLock
+from mlagents_transfer.transfer import student
+from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import same
 from tests.host import files_of, tiny, train
 from tests.short_stages import shorten_align
@@ -170,6 +172,9 @@ def with_an_empty_sensor(tmp_path_factory):
 def test_a_sensor_of_size_zero(with_an_empty_sensor, empty_sensor, tmp_path, monkeypatch, caplog, sensors, kind):
     caplog.set_level(logging.INFO)
     shorten_align(monkeypatch)
+    monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.1)
+    monkeypatch.setattr(budgets, "COLUMN_CHECK", budgets.Budget(0, 200))
+    monkeypatch.setattr(budgets, "SURVEY_LOOKS", [budgets.Budget(0, 200)])
     source = shutil.copy(with_an_empty_sensor.export, tmp_path) if kind == "onnx" else with_an_empty_sensor.path
     config = tiny(PPO, 100 if kind in ("teacher", "onnx") else 2500, transfer_from=str(source))
     ended = train(tmp_path, "v2", config, "grid", sensors, until=lambda each: each.run.method.is_worth_saving)

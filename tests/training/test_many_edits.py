@@ -9,7 +9,7 @@ from mlagents.torch_utils import default_device
 from mlagents_transfer.cli.scores import exports
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
-from mlagents_transfer.transfer import refit
+from mlagents_transfer.transfer import refit, student
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import EVERY_SWITCH, MEMORY
 from tests.host import TRAINERS, has_drawn, tiny, train
@@ -36,6 +36,7 @@ def sources(tmp_path_factory):
 def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit):
     for budget in ("WARM_UP", "REWARD_GAUGE"):
         monkeypatch.setattr(budgets, budget, budgets.Budget(0, 300))
+    monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.05)
     for limit in ("LEAST_UPDATES", "MOST_UPDATES"):
         monkeypatch.setattr(refit, limit, 20)
     source = sources(trainer)

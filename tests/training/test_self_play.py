@@ -5,6 +5,7 @@ import torch
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.world import Rules, World
+from mlagents_transfer.training import self_play
 from mlagents_transfer.training.policy import TransferPolicy
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.guard import ModelGuard
@@ -13,6 +14,11 @@ from tests.host import TRAINERS, tiny, train
 
 both = pytest.mark.parametrize("trainer", TRAINERS)
 RIVALRY = {"self_play": {"save_steps": 100, "swap_steps": 50, "team_change": 200, "window": 3}}
+
+
+@pytest.fixture(autouse=True)
+def fewer_copies(monkeypatch):
+    monkeypatch.setattr(self_play, "COPIES_PER_SWAP", 2)
 
 
 def duel(results, run_id, config, sensors=None, rival=None, **flags):
@@ -57,7 +63,8 @@ def test_a_transfer_is_not_judged_by_its_score(tmp_path, trainer, monkeypatch, c
 
 
 @pytest.mark.statistical
-def test_a_teacher_hands_over_by_the_imitation_error(tmp_path, caplog):
+def test_a_teacher_hands_over_by_the_imitation_error(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(budgets, "STUDENT_ROUND", budgets.Budget(0, 150))
     caplog.set_level("INFO")
     duel(tmp_path, "v1", tiny("ppo_transfer", 600, top=RIVALRY, learning_rate=0.01))
     taught = duel(

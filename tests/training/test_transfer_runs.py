@@ -14,7 +14,7 @@ from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import EVERY_SWITCH, same
-from tests.host import TRAINERS, files_of, tiny, train
+from tests.host import TRAINERS, files_of, has_drawn, tiny, train
 
 
 @pytest.fixture(scope="module", params=TRAINERS)
@@ -48,12 +48,10 @@ def actions_of(model, sensors):
     return OnnxPolicy(model, deterministic=True)(world.observations, None)[0]
 
 
-@pytest.mark.parametrize(
-    "sensors", ["state", "state,extra_before", "state,extra_after", "more_state,camera:side=20,entities"]
-)
+@pytest.mark.parametrize("sensors", ["state", "state,extra_before,extra_after", "more_state,camera:side=20,entities"])
 def test_the_first_export_acts_as_the_source_and_training_goes_on(transfer, source, tmp_path, sensors):
     before = files_of(tmp_path / "v1")
-    carried = transfer(sensors)
+    carried = transfer(sensors, flags={"until": has_drawn("Losses/Policy Loss")})
     first, last = exports(carried.folder.path).values()
     expected = actions_of(source.export, "state")
     np.testing.assert_allclose(actions_of(first, sensors), expected, atol=1e-5)
@@ -83,7 +81,7 @@ def test_the_policy_rests_while_the_critic_settles(transfer, source, monkeypatch
 
 @pytest.mark.parametrize("group", ["encoder", "action", "model", "policy", "value"])
 def test_a_frozen_part_is_bit_identical_after_training(transfer, source, group):
-    carried = transfer("state", **{f"train_{group}": False})
+    carried = transfer("state", 1100, **{f"train_{group}": False})
     for part in carried.graph.parts:
         untouched = same(carried.folder.newest().read(part), source.newest().read(TARGETS.get(part, part)))
         assert untouched == (PARTS[part].group == group), part

@@ -1,11 +1,13 @@
 """Compiles the package as Unity would, an assembly for each definition, but against stand-ins for what it calls."""
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from tests.docs.pages import blocks
 from tests.unity.metas import PACKAGE
@@ -17,8 +19,16 @@ HERE = Path(__file__).parent
 def scenarios_exe(tmp_path_factory):
     if not (shutil.which("mono") and shutil.which("csc")):
         pytest.skip("needs mono, with csc")
-    folder = tmp_path_factory.mktemp("assemblies")
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "assemblies"  # one for all the workers
+    folder.mkdir(exist_ok=True)
+    with FileLock(folder / "lock"):
+        if not (folder / "Scenarios.exe").exists():
+            compile_all(folder)
+    return folder / "Scenarios.exe"
 
+
+def compile_all(folder):
     def build(name, sources, references):
         flags = ["-nologo", "-langversion:9", "-warnaserror", f"-out:{folder / name}"]
         flags += [f"-r:{folder / each}.dll" for each in references] + ["-target:library"] * name.endswith(".dll")
@@ -38,7 +48,6 @@ def scenarios_exe(tmp_path_factory):
         built.append(assembly["name"])
     (example := folder / "Example.cs").write_text(*blocks("unity.md", "csharp"))
     build("Scenarios.exe", [HERE / "Scenarios.cs", example], built)
-    return folder / "Scenarios.exe"
 
 
 @pytest.fixture
