@@ -9,6 +9,7 @@ import shutil
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from multiprocessing import get_context
 from pathlib import Path
@@ -20,6 +21,7 @@ import psutil
 from benchmarks.common import print_table
 from benchmarks.in_process import train
 from mlagents_transfer.cli.learn import shipped_config
+from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.sensors import SENSOR_SETS, SensorSet
 from mlagents_transfer.player.world import World
 
@@ -79,20 +81,20 @@ def survey(results: Path, columns: int) -> list[str]:
         moments.append(time.perf_counter())
         return bool(trainer.run.method.is_checked)
 
+    places = np.linspace(5, columns - 5, INSERTED, dtype=int).tolist()
     with peak_growth() as peak:
-        world = wide_world(columns, INSERTED, 1)
-        run = train(
-            results, "v2", config_for(PPO, 10**6), world=world, initialize_from="v1", until=is_checked
-        ).trainer.run
-    assert run.plan.wired is not None
-    new = [place for place, old in enumerate(run.plan.wired.matches[0].columns or ()) if old is None]
-    found = np.isin(new, np.linspace(5, columns - 5, INSERTED, dtype=int)).sum()
-    return [
-        f"{np.diff(moments).max():.1f}",
-        f"{moments[-1] - moments[0]:.1f}",
-        f"{peak[0]:.0f}",
-        f"{found} of {INSERTED}",
-    ]
+        config, world = config_for(PPO, 10**6), wide_world(columns, INSERTED, 1)
+        try:
+            plan = train(results, "v2", config, world=world, initialize_from="v1", until=is_checked).trainer.run.plan
+            origins = plan.wired.matches[0].columns if plan.wired else None
+            is_right = [place for place, old in enumerate(origins or ()) if old is None] == places
+            outcome = "used"
+        except Refusal as refusal:
+            moments.append(time.perf_counter())
+            is_right, outcome = f'inserted: ["{", ".join(map(str, places))}"]}}' in str(refusal), "given to paste"
+    pauses = np.diff(moments)
+    timing = [f"{pauses.max():.1f}", f"{pauses[pauses > 0.1].sum():.1f}"]
+    return [*timing, f"{peak[0]:.0f}", f"{'right' if is_right else 'wrong'}, {outcome}"]
 
 
 def checkpoints(results: Path) -> list[str]:
@@ -126,8 +128,8 @@ def memory(results: Path, case: str) -> list[str]:
 
 
 def alone(measure: Any, *arguments: Any) -> Any:
-    with get_context("spawn").Pool(1, logging.disable, [logging.WARNING]) as pool:
-        return pool.apply(measure, arguments)
+    with ProcessPoolExecutor(1, get_context("spawn"), logging.disable, (logging.WARNING,)) as pool:
+        return pool.submit(measure, *arguments).result()
 
 
 def main() -> None:
@@ -140,7 +142,7 @@ def main() -> None:
         for columns in options.columns:
             alone(wide_source, results / str(columns), columns)
             rows.append([f"{columns:,}", *alone(survey, results / str(columns), columns)])
-        print_table(["columns", "longest pause, s", "until the plan is checked, s", "MB", "insertions found"], rows)
+        print_table(["columns", "longest pause, s", "all pauses, s", "MB", "map"], rows)
     elif options.what == "checkpoints":
         print_table(["longest later save, s", "MB of one", "MB of five on the disk"], [alone(checkpoints, results)])
     else:

@@ -102,7 +102,7 @@ def recognise(rows: np.ndarray) -> Rays | None:
     """The tags and rays of a sensor whose frames these are, if they are a ray sensor's. No data shows the degrees."""
     width = rows.shape[1]
     for period in range(2, width // 3 + 1) if len(rows) else ():
-        if width % period or width // period % 2 == 0:
+        if width % period or width // period % 2 == 0 or not np.isin(rows[0, : period - 1], (0, 1)).all():
             continue
         rays = rows.reshape(-1, period)
         flags, missed, distance = rays[:, :-1], rays[:, -2] == 1, rays[:, -1]

@@ -1,6 +1,6 @@
 """How unlike each old column is to each new one, when both games are played at random."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -43,13 +43,15 @@ class Habits:
     def __init__(self, play: Play, values: np.ndarray, actions: np.ndarray) -> None:
         """`values` and `actions` have a row for each of the play's."""
         steps = play.steps
-        now, change = values[steps], values[steps + 1] - values[steps]
+        now = values[steps]
+        change = values[steps + 1] - now
         self.steps, self.episodes = len(steps), int((play.ages == 0).sum())
         self.level = _Mean.of(now)
         self.spread = _Mean.of(np.abs(now - self.level.value))
-        self.pace = _Mean.of(np.abs(change))
+        self.pace = _Mean.of(size := np.abs(change))
         self.moves = (change != 0).mean(axis=0)
-        self.shares = _Mean.of(np.dstack([now % 1 == 0, now == 0, change == 0]))
+        shares = [_Mean.of(each) for each in (now == np.floor(now), now == 0, change == 0)]
+        self.shares = _Mean(*(np.column_stack(each) for each in zip(*map(astuple, shares))))
 
         # A force shows in a position only after a while, hence the trace of the actions before.
         actions = _standard(actions)
@@ -57,15 +59,15 @@ class Habits:
         for row in steps:
             trace[row + 1] += TRACE_MEMORY * trace[row]
         causes = np.hstack([actions[steps], _standard(trace[steps])])
-        change = _standard(np.sign(change) * np.sqrt(np.abs(change)))  # so that a rare jump does not drown all steps
+        change = _standard(np.copysign(np.sqrt(size), change))  # so that a rare jump does not drown all steps
         self._blocks = np.array_split(np.arange(len(steps)), BLOCKS)
-        self._now, self._change, self._actions = _standard(now), change, actions[steps]
+        self._now, self._change, self._actions = now, change, actions[steps]
         self.answers = _Mean.of_blocks([change[rows].T @ causes[rows] / len(rows) for rows in self._blocks])
 
     @cached_property
     def ties(self) -> _Mean:
         """[columns, columns, kinds]. An action may move one column by another's value, as driving does by a heading."""
-        now, change = self._now, self._change
+        now, change = _standard(self._now), self._change
         steered = [(change, _standard(now * action[:, None])) for action in self._actions.T[:MOST_STEERING_ACTIONS]]
         pairs = [(now, now), (change, now), (change, change), *steered]
         return _Mean.of_blocks(
@@ -113,7 +115,9 @@ def _evidence(old: Habits, new: Habits, scale: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _standard(rows: np.ndarray) -> np.ndarray:
-    return (rows - rows.mean(axis=0)) / (rows.std(axis=0) + 1e-9)
+    centred = rows - rows.mean(axis=0)
+    centred /= np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(rows)) + 1e-9
+    return centred
 
 
 def _gap(old: _Mean, new: _Mean, slack: np.ndarray | float) -> np.ndarray:
