@@ -2,11 +2,13 @@
 
 import gc
 import os
+import signal
 from pathlib import Path
 
 import hypothesis
 import pytest
 import torch
+from mlagents_envs import logging_util
 
 from tests import host
 
@@ -26,6 +28,7 @@ def pytest_configure(config):
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection would walk through all that torch has imported
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -37,6 +40,16 @@ def device(request):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(host.SEED)
+
+
+@pytest.fixture(autouse=True)
+def as_in_a_new_process():
+    """A command that runs in this process leaves its signal handlers and its log level behind."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    yield
+    logging_util.set_log_level(logging_util.NOTSET)
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
 
 
 @pytest.fixture(scope="session")

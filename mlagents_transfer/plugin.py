@@ -11,7 +11,7 @@ from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.training import host_errors, launch
 from mlagents_transfer.training.dqn import DQNTransferTrainer
 from mlagents_transfer.training.ending import ending, exit_at_once
-from mlagents_transfer.training.environment import connect_through_ours
+from mlagents_transfer.training.environment import connect_through_ours, stated_channels
 from mlagents_transfer.training.interrupts import look_after_workers
 from mlagents_transfer.training.lessons import LessonCarrier
 from mlagents_transfer.training.ppo import PPOTransferTrainer
@@ -39,7 +39,7 @@ def stats_writers(options: RunOptions) -> list[StatsWriter]:
     watcher = ending.watch(run)
     if is_ours:
         launch.keep_source(options)
-        connect_through_ours(options)
+        connect_through_ours(stated_channels(options))
         look_after_workers()
     return [LessonCarrier(options), watcher]
 

@@ -1,9 +1,17 @@
 """Stands in for a graphics card. All runs on the CPU, but each tensor has a side, and mixing the two is an error."""
 
+import contextlib
+import importlib
+
+import pytest
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from mlagents_transfer.training import memory_check, preflight
+from tests.host import on_device
+
+hosts_torch = importlib.import_module("mlagents.torch_utils.torch")
 CARD, CPU = torch.device("cuda"), torch.device("cpu")
 
 
@@ -68,3 +76,19 @@ class Card(TorchFunctionMode):
         if len(sides) > 1 and not takes_the_cpus:
             raise WrongDevice(f"{name} has tensors on the CPU and on the card")
         return on_cpu(given[0]) if takes_the_cpus else sides.pop()
+
+
+@contextlib.contextmanager
+def a_card():
+    """The real one, where there is one."""
+    if torch.cuda.is_available():
+        with on_device("cuda"):
+            yield
+        return
+    from_numpy = torch.from_numpy
+    with pytest.MonkeyPatch.context() as patch, Card():
+        patch.setattr(torch, "from_numpy", lambda array: marked(from_numpy(array)))
+        patch.setattr(hosts_torch, "_device", CARD)
+        patch.setattr(preflight, "settle_device", lambda: None)
+        patch.setattr(memory_check, "card_limit", lambda: None)
+        yield

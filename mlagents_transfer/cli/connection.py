@@ -16,7 +16,6 @@ from mlagents_transfer.cli.command import at_least
 from mlagents_transfer.cli.learn import free_port, last_words, player_build
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import World
-from mlagents_transfer.training.environment import connect_through_ours
 
 ENGINE_SETTINGS = ("time_scale", "capture_frame_rate", "target_frame_rate", "width", "height", "quality_level")
 _HOSTS_OWN = ("env", "base_port", "timeout_wait", "seed", *ENGINE_SETTINGS)
@@ -72,7 +71,6 @@ def host_flags(options: argparse.Namespace) -> Iterator[list[str]]:
 def environment_factory(options: RunOptions) -> Callable[[int, list[SideChannel]], UnityEnvironment]:
     game, engine, logs = options.env_settings, options.engine_settings, Path(options.checkpoint_settings.run_logs_dir)
     logs.mkdir(parents=True, exist_ok=True)
-    connect_through_ours(options)
     return create_environment_factory(
         env_path=game.env_path,
         no_graphics=engine.no_graphics,

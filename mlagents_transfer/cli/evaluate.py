@@ -23,9 +23,10 @@ from mlagents_transfer.cli.statistics import CONFIDENCE, estimate, mean
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.checkpoint import Checkpoint
-from mlagents_transfer.storage.host_logs import engine_settings
-from mlagents_transfer.storage.locate import behavior_of, existing_source, export_of, locate_all
+from mlagents_transfer.storage.host_logs import channels_last, engine_settings
+from mlagents_transfer.storage.locate import Source, behavior_of, existing_source, export_of, locate_all
 from mlagents_transfer.storage.onnx_source import NoModel, OnnxSource
+from mlagents_transfer.training.environment import connect_through_ours
 
 PATIENCE = 50  # exchanges, for the behaviour to connect
 SECONDS_BETWEEN_NEWS = 5
@@ -81,10 +82,9 @@ class Tally:
 
 def run(options: argparse.Namespace) -> Report:
     logging_util.set_log_level(logging_util.WARNING)  # with none set, the host lets a build print to our stdout
-    model, name, trained_with = _model(options)
-    for key in ENGINE_SETTINGS:
-        if getattr(options, key) is None:
-            setattr(options, key, trained_with.get(key))
+    model, source = _model(options)
+    name = options.behavior or behavior_of(source)
+    _run_as_in_training(source, options)
     tally, was_stopped = Tally(options.episodes, options.max_decisions), True
     with host_flags(options) as flags:
         host, engine, stats = parse_command_line(flags), EngineConfigurationChannel(), StatsSideChannel()
@@ -102,8 +102,17 @@ def run(options: argparse.Namespace) -> Report:
     return _report(model, tally, options.deterministic, was_stopped)
 
 
-def _model(options: argparse.Namespace) -> tuple[OnnxSource, str, dict[str, str]]:
-    """With its behaviour, and the engine settings of the run that it lies in."""
+def _run_as_in_training(source: Source, options: argparse.Namespace) -> None:
+    """Where the flags say nothing else."""
+    connect_through_ours({None: channels_last(source, behavior_of(source))})
+    trained_with = engine_settings(source)
+    for key in ENGINE_SETTINGS:
+        if getattr(options, key) is None:
+            setattr(options, key, trained_with.get(key))
+
+
+def _model(options: argparse.Namespace) -> tuple[OnnxSource, Source]:
+    """With what it is the export of."""
     path = existing_source(options.model, options.results_dir)
     try:
         sources = [OnnxSource(path)] if path.suffix == ".onnx" else locate_all(options.model, options.results_dir)
@@ -114,7 +123,7 @@ def _model(options: argparse.Namespace) -> tuple[OnnxSource, str, dict[str, str]
         model = OnnxSource(export_of(source)) if isinstance(source, Checkpoint) else source
     except NoModel as fault:
         raise Refusal(f"{fault.path} cannot be played: {fault.why}. Name a model that mlagents-learn made.") from None
-    return model, options.behavior or behavior_of(source), engine_settings(source)
+    return model, source
 
 
 def play(

@@ -22,9 +22,10 @@ from mlagents_transfer.paths import find_path, tidied
 from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.training import typed_config
+from mlagents_transfer.training.config_layout import wrong_layout
 from mlagents_transfer.training.configuration import demo_paths
 from mlagents_transfer.training.demonstrations import demo_files
-from mlagents_transfer.training.host_errors import unreadable_config, wrong_layout
+from mlagents_transfer.training.host_errors import unreadable_config
 from mlagents_transfer.training.retry import for_the_shell
 
 OURS = {trainer.name.removesuffix("_transfer"): trainer.name for trainer in plugin.TRAINERS}

@@ -4,10 +4,11 @@ import contextlib
 import filecmp
 import functools
 import itertools
+import os
 import re
 import zipfile
 from collections.abc import Mapping
-from pathlib import Path, PurePath
+from pathlib import Path, PurePath, PureWindowsPath
 
 from mlagents_envs.logging_util import get_logger
 
@@ -23,6 +24,18 @@ MOST_LEVELS = 5  # in a behaviour's name, such as Enemies/Orc
 _MARKER_TEXT = b"mlagents-learn looks for this file before --initialize-from. The weights are in the .parts folders.\n"
 
 
+def check_name(behavior: str, windows: bool = os.name == "nt") -> None:
+    """A behaviour's name is that of its folder in the run."""
+    path = PureWindowsPath(behavior) if windows else PurePath(behavior)
+    is_outside = not path.parts or bool(path.anchor) or ".." in path.parts or len(path.parts) > MOST_LEVELS
+    is_forbidden = re.search(r'[<>:"|*\x00-\x1f]|[. ]($|[/\\])', behavior) or path.is_reserved()
+    if is_outside or (windows and is_forbidden):
+        raise Refusal(
+            f"The behaviour's name '{behavior}' cannot be that of a folder in the run. In Behavior Parameters, give it "
+            "a Behavior Name of letters, digits and _."
+        )
+
+
 def run_above(folder: Path, behavior: str) -> Path:
     """Each / in a behaviour's name puts its folder a level deeper. One that was moved or renamed lies in its run."""
     levels = PurePath(behavior).parts
@@ -33,7 +46,7 @@ class BehaviorFolder:
     """Finds checkpoints by listing the folder, never by a stored path, so a copied run stands on its own."""
 
     def __init__(self, path: Path, behavior: str | None = None) -> None:
-        self.path, self.behavior = path, behavior or path.name
+        self.path, self.behavior = path, path.name if behavior is None else behavior
         self.run = run_above(path, self.behavior)
         self.export = path.with_name(f"{path.name}.onnx") if path.name else path
 

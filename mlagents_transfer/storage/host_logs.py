@@ -18,8 +18,7 @@ _UNREADABLE = (OSError, ValueError, yaml.YAMLError, LookupError, TypeError, Attr
 
 def trainer_type(behavior_folder: Path) -> str | None:
     try:
-        saved = _configuration(behavior_folder.parent)
-        return (saved["behaviors"].get(behavior_folder.name) or saved["default_settings"])["trainer_type"]
+        return _settings(behavior_folder.parent, behavior_folder.name)["trainer_type"]
     except _UNREADABLE:
         return None
 
@@ -74,12 +73,27 @@ def engine_settings(source: Checkpoint | OnnxSource) -> dict[str, str]:
         return {}
 
 
+def channels_last(source: Checkpoint | OnnxSource, behavior: str) -> bool | None:
+    """That key of its config."""
+    try:
+        return {"true": True, "false": False}[
+            _settings(_run_folder(source), behavior)["hyperparameters"]["channels_last"]
+        ]
+    except _UNREADABLE:
+        return None
+
+
 def lesson_names(source: Checkpoint | OnnxSource, parameter: str) -> list[str]:
     try:
         saved = _configuration(_run_folder(source))
         return [lesson["name"] for lesson in saved["environment_parameters"][parameter]["curriculum"]]
     except _UNREADABLE:
         return []
+
+
+def _settings(run: Path, behavior: str) -> Any:
+    saved = _configuration(run)
+    return saved["behaviors"].get(behavior) or saved["default_settings"]
 
 
 def _configuration(run: Path) -> Any:

@@ -100,10 +100,8 @@ def stated_channels(options: RunOptions) -> dict[str | None, bool | None]:
     return {name: getattr(each.hyperparameters, "channels_last", None) for name, each in every.items() if each}
 
 
-def connect_through_ours(options: RunOptions) -> None:
+def connect_through_ours(channels_last: Mapping[str | None, bool | None]) -> None:
     """ML-Agents has no entry point for this, so the name by which `mlagents-learn` knows its class is bound to ours."""
     for module in (learn, sys.modules["__main__"]):  # the second after `python -m mlagents.trainers.learn`
         if hasattr(module, "create_environment_factory") and hasattr(module, "UnityEnvironment"):
-            vars(module)["UnityEnvironment"] = functools.partial(
-                GameEnvironment, channels_last=stated_channels(options)
-            )
+            vars(module)["UnityEnvironment"] = functools.partial(GameEnvironment, channels_last=channels_last)

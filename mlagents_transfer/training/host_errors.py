@@ -24,6 +24,7 @@ from mlagents_transfer.errors import Faults, did_you_mean
 from mlagents_transfer.storage.behavior_folder import run_above
 from mlagents_transfer.storage.locate import NoSuchBehavior, locate_source
 from mlagents_transfer.storage.stock_run import HOST_MARKER
+from mlagents_transfer.training.config_layout import wrong_layout
 from mlagents_transfer.training.typed_config import config_file, entries, read_config
 
 _SAVED = "What was learnt is saved: go on with --resume."
@@ -67,13 +68,12 @@ def _missing_source(error: str) -> str:
     source = run_above(path.parent, owner) if owner else path
     if not source.exists():
         return usual
-    faults = Faults()
-    for behavior in behaviors or [""]:
+    faults, behaviors = Faults(), behaviors or [""]
+    for behavior in behaviors:
         with faults.gathered():
             locate_source(str(source), behavior, source.parent)
-    if len(faults.found) < len(behaviors or [""]) and not any(
-        isinstance(each, NoSuchBehavior) for each in faults.found
-    ):
+    lacks_one = any(isinstance(each, NoSuchBehavior) for each in faults.found)  # which has the same advice
+    if len(faults.found) < len(behaviors) and not lacks_one:
         faults.add(
             f"ML-Agents' --initialize-from takes only a run with a {HOST_MARKER} for each behaviour in the config, and "
             f"{source} is none. Our trainers need no such file: put `transfer_from: {source.as_posix()}` under each "
@@ -128,29 +128,6 @@ def _typed() -> Any:
         return load_config(config_file())
     except (TrainerConfigError, yaml.YAMLError):  # that is the very error to explain
         return {}
-
-
-def wrong_layout(config: Any) -> str | None:
-    """What is wrong with a config as a whole, to follow its name."""
-    if not isinstance(config, dict):
-        what = "is empty" if config is None else "is no list of `key: value` lines"
-        return (
-            f"{what}: it has no `behaviors` and no `default_settings`. `mlagents-transfer init` writes one that works."
-        )
-    blocks = {key: block for key, block in config.items() if key not in attr.fields_dict(RunOptions)}
-    inner = [*blocks.values(), *(config["behaviors"].values() if isinstance(config.get("behaviors"), dict) else ())]
-    if any(isinstance(block, dict) and "trainer" in block for block in inner):
-        return (
-            "has the layout from before ML-Agents' release 3, which mlagents-learn no longer reads. Convert it with "
-            "`python -m mlagents.trainers.upgrade_config <this file> <a new file>`, and use the new one."
-        )
-    sections = {**config, **(config["behaviors"] if isinstance(config.get("behaviors"), dict) else {})}
-    may_be_empty = {"default_settings", "environment_parameters", "debug"}
-    for key in (
-        key for key, block in sections.items() if not isinstance(block, dict) and key not in {*may_be_empty, *blocks}
-    ):
-        return f"has no settings under `{key}:`. Indent them below it, or remove that line."
-    return None
 
 
 def unreadable_config(error: BaseException, typed: Callable[[], Any] = read_config) -> str:

@@ -4,20 +4,18 @@ import argparse
 import contextlib
 import json
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from mlagents.trainers.cli_utils import DetectDefault
 from mlagents.trainers.settings import RunOptions, TrainerSettings
 from mlagents_envs.logging_util import get_logger
 
-from mlagents_transfer.errors import Refusal
 from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.storage import atomic
-from mlagents_transfer.storage.behavior_folder import MOST_LEVELS, BehaviorFolder
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.host_logs import SOURCE_NOTE
 from mlagents_transfer.storage.locate import NoSuchBehavior, Source, locate_source
 from mlagents_transfer.training import typed_config
@@ -67,18 +65,6 @@ def _typed_source() -> str | None:
     parser = argparse.ArgumentParser(add_help=False)
     parser.add_argument("--initialize-from")
     return parser.parse_known_args()[0].initialize_from if "initialize_from" in DetectDefault.non_default_args else None
-
-
-def check_name(behavior: str, windows: bool = os.name == "nt") -> None:
-    """A behaviour's name is that of its folder in the run."""
-    path = PureWindowsPath(behavior) if windows else PurePath(behavior)
-    is_outside = not path.parts or bool(path.anchor) or ".." in path.parts or len(path.parts) > MOST_LEVELS
-    is_forbidden = re.search(r'[<>:"|*\x00-\x1f]|[. ]($|[/\\])', behavior) or path.is_reserved()
-    if is_outside or (windows and is_forbidden):
-        raise Refusal(
-            f"The behaviour's name '{behavior}' cannot be that of a folder in the run. In Behavior Parameters, give it "
-            "a Behavior Name of letters, digits and _."
-        )
 
 
 def connect(behavior: str, settings: TrainerSettings) -> None:

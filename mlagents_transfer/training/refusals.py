@@ -1,5 +1,6 @@
 """Holds one behaviour's refusal back until the others have been looked at, so that one launch reports them all."""
 
+import contextlib
 import time
 from typing import Any, Protocol
 
@@ -10,7 +11,7 @@ from mlagents.trainers.torch_entities.action_log_probs import LogProbsTuple
 from mlagents_envs.base_env import DecisionSteps
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder, check_name
 from mlagents_transfer.training.ending import ending
 from mlagents_transfer.training.retry import OwnSource, with_retry
 
@@ -69,7 +70,9 @@ class Refusals:
             raise refusal
         saved = [name for name in self._saving or () if not self.has(name)]
         for each in self.behaviors if saved else ():  # --resume starts a behaviour again only if it finds its folder
-            each.folder.path.mkdir(parents=True, exist_ok=True)
+            with contextlib.suppress(Refusal):
+                check_name(each.brain_name)
+                each.folder.path.mkdir(parents=True, exist_ok=True)
         raise with_retry(refusal, first.folder.run.name, saved)
 
     def _joined(self) -> Refusal:

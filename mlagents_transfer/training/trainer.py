@@ -17,7 +17,7 @@ from mlagents.trainers.trajectory import Trajectory
 from mlagents_envs.base_env import BehaviorSpec
 from mlagents_envs.logging_util import get_logger
 
-from mlagents_transfer.errors import Faults, Refusal
+from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.experience.screen import Screen
 from mlagents_transfer.settings import TransferSettings
@@ -25,20 +25,16 @@ from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx_export import export_onnx
-from mlagents_transfer.training import launch
-from mlagents_transfer.training.configuration import demo_paths
-from mlagents_transfer.training.demonstrations import Demonstrations
-from mlagents_transfer.training.device import settle_device
+from mlagents_transfer.training import preflight
 from mlagents_transfer.training.ending import ending
 from mlagents_transfer.training.environment import GameSpec
 from mlagents_transfer.training.interrupts import interrupts
-from mlagents_transfer.training.memory_check import MemoryCheck
 from mlagents_transfer.training.opening import Opening
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.policy import TransferPolicy
 from mlagents_transfer.training.refusals import IdlePolicy, refusals
 from mlagents_transfer.training.remedies import apply_verdict
-from mlagents_transfer.training.resuming import checkpoint_to_resume, resume
+from mlagents_transfer.training.resuming import resume
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.training.saver import PartsSaver
 from mlagents_transfer.training.scoreboard import Scoreboard
@@ -73,12 +69,8 @@ class TransferTrainer(RLTrainer):
         seed: int,
         artifact_path: str,
     ) -> None:
-        self.brain_name, self.load, self.folder = (
-            behavior_name,
-            load,
-            BehaviorFolder(Path(artifact_path), behavior_name),
-        )
-        self.seed, self._threads = seed, Threads()
+        self.brain_name, self.load, self.seed = behavior_name, load, seed
+        self.folder, self._threads = BehaviorFolder(Path(artifact_path), behavior_name), Threads()
         self._decisions = 0  # that the optimizer has heard of
         self._has_updated = self._is_set_up = self._is_ruined = False
         self._opening: Opening | None = None  # until the plan is settled
@@ -86,7 +78,7 @@ class TransferTrainer(RLTrainer):
         self._league: League | None = None  # under self-play
         refusals.behaviors.append(self)
         with self._refusing():
-            self._find_origin(trainer_settings)
+            self._resumed, self._origin = preflight.find_origin(self.folder, trainer_settings, load)
         arguments = behavior_name, trainer_settings, training, load, artifact_path, reward_buff_cap
         if refusals.has(behavior_name):  # RLTrainer's constructor would delete an earlier run's curves
             Trainer.__init__(self, *arguments)
@@ -95,17 +87,6 @@ class TransferTrainer(RLTrainer):
             super().__init__(*arguments)
         self._scoreboard = Scoreboard(self.stats_reporter, self.reward_buffer)
         interrupts.listen()
-
-    def _find_origin(self, settings: TrainerSettings) -> None:
-        faults = Faults()
-        for check in (lambda: launch.connect(self.brain_name, settings), settle_device):
-            with faults.gathered():
-                check()
-        with faults.gathered():
-            launch.check_name(self.brain_name)
-            self._resumed = checkpoint_to_resume(self.folder) if self.load else None
-            self._origin = self._resumed or launch.find_source(settings, self.folder)
-        faults.refuse()
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:
@@ -166,13 +147,11 @@ class TransferTrainer(RLTrainer):
         return self.policy if self._league is None else self._league.new_team()
 
     def _set_up(self, starter: RunStarter, behavior_spec: GameSpec) -> None:
-        self._starter, settings, wire, faults = starter, self.trainer_settings, starter.wire, Faults()
-        floats = [place for place, index in enumerate(wire.kept) if index in behavior_spec.floats]
-        rows = self.optimizer_class.rows_held(settings)
-        self._memory = MemoryCheck(self.brain_name, starter.blueprint(), settings, rows, floats)
-        for path in demo_paths(settings) if self.is_training else ():
-            with faults.gathered():
-                Demonstrations.find(path, wire, starter.actions)
+        self._starter, settings, wire = starter, self.trainer_settings, starter.wire
+        self._memory, faults = (
+            preflight.memory_check(starter, behavior_spec),
+            preflight.faults_of_demonstrations(starter),
+        )
         with faults.gathered():
             if self.is_training:
                 self._memory.check()
@@ -331,6 +310,10 @@ class TransferTrainer(RLTrainer):
             return latest.scores[0].value
         return None if self._resumed is None else self._resumed.manifest.score
 
+    @property
+    def _may_save(self) -> bool:
+        return self._is_set_up and self.is_training and refusals.let_save(self.brain_name) and not self._is_ruined
+
     def _checkpoint(self) -> None:
         try:
             self._save()
@@ -340,13 +323,7 @@ class TransferTrainer(RLTrainer):
 
     def _save(self) -> None:
         is_news = self._step > self.model_saver.saved_step
-        if (
-            self.is_training
-            and self.saves
-            and refusals.let_save(self.brain_name)
-            and self.run.method.is_checked
-            and is_news
-        ):
+        if self._may_save and self.saves and self.run.method.is_checked and is_news:
             try:
                 self.model_saver.save(self.run, self._step, self._policy_mean_reward())
             except Refusal:
@@ -361,7 +338,7 @@ class TransferTrainer(RLTrainer):
             if failure := self._threads.take_failure():
                 self._fail(str(failure) if isinstance(failure, Refusal) else f"Training failed: {failure!r}")
             try:
-                if self._is_set_up and self.is_training and refusals.let_save(self.brain_name) and not self._is_ruined:
+                if self._may_save:
                     self._finish()
             except Refusal as refusal:
                 self._fail(str(refusal))

@@ -70,7 +70,7 @@ def loses_something(source: Graph, changes: SensorChanges) -> bool:
         greyed = match.recoloured and new.width < old.width
         if coarser or greyed or set(live).difference(was for was, _ in match.links(old)):
             return True
-    return bool(changes.removed)
+    return any(changes.old[index].size for index in changes.removed)
 
 
 def refit(source: Graph, changes: SensorChanges, saved: Sequence[Rollout], seed: int) -> Refit | None:

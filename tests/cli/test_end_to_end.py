@@ -18,7 +18,7 @@ def run(*command, folder=None):
 def test_train_add_sensors_carry_on_and_resume(tmp_path):
     results, trainer = tmp_path / "mes résultats", "sac_transfer"  # the manual's commands do the same under PPO
     game = {"game": "hybrid_collector", "player_flags": ["--irregular"]}
-    Learn(results, "v1", tiny(trainer, 600), sensors="state", **game).run()
+    train(results, "v1", tiny(trainer, 600), game["game"], "state", irregular=True)
     printed = Learn(
         results, "v2", tiny(trainer, 600), sensors="more_state,camera:side=20", flags=["--initialize-from=v1"], **game
     ).run()
@@ -33,11 +33,12 @@ def test_train_add_sensors_carry_on_and_resume(tmp_path):
     assert b"Losses/Forward Loss" in events and b"Losses/Policy Loss" in events
 
 
-def test_a_stock_poca_run_moves_in_and_then_swaps_its_sensor_and_gains_an_action(tmp_path):
+def test_a_stock_poca_run_moves_in_and_then_swaps_its_sensor_and_gains_an_action(tmp_path, caplog):
     stock = {"behaviors": {"Grid": {"trainer_type": "poca", "max_steps": 200, "network_settings": {"hidden_units": 8}}}}
     Learn(tmp_path, "v1", stock, "grid", "state").run()
-    printed = Learn(tmp_path, "v2", tiny("sac_transfer", 300), "grid", "state", flags=["--initialize-from=v1"]).run()
-    assert "(poca, an ONNX file of version 3)" in printed and "group rewards does not carry over" in printed
+    caplog.set_level("INFO")
+    train(tmp_path, "v2", tiny("sac_transfer", 300), "grid", "state", initialize_from="v1")
+    assert "(poca, an ONNX file of version 3)" in caplog.text and "group rewards does not carry over" in caplog.text
     config = tiny("ppo_transfer", 600, teacher_sensors="VectorSensor_size4")
     flags = {
         "flags": ["--initialize-from=v2", "--num-envs=2"],

@@ -40,21 +40,36 @@ def started(*command):
             process.terminate()
 
 
-def sweep(*flags, stop_when=None):
-    with started("mlagents-transfer", "sweep", "my sweep.yaml", "--json", *flags) as process:
-        while stop_when and process.poll() is None and not stop_when():
+def by_variant(printed):
+    return {run["variant"]: run for run in json.loads(printed)["runs"]}
+
+
+@pytest.fixture
+def sweep(capsys):
+    def run(*flags):
+        try:
+            status = main(["sweep", "my sweep.yaml", "--json", *flags]) or 0
+        except SystemExit as ending:
+            status = ending.code
+        return status, by_variant(capsys.readouterr().out)
+
+    return run
+
+
+def stopped_sweep(is_time):
+    with started("mlagents-transfer", "sweep", "my sweep.yaml", "--json") as process:
+        while process.poll() is None and not is_time():
             time.sleep(0.05)
-        if stop_when:
-            process.terminate()
-        runs = json.loads(process.communicate()[0])["runs"]
-    return process.returncode, {run["variant"]: run for run in runs}
+        process.terminate()
+        runs = by_variant(process.communicate()[0])
+    return process.returncode, runs
 
 
 def states(runs):
     return [run["state"] for run in runs.values()]
 
 
-def test_it_survives_a_failed_run_and_goes_on_where_it_was(results, capsys):
+def test_it_survives_a_failed_run_and_goes_on_where_it_was(results, sweep, capsys):
     write_sweep({"typo": {"settings": {"hyperparameters": {"lamda": 1}}}, "stock": {"config": STOCK}})
     status, runs = sweep("--jobs=2")
     assert (status, states(runs)) == (1, ["failed", "done"]) and "Did you mean 'lambd'" in runs["typo"]["reason"]
@@ -62,7 +77,7 @@ def test_it_survives_a_failed_run_and_goes_on_where_it_was(results, capsys):
 
     write_sweep({"typo": None, "stock": {"config": STOCK}}, steps=2400)
     log = results / "sweep_logs" / "typo-seed3.log"
-    status, runs = sweep(stop_when=lambda: "Step: 400" in log.read_text(encoding="utf-8"))
+    status, runs = stopped_sweep(lambda: "Step: 400" in log.read_text(encoding="utf-8"))
     assert (status, states(runs)) == (130, ["waiting", "done"])
     status, runs = sweep()
     assert (status, states(runs)) == (0, ["done", "done"]) and files_of(results / "stock-seed3") == finished
@@ -76,7 +91,7 @@ def test_it_survives_a_failed_run_and_goes_on_where_it_was(results, capsys):
     assert (facts["trainer_type"], facts["unity"]["loads"]) == ("ppo", True) and facts["step"] >= 400
 
 
-def test_the_same_on_a_scheduler_with_two_workers(results):
+def test_the_same_on_a_scheduler_with_two_workers(results, sweep):
     write_sweep({**CHAIN, "broken": {"env_args": "--agents 0"}})
     address = f"127.0.0.1:{free_port()}"
     quiet = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]

@@ -1,7 +1,6 @@
 """No tensor strays to another device. Where there is no card, `tests.card` stands in for one."""
 
 import contextlib
-import importlib
 import logging
 
 import numpy as np
@@ -11,34 +10,19 @@ import torch
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.recorder import record_demo
 from mlagents_transfer.player.world import World
-from mlagents_transfer.training import memory_check, renewal, trainer
+from mlagents_transfer.training import renewal
 from mlagents_transfer.training.device import settle_device
 from mlagents_transfer.transfer import fresh_weights, refit, student
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.new_inputs import do_matter
 from tests import card
 from tests.builders import EVERY_SWITCH, MEMORY
+from tests.card import a_card, hosts_torch
 from tests.host import has_drawn, on_device, tiny, train
 from tests.short_stages import shorten_align
 from tests.sources import BALL, BLIND, WIDE
 
-hosts_torch = importlib.import_module("mlagents.torch_utils.torch")
 PPO, SAC, DQN = "ppo_transfer", "sac_transfer", "dqn_transfer"
-
-
-@contextlib.contextmanager
-def a_card():
-    if torch.cuda.is_available():
-        with on_device("cuda"):
-            yield
-        return
-    from_numpy = torch.from_numpy
-    with pytest.MonkeyPatch.context() as patch, card.Card():
-        patch.setattr(torch, "from_numpy", lambda array: card.marked(from_numpy(array)))
-        patch.setattr(hosts_torch, "_device", card.CARD)
-        patch.setattr(trainer, "settle_device", lambda: None)
-        patch.setattr(memory_check, "card_limit", lambda: None)
-        yield
 
 
 @pytest.fixture
@@ -49,7 +33,7 @@ def on_the_card(monkeypatch, caplog):
         monkeypatch.setattr(budgets, budget, budgets.Budget(0, 100))
     monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.1)
     for limit in ("LEAST_UPDATES", "MOST_UPDATES"):
-        monkeypatch.setattr(refit, limit, 3)
+        monkeypatch.setattr(refit, limit, 20)
     with a_card():
         yield
 
@@ -79,7 +63,7 @@ def test_the_stand_in_refuses_what_a_card_does(mistake):
 
 
 METHODS = {
-    "surgery": ("state:stack=2,extra_before", {"transfer_method": "surgery"}),  # with a refit for what is removed
+    "surgery": ("state:stack=2,noise", {"transfer_method": "surgery"}),  # with a refit for what is removed
     "teacher": ("mixed,teacher/state,teacher/extra_after", {}),
     "align": ("mixed", {}),
     "model": ("mixed", {"transfer_method": "model"}),

@@ -14,12 +14,12 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.sensors import SENSOR_SETS, SensorSet
 from mlagents_transfer.player.world import World
+from mlagents_transfer.storage.behavior_folder import check_name
 from mlagents_transfer.storage.onnx_contract import why_unity_refuses
 from mlagents_transfer.storage.onnx_source import OnnxSource
-from mlagents_transfer.training import launch
 from mlagents_transfer.training.environment import launchable
 from mlagents_transfer.training.run_lock import RunLock
-from mlagents_transfer.transfer import student
+from mlagents_transfer.transfer import refit, student
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import same
 from tests.host import files_of, tiny, train
@@ -140,8 +140,8 @@ def test_a_behaviour_with_a_slash_is_found_again(tmp_path, capsys, name):
 def test_a_name_that_no_folder_can_have(name, elsewhere):
     for windows in (True, False) if elsewhere else (True,):
         with pytest.raises(Refusal, match="Behavior Name"):
-            launch.check_name(name, windows)
-    launch.check_name("Enemies/Orc v1.2", windows=True)
+            check_name(name, windows)
+    check_name("Enemies/Orc v1.2", windows=True)
 
 
 @pytest.fixture
@@ -172,6 +172,8 @@ def with_an_empty_sensor(tmp_path_factory):
 def test_a_sensor_of_size_zero(with_an_empty_sensor, empty_sensor, tmp_path, monkeypatch, caplog, sensors, kind):
     caplog.set_level(logging.INFO)
     shorten_align(monkeypatch)
+    for limit in ("LEAST_UPDATES", "MOST_UPDATES"):
+        monkeypatch.setattr(refit, limit, 20)
     monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.1)
     monkeypatch.setattr(budgets, "COLUMN_CHECK", budgets.Budget(0, 200))
     monkeypatch.setattr(budgets, "SURVEY_LOOKS", [budgets.Budget(0, 200)])

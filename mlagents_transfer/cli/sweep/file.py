@@ -1,6 +1,7 @@
 """Reads a sweep file. docs/sweep.md gives the format."""
 
 import copy
+import glob
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -153,7 +154,9 @@ def _job(name: str, seed: int, variants: Mapping[str, dict[str, Any]], home: Pat
     given: dict[str, Any] = {key: keys[key] for key in ("game", "sensors", "env_args", "flags") if key in keys}
     if "env" in keys:  # the host finds a build also without its ending
         beside = home / tidied(keys["env"])
-        given["env"] = str((beside if any(beside.parent.glob(f"{beside.name}*")) else tidied(keys["env"])).resolve())
+        given["env"] = str(
+            (beside if any(beside.parent.glob(f"{glob.escape(beside.name)}*")) else tidied(keys["env"])).resolve()
+        )
     if start in variants:
         given["after"] = f"{start}-seed{seed}"
     elif start is not None:
