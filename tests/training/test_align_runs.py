@@ -44,6 +44,10 @@ def aligned(sources, tmp_path, monkeypatch, caplog):
     return run
 
 
+def trains_again(trainer):
+    return not trainer.run.method.is_fitting and has_drawn("Losses/Policy Loss")(trainer)
+
+
 def is_playable(model, game, sensors, actions="usual"):
     world = World(game, sensors, actions=actions)
     return np.isfinite(np.hstack(OnnxPolicy(model)(world.observations, world.allowed()))).all()
@@ -66,7 +70,7 @@ def is_playable(model, game, sensors, actions="usual"):
     ids=str,
 )
 def test_it_is_picked_fits_and_hands_over_to_training(aligned, tmp_path, caplog, case):
-    ended = aligned(**case, steps=6000, flags={"initialize_from": "v1", "until": has_drawn("Losses/Policy Loss")})
+    ended = aligned(**case, steps=6000, flags={"initialize_from": "v1", "until": trains_again})
     method, manifest = ended.trainer.run.method, ended.folder.newest().manifest
     assert "align (picked by auto)" in caplog.text and "is fitting its encoder" in caplog.text
     assert not method.is_fitting and ended.curves["Losses/Policy Loss"]

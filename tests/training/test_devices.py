@@ -12,7 +12,7 @@ from mlagents_transfer.player.recorder import record_demo
 from mlagents_transfer.player.world import World
 from mlagents_transfer.training import renewal
 from mlagents_transfer.training.device import settle_device
-from mlagents_transfer.transfer import fresh_weights, refit, student
+from mlagents_transfer.transfer import fresh_weights, student
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.new_inputs import do_matter
 from tests import card
@@ -32,8 +32,6 @@ def on_the_card(monkeypatch, caplog):
     for budget in ("WARM_UP", "REWARD_GAUGE", "STUDENT_LOOK", "COLUMN_CHECK"):
         monkeypatch.setattr(budgets, budget, budgets.Budget(0, 100))
     monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.1)
-    for limit in ("LEAST_UPDATES", "MOST_UPDATES"):
-        monkeypatch.setattr(refit, limit, 20)
     with a_card():
         yield
 
@@ -63,7 +61,7 @@ def test_the_stand_in_refuses_what_a_card_does(mistake):
 
 
 METHODS = {
-    "surgery": ("state:stack=2,noise", {"transfer_method": "surgery"}),  # with a refit for what is removed
+    "surgery": ("state:stack=2,extra_after,noise", {}),
     "teacher": ("mixed,teacher/state,teacher/extra_after", {}),
     "align": ("mixed", {}),
     "model": ("mixed", {"transfer_method": "model"}),

@@ -1,10 +1,9 @@
-"""Many edits at once, on every kind of sensor."""
+"""Many edits at once, on every kind of sensor, and on a card or its stand-in."""
 
 import functools
 
 import numpy as np
 import pytest
-from mlagents.torch_utils import default_device
 
 from mlagents_transfer.cli.scores import exports
 from mlagents_transfer.player.world import Rules, World
@@ -12,6 +11,7 @@ from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from mlagents_transfer.transfer import refit, student
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import EVERY_SWITCH, MEMORY
+from tests.card import a_card
 from tests.host import TRAINERS, has_drawn, tiny, train
 
 GAME, SENSORS = "hybrid_collector", "state,rays,painted_camera:side=20,entities"
@@ -27,7 +27,8 @@ def sources(tmp_path_factory):
     @functools.cache
     def trained(trainer):
         config = tiny(trainer, 1150, probe_steps=1000, **EVERY_SWITCH)
-        return train(tmp_path_factory.mktemp("source"), "v1", config, GAME, SENSORS)
+        with a_card():
+            return train(tmp_path_factory.mktemp("source"), "v1", config, GAME, SENSORS)
 
     return trained
 
@@ -46,10 +47,11 @@ def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit
     for flags in ({}, {"resume": True}):
         world = World(GAME, sensors, actions=actions, rules=Rules(reward_scale=50))
         config = tiny(trainer, 10_000, network, transfer_from=str(source.folder.path), **switches)
-        run = train(tmp_path, "v2", config, world=world, until=has_drawn(curve), **flags)
+        with a_card():
+            run = train(tmp_path, "v2", config, world=world, until=has_drawn(curve), **flags)
     assert run.curves[curve] and run.folder.newest().manifest.step > run.trainer._resumed.manifest.step
     weights = [each for part in run.graph.parts.values() for each in part.parameters()]
-    assert all(each.device.type == default_device().type and each.isfinite().all() for each in weights)
+    assert all(each.isfinite().all() for each in weights)
     assert run.trainer.run.plan.method == ("teacher" if edit == "taught" else "surgery")
     if edit == "exact":
         first = next(iter(exports(run.folder.path).values()))
