@@ -4,7 +4,7 @@ from setuptools import find_packages, setup
 
 PLOTS = ["matplotlib>=3.6"]
 CHECKS = ["pytest", "pytest-xdist>=3.8", "hypothesis", "ruff", "mypy", "types-PyYAML", "types-psutil"]
-GYM = ["gymnasium[box2d,classic-control,mujoco]>=1.0"]
+GYM = ["gymnasium[box2d,classic-control,mujoco]>=1.2.3"]  # earlier ones must compile Box2D
 DOOM = ["vizdoom==1.3.2"]  # later ones have no wheel for Python 3.10
 DASK = ["distributed>=2024.1"]
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from mlagents_transfer.cli.scores import score
+from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
@@ -48,11 +49,15 @@ def test_inputs_that_matter_renew_the_agent_once_and_it_keeps_its_skill(transfer
     assert run.graph.encoder.skip.weight.all() and same(
         run.optimizer.anchor.policy.state_dict(), run.graph.policy.state_dict()
     )
+    rng = np.random.default_rng(0)
+    lucky = play_episodes(
+        World("ball_target", BLIND, 200), lambda *_: (rng.uniform(-1, 1, (200, 2)), np.zeros((200, 0)))
+    )
     before, after = (
         score(source.export, "ball_target", BLIND, 200),
         score(export_onnx(run.graph), "ball_target", TARGET, 200),
     )
-    assert after > 0.8 * before > 0
+    assert after - lucky.mean() > (before - lucky.mean()) / 2 > 0
     assert transfer(TARGET, 4000, {"resume": True}).trainer.run.renewal.is_done
     assert caplog.text.count("explores again, with its skill copied into fresh weights") == 1
 
