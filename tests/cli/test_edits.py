@@ -179,21 +179,21 @@ def test_the_source_is_its_own_teacher(edited, new, changes, line):
 
 
 @pytest.mark.parametrize(
-    ("trainer", "flags", "line"),
+    ("trainer", "old", "new", "line"),
     [
-        (PPO, ["--reward-scale=100", "--step-reward=0.05", "--max-step=4"], "rewards are about 150 times"),
-        (SAC, ["--pace=0.6", "--max-step=5"], "the decision period or the physics may have changed"),
+        # No ball falls in so short an episode, so every reward is the same, and the factor is exact.
+        (PPO, ["--max-step=8"], ["--max-step=8", "--reward-scale=100", "--step-reward=0.05"], "are about 150 times"),
+        (SAC, [], ["--pace=0.6", "--max-step=30"], "the decision period or the physics may have changed"),
     ],
     ids=["rewards", "decision period"],
 )
 @pytest.mark.statistical
-def test_the_policy_is_kept_while_the_rest_is_refitted(learn, tmp_path, monkeypatch, request, trainer, flags, line):
+def test_the_policy_is_kept_while_the_rest_is_refitted(learn, tmp_path, monkeypatch, request, trainer, old, new, line):
     for budget in ("WARM_UP", "GUARD_FIRST_LOOK"):  # the guard would release so green a source
         monkeypatch.setattr(budgets, budget, budgets.Budget(0, 10_000))
     steps = 1900 if request.config.option.through_grpc else 2500  # a survey may take the first 900
-    # No ball falls in so short an episode, so every reward is the same, and the factor is exact.
-    learn("v1", tiny(trainer, 1200, probe_steps=1000), "3dball", "state", player_flags=["--max-step=5"])
-    printed = learn("v2", tiny(trainer, steps), "3dball", "state", "v1", flags)
+    learn("v1", tiny(trainer, 1200, probe_steps=1000), "3dball", "state", player_flags=old)
+    printed = learn("v2", tiny(trainer, steps), "3dball", "state", "v1", new)
     assert line in printed and "value, reward and forward are refitted before" in printed
     source, folder = (BehaviorFolder(tmp_path / run / "3DBall") for run in ("v1", "v2"))
     first, last = Checkpoint(first_export(folder).with_suffix(".parts")), folder.newest()
