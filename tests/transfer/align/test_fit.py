@@ -123,10 +123,12 @@ def test_the_truth_explains_the_play_better_than_a_mirror_image_or_standing_stil
 
 @pytest.mark.statistical
 def test_the_rewards_tell_the_goal_from_the_pit():
-    misfit, _ = misfit_for("grid")
+    old = games("grid")[0]
+    nothing = old.probe.facts[:, :0]  # the same play on both sides, as other play holds too few rewards to be sure
+    misfit = Misfit(old.dynamics, old.probe, old.probe, None, old.dynamics.size, (nothing, nothing))
     maps = misfit.centred(torch.stack([torch.eye(6), torch.eye(6)[:, [0, 1, 4, 5, 2, 3]]]))
     terms = misfit.terms(maps, 1.0, None)
-    assert terms["outcome"][1] > terms["outcome"][0] and terms["events"][1] > terms["events"][0]
+    assert terms["outcome"][1] > 1.5 * terms["outcome"][0] and terms["events"][1] > 1.5 * terms["events"][0]
 
 
 @pytest.mark.statistical
