@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import torch
+from mlagents.trainers.torch_entities.attention import get_zero_entities_mask
+
 from mlagents_transfer.errors import Faults
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor, labels
@@ -83,16 +86,17 @@ class Inquiry:
             return replace(wishes, sensor_map={**(wishes.sensor_map or {}), **unmatched}), Findings()
         if wishes.method == "auto" and not findings.doubts and (woken := self._woken_lists(wishes, recording)):
             wishes = replace(wishes, method="teacher")
-            findings.reasons += [f"some entities of {each} were all zeros to the source, and unseen" for each in woken]
+            findings.reasons += [f"some entities of {each} were about 0 to the source, and unseen" for each in woken]
         return wishes, findings
 
     def _woken_lists(self, wishes: Wishes, recording: Recording) -> list[Sensor]:
-        """Attention passes over an entity that is all zeros. A new column may end that, whatever its weight."""
+        """Attention passes over an entity that is about 0. A new column may end that, whatever its weight."""
         changes, woken = self._changes(wishes), []
         for match in changes.matches:
             if changes.new[match.new].kind == "entities":
                 rows, kept = recording.columns(match.new), [now for _, now in match.links(changes.old[match.old])]
-                woken += [changes.new[match.new]] * bool((rows.any(axis=1) != rows[:, kept].any(axis=1)).any())
+                now, before = get_zero_entities_mask([torch.from_numpy(each[None]) for each in (rows, rows[:, kept])])
+                woken += [changes.new[match.new]] * (not torch.equal(now, before))
         return woken
 
     def _read(self, recording: Recording, action_map: Mapping[str, Any] | None) -> tuple[Wishes, Findings]:
