@@ -29,7 +29,7 @@ class SACTransferOptimizer(OffPolicyOptimizer):
     def start_parts(self, new_parts: frozenset[str]) -> None:
         super().start_parts(new_parts)
         if "entropy" in new_parts and self.graph.entropy is not None:
-            share = TAUGHT_ENTROPY_SHARE if self.warms_up else 1
+            share = TAUGHT_ENTROPY_SHARE if self.starts_skilled else 1
             self.graph.entropy.log_alpha.data.fill_(math.log(self.hyperparameters.init_entcoef * share))
 
     def explore_again(self) -> None:

@@ -252,6 +252,7 @@ class TransferTrainer(RLTrainer):
             self.stats_reporter.add_stat(*method.curves.popitem())
         if self.optimizer.warms_up and not method.warms_up:
             self._end_warm_up()
+        self.run.graph.let_learn(method.may_train())
         for watch in (self.run.renewal, self.run.retention):
             if watch is not None and (news := watch.update()):
                 logger.info(f"{self.brain_name}, step {method.steps}: {news}")

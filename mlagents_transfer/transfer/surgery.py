@@ -21,7 +21,7 @@ class Surgery(Method):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._began = 0  # the step from which the settling counts
-        self._skilled = True
+        self._skilled = self._is_settling = True
         self.reward_factor: float | None = None  # against the source's, where one was found
         self._gauge: RewardGauge | None = None
         self._in_old_units: frozenset[str] = frozenset()
@@ -37,7 +37,7 @@ class Surgery(Method):
 
     @property
     def warms_up(self) -> bool:
-        return self.is_skilled and self._is_settling
+        return self._is_settling
 
     @property
     def warms_up_on_policy(self) -> bool:
@@ -48,8 +48,8 @@ class Surgery(Method):
         return self._skilled and not self.is_released
 
     @property
-    def _is_settling(self) -> bool:
-        return self.steps < self._began + budgets.WARM_UP.steps(self.evaluator.agents)
+    def _has_rested(self) -> bool:
+        return self.steps >= self._began + budgets.WARM_UP.steps(self.evaluator.agents)
 
     def observe(self, chunk: Chunk) -> None:
         super().observe(chunk)
@@ -68,6 +68,7 @@ class Surgery(Method):
                     f"{self.behavior}, step {self.steps}: its rewards are about {factor:.3g} times the source's. The "
                     "policy is kept, and the value and the reward model are refitted first."
                 )
+        self._is_settling &= self._gauge is not None or not (self.is_checked and self._has_rested)
 
     def may_train(self) -> frozenset[str]:
         if self._gauge is not None:  # what learns now would be in neither the old units nor the new
@@ -82,3 +83,4 @@ class Surgery(Method):
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         self._began, self._skilled = state.get("began", 0), state.get("skilled", True)
+        self._is_settling = not self._has_rested
