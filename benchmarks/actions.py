@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.common import median_and_range, parse_arguments, print_table
-from benchmarks.jobs import Case, measure_all
-from benchmarks.race import Trace, run_until
-from benchmarks.sources import DQN, PPO, SAC, SENSORS, TRAINERS, source
+from benchmarks.support.common import median_and_range, parse_arguments, print_table
+from benchmarks.support.jobs import Case, measure_all
+from benchmarks.support.race import Trace, run_until
+from benchmarks.support.sources import DQN, PPO, SAC, SENSORS, TRAINERS, source
 from mlagents_transfer.cli.scores import SCORING_SEED
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World

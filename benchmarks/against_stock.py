@@ -11,8 +11,8 @@ from statistics import median
 
 from matplotlib.figure import Figure
 
-from benchmarks.common import median_and_range, parse_arguments, print_table
-from benchmarks.sweeping import Looks, Scores, jobs_of, max_steps, play_all
+from benchmarks.support.common import median_and_range, parse_arguments, print_table
+from benchmarks.support.sweeping import Looks, Scores, jobs_of, max_steps, play_all
 from mlagents_transfer.cli.compare.curves import read_curves
 from mlagents_transfer.cli.sweep.file import Job
 from mlagents_transfer.cli.sweep.launch import launch

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from mlagents.trainers.settings import deep_update_dict
 
-from benchmarks.agents import Agent
-from benchmarks.common import exporting_config, median_and_range, parse_arguments, print_table
-from benchmarks.exact_metric import agreement
-from benchmarks.in_process import train
-from benchmarks.jobs import measure_all
-from benchmarks.race import run_until
-from benchmarks.sources import DQN, PPO, SAC
+from benchmarks.support.agents import Agent
+from benchmarks.support.common import exporting_config, median_and_range, parse_arguments, print_table
+from benchmarks.support.exact_metric import agreement
+from benchmarks.support.in_process import train
+from benchmarks.support.jobs import measure_all
+from benchmarks.support.race import run_until
+from benchmarks.support.sources import DQN, PPO, SAC
 from mlagents_transfer.storage.onnx_export import export_onnx
-from mlagents_transfer.training.bisimulation import MOST_GAMMA
+from mlagents_transfer.training.signals.bisimulation import MOST_GAMMA
 from mlagents_transfer.training.trainer import TransferTrainer
 from mlagents_transfer.transfer.probe import DEFAULT_STEPS
 

@@ -6,9 +6,9 @@ from statistics import median
 from typing import Any
 
 from benchmarks.against_stock import GOOD_SHARE, arrival_cells, looks_for, pace, result_of
-from benchmarks.common import parse_arguments, print_table
-from benchmarks.jobs import measure_all
-from benchmarks.sweeping import Looks, Scores, jobs_of, play_all
+from benchmarks.support.common import parse_arguments, print_table
+from benchmarks.support.jobs import measure_all
+from benchmarks.support.sweeping import Looks, Scores, jobs_of, play_all
 from mlagents_transfer.cli.sweep.file import Job
 
 # CartPole's is its limit. The grid's is the highest median of any trainer in benchmarks.against_stock.
@@ -23,7 +23,7 @@ def _looks(job: Job) -> Looks:
 
 
 def baseline(results: Path, seed: int, name: str) -> dict[str, Any]:
-    from benchmarks.baselines3 import greedy_score, train_dqn  # an extra
+    from benchmarks.support.baselines3 import greedy_score, train_dqn
 
     game, sensors, looks, scores = str(JOBS[name].game), str(JOBS[name].sensors), _looks(JOBS[name]), Scores()
 
@@ -38,7 +38,7 @@ def baseline(results: Path, seed: int, name: str) -> dict[str, Any]:
 
 def baseline_pace(job: Job, needed: float) -> float:
     """Its mean over the `needed` steps, of which the first are without updates."""
-    from benchmarks.baselines3 import TUNED_DQN, train_dqn
+    from benchmarks.support.baselines3 import TUNED_DQN, train_dqn
 
     idle, moments = TUNED_DQN["learning_starts"], list[float]()
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmarks.agents import Agent, trained
-from benchmarks.common import median_and_range, parse_arguments, print_table
-from benchmarks.jobs import measure_all
-from benchmarks.race import run_until
-from benchmarks.sources import PPO, SAC
+from benchmarks.support.agents import Agent, trained
+from benchmarks.support.common import median_and_range, parse_arguments, print_table
+from benchmarks.support.jobs import measure_all
+from benchmarks.support.race import run_until
+from benchmarks.support.sources import PPO, SAC
 from mlagents_transfer.player.world import Rules
 from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.training.trainer import TransferTrainer

@@ -12,9 +12,9 @@ from typing import Any
 
 from mlagents.trainers.settings import deep_update_dict
 
-from benchmarks.common import parse_arguments, print_table
-from benchmarks.in_process import train
-from benchmarks.jobs import Case, measure_all
+from benchmarks.support.common import parse_arguments, print_table
+from benchmarks.support.in_process import train
+from benchmarks.support.jobs import Case, measure_all
 from mlagents_transfer.cli.scores import score
 from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.main import DEMO_EPISODES

@@ -14,16 +14,16 @@ from typing import Any
 import numpy as np
 import yaml
 
-from benchmarks.common import exporting_config, parse_arguments, print_table
-from benchmarks.in_process import train
-from benchmarks.jobs import measure_all
-from benchmarks.race import run_until
-from benchmarks.sources import PPO
+from benchmarks.support.common import exporting_config, parse_arguments, print_table
+from benchmarks.support.in_process import train
+from benchmarks.support.jobs import measure_all
+from benchmarks.support.race import run_until
+from benchmarks.support.sources import PPO
 from mlagents_transfer import converters
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.training.trainer import TransferTrainer
-from mlagents_transfer.transfer.map_lines import entry_for
+from mlagents_transfer.transfer.matching.map_lines import entry_for
 
 GAMES = [("3dball", "more_state"), ("3dball", "mixed"), ("hybrid_collector", "more_state"), ("grid", "more_state")]
 EDITS = {"inserted": (2, 0), "removed": (0, 2), "both": (2, 1), "swapped for another": (1, 1), "none": (0, 0)}
@@ -55,8 +55,8 @@ def verdict(source: str, world: World, seed: int, origins: list[int | None], old
     found = []
 
     def is_settled(trainer: TransferTrainer) -> bool:
-        if trainer.run.method.is_checked and trainer.run.plan.wired:
-            found.append(trainer.run.plan.wired.matches[0].columns)
+        if trainer.run.method.is_checked and trainer.run.plan.sent:
+            found.append(trainer.run.plan.sent.matches[0].columns)
         return bool(found)
 
     with warnings_heard() as warnings:

@@ -2,7 +2,7 @@
 
 import psutil
 
-from benchmarks.common import parse_arguments, print_table
+from benchmarks.support.common import parse_arguments, print_table
 from mlagents_transfer.cli.learn import Learn, progress_of, shipped_config
 
 # Fewer updates than shipped, to save time, and a replay buffer that is full before the first look.

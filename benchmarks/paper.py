@@ -4,8 +4,8 @@ import argparse
 
 import numpy as np
 
-from benchmarks.common import parse_arguments, print_table
-from benchmarks.sweeping import Looks, jobs_of, max_steps, play_all
+from benchmarks.support.common import parse_arguments, print_table
+from benchmarks.support.sweeping import Looks, jobs_of, max_steps, play_all
 from mlagents_transfer.cli.compare.page import with_interval
 from mlagents_transfer.cli.statistics import estimate
 from mlagents_transfer.cli.sweep.file import Job

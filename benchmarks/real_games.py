@@ -2,12 +2,12 @@
 
 import argparse
 
-from benchmarks.common import parse_arguments, print_table
-from benchmarks.jobs import measure_all
-from benchmarks.real_cases import ARMS, CASES
-from benchmarks.real_picture import draw
-from benchmarks.real_runs import real
-from benchmarks.real_tables import TABLES, Runs
+from benchmarks.support.common import parse_arguments, print_table
+from benchmarks.support.jobs import measure_all
+from benchmarks.support.real_cases import ARMS, CASES
+from benchmarks.support.real_picture import draw
+from benchmarks.support.real_runs import real
+from benchmarks.support.real_tables import TABLES, Runs
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from mlagents.trainers.settings import deep_update_dict
 
-from benchmarks.in_process import train
+from benchmarks.support.in_process import train
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.player.world import Rules, World
 

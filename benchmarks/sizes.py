@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 import psutil
 
-from benchmarks.common import print_table
-from benchmarks.in_process import train
+from benchmarks.support.common import print_table
+from benchmarks.support.in_process import train
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.sensors import SENSOR_SETS, SensorSet
@@ -86,7 +86,7 @@ def survey(results: Path, columns: int) -> list[str]:
         config, world = config_for(PPO, 10**6), wide_world(columns, INSERTED, 1)
         try:
             plan = train(results, "v2", config, world=world, initialize_from="v1", until=is_checked).trainer.run.plan
-            origins = plan.wired.matches[0].columns if plan.wired else None
+            origins = plan.sent.matches[0].columns if plan.sent else None
             is_right = [place for place, old in enumerate(origins or ()) if old is None] == places
             outcome = "used"
         except Refusal as refusal:
@@ -111,7 +111,7 @@ def checkpoints(results: Path) -> list[str]:
 
 
 def memory(results: Path, case: str) -> list[str]:
-    from mlagents_transfer.training.memory_check import needs
+    from mlagents_transfer.training.checks.memory_check import needs
 
     trainer, sensors, network, keys = MEMORY_CASES[case]
     config = config_for(trainer, 10**6, **keys, **({"num_epoch": 1} if trainer == PPO else {}))

@@ -19,9 +19,9 @@ from typing import Any
 import torch
 import yaml
 
-from benchmarks.common import median_and_range, print_table
-from benchmarks.in_process import train
-from benchmarks.stopwatch import Times, config_for, time_trainer
+from benchmarks.support.common import median_and_range, print_table
+from benchmarks.support.in_process import train
+from benchmarks.support.stopwatch import Times, config_for, time_trainer
 from mlagents_transfer.cli.learn import ONE_THREAD, shipped_config
 from mlagents_transfer.player.academy import Academy
 from mlagents_transfer.player.client import play
@@ -40,7 +40,7 @@ def _ratios(slow: Sequence[float], fast: Sequence[float]) -> str:
 
 
 def parts(rounds: int) -> None:
-    from benchmarks.baselines3 import update_timer  # an extra
+    from benchmarks.support.baselines3 import update_timer
 
     rows, others = [], []
     for algorithm, window in WINDOWS.items():
@@ -89,7 +89,7 @@ def _as_the_game_sees_it(settings: dict[str, Any], steps: int, seed: int) -> tup
             "-W",
             "ignore",
             "-m",
-            "benchmarks.idle_trainer",
+            "benchmarks.support.idle_trainer",
             str(config),
             f"--results-dir={folder}",
         ]

@@ -7,9 +7,9 @@ import time
 import numpy as np
 import torch
 
-from benchmarks.common import print_table
-from benchmarks.in_process import parse
-from benchmarks.sources import DQN
+from benchmarks.support.common import print_table
+from benchmarks.support.in_process import parse
+from benchmarks.support.sources import DQN
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.columns import step_columns
@@ -18,7 +18,7 @@ from mlagents_transfer.plugin import TRAINERS
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.starter import RunStarter
 from mlagents_transfer.training.trainer import TransferTrainer
-from mlagents_transfer.transfer.teacher_sensors import Wire
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
 SWITCHES = {
     "as shipped": {},
@@ -34,7 +34,11 @@ def optimizer_with(trainer: type[TransferTrainer], switches: dict[str, bool]) ->
     config["default_settings"]["hyperparameters"].update(switches)
     settings = parse(config).default_settings
     spec = World("grid" if trainer.name == DQN else "3dball").spec
-    return RunStarter("Agent", Wire(spec.sensors), spec.actions, settings, trainer.optimizer_class, 0).fresh().optimizer
+    return (
+        RunStarter("Agent", GameSensors(spec.sensors), spec.actions, settings, trainer.optimizer_class, 0)
+        .fresh()
+        .optimizer
+    )
 
 
 def seconds_per_update(optimizer: TransferOptimizer) -> float:

@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
-from benchmarks.common import add_unity_samples, parse_arguments, print_table
-from benchmarks.in_process import train
+from benchmarks.support.common import add_unity_samples, parse_arguments, print_table
+from benchmarks.support.in_process import train
 from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder

@@ -8,17 +8,18 @@ from mlagents.trainers.stats import StatsWriter
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.settings import TransferSettings
-from mlagents_transfer.training import host_errors, launch
-from mlagents_transfer.training.dqn import DQNTransferTrainer
-from mlagents_transfer.training.ending import ending, exit_at_once
-from mlagents_transfer.training.environment import connect_through_ours, stated_channels
-from mlagents_transfer.training.interrupts import look_after_workers
-from mlagents_transfer.training.lessons import LessonCarrier
-from mlagents_transfer.training.ppo import PPOTransferTrainer
-from mlagents_transfer.training.run_lock import run_lock
-from mlagents_transfer.training.sac import SACTransferTrainer
+from mlagents_transfer.training.algorithms.dqn import DQNTransferTrainer
+from mlagents_transfer.training.algorithms.ppo import PPOTransferTrainer
+from mlagents_transfer.training.algorithms.sac import SACTransferTrainer
+from mlagents_transfer.training.checks import host_errors
+from mlagents_transfer.training.checks.typed_config import read_config
+from mlagents_transfer.training.host import launch
+from mlagents_transfer.training.host.ending import ending, exit_at_once
+from mlagents_transfer.training.host.environment import connect_through_ours, stated_channels
+from mlagents_transfer.training.host.interrupts import look_after_workers
+from mlagents_transfer.training.host.lessons import LessonCarrier
+from mlagents_transfer.training.host.run_lock import run_lock
 from mlagents_transfer.training.trainer import TransferTrainer
-from mlagents_transfer.training.typed_config import read_config
 
 TRAINERS: list[type[TransferTrainer]] = [PPOTransferTrainer, SACTransferTrainer, DQNTransferTrainer]
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from mlagents_transfer.training import memory_check, preflight
+from mlagents_transfer.training.checks import memory_check, preflight
 from tests.host import on_device
 
 hosts_torch = importlib.import_module("mlagents.torch_utils.torch")

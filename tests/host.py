@@ -6,13 +6,13 @@ from mlagents.torch_utils import default_device, set_torch_config
 from mlagents.trainers.settings import TorchSettings, deep_update_dict
 from mlagents.trainers.stats import StatsReporter
 
-from benchmarks import in_process
-from benchmarks.in_process import connect, parse
+from benchmarks.support import in_process
+from benchmarks.support.in_process import connect, parse
 from mlagents_transfer.cli.learn import shipped_config
-from mlagents_transfer.training import resuming
-from mlagents_transfer.training.device import settle_device
+from mlagents_transfer.training.checks import resuming
+from mlagents_transfer.training.host.device import settle_device
 from mlagents_transfer.training.starter import RunStarter
-from mlagents_transfer.transfer.teacher_sensors import Wire
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
 __all__ = ["TRAINERS", "connect", "files_of", "has_drawn", "on_device", "parse", "reopened", "seeded", "tiny", "train"]
 
@@ -73,5 +73,6 @@ def reopened(trained, config):
     algorithm = type(trained.trainer.optimizer)
     spec = checkpoint.manifest.blueprint.spec
     return resuming.resume(
-        RunStarter(checkpoint.manifest.behavior, Wire(spec.sensors), spec.actions, settings, algorithm, 0), checkpoint
+        RunStarter(checkpoint.manifest.behavior, GameSensors(spec.sensors), spec.actions, settings, algorithm, 0),
+        checkpoint,
     )

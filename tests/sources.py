@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from benchmarks.common import exporting_config
+from benchmarks.support.common import exporting_config
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from tests.host import tiny, train
 

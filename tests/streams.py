@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
-from mlagents_transfer.transfer.evaluation.record import Mark, Record
+from mlagents_transfer.transfer.evaluation.source_scores import Baseline, SourceScores
 
 GOOD, USELESS = 0.8, 0.05  # skills
 ENDLESS_SCALE = 500  # decisions that earn as much as an episode does
@@ -30,9 +30,10 @@ class Game:
     def record(self, factor=1.0):
         scale = self.length or ENDLESS_SCALE
         marks = [
-            Mark(0.9 * USELESS * each * factor, 0.9 * (GOOD - USELESS) * each * factor) for each in (1, 1000 / scale)
+            Baseline(0.9 * USELESS * each * factor, 0.9 * (GOOD - USELESS) * each * factor)
+            for each in (1, 1000 / scale)
         ]
-        return Record(*marks, prize=0.0, had_skill=True)
+        return SourceScores(*marks, prize=0.0, had_skill=True)
 
 
 class Stream:
@@ -80,7 +81,7 @@ class Stream:
 
 
 def by_skill(policy):
-    return {Actor.POLICY: policy, Actor.TEACHER: GOOD, Actor.SHAKEN: GOOD / 2, Actor.PROBE: USELESS}
+    return {Actor.POLICY: policy, Actor.TEACHER: GOOD, Actor.PERTURBED: GOOD / 2, Actor.PROBE: USELESS}
 
 
 def chunk(episode, rewards, start=0, ended=True, actor=Actor.POLICY):

@@ -13,7 +13,7 @@ from mlagents.trainers.settings import ScheduleType
 from mlagents_transfer import plugin
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.training.host_errors import reword
+from mlagents_transfer.training.checks.host_errors import reword
 from tests.host import TRAINERS, parse
 
 both = pytest.mark.parametrize("trainer", TRAINERS)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.race import run_until
+from benchmarks.support.race import run_until
 from mlagents_transfer.cli.scores import score
 from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.transfer.evaluation import budgets
@@ -10,7 +10,7 @@ from tests import sources
 from tests.builders import same
 from tests.host import TRAINERS, seeded, tiny, train
 from tests.sources import WIDE
-from tests.training.test_guard_runs import POLE, REORDERED, SKILLED
+from tests.transfer.stages.test_guard_runs import POLE, REORDERED, SKILLED
 
 PPO, SAC = TRAINERS
 

@@ -16,7 +16,7 @@ from typing import Any
 import yaml
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.training.environment import launchable
+from mlagents_transfer.training.host.environment import launchable
 
 PLAYER = "mlagents-transfer-player"
 SHIPPED_CONFIGS = {

@@ -13,12 +13,12 @@ from collections.abc import Sequence
 
 # Each is a module with `add_arguments` and `run`. Only the one that is asked for is imported, as that takes seconds.
 COMMANDS = {
-    "demo": ("demo", "Train 3DBall, swap its sensor for a camera, and draw what the transfer gains."),
-    "init": ("init", "Write a config, or convert a stock one and keep its comments."),
+    "demo": ("demo.command", "Train 3DBall, swap its sensor for a camera, and draw what the transfer gains."),
+    "init": ("init.command", "Write a config, or convert a stock one and keep its comments."),
     "doctor": ("doctor", "Check the installation, and give the fix for each problem."),
-    "inspect": ("inspect", "Show what a run or a model holds, and whether Unity will load its ONNX file."),
+    "inspect": ("inspect.command", "Show what a run or a model holds, and whether Unity will load its ONNX file."),
     "plan": ("plan", "Connect to the game, and print what a transfer would do. Train and save nothing."),
-    "evaluate": ("evaluate", "Play a model in the Editor, a build or our player, and give its score."),
+    "evaluate": ("evaluate.command", "Play a model in the Editor, a build or our player, and give its score."),
     "compare": ("compare.command", "Compare runs, stock ones too, in one HTML page and a picture."),
     "sweep": ("sweep.command", "Train every variant in a sweep file with every seed."),
 }

@@ -24,7 +24,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.paths import find_path
 from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.storage.locate import existing_source
-from mlagents_transfer.training.retry import Retry
+from mlagents_transfer.training.checks.retry import Retry
 from mlagents_transfer.training.trainer import TransferTrainer
 
 FEWEST_EXCHANGES = 20  # so that a behaviour that decides less often has connected too
@@ -126,7 +126,7 @@ def _facts(trainer: TransferTrainer) -> dict[str, Any]:
         "source": run.source,
         "method": run.plan.method,
         **asdict(run.graph.blueprint.spec),
-        "teacher_sensors": [asdict(each) for each in run.wire.teacher_sensors],
+        "teacher_sensors": [asdict(each) for each in run.game_sensors.teacher_sensors],
         "loaded": [part for part in parts if part in run.plan.loaded],
         "frozen": [part for part in parts if part not in run.plan.trainable],
         "new": [part for part in parts if part not in run.plan.loaded],

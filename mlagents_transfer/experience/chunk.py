@@ -6,6 +6,9 @@ from enum import IntEnum
 
 import numpy as np
 
+# ML-Agents holds steps back until it has this many. They are joined again in a buffer, where time_horizon applies.
+LONGEST_CHUNK = 16
+
 
 class Actor(IntEnum):
     """Who chose an action."""
@@ -13,7 +16,7 @@ class Actor(IntEnum):
     POLICY = 0
     PROBE = 1
     TEACHER = 2
-    SHAKEN = 3  # the teacher or the policy, in an episode with random pushes
+    PERTURBED = 3  # the teacher or the policy, in an episode with random pushes
     SURVEY = 4  # random play before the plan, which no teacher has labelled
     GHOST = 5  # under self-play, a snapshot. Only the step at which its team starts to learn comes through.
 

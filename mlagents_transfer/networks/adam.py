@@ -33,13 +33,13 @@ def gradients_of(loss: Tensor, parameters: list[Tensor], retain_graph: bool = Fa
     return {id(each): gradient.contiguous() for each, gradient in zip(parameters, found) if gradient is not None}
 
 
-class _Fuse:
+class _GradientCheck:
     """Tells of an update in which any gradient is absurd or not a number. That update must do nothing."""
 
     def __init__(self) -> None:
         self._blown = 0
 
-    def blows(self, gradients: list[Tensor]) -> bool:
+    def is_absurd(self, gradients: list[Tensor]) -> bool:
         if not gradients:
             return False
         every = torch._utils._flatten_dense_tensors(gradients)
@@ -55,11 +55,11 @@ class _Fuse:
 
 
 def spare_from_absurd_gradients(optimizer: torch.optim.Optimizer) -> None:
-    fuse = _Fuse()
+    fuse = _GradientCheck()
 
     def check(*_: object) -> None:
         parameters = (each for group in optimizer.param_groups for each in group["params"])
-        if fuse.blows([each.grad for each in parameters if each.grad is not None]):
+        if fuse.is_absurd([each.grad for each in parameters if each.grad is not None]):
             optimizer.zero_grad()
 
     optimizer.register_step_pre_hook(check)
@@ -108,7 +108,7 @@ class NamedAdam:
             for name, part in parts.items()
             for key, each in part.named_parameters(name)
         }
-        self._fuse = _Fuse()
+        self._fuse = _GradientCheck()
 
     @property
     def learning(self) -> list[Tensor]:
@@ -126,7 +126,7 @@ class NamedAdam:
         if gradients is None:
             gradients = self._take_gradients()
         due = [(each, gradients[key]) for each in self._entries.values() if (key := id(each.parameter)) in gradients]
-        if self._fuse.blows([gradient for _, gradient in due]):
+        if self._fuse.is_absurd([gradient for _, gradient in due]):
             return
         alike: dict[tuple[float, int], list[tuple[Tensor, ...]]] = defaultdict(list)
         for entry, gradient in due:

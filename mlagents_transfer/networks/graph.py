@@ -45,7 +45,7 @@ class Graph:
                 part.requires_grad_(name in learning)
 
     @torch.no_grad()
-    def follow(self, target: str, tau: float) -> None:
+    def polyak_update(self, target: str, tau: float) -> None:
         """Moves a target a share `tau` of the way to its part."""
         if TARGETS[target] in self.learning:
             torch._foreach_lerp_(self._parameters[target], self._parameters[TARGETS[target]], tau)
@@ -53,7 +53,7 @@ class Graph:
     def catch_up(self) -> None:
         """For what learns by imitation, a target is of no use."""
         for target in self.targets:
-            self.follow(target, 1.0)
+            self.polyak_update(target, 1.0)
 
     @torch.no_grad()
     def refresh(self, steady: bool) -> None:

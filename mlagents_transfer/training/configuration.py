@@ -9,7 +9,7 @@ from mlagents_transfer.errors import Faults
 from mlagents_transfer.networks.blueprint import PARTS, Blueprint, Sizes, default_feature_size
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.training.optimizer import TransferOptimizer
-from mlagents_transfer.transfer.plan import Wishes
+from mlagents_transfer.transfer.planning.plan import TransferRequest
 
 
 def check_host_settings(settings: TrainerSettings) -> None:
@@ -77,11 +77,13 @@ def make_blueprint(
     return Blueprint(spec, Sizes(**{key: where_unset[key] if value is None else value for key, value in given.items()}))
 
 
-def wishes_of(settings: TrainerSettings) -> Wishes:
+def request_of(settings: TrainerSettings) -> TransferRequest:
     options = settings.hyperparameters
 
     def switches(verb: str) -> dict[str, bool]:
         given = {part.group: getattr(options, f"{verb}_{part.group}") for part in PARTS.values()}
         return {group: value for group, value in given.items() if value is not None}
 
-    return Wishes(options.transfer_method, options.sensor_map, switches("load"), switches("train"), options.action_map)
+    return TransferRequest(
+        options.transfer_method, options.sensor_map, switches("load"), switches("train"), options.action_map
+    )

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from mlagents.trainers.settings import TrainerSettings
 
 from mlagents_transfer.experience.batch import Batch
-from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.experience.chunk import LONGEST_CHUNK, Chunk
 from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.training.optimizer import Curves, TransferOptimizer
-from mlagents_transfer.training.trajectories import HOST_HORIZON
 
 
 class OffPolicyOptimizer(TransferOptimizer):
@@ -28,7 +27,7 @@ class OffPolicyOptimizer(TransferOptimizer):
 
     @staticmethod
     def rows_held(settings: TrainerSettings) -> int:
-        return max(min(settings.hyperparameters.buffer_size, 2 * settings.max_steps), 2 * HOST_HORIZON)
+        return max(min(settings.hyperparameters.buffer_size, 2 * settings.max_steps), 2 * LONGEST_CHUNK)
 
     def take_over(self, earlier: TransferOptimizer) -> None:
         assert isinstance(earlier, OffPolicyOptimizer)
@@ -70,7 +69,7 @@ class OffPolicyOptimizer(TransferOptimizer):
     def move_targets(self) -> None:
         super().move_targets()
         for target in sorted(self.graph.targets - {"target_encoder"}):
-            self.graph.follow(target, self.hyperparameters.tau)
+            self.graph.polyak_update(target, self.hyperparameters.tau)
         for signal in self.signals:
             signal.move_target(self.hyperparameters.tau)
 

@@ -5,20 +5,20 @@ from mlagents_envs.logging_util import get_logger
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.locate import Source
-from mlagents_transfer.training.launch import Newcomer
+from mlagents_transfer.training.host.launch import UnmatchedBehavior
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.training.starter import RunStarter
-from mlagents_transfer.transfer.survey.inquiry import Inquiry
-from mlagents_transfer.transfer.survey.random_play import Survey
-from mlagents_transfer.transfer.survey.recording import Recording
+from mlagents_transfer.transfer.matching.survey.analysis import SurveyAnalysis
+from mlagents_transfer.transfer.matching.survey.random_play import Survey
+from mlagents_transfer.transfer.matching.survey.recording import Recording
 
 logger = get_logger(__name__)
 
 
 class Opening:
-    def __init__(self, starter: RunStarter, source: Source | Newcomer | None) -> None:
+    def __init__(self, starter: RunStarter, source: Source | UnmatchedBehavior | None) -> None:
         self._starter, self._source = starter, source
-        self._inquiry: Inquiry | None = None  # for as long as the data may still change the plan
+        self._inquiry: SurveyAnalysis | None = None  # for as long as the data may still change the plan
         self._notes: list[str] = []
 
     @property
@@ -33,7 +33,7 @@ class Opening:
         return run
 
     def _first_run(self) -> Run:
-        if isinstance(self._source, Newcomer) and self._starter.trains and not self._source.is_clearly_new:
+        if isinstance(self._source, UnmatchedBehavior) and self._starter.trains and not self._source.is_clearly_new:
             return self._survey("the source has no behaviour of this name, and others may yet connect")
         self._take_source()
         if self._inquiry is not None and (questions := self._inquiry.questions()):
@@ -66,7 +66,7 @@ class Opening:
         return successor
 
     def _take_source(self) -> None:
-        if isinstance(self._source, Newcomer):
+        if isinstance(self._source, UnmatchedBehavior):
             self._source, note = self._source.settle()
             self._notes.append(note)
         if isinstance(self._source, Checkpoint) and self._inquiry is None:
@@ -79,21 +79,21 @@ class Opening:
     def _start(self) -> Run:
         if self._source is None:
             return self._starter.fresh(self._notes)
-        assert not isinstance(self._source, Newcomer)
+        assert not isinstance(self._source, UnmatchedBehavior)
         return self._starter.transfer(self._source, lines={"source": self._notes})
 
     def _answer(self, recording: Recording, last_look: bool) -> Run | None:
         if self._inquiry is None:
             return self._start()
-        wishes, findings = self._inquiry.answer(recording)
+        request, findings = self._inquiry.answer(recording)
         if findings.may_clear_up and not last_look:
             return None
         if findings.doubts:
-            self._inquiry.faults.add(findings.refusal(self._starter.behavior, self._starter.wishes.sensor_map or {}))
+            self._inquiry.faults.add(findings.refusal(self._starter.behavior, self._starter.request.sensor_map or {}))
             self._inquiry.faults.refuse()
         assert isinstance(self._source, Checkpoint)
         self._inquiry = None
-        run = self._starter.transfer(self._source, wishes, recording, {"source": self._notes, "why": findings.reasons})
+        run = self._starter.transfer(self._source, request, recording, {"source": self._notes, "why": findings.reasons})
         for warning in findings.warnings:
             logger.warning(warning)
         return run

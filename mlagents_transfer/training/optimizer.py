@@ -12,6 +12,7 @@ from mlagents.trainers.torch_entities.utils import ModelUtils
 from mlagents_envs.timers import timed
 from torch import Tensor
 
+from mlagents_transfer.accelerate.routine import Routine
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
@@ -19,20 +20,19 @@ from mlagents_transfer.networks.adam import NamedAdam, gradients_of, rate_share
 from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.networks.routine import Routine
 from mlagents_transfer.objectives.anchor import ANCHOR_STRENGTH
 from mlagents_transfer.objectives.latents import encode
 from mlagents_transfer.objectives.model import model_loss, model_losses
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
-from mlagents_transfer.training.anchor import Anchor
-from mlagents_transfer.training.bisimulation import Bisimulation
-from mlagents_transfer.training.cloning import Cloning
-from mlagents_transfer.training.demonstrations import Demonstrations
-from mlagents_transfer.training.intake import Intake
-from mlagents_transfer.training.signals import Signal
-from mlagents_transfer.transfer.action_changes import ActionChanges
-from mlagents_transfer.transfer.teacher_sensors import Wire
+from mlagents_transfer.training.normaliser_buffer import NormaliserBuffer
+from mlagents_transfer.training.signals.bisimulation import Bisimulation
+from mlagents_transfer.training.signals.cloning import Cloning
+from mlagents_transfer.training.signals.demonstrations import Demonstrations
+from mlagents_transfer.training.signals.stock import Signal
+from mlagents_transfer.transfer.fine_tuning.anchor import Anchor
+from mlagents_transfer.transfer.matching.actions import ActionChanges
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
 Curves = dict[str, float]  # by their TensorBoard names
 
@@ -56,7 +56,7 @@ class TransferOptimizer(Optimizer):
         self.hyperparameters = settings.hyperparameters
         self.attaches_model = attaches_model
         self.rng = np.random.default_rng([seed, 3])
-        self.intake = Intake(graph.encoder)
+        self.normaliser_buffer = NormaliserBuffer(graph.encoder)
         self.anchor: Anchor | None = None
         self.added_actions: ActionChanges | None = None  # an anchor leaves these free
         self.warms_up = False  # while it does, only the critic and the world model learn here
@@ -82,17 +82,17 @@ class TransferOptimizer(Optimizer):
         """The parameters that learn faster than the rest of their part."""
         return {}
 
-    def add_helpers(self, wire: Wire) -> None:
+    def add_signals(self, game_sensors: GameSensors) -> None:
         """The reward signals and the cloning that the config asks for."""
         settings, graph = self.settings, self.graph
         others = {kind: each for kind, each in settings.reward_signals.items() if kind != RewardSignalType.EXTRINSIC}
         self.signals = [
-            Signal(kind, each, graph, wire, self.has_critic_per_signal)
+            Signal(kind, each, graph, game_sensors, self.has_critic_per_signal)
             for kind, each in others.items()
             if each.strength
         ]
         if settings.behavioral_cloning is not None:
-            found = Demonstrations.find(settings.behavioral_cloning.demo_path, wire, graph.policy.actions)
+            found = Demonstrations.find(settings.behavioral_cloning.demo_path, game_sensors, graph.policy.actions)
             self.cloning = Cloning(graph, settings, found)
 
     @staticmethod
@@ -231,7 +231,7 @@ class TransferOptimizer(Optimizer):
         return {**curves, **found, **gradients_of(loss + options.model_weight * model, learning)}
 
     def move_targets(self) -> None:
-        self.graph.follow("target_encoder", self.hyperparameters.encoder_tau)
+        self.graph.polyak_update("target_encoder", self.hyperparameters.encoder_tau)
 
     def scheduled(self, schedule: ScheduleType | None, start: float, end: float) -> float:
         """An unset schedule follows the learning rate's."""

@@ -12,13 +12,13 @@ from mlagents_envs.base_env import ActionTuple, BehaviorSpec, DecisionSteps
 from mlagents_envs.timers import timed
 from torch import Tensor
 
+from mlagents_transfer.accelerate.routine import Routine
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.experience.columns import to_tensor
-from mlagents_transfer.experience.screen import Screen
+from mlagents_transfer.experience.outliers import OutlierFilter
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.networks.routine import Routine
-from mlagents_transfer.training.threads import Threads
-from mlagents_transfer.training.trajectories import pack_notes
+from mlagents_transfer.training.host.threads import Threads
+from mlagents_transfer.training.host.trajectories import pack_notes
 from mlagents_transfer.transfer.method import Decisions, Method
 
 _NO_ACTION = np.zeros((1, 0), np.int32)
@@ -35,7 +35,7 @@ class TransferPolicy(Policy):
         graph: Graph,
         method: Method | None,
         kept: Sequence[int],
-        screen: Screen,
+        outliers: OutlierFilter,
         threads: Threads,
         may_tape: bool = True,
     ) -> None:
@@ -43,7 +43,7 @@ class TransferPolicy(Policy):
         super().__init__(seed, behavior_spec, settings)
         self.graph = graph
         self.decisions = 0  # in this process. The step count follows it, as trajectories arrive.
-        self._method, self.kept, self.screen, self.threads = method, kept, screen, threads
+        self._method, self.kept, self.outliers, self.threads = method, kept, outliers, threads
         self._step = 0
         self.exploration = 0.0  # the chance that a branch's choice is made at random
         self._rng = np.random.default_rng([seed, 6])
@@ -67,14 +67,14 @@ class TransferPolicy(Policy):
         agents = [get_global_agent_id(worker_id, agent) for agent in agent_ids]
         blocked = decision_requests.action_mask
         allowed = ~np.hstack(blocked) if blocked else np.ones((count, self.graph.policy.actions.options), bool)
-        on_wire = [self.screen.frames(index, frames) for index, frames in enumerate(decision_requests.obs)]
-        observations = [on_wire[index] for index in self.kept]
+        as_sent = [self.outliers.frames(index, frames) for index, frames in enumerate(decision_requests.obs)]
+        observations = [as_sent[index] for index in self.kept]
         continuous, discrete, sample, log_prob = self._decide(agents, observations, allowed)
         if self.exploration and not self.network_settings.deterministic:
             explores = self._rng.random(discrete.shape) < self.exploration
             discrete = np.where(explores, self.graph.policy.actions.random_choices(allowed, self._rng), discrete)
         label = np.zeros((count, self._method.label_size if self._method else 0), np.float32)
-        decisions = Decisions(agents, on_wire, allowed, continuous, discrete, np.full(count, self.actor), label)
+        decisions = Decisions(agents, as_sent, allowed, continuous, discrete, np.full(count, self.actor), label)
         if self._method is not None:
             self._method.evaluator.note_agents(count)
             self._method.act(decisions)

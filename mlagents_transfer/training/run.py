@@ -8,17 +8,17 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.storage.checkpoint import Tensors
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.training.optimizer import TransferOptimizer
-from mlagents_transfer.training.renewal import Renewal
-from mlagents_transfer.training.retention import Retention
+from mlagents_transfer.transfer.fine_tuning.renewal import Renewal
+from mlagents_transfer.transfer.fine_tuning.retention import Retention
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.method import Method
-from mlagents_transfer.transfer.plan import Plan
-from mlagents_transfer.transfer.teacher_sensors import Wire
+from mlagents_transfer.transfer.planning.plan import Plan
 
 
 @dataclass
 class Run:
     behavior: str
-    wire: Wire
+    game_sensors: GameSensors
     plan: Plan
     method: Method
     optimizer: TransferOptimizer
@@ -41,7 +41,7 @@ class Run:
             "method": self.plan.method,
             "loaded": sorted(self.plan.loaded),
             "state": self.method.state(),
-            "wire": {key: asdict(self.wire)[key] for key in ("sensors", "for_teacher")},
+            "wire": {key: asdict(self.game_sensors)[key] for key in ("sensors", "for_teacher")},
             "old_actions": self.plan.actions and asdict(self.plan.actions.old),
             "action_map": self.action_map,
             "retention": self.retention and self.retention.state(),

@@ -13,40 +13,40 @@ from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.storage.onnx_source import OnnxSource
-from mlagents_transfer.training.configuration import make_blueprint, wishes_of
-from mlagents_transfer.training.lessons import lesson_lines
+from mlagents_transfer.training.configuration import make_blueprint, request_of
+from mlagents_transfer.training.host.lessons import lesson_lines
 from mlagents_transfer.training.optimizer import TransferOptimizer
-from mlagents_transfer.training.renewal import Renewal
 from mlagents_transfer.training.run import Run
 from mlagents_transfer.transfer.align.aligning import Aligning
-from mlagents_transfer.transfer.align.old_world import FEWEST_OLD_STEPS
-from mlagents_transfer.transfer.column_check import ColumnCheck
-from mlagents_transfer.transfer.evaluation.record import Record
+from mlagents_transfer.transfer.align.source_model import FEWEST_OLD_STEPS
+from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
+from mlagents_transfer.transfer.evaluation.model_check import ModelCheck
+from mlagents_transfer.transfer.evaluation.reward_units import RewardScaleEstimator
+from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
+from mlagents_transfer.transfer.fine_tuning.renewal import Renewal
 from mlagents_transfer.transfer.guard import Guard, ModelGuard
-from mlagents_transfer.transfer.map_lines import entry_for
-from mlagents_transfer.transfer.plan import (
+from mlagents_transfer.transfer.matching.column_check import ColumnCheck
+from mlagents_transfer.transfer.matching.map_lines import entry_for
+from mlagents_transfer.transfer.matching.survey.analysis import SurveyAnalysis
+from mlagents_transfer.transfer.matching.survey.random_play import Survey
+from mlagents_transfer.transfer.matching.survey.recording import Recording
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
+from mlagents_transfer.transfer.planning.plan import (
     Plan,
-    Wishes,
+    TransferRequest,
     load_parts,
     plan_fresh,
     plan_from_onnx,
     plan_transfer,
     trainable_parts,
 )
+from mlagents_transfer.transfer.planning.report import describe_transfer
 from mlagents_transfer.transfer.probe import Probe, probe_steps
-from mlagents_transfer.transfer.refit import WORTH_ALIGNING, Refit, refit_for
-from mlagents_transfer.transfer.report import describe_transfer
-from mlagents_transfer.transfer.reward_units import RewardGauge
 from mlagents_transfer.transfer.saved_play import SavedPlay
 from mlagents_transfer.transfer.surgery import Surgery
-from mlagents_transfer.transfer.survey.inquiry import Inquiry
-from mlagents_transfer.transfer.survey.random_play import Survey
-from mlagents_transfer.transfer.survey.recording import Recording
-from mlagents_transfer.transfer.teacher import GraphSource, Teacher
-from mlagents_transfer.transfer.teacher_sensors import Wire
 from mlagents_transfer.transfer.teaching import Teaching
-from mlagents_transfer.transfer.widening import widened, with_width
-from mlagents_transfer.transfer.witness import ModelWitness
+from mlagents_transfer.transfer.weights.refit import WORTH_ALIGNING, Refit, refit_for
+from mlagents_transfer.transfer.weights.widening import widened, with_width
 
 logger = get_logger(__name__)
 
@@ -56,7 +56,7 @@ Lines = dict[str, list[str]]  # of the plan, by their title
 @dataclass(frozen=True)
 class RunStarter:
     behavior: str
-    wire: Wire
+    game_sensors: GameSensors
     actions: Actions
     settings: TrainerSettings
     algorithm: type[TransferOptimizer]
@@ -65,11 +65,11 @@ class RunStarter:
 
     @property
     def spec(self) -> AgentSpec:
-        return AgentSpec(self.wire.kept_sensors, self.actions)
+        return AgentSpec(self.game_sensors.kept_sensors, self.actions)
 
     @property
-    def wishes(self) -> Wishes:
-        return wishes_of(self.settings)
+    def request(self) -> TransferRequest:
+        return request_of(self.settings)
 
     @property
     def goes_by_score(self) -> bool:
@@ -78,13 +78,13 @@ class RunStarter:
         return self.settings.self_play is None and extrinsic is not None and extrinsic.strength > 0
 
     def recording(self) -> Recording:
-        return Recording(AgentSpec(self.wire.sensors, self.actions))
+        return Recording(AgentSpec(self.game_sensors.sensors, self.actions))
 
     def fresh(self, notes: Sequence[str] = ()) -> Run:
-        graph, wishes = Graph(self.blueprint()), self.wishes
-        plan = plan_fresh(graph.blueprint, wishes)
-        idle = wishes.method != "auto" or wishes.sensor_map or wishes.action_map or wishes.load
-        unused = ", ".join(map(str, self.wire.teacher_sensors))
+        graph, request = Graph(self.blueprint()), self.request
+        plan = plan_fresh(graph.blueprint, request)
+        idle = request.method != "auto" or request.sensor_map or request.action_map or request.load
+        unused = ", ".join(map(str, self.game_sensors.teacher_sensors))
         logger.info(
             " ".join([f"{self.behavior} starts afresh.", *notes])
             + f" Sensors: {', '.join(map(str, self.spec.sensors))}. Actions: {self.spec.actions}."
@@ -100,40 +100,42 @@ class RunStarter:
         survey.begin(self.recording())
         return run
 
-    def inquiry(self, source: Checkpoint) -> Inquiry | None:
+    def inquiry(self, source: Checkpoint) -> SurveyAnalysis | None:
         """None if no weight of the source will read a sensor."""
-        if not self.wishes.reads_sensors:
+        if not self.request.reads_sensors:
             return None
         spec, left_over = source.manifest.blueprint.spec, self._left_over(source)
-        return Inquiry(source.graph().encoder, spec, SavedPlay(source), self.wire, self.actions, self.wishes, left_over)
+        return SurveyAnalysis(
+            source.graph().encoder, spec, SavedPlay(source), self.game_sensors, self.actions, self.request, left_over
+        )
 
     def transfer(
         self,
         source: Source,
-        wishes: Wishes | None = None,
+        request: TransferRequest | None = None,
         surveyed: Recording | None = None,
         lines: Mapping[str, Sequence[str]] | None = None,
     ) -> Run:
-        """`wishes` are the config's, with what the play that was `surveyed` has added. `lines` are for the plan."""
-        wishes = wishes or self.wishes
+        """`request` are the config's, with what the play that was `surveyed` has added. `lines` are for the plan."""
+        request = request or self.request
         changes: Lines = {}
         if isinstance(source, OnnxSource):
             run = self._from_onnx(source)
         else:
-            run, changes = self._from_checkpoint(source, wishes, surveyed or self.recording())
+            run, changes = self._from_checkpoint(source, request, surveyed or self.recording())
         plan, blueprint = run.plan, run.graph.blueprint
-        reordered = ["their order was found from what each does"] * (wishes.action_map != self.wishes.action_map)
+        reordered = ["their order was found from what each does"] * (request.action_map != self.request.action_map)
         more = {**(lines or {}), **changes, "actions": reordered, "lesson": lesson_lines()}
-        logger.info(describe_transfer(self.behavior, plan, self.wishes, source, blueprint, self.wire, more))
-        run.action_map = wishes.action_map
+        logger.info(describe_transfer(self.behavior, plan, self.request, source, blueprint, self.game_sensors, more))
+        run.action_map = request.action_map
         return self._begin(run)
 
-    def realigned(self, source: Checkpoint, wishes: Wishes, why: str) -> Run:
+    def realigned(self, source: Checkpoint, request: TransferRequest, why: str) -> Run:
         """By `align`, with no sensor taken to mean what it did."""
-        unmatched = {label: entry_for(None) for label in labels(self.wire.sensors)}
-        run, _ = self._from_checkpoint(source, replace(wishes, method="align", sensor_map=unmatched), self.recording())
+        unmatched = {label: entry_for(None) for label in labels(self.game_sensors.sensors)}
+        run, _ = self._from_checkpoint(source, replace(request, method="align", sensor_map=unmatched), self.recording())
         logger.warning(why)
-        run.action_map = wishes.action_map
+        run.action_map = request.action_map
         return self._begin(run)
 
     def without_source(self, earlier: Run, kept: frozenset[str]) -> Run:
@@ -145,24 +147,24 @@ class RunStarter:
             for frames in earlier.method.probe.experience.all_observations():
                 graph.encoder.record([each.cpu().numpy() for each in frames])
         graph.copy_to_targets()
-        run = self.assemble(graph, Plan(None, kept, trainable_parts(graph.blueprint, None, kept, self.wishes)))
+        run = self.assemble(graph, Plan(None, kept, trainable_parts(graph.blueprint, None, kept, self.request)))
         run.source = {**(earlier.source or {}), "dropped_at": earlier.method.steps}
         return self._begin(run)
 
     def _from_onnx(self, source: OnnxSource) -> Run:
         blueprint = self.blueprint()
-        run = self.assemble(Graph(blueprint), plan_from_onnx(source.spec, blueprint, self.wishes, self.wire))
+        run = self.assemble(Graph(blueprint), plan_from_onnx(source.spec, blueprint, self.request, self.game_sensors))
         run.source = {"path": source.path.as_posix(), "run_uuid": None, "step": None, "score": None}
         self._teach(run, source)
         self._post_guard(run, None, None)
         return run
 
-    def _from_checkpoint(self, source: Checkpoint, wishes: Wishes, recording: Recording) -> tuple[Run, Lines]:
+    def _from_checkpoint(self, source: Checkpoint, request: TransferRequest, recording: Recording) -> tuple[Run, Lines]:
         """With more lines for the plan."""
         old, saved = source.manifest, SavedPlay(source)
         blueprint = self.blueprint(old.blueprint)
-        plan, old_graph, refitted = self._plan(source, saved, blueprint, wishes)
-        assert plan.actions is not None and plan.wired is not None
+        plan, old_graph, refitted = self._plan(source, saved, blueprint, request)
+        assert plan.actions is not None and plan.sent is not None
         lines = {"sensors": [str(refitted)] if refitted else []}
         if (width := self._outgrown_width(plan, old.blueprint, blueprint)) is not None:
             lines["parts"] = [f"the latent grows from {blueprint.sizes.feature_size} to {width} values with the agent"]
@@ -172,14 +174,14 @@ class RunStarter:
             blueprint = replace(blueprint, option_generations=generations)
         graph = Graph(blueprint)
         load_parts(plan, old_graph, graph)
-        check = ColumnCheck(old_graph.encoder, plan.wired, recording) if plan.is_checked else None
+        check = ColumnCheck(old_graph.encoder, plan.sent, recording) if plan.is_checked else None
         run = self.assemble(graph, plan, check)
         for signal in run.optimizer.signals if old.blueprint.spec == self.spec else ():
             if source.has(signal.part):
                 signal.restore(source.read(signal.part), networks_alone=True)
         if isinstance(run.method, Surgery):
             skilled = plan.starts_skilled and (refitted is None or refitted.keeps_skill)
-            gauge = RewardGauge(old_graph, saved, graph) if skilled and "reward" in plan.loaded else None
+            gauge = RewardScaleEstimator(old_graph, saved, graph) if skilled and "reward" in plan.loaded else None
             run.method.begin(gauge, plan.loaded, skilled)
             if run.renewal is not None:
                 run.renewal.watch_new_inputs()
@@ -191,7 +193,7 @@ class RunStarter:
             run.method.handover.episodes_end = saved.episode_score is not None
         if plan.starts_skilled and not run.method.fits:
             has_model = isinstance(run.method, Surgery) and "forward" in plan.loaded
-            self._post_guard(run, Record.of(saved), ModelWitness(old_graph, saved, graph) if has_model else None)
+            self._post_guard(run, SourceScores.of(saved), ModelCheck(old_graph, saved, graph) if has_model else None)
         run.source = {"path": source.path.as_posix(), "run_uuid": old.run_uuid, "step": old.step, "score": old.score}
         run.source.update({"endless": True} if old.transfer.get("endless") else {})
         return run, lines
@@ -204,14 +206,22 @@ class RunStarter:
         return width if is_free and can_grow and has_grown and old.sizes.goal_conditioning_type == "none" else None
 
     def _plan(
-        self, source: Checkpoint, saved: SavedPlay, blueprint: Blueprint, wishes: Wishes
+        self, source: Checkpoint, saved: SavedPlay, blueprint: Blueprint, request: TransferRequest
     ) -> tuple[Plan, Graph, Refit | None]:
         """With the source's networks, refitted where the plan needs that."""
         old, graph, has_probe = source.manifest.blueprint, source.graph(), saved.probe.steps >= FEWEST_OLD_STEPS
-        plan = plan_transfer(old, blueprint, wishes, self.wire, self._left_over(source), has_probe)
+        plan = plan_transfer(old, blueprint, request, self.game_sensors, self._left_over(source), has_probe)
         refitted = refit_for(self.behavior, plan, graph, saved, self.seed)
-        if refitted and refitted.after < WORTH_ALIGNING and wishes.method == "auto" and has_probe and plan.gains_inputs:
-            aligned = plan_transfer(old, blueprint, replace(wishes, method="align"), self.wire, self._left_over(source))
+        if (
+            refitted
+            and refitted.after < WORTH_ALIGNING
+            and request.method == "auto"
+            and has_probe
+            and plan.gains_inputs
+        ):
+            aligned = plan_transfer(
+                old, blueprint, replace(request, method="align"), self.game_sensors, self._left_over(source)
+            )
             why = f"what is left gives only {refitted.after:.0%} of the source's decisions, and there are new inputs"
             return replace(aligned, why=[why]), source.graph(), None
         if refitted and not refitted.keeps_skill:
@@ -221,15 +231,17 @@ class RunStarter:
             )
         return plan, graph, refitted
 
-    def _post_guard(self, run: Run, record: Record | None, witness: ModelWitness | None) -> None:
-        if self.settings.hyperparameters.probe_steps != 0 and (self.goes_by_score or witness):  # it needs random play
+    def _post_guard(self, run: Run, record: SourceScores | None, model_check: ModelCheck | None) -> None:
+        if self.settings.hyperparameters.probe_steps != 0 and (
+            self.goes_by_score or model_check
+        ):  # it needs random play
             kind = Guard if self.goes_by_score else ModelGuard
-            run.method.guard = kind(run.graph, run.method.probe.experience, record, witness)
+            run.method.guard = kind(run.graph, run.method.probe.experience, record, model_check)
 
     def _left_over(self, source: Checkpoint) -> list[int]:
         """The sensors that fed a teacher in the source's run already."""
         earlier = wire_of(source.manifest).teacher_sensors
-        return [index for index in self.wire.for_teacher if self.wire.sensors[index] in earlier]
+        return [index for index in self.game_sensors.for_teacher if self.game_sensors.sensors[index] in earlier]
 
     def blueprint(self, earlier: Blueprint | None = None) -> Blueprint:
         return make_blueprint(self.spec, self.settings, self.algorithm, earlier)
@@ -243,9 +255,9 @@ class RunStarter:
         method.behavior, optimizer.added_actions, optimizer.holds_steady = self.behavior, plan.actions, method.fits
         method.goes_by_score, optimizer.starts_skilled = self.goes_by_score, plan.starts_skilled
         if self.trains and plan.trainable:
-            optimizer.add_helpers(self.wire)
+            optimizer.add_signals(self.game_sensors)
         renewal = Renewal(optimizer, method) if plan.starts_skilled else None
-        return Run(self.behavior, self.wire, plan, method, optimizer, renewal=renewal)
+        return Run(self.behavior, self.game_sensors, plan, method, optimizer, renewal=renewal)
 
     def _teach(self, run: Run, source: GraphSource | OnnxSource) -> None:
         assert isinstance(run.method, Teaching) and run.plan.actions is not None
@@ -259,6 +271,6 @@ class RunStarter:
         return run
 
 
-def wire_of(manifest: Manifest) -> Wire:
+def wire_of(manifest: Manifest) -> GameSensors:
     saved = manifest.transfer.get("wire")
-    return Wire.from_json(saved) if saved else Wire(manifest.blueprint.spec.sensors)
+    return GameSensors.from_json(saved) if saved else GameSensors(manifest.blueprint.spec.sensors)

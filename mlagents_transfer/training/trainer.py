@@ -18,31 +18,31 @@ from mlagents_envs.base_env import BehaviorSpec
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.experience.chunk import Actor
-from mlagents_transfer.experience.screen import Screen
+from mlagents_transfer.experience.chunk import LONGEST_CHUNK, Actor
+from mlagents_transfer.experience.outliers import OutlierFilter
 from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx_export import export_onnx
-from mlagents_transfer.training import preflight
-from mlagents_transfer.training.ending import ending
-from mlagents_transfer.training.environment import GameSpec
-from mlagents_transfer.training.interrupts import interrupts
+from mlagents_transfer.training.checks import preflight
+from mlagents_transfer.training.checks.refusals import IdlePolicy, refusals
+from mlagents_transfer.training.checks.resuming import resume
+from mlagents_transfer.training.host.ending import ending
+from mlagents_transfer.training.host.environment import GameSpec
+from mlagents_transfer.training.host.interrupts import interrupts
+from mlagents_transfer.training.host.saver import PartsSaver
+from mlagents_transfer.training.host.scoreboard import Scoreboard
+from mlagents_transfer.training.host.self_play import League
+from mlagents_transfer.training.host.threads import Threads, drain
+from mlagents_transfer.training.host.trajectories import TrajectoryReader
 from mlagents_transfer.training.opening import Opening
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.policy import TransferPolicy
-from mlagents_transfer.training.refusals import IdlePolicy, refusals
 from mlagents_transfer.training.remedies import apply_verdict
-from mlagents_transfer.training.resuming import resume
 from mlagents_transfer.training.run import Run
-from mlagents_transfer.training.saver import PartsSaver
-from mlagents_transfer.training.scoreboard import Scoreboard
-from mlagents_transfer.training.self_play import League
 from mlagents_transfer.training.starter import RunStarter
-from mlagents_transfer.training.threads import Threads, drain
-from mlagents_transfer.training.trajectories import HOST_HORIZON, TrajectoryReader
-from mlagents_transfer.transfer.teacher_sensors import split_sensors
+from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
 
 logger = get_logger(__name__)
 
@@ -110,7 +110,7 @@ class TransferTrainer(RLTrainer):
 
     @property
     def parameters(self) -> TrainerSettings:
-        return attr.evolve(self.trainer_settings, time_horizon=HOST_HORIZON)
+        return attr.evolve(self.trainer_settings, time_horizon=LONGEST_CHUNK)
 
     @property
     def optimizer(self) -> TransferOptimizer:
@@ -134,20 +134,26 @@ class TransferTrainer(RLTrainer):
                 spec = AgentSpec.from_host(behavior_spec)
                 self.optimizer_class.check_actions(self.brain_name, spec.actions)
                 game = behavior_spec if isinstance(behavior_spec, GameSpec) else GameSpec(*behavior_spec)
-                wire = split_sensors(spec.sensors, settings.hyperparameters.teacher_sensors, game.channels_last)
+                game_sensors = split_sensors(spec.sensors, settings.hyperparameters.teacher_sensors, game.channels_last)
                 starter = RunStarter(
-                    self.brain_name, wire, spec.actions, settings, self.optimizer_class, self.seed, self.is_training
+                    self.brain_name,
+                    game_sensors,
+                    spec.actions,
+                    settings,
+                    self.optimizer_class,
+                    self.seed,
+                    self.is_training,
                 )
                 if not self._is_set_up:
                     self._set_up(starter, game)
         if refusals.has(self.brain_name):
             return IdlePolicy(self.seed, behavior_spec, NetworkSettings())
-        if (wire, spec.actions) != (self.run.wire, self.run.graph.policy.actions):
+        if (game_sensors, spec.actions) != (self.run.game_sensors, self.run.graph.policy.actions):
             raise Refusal(f"The teams of {self.brain_name} differ in sensors or actions. Name them apart.")
         return self.policy if self._league is None else self._league.new_team()
 
     def _set_up(self, starter: RunStarter, behavior_spec: GameSpec) -> None:
-        self._starter, settings, wire = starter, self.trainer_settings, starter.wire
+        self._starter, settings, game_sensors = starter, self.trainer_settings, starter.game_sensors
         self._memory, faults = (
             preflight.memory_check(starter, behavior_spec),
             preflight.faults_of_demonstrations(starter),
@@ -157,16 +163,19 @@ class TransferTrainer(RLTrainer):
                 self._memory.check()
             self.run = self._first_run()
         faults.refuse()
-        screen, method = Screen(self.brain_name, wire.sensors), self.run.method if self.is_training else None
-        self._reader = TrajectoryReader(starter.actions, wire.kept, screen)
+        outliers, method = (
+            OutlierFilter(self.brain_name, game_sensors.sensors),
+            self.run.method if self.is_training else None,
+        )
+        self._reader = TrajectoryReader(starter.actions, game_sensors.kept, outliers)
         self.policy = TransferPolicy(
             self.seed,
             behavior_spec,
             settings.network_settings,
             self.run.graph,
             method,
-            wire.kept,
-            screen,
+            game_sensors.kept,
+            outliers,
             self._threads,
             settings.hyperparameters.use_tape,
         )
@@ -211,13 +220,13 @@ class TransferTrainer(RLTrainer):
             if self._reader.saw_group_reward:
                 self._warn_if_group_reward({BufferKey.GROUP_REWARD: True})
             # Under self-play, the host cuts trajectories at time_horizon.
-            for first in range(0, len(whole) if learning else 0, HOST_HORIZON):
-                chunk = whole if len(whole) <= HOST_HORIZON else whole.cut(first, first + HOST_HORIZON)
+            for first in range(0, len(whole) if learning else 0, LONGEST_CHUNK):
+                chunk = whole if len(whole) <= LONGEST_CHUNK else whole.cut(first, first + LONGEST_CHUNK)
                 self.run.method.observe(chunk)
                 if self.run.renewal is not None:
                     self.run.renewal.observe(chunk)
                 if "encoder" in self.run.plan.trainable:
-                    self.optimizer.intake.add(chunk)
+                    self.optimizer.normaliser_buffer.add(chunk)
                 self.optimizer.add(chunk)
 
     def advance(self) -> None:
@@ -358,7 +367,7 @@ class TransferTrainer(RLTrainer):
             if refusals.has(self.brain_name):
                 return
         if self._step > self.model_saver.saved_step:
-            self.optimizer.intake.flush()  # only here, or a run's course would hang on how often it saves
+            self.optimizer.normaliser_buffer.flush()  # only here, or a run's course would hang on how often it saves
             self._save()
         elif self._resumed is not None:
             self.model_saver.export_again(self.run, self._step)

@@ -10,8 +10,8 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.estimate import Answer, Estimate
 from mlagents_transfer.transfer.evaluation.evaluator import Comparison, Evaluator, compare
-from mlagents_transfer.transfer.evaluation.record import Record
-from mlagents_transfer.transfer.witness import ModelWitness
+from mlagents_transfer.transfer.evaluation.model_check import ModelCheck
+from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
 
 KEPT_STEPS, ENOUGH_RANDOM = 1500, 600  # for the world model to be held against
 LOOK_GROWTH = 1.1  # of the evidence between two looks. Each look gives chance another try.
@@ -19,7 +19,7 @@ AS_BEFORE = 0.6, 1.6  # shares of the source's gain over random play
 USEFUL, USELESS = 0.5, 0.25
 
 
-class Remedy(Enum):
+class Outcome(Enum):
     WAIT = auto()  # not known yet: the source is kept, and the guard goes on watching
     UNDECIDED = auto()  # the same, but the guard gives up
     KEEP = auto()
@@ -31,15 +31,17 @@ class Remedy(Enum):
 
 @dataclass(frozen=True)
 class Verdict:
-    remedy: Remedy
+    outcome: Outcome
     why: str = ""  # empty when there is nothing to tell
 
 
 class Guard:
     """A source that scores as it used to passes. Any other is held against random play under today's rewards."""
 
-    def __init__(self, graph: Graph, probe: Rollout, record: Record | None, witness: ModelWitness | None) -> None:
-        self.record, self._witness, self._probe = record, witness, probe
+    def __init__(
+        self, graph: Graph, probe: Rollout, record: SourceScores | None, model_check: ModelCheck | None
+    ) -> None:
+        self.record, self._model_check, self._probe = record, model_check, probe
         self.wants_random_play = False
         self._play = Rollout(graph.blueprint.spec, graph.blueprint.sizes.memory_size, 1)
         self._player = Actor.POLICY
@@ -48,7 +50,7 @@ class Guard:
 
     def observe(self, chunk: Chunk, player: Actor) -> None:
         self._player = player
-        if self._witness is not None and self._play.steps < KEPT_STEPS:
+        if self._model_check is not None and self._play.steps < KEPT_STEPS:
             for stretch in chunk.played_by(player):
                 self._play.add(stretch)
 
@@ -61,29 +63,29 @@ class Guard:
         verdict = self._look(evaluator)
         if verdict is None and not self._has_told and steps >= budgets.GUARD_NOTICE.steps(agents):
             self._has_told = True
-            return Verdict(Remedy.WAIT, "whether the source helps is not known yet, since too few episodes have ended")
+            return Verdict(Outcome.WAIT, "whether the source helps is not known yet, since too few episodes have ended")
         return verdict
 
     def _look(self, evaluator: Evaluator) -> Verdict | None:
-        own, random, witness = evaluator.play(self._player), evaluator.play(Actor.PROBE), self._witness
+        own, random, model_check = evaluator.play(self._player), evaluator.play(Actor.PROBE), self._model_check
         alone = compare(own)
-        mark = self.record and self.record.mark(alone.basis)
-        kept = (alone.scores[0] - Estimate(mark.random)) / mark.gain if mark else None
+        baseline = self.record and self.record.baseline(alone.basis)
+        kept = (alone.scores[0] - Estimate(baseline.random)) / baseline.gain if baseline else None
         if kept and AS_BEFORE[0] <= kept.value <= AS_BEFORE[1]:
             if _played(evaluator) >= budgets.GUARD_PASS.steps(evaluator.agents):
-                surprise = witness.surprise(self._play, at_random=False) if witness else None
-                return Verdict(Remedy.KEEP, f"{surprise}, but the source scores about as it did" if surprise else "")
+                surprise = model_check.surprise(self._play, at_random=False) if model_check else None
+                return Verdict(Outcome.KEEP, f"{surprise}, but the source scores about as it did" if surprise else "")
             if not self.wants_random_play:
                 return None
 
-        factor = witness.reward_factor(self._probe) if witness else 1.0
+        factor = model_check.reward_factor(self._probe) if model_check else 1.0
         both = compare(own, random, prize=factor * self.record.prize if self.record else 0.0)
-        mark = self.record and self.record.mark(both.basis)
-        share = both.lead / (factor * mark.gain) if mark else None
-        if both.answer() == Answer.BETTER and (share is None or witness is None or share.value >= USEFUL):
-            return Verdict(Remedy.KEEP)
+        baseline = self.record and self.record.baseline(both.basis)
+        share = both.lead / (factor * baseline.gain) if baseline else None
+        if both.answer() == Answer.BETTER and (share is None or model_check is None or share.value >= USEFUL):
+            return Verdict(Outcome.KEEP)
         # The opening of an episode may cost what its end pays back. Alone, it is no reason to doubt a source.
-        contradiction = witness.contradiction(self._play) if witness else None
+        contradiction = model_check.contradiction(self._play) if model_check else None
         may_be_chance = kept and AS_BEFORE[0] - kept.error <= kept.value <= AS_BEFORE[1] + kept.error
         is_in_doubt = alone.is_whole and (self._has_told or not may_be_chance)
         self.wants_random_play |= is_in_doubt or contradiction is not None
@@ -100,19 +102,19 @@ class Guard:
         scores = "the source scores {:.3g} where random play scores {:.3g}".format(*(s.value for s in both.scores))
         if answer != Answer.WORSE and self.record is not None and not self.record.had_skill:
             # It has lost nothing, and may have been on its way in a hard game.
-            return Verdict(Remedy.RELEASE, f"{scores}, and it was no better in its own run")
+            return Verdict(Outcome.RELEASE, f"{scores}, and it was no better in its own run")
         is_useless = share is not None and share.against(USEFUL) == Answer.WORSE and not both.is_tie
         if answer == Answer.UNKNOWN and not is_useless:
-            return Verdict(Remedy.UNDECIDED, f"whether the source helps is not known: {scores}") if is_spent else None
+            return Verdict(Outcome.UNDECIDED, f"whether the source helps is not known: {scores}") if is_spent else None
         helps = answer == Answer.BETTER
-        if surprise := self._witness and self._witness.surprise(self._probe, at_random=True):
+        if surprise := self._model_check and self._model_check.surprise(self._probe, at_random=True):
             is_of_use = helps and (share is None or share.value >= USELESS)
-            return Verdict(Remedy.RELEASE if is_of_use else Remedy.REALIGN, f"{scores}, and {surprise}")
+            return Verdict(Outcome.RELEASE if is_of_use else Outcome.REALIGN, f"{scores}, and {surprise}")
         if helps:
-            return Verdict(Remedy.KEEP)
+            return Verdict(Outcome.KEEP)
         if contradiction:
-            return Verdict(Remedy.RELEARN, f"{scores}, and {contradiction}")
-        return Verdict(Remedy.DROP, scores)
+            return Verdict(Outcome.RELEARN, f"{scores}, and {contradiction}")
+        return Verdict(Outcome.DROP, scores)
 
     def state(self) -> dict[str, Any]:
         return {"record": self.record and asdict(self.record)}
@@ -128,8 +130,8 @@ class ModelGuard(Guard):
     def verdict(self, evaluator: Evaluator) -> Verdict | None:
         if evaluator.steps[self._player] < budgets.GUARD_PASS.steps(evaluator.agents):
             return None
-        surprise = self._witness and self._witness.surprise(self._play, at_random=False)
-        return Verdict(Remedy.RELEASE, surprise) if surprise else Verdict(Remedy.KEEP)
+        surprise = self._model_check and self._model_check.surprise(self._play, at_random=False)
+        return Verdict(Outcome.RELEASE, surprise) if surprise else Verdict(Outcome.KEEP)
 
     def state(self) -> dict[str, Any]:
         return {}

@@ -10,11 +10,11 @@ from torch import Tensor
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.recent import RecentPlay
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.transfer.column_check import ColumnCheck
 from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
-from mlagents_transfer.transfer.evaluation.record import Record
-from mlagents_transfer.transfer.foresight import Foresight
-from mlagents_transfer.transfer.guard import Guard, Remedy, Verdict
+from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
+from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
+from mlagents_transfer.transfer.guard import Guard, Outcome, Verdict
+from mlagents_transfer.transfer.matching.column_check import ColumnCheck
 from mlagents_transfer.transfer.probe import Probe
 
 ACTING_PARTS = {"encoder", "policy", "entropy"}
@@ -58,7 +58,7 @@ class Method:
         self.recent = RecentPlay(graph.blueprint.spec, graph.blueprint.sizes.memory_size)
         self.steps = 0
         self.curves: dict[str, float] = {}  # by their TensorBoard names, until the trainer takes them
-        self.foresight = Foresight(graph)
+        self.foresight = ModelErrorTracker(graph)
         self.evaluator = Evaluator()
         self.guard: Guard | None = None  # until it has given its verdict
         self.verdict: Verdict | None = None  # until the trainer takes it
@@ -159,7 +159,7 @@ class Method:
             self.check.conclude()
             self.check = self.recording = None
         if self.guard is not None and self.is_checked and not final and (verdict := self.guard.verdict(self.evaluator)):
-            self.guard, self.verdict = self.guard if verdict.remedy == Remedy.WAIT else None, verdict
+            self.guard, self.verdict = self.guard if verdict.outcome == Outcome.WAIT else None, verdict
 
     def may_train(self) -> frozenset[str]:
         """The parts that the algorithm may change now."""
@@ -182,4 +182,4 @@ class Method:
         self.steps, self.is_released = state["steps"], state.get("released", False)
         self.foresight.sums = np.array(state.get("foresight", self.foresight.sums))
         if (guard := state.get("guard")) and self.goes_by_score:  # it watches anew, and by the score alone
-            self.guard = Guard(self.graph, self.probe.experience, Record.from_json(guard["record"]), None)
+            self.guard = Guard(self.graph, self.probe.experience, SourceScores.from_json(guard["record"]), None)

@@ -1,7 +1,7 @@
 """model: the method of Sun et al., "Transfer RL across Observation Feature Spaces via Model-Based Regularization"."""
 
 from mlagents_transfer.experience.chunk import Chunk
-from mlagents_transfer.transfer.guard import Remedy, Verdict
+from mlagents_transfer.transfer.guard import Outcome, Verdict
 from mlagents_transfer.transfer.method import Method
 
 JUDGED_AT = 15_000  # steps. A new encoder takes about this long to fit a model that suits the game.
@@ -20,4 +20,4 @@ class ModelRegularisation(Method):
         super().observe(chunk)
         if is_due and "forward" not in self.trainable and (error := self.foresight.error or 0) > 1:
             why = f"the source's world model foresees less than one that expects nothing to move (error {error:.2f})"
-            self.verdict = Verdict(Remedy.DROP, why)
+            self.verdict = Verdict(Outcome.DROP, why)

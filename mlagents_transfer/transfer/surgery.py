@@ -6,8 +6,8 @@ from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.evaluation.reward_units import RewardScaleEstimator, change_units
 from mlagents_transfer.transfer.method import ACTING_PARTS, Method
-from mlagents_transfer.transfer.reward_units import RewardGauge, change_units
 
 logger = get_logger(__name__)
 
@@ -23,10 +23,10 @@ class Surgery(Method):
         self._began = 0  # the step from which the settling counts
         self._skilled = self._is_settling = True
         self.reward_factor: float | None = None  # against the source's, where one was found
-        self._gauge: RewardGauge | None = None
+        self._gauge: RewardScaleEstimator | None = None
         self._in_old_units: frozenset[str] = frozenset()
 
-    def begin(self, gauge: RewardGauge | None, loaded: frozenset[str], skilled: bool) -> None:
+    def begin(self, gauge: RewardScaleEstimator | None, loaded: frozenset[str], skilled: bool) -> None:
         """Not called in a run that resumes."""
         self._gauge, self._skilled = gauge, skilled
         self._in_old_units = loaded & self.trainable
@@ -58,7 +58,7 @@ class Surgery(Method):
 
     def update(self, final: bool = False) -> None:
         super().update(final)
-        gauge, wanted = self._gauge, budgets.REWARD_GAUGE.steps(self.evaluator.agents)
+        gauge, wanted = self._gauge, budgets.REWARD_CHECK.steps(self.evaluator.agents)
         if gauge and self.is_checked and self.steps >= self._began + wanted:
             self._gauge, self.reward_factor = None, gauge.factor()
             if factor := self.reward_factor:

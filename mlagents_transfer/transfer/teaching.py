@@ -9,13 +9,13 @@ from torch import Tensor
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.objectives.imitation import Labels
+from mlagents_transfer.transfer.distillation.action_noise import ActionNoise
+from mlagents_transfer.transfer.distillation.handover import DONE, SHOWING, TRYING, WARMING, HandOver
+from mlagents_transfer.transfer.distillation.student import Student
+from mlagents_transfer.transfer.distillation.teacher import Teacher
+from mlagents_transfer.transfer.distillation.turns import LONGEST_TURN, SHOWING_SHARES, TRYING_SHARES, Turns
 from mlagents_transfer.transfer.evaluation.budgets import LONGEST_EPISODE
-from mlagents_transfer.transfer.handover import DONE, SHOWING, TRYING, WARMING, HandOver
 from mlagents_transfer.transfer.method import ACTING_PARTS, Decisions, Method
-from mlagents_transfer.transfer.shaking import Shaker
-from mlagents_transfer.transfer.student import Student
-from mlagents_transfer.transfer.teacher import Teacher
-from mlagents_transfer.transfer.turns import LONGEST_TURN, SHOWING_SHARES, TRYING_SHARES, Turns
 
 logger = get_logger(__name__)
 
@@ -32,7 +32,7 @@ class Teaching(Method):
         super().__init__(*arguments)
         self.handover = HandOver()
         self._turns = Turns()
-        self._shaker = Shaker(self.graph.policy.actions, self._rng)
+        self._shaker = ActionNoise(self.graph.policy.actions, self._rng)
         self._teacher: Teacher | None = None  # and the student: both go once the hand-over is done
         self._student: Student | None = None
         self._decisions = self._warming_steps = 0  # since the last update
@@ -76,7 +76,7 @@ class Teaching(Method):
             longest = LONGEST_EPISODE if self.handover.episodes_end else LONGEST_TURN
             decisions.actor[:] = self._turns.choose(decisions.agents, shares, longest)
             self._let_teacher_act(decisions, (decisions.actor == Actor.TEACHER) | (phase == SHOWING))
-            self._shaker.shake(decisions, np.flatnonzero(decisions.actor == Actor.SHAKEN))
+            self._shaker.perturb(decisions, np.flatnonzero(decisions.actor == Actor.PERTURBED))
         super().act(decisions)
         for row in np.flatnonzero(decisions.actor == Actor.PROBE):
             self._turns.end(decisions.agents[row])

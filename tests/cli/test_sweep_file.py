@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.sweeping import SWEEPS
+from benchmarks.support.sweeping import SWEEPS
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.cli.sweep.file import read_sweep
 from mlagents_transfer.cli.sweep.schedule import Schedule

@@ -13,8 +13,8 @@ import yaml
 from mlagents.trainers.cli_utils import DetectDefault
 from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 
-from mlagents_transfer.cli import evaluate
-from mlagents_transfer.cli.latents import latent_map
+from mlagents_transfer.cli.evaluate import command as evaluate
+from mlagents_transfer.cli.inspect.latents import latent_map
 from mlagents_transfer.cli.learn import program
 from mlagents_transfer.cli.main import COMMANDS, main
 from mlagents_transfer.errors import Refusal

@@ -14,7 +14,7 @@ import pytest
 import yaml
 from PIL import Image
 
-from mlagents_transfer.cli.demo import FEWEST_STEPS
+from mlagents_transfer.cli.demo.command import FEWEST_STEPS
 from mlagents_transfer.cli.learn import PLAYER, free_port, player_build, program
 from mlagents_transfer.cli.main import main
 from tests.docs.pages import PAGES, ROOT, blocks, commands
@@ -102,8 +102,8 @@ def write_inputs(home):
 
 
 def test_each_runs(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("mlagents_transfer.cli.demo.EPISODES", 2)
-    monkeypatch.setattr("mlagents_transfer.cli.demo.EXPORTS", 3)
+    monkeypatch.setattr("mlagents_transfer.cli.demo.command.EPISODES", 2)
+    monkeypatch.setattr("mlagents_transfer.cli.demo.command.EXPORTS", 3)
     monkeypatch.chdir(tmp_path)
     here = [each for each in COMMANDS if each not in BENCHMARKS and not any(re.match(way, each) for way in ELSEWHERE)]
     assert len(here) > 15

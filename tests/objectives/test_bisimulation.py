@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import tensor
 
-from benchmarks.exact_metric import exact_distances, fixed_point, rank_correlation
+from benchmarks.support.exact_metric import exact_distances, fixed_point, rank_correlation
 from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.world_model import Prediction
 from mlagents_transfer.objectives import bisimulation

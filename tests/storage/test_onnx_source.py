@@ -14,7 +14,7 @@ from mlagents_transfer.storage.locate import locate_source
 from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.storage.onnx_run import open_session
 from mlagents_transfer.storage.onnx_source import OnnxSource
-from mlagents_transfer.transfer.teacher import GraphSource
+from mlagents_transfer.transfer.distillation.teacher import GraphSource
 from tests.builders import CAMERA, ENTITIES, MEMORY, VECTOR, frames_for, graph_for, scramble
 from tests.host import TRAINERS
 

@@ -7,10 +7,10 @@ import yaml
 
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.transfer.action_changes import match_actions
-from mlagents_transfer.transfer.matching import match_sensors
-from mlagents_transfer.transfer.rays import Rays, ray_origins
-from mlagents_transfer.transfer.teacher_sensors import split_sensors
+from mlagents_transfer.transfer.matching.actions import match_actions
+from mlagents_transfer.transfer.matching.rays import Rays, ray_origins
+from mlagents_transfer.transfer.matching.sensors import match_sensors
+from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
 from tests.host import parse
 from tests.unity.layouts import actions_of, sensors_of
 

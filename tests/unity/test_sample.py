@@ -1,7 +1,7 @@
 import pytest
 
 from mlagents_transfer.player.world import World
-from mlagents_transfer.transfer.teacher_sensors import split_sensors
+from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
 from tests.unity.layouts import actions_of, sensors_of
 
 

@@ -4,7 +4,7 @@ import string
 import pytest
 
 from mlagents_transfer.spec import Sensor, unity_order
-from mlagents_transfer.transfer.teacher_sensors import split_sensors, unmarked
+from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors, unmarked
 from tests.unity.layouts import sensors_of
 
 OWN = [Sensor("VectorSensor_size1", (1,))]

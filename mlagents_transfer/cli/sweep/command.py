@@ -16,7 +16,7 @@ from mlagents_transfer.cli.sweep.schedule import DONE, Schedule
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.paths import find_path
 from mlagents_transfer.player.world import World
-from mlagents_transfer.training.retry import for_the_shell
+from mlagents_transfer.training.checks.retry import for_the_shell
 
 CORES_PER_RUN = 2  # the host polls on one, while the game runs on another
 

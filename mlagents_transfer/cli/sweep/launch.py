@@ -18,8 +18,8 @@ from mlagents_transfer.cli.learn import ONE_THREAD, PLAIN_OUTPUT, last_words, pl
 from mlagents_transfer.cli.sweep.file import Job
 from mlagents_transfer.storage.behavior_folder import has_saved
 from mlagents_transfer.storage.host_logs import has_finished
-from mlagents_transfer.training.environment import launchable
-from mlagents_transfer.training.retry import TAKEN
+from mlagents_transfer.training.checks.retry import TAKEN
+from mlagents_transfer.training.host.environment import launchable
 
 NOTES = "sweep_logs"  # a folder among the runs, with each one's config and output
 PORTS_PER_RUN = 64  # one for each of --num-envs

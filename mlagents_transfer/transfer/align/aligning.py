@@ -12,20 +12,20 @@ from torch import Tensor
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.rollout import Rollout
-from mlagents_transfer.transfer.action_changes import ActionChanges
-from mlagents_transfer.transfer.align.copyist import Copyist
+from mlagents_transfer.transfer.align.encoder_distiller import EncoderDistiller
 from mlagents_transfer.transfer.align.fit import Fit, Fitter
-from mlagents_transfer.transfer.align.old_world import OldWorld
+from mlagents_transfer.transfer.align.source_model import SourceModel
+from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.estimate import Answer, Estimate
 from mlagents_transfer.transfer.evaluation.evaluator import Comparison, compare
-from mlagents_transfer.transfer.evaluation.record import Record
-from mlagents_transfer.transfer.feeds import Feed
-from mlagents_transfer.transfer.guard import Remedy, Verdict
+from mlagents_transfer.transfer.evaluation.reward_units import change_units
+from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
+from mlagents_transfer.transfer.guard import Outcome, Verdict
+from mlagents_transfer.transfer.matching.actions import ActionChanges
+from mlagents_transfer.transfer.matching.feeds import Feed
 from mlagents_transfer.transfer.method import ACTING_PARTS, Decisions, Method
-from mlagents_transfer.transfer.reward_units import change_units
 from mlagents_transfer.transfer.saved_play import SavedPlay
-from mlagents_transfer.transfer.teacher import GraphSource, Teacher
 
 logger = get_logger(__name__)
 
@@ -77,11 +77,13 @@ class Aligning(Method):
         sequence_length: int,
     ) -> None:
         """Not called in a run that resumes after its fit. One that resumes before fits anew, on the probe it has."""
-        blueprint, self._source_record = self.graph.blueprint, Record.of(saved) if self.goes_by_score else None
-        old = OldWorld(source, saved.probe, saved.recent)
+        blueprint, self._source_record = self.graph.blueprint, SourceScores.of(saved) if self.goes_by_score else None
+        old = SourceModel(source, saved.probe, saved.recent)
         self._fitter = Fitter(old, blueprint.spec, feeds, actions, self.probe.experience)
         teacher = Teacher(source, (), actions, blueprint.sizes.feature_size)
-        self._copyist = Copyist(self.graph, source.encoder, teacher, self.trainable, loaded, feeds, sequence_length)
+        self._copyist = EncoderDistiller(
+            self.graph, source.encoder, teacher, self.trainable, loaded, feeds, sequence_length
+        )
         self._own = Rollout(blueprint.spec, blueprint.sizes.memory_size, 1)
         self._in_old_units = frozenset() if self._has_fit else loaded & self.trainable
         self.phase, self._work = PROBING, self._align(self._fitter)
@@ -147,12 +149,12 @@ class Aligning(Method):
             self._say(
                 f"is fitting its encoder to {self.probe.experience.steps} random steps. The game runs slowly now."
             )
-            fit = yield from fitter.search(trust_twins=not attempt)
+            fit = yield from fitter.search(trust_pairing=not attempt)
             yield from self._improve_in_play(fitter, fit)
             assert self._best is not None
-            if self._best.share >= (SKILLED if fit.is_of_twins else USEFUL):
+            if self._best.share >= (SKILLED if fit.is_pairing else USEFUL):
                 break
-            wanted = self.probe.experience.steps + MORE_STEPS * (not fit.is_of_twins)
+            wanted = self.probe.experience.steps + MORE_STEPS * (not fit.is_pairing)
         self._conclude()
 
     def _improve_in_play(self, fitter: Fitter, fit: Fit) -> Iterator[float]:
@@ -162,14 +164,14 @@ class Aligning(Method):
         best, best_fit, stalls = -math.inf, fit, 0
         for number in range(ROUNDS):
             self._own.keep_newest(MOST_OWN_ROWS)
-            if number and not fit.is_of_twins:  # a free map can only blur values that are there as they were
+            if number and not fit.is_pairing:  # a free map can only blur values that are there as they were
                 fit = yield from fitter.improve(best_fit if stalls else fit, self._own)
             yield from self._copy(fitter, fit)
             share = yield from self._try(fitter)
             stalls = 0 if share >= best + REAL_GAIN else stalls + 1
             best, best_fit = (share, fit) if share > best else (best, best_fit)
-            is_hopeless = best < HOPELESS and (fit.is_of_twins or number > self._copyist.needs_practice)
-            is_final = fit.is_of_twins and not self._copyist.needs_practice
+            is_hopeless = best < HOPELESS and (fit.is_pairing or number > self._copyist.needs_practice)
+            is_final = fit.is_pairing and not self._copyist.needs_practice
             if share >= GOOD or is_hopeless or is_final or stalls >= PATIENCE + self._copyist.needs_practice:
                 return
 
@@ -210,11 +212,11 @@ class Aligning(Method):
 
     def _share_of(self, both: Comparison, reward_factor: float) -> Estimate:
         """A source that never clearly beat random play sets no mark, so any fit is as good as it was."""
-        mark = self._source_record.mark(both.basis) if self._source_record else None
-        if mark is None:
+        baseline = self._source_record.baseline(both.basis) if self._source_record else None
+        if baseline is None:
             return Estimate(1.0)
         # Random play's error is left out, since it is alike for all fits.
-        return Estimate(both.lead.value, both.scores[0].error) / (reward_factor * mark.gain)
+        return Estimate(both.lead.value, both.scores[0].error) / (reward_factor * baseline.gain)
 
     def _conclude(self) -> None:
         best = self._best
@@ -231,7 +233,7 @@ class Aligning(Method):
             self._say(f"keeps its best fit ({best.share:.0%}), and ordinary training goes on.")
         else:
             why = f"the best of {ATTEMPTS} fits has {max(best.share, 0):.0%} of the source's gain over random play"
-            self.verdict = Verdict(Remedy.DROP, why)
+            self.verdict = Verdict(Outcome.DROP, why)
 
     def _say(self, news: str) -> None:
         logger.info(f"{self.behavior}, step {self.steps}: it {news}")

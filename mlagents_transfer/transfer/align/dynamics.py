@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from mlagents_transfer.networks.adam import NamedAdam
 from mlagents_transfer.networks.layers import Swishes, linear
-from mlagents_transfer.transfer.align.track import Track
+from mlagents_transfer.transfer.align.transitions import Transitions
 
 UNITS, LAYERS = 64, 2
 UPDATES, BATCH, RATE = 1200, 256, 1e-2
@@ -20,7 +20,7 @@ HORIZON = 4
 class Dynamics(nn.Module):
     """The track's facts are standardised, and are called the state."""
 
-    def __init__(self, track: Track) -> None:
+    def __init__(self, track: Transitions) -> None:
         super().__init__()
         self._track, steps = track, track.steps
         self.size = track.facts.shape[1]
@@ -55,7 +55,7 @@ class Dynamics(nn.Module):
             yield 0.25 + self.size / 200
         self.requires_grad_(False)
 
-    def drift(self, states: Tensor, track: Track, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def drift(self, states: Tensor, track: Transitions, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """How far `states` [..., steps + 1, chains, size] have left the model's course after each step, and its
         reward and done logit. Misses add up along a chain, so a slow value's course stands out from its noise."""
         change, reward, done_logit = self(states[..., :-1, :, :], track.action[rows[:-1]])

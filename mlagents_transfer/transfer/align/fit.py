@@ -10,18 +10,18 @@ from torch import Tensor
 from mlagents_transfer.experience.columns import to_tensor
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.spec import AgentSpec
-from mlagents_transfer.transfer.action_changes import ActionChanges
-from mlagents_transfer.transfer.align.clues import events
-from mlagents_transfer.transfer.align.facts import facts_of, facts_of_play
+from mlagents_transfer.transfer.align.descriptors import facts_of, facts_of_play
 from mlagents_transfer.transfer.align.features import Features
 from mlagents_transfer.transfer.align.linear import ridge
-from mlagents_transfer.transfer.align.misfit import Maps, Misfit
-from mlagents_transfer.transfer.align.old_world import OldWorld
+from mlagents_transfer.transfer.align.loss import AlignmentLoss, Maps
+from mlagents_transfer.transfer.align.pairing import find_pairing, is_flag, neighbours, paired
 from mlagents_transfer.transfer.align.search import Search
-from mlagents_transfer.transfer.align.track import Track
-from mlagents_transfer.transfer.align.twins import find_twins, is_flag, neighbours, paired
-from mlagents_transfer.transfer.feeds import Feed
-from mlagents_transfer.transfer.reward_units import prize_factor
+from mlagents_transfer.transfer.align.source_model import SourceModel
+from mlagents_transfer.transfer.align.statistics import events
+from mlagents_transfer.transfer.align.transitions import Transitions
+from mlagents_transfer.transfer.evaluation.reward_units import prize_factor
+from mlagents_transfer.transfer.matching.actions import ActionChanges
+from mlagents_transfer.transfer.matching.feeds import Feed
 
 BENDS, BEND_SIZE = 96, 0.3
 STEPS_PER_VALUE, ENOUGH_EVENTS = 250, 40  # that a probe should hold
@@ -34,7 +34,7 @@ TWIN_GROWTH, TWIN_MARGIN = 1.4, 0.1  # on how far the source's own state strays 
 class Fit:
     features: Features
     maps: Maps  # the best first
-    is_of_twins: bool = False
+    is_pairing: bool = False
 
     def __call__(self, facts: Tensor) -> Tensor:
         return self.maps.pick(slice(1))(self.features(facts))[0]
@@ -45,7 +45,7 @@ Fitting = Generator[float, None, Fit]  # yields the cost of each piece of its wo
 
 class Fitter:
     def __init__(
-        self, old: OldWorld, spec: AgentSpec, feeds: Sequence[Feed], actions: ActionChanges, probe: Rollout
+        self, old: SourceModel, spec: AgentSpec, feeds: Sequence[Feed], actions: ActionChanges, probe: Rollout
     ) -> None:
         """`feeds` give what survives of the source's sensors. The `probe` is still growing."""
         self.old, self.feeds, self._spec, self._actions, self._probe = old, feeds, spec, actions, probe
@@ -64,19 +64,19 @@ class Fitter:
         for_events = ENOUGH_EVENTS * len(old.probe.steps) / max(seen, 1)
         return int(np.clip(max(STEPS_PER_VALUE * int((~self._known).sum()), for_events), FEWEST_STEPS, MOST_STEPS))
 
-    def search(self, trust_twins: bool) -> Fitting:
+    def search(self, trust_pairing: bool) -> Fitting:
         """Where the old values are plainly among the new ones, no search could do better than to pair them."""
         probe = self._track(self._probe)
         features = Features(probe.facts, BENDS, BEND_SIZE)
         search = self._search(features, probe)
         hints = search.misfit.first_guess()
         if max(probe.facts.shape[1], self.old.dynamics.size) <= MOST_TWINS:
-            pairing = yield from find_twins(self.old.probe, probe, self.old.dynamics)
+            pairing = yield from find_pairing(self.old.probe, probe, self.old.dynamics)
             pairing = yield from mended(pairing, search.misfit, features, self.old.probe, probe)
             values, bounded = paired(pairing, self.old.probe, probe)
             hints = yield from search.rescale(_linear_map(features(probe.facts), features.straight, values), ~bounded)
-            if trust_twins and self._are_plausible(search, hints, values):
-                return self._concluded(search, Fit(features, hints, is_of_twins=True))
+            if trust_pairing and self._are_plausible(search, hints, values):
+                return self._concluded(search, Fit(features, hints, is_pairing=True))
         return (yield from self.improve(Fit(features, (yield from search.from_scratch(hints))), None))
 
     def improve(self, fit: Fit, own: Rollout | None) -> Fitting:
@@ -101,17 +101,17 @@ class Fitter:
         flags = is_flag(values) & is_flag(self.old.probe.facts)
         return bool(strays < TWIN_GROWTH * usual + TWIN_MARGIN or flags.float().mean() > 0.5)
 
-    def _search(self, features: Features, probe: Track, own: Track | None = None) -> Search:
+    def _search(self, features: Features, probe: Transitions, own: Transitions | None = None) -> Search:
         seen, own = (track and track.seen_as(features(track.facts)) for track in (probe, own))
         assert seen is not None
         known = torch.cat([self._surviving_state(frames) for frames in self._probe.all_observations()])
         known = known[: len(probe)].nan_to_num(0.0)
         shared = self.old.probe.facts[:, self._known], known[:, self._known]
-        misfit = Misfit(self.old.dynamics, self.old.probe, seen, own, features.straight, shared)
+        misfit = AlignmentLoss(self.old.dynamics, self.old.probe, seen, own, features.straight, shared)
         return Search(misfit, features.straight, _linear_map(seen.facts, features.straight, known), self._known)
 
-    def _track(self, play: Rollout) -> Track:
-        track = Track.of(play, facts_of_play(self._spec.sensors, play), self._spec.actions, self._actions)
+    def _track(self, play: Rollout) -> Transitions:
+        track = Transitions.of(play, facts_of_play(self._spec.sensors, play), self._spec.actions, self._actions)
         return replace(track, reward=track.reward / self.reward_factor)
 
     def _survivors(self, frames: list[Tensor]) -> list[Tensor]:
@@ -123,7 +123,7 @@ class Fitter:
 
 
 def mended(
-    pairing: Tensor, misfit: Misfit, features: Features, old: Track, probe: Track
+    pairing: Tensor, misfit: AlignmentLoss, features: Features, old: Transitions, probe: Transitions
 ) -> Generator[float, None, Tensor]:
     """Values with like habits, such as the ways to a goal and to a pit, are told apart by the model."""
     seen = features(probe.facts)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator
 import torch
 from torch import Tensor
 
-from mlagents_transfer.transfer.align.misfit import Maps, Misfit
+from mlagents_transfer.transfer.align.loss import AlignmentLoss, Maps
 
 Work = Generator[float, None, Maps]  # yields the cost of each update
 
@@ -17,7 +17,7 @@ RESTART = 0.3  # the progress at which a later descent begins
 
 
 class Search:
-    def __init__(self, misfit: Misfit, straight: int, survivors: Maps, known: Tensor) -> None:
+    def __init__(self, misfit: AlignmentLoss, straight: int, survivors: Maps, known: Tensor) -> None:
         """The values that are `known` stay as `survivors` gives them."""
         self.misfit, self._straight, self._survivors, self._known = misfit, straight, survivors, known
 

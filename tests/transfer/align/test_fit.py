@@ -12,17 +12,17 @@ from hypothesis import strategies as st
 
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.spec import Actions, Sensor
-from mlagents_transfer.transfer.action_changes import match_actions
-from mlagents_transfer.transfer.align.facts import fact_count, facts_of, facts_of_play
+from mlagents_transfer.transfer.align.descriptors import fact_count, facts_of, facts_of_play
 from mlagents_transfer.transfer.align.features import Features
 from mlagents_transfer.transfer.align.fit import mended
 from mlagents_transfer.transfer.align.linear import covariance, whitening
-from mlagents_transfer.transfer.align.misfit import Maps, Misfit
-from mlagents_transfer.transfer.align.old_world import OldWorld
+from mlagents_transfer.transfer.align.loss import AlignmentLoss, Maps
+from mlagents_transfer.transfer.align.pairing import find_pairing, paired
 from mlagents_transfer.transfer.align.search import Search
-from mlagents_transfer.transfer.align.track import Track
-from mlagents_transfer.transfer.align.twins import find_twins, paired
-from mlagents_transfer.transfer.teacher import GraphSource
+from mlagents_transfer.transfer.align.source_model import SourceModel
+from mlagents_transfer.transfer.align.transitions import Transitions
+from mlagents_transfer.transfer.distillation.teacher import GraphSource
+from mlagents_transfer.transfer.matching.actions import match_actions
 from tests.builders import CAMERA, ENTITIES, VECTOR, frames_for, tensors
 from tests.host import seeded, tiny, train
 
@@ -50,15 +50,15 @@ def games(game):
     torch.manual_seed(seeded())
     source, play = probed(game, 0), probed(game, 1).method.probe.experience
     spec = source.graph.blueprint.spec
-    old = OldWorld(GraphSource(source.graph), source.method.probe.experience, Rollout(spec, 0, 1))
+    old = SourceModel(GraphSource(source.graph), source.method.probe.experience, Rollout(spec, 0, 1))
     finished(old.learn())
-    return old, Track.of(play, old.state(facts_of_play(spec.sensors, play)), spec.actions)
+    return old, Transitions.of(play, old.state(facts_of_play(spec.sensors, play)), spec.actions)
 
 
 def misfit_for(game):
     old, new = games(game)
     nothing = old.probe.facts[:, :0], new.facts[:, :0]
-    return Misfit(old.dynamics, old.probe, new, None, old.dynamics.size, nothing), old.dynamics.size
+    return AlignmentLoss(old.dynamics, old.probe, new, None, old.dynamics.size, nothing), old.dynamics.size
 
 
 @pytest.mark.parametrize("sensor", [VECTOR, CAMERA, ENTITIES])
@@ -101,7 +101,7 @@ def test_the_bends_hold_nothing_that_is_linear():
 def test_a_track_has_the_actions_in_the_sources_order():
     play, old = probed("3dball", 0).method.probe.experience, Actions(continuous=2)
     swapped = match_actions(old, old, {"continuous": [1, 0]})
-    as_played, as_before = (Track.of(play, torch.zeros(play.rows, 1), old, each) for each in (None, swapped))
+    as_played, as_before = (Transitions.of(play, torch.zeros(play.rows, 1), old, each) for each in (None, swapped))
     assert as_played.action.any() and torch.equal(as_played.action.flip(1), as_before.action)
 
 
@@ -125,7 +125,7 @@ def test_the_truth_explains_the_play_better_than_a_mirror_image_or_standing_stil
 def test_the_rewards_tell_the_goal_from_the_pit():
     old = games("grid")[0]
     nothing = old.probe.facts[:, :0]  # the same play on both sides, as other play holds too few rewards to be sure
-    misfit = Misfit(old.dynamics, old.probe, old.probe, None, old.dynamics.size, (nothing, nothing))
+    misfit = AlignmentLoss(old.dynamics, old.probe, old.probe, None, old.dynamics.size, (nothing, nothing))
     maps = misfit.centred(torch.stack([torch.eye(6), torch.eye(6)[:, [0, 1, 4, 5, 2, 3]]]))
     terms = misfit.terms(maps, 1.0, None)
     assert terms["outcome"][1] > 1.5 * terms["outcome"][0] and terms["events"][1] > 1.5 * terms["events"][0]
@@ -151,7 +151,7 @@ def test_twins_are_found_in_any_order_unit_and_sign_among_distractors(game, seed
     columns = torch.column_stack([new.facts, torch.randn(len(new), 5)])
     count = columns.shape[1]
     seen = columns[:, torch.randperm(count)] * torch.randn(count).sign() * (2 * torch.randn(count)).exp() + 3
-    found, _ = paired(finished(find_twins(old.probe, new.seen_as(seen), old.dynamics)), old.probe, new.seen_as(seen))
+    found, _ = paired(finished(find_pairing(old.probe, new.seen_as(seen), old.dynamics)), old.probe, new.seen_as(seen))
     assert (covariance(found, new.facts).diag() / found.std(dim=0) / new.facts.std(dim=0)).min() > 0.99
 
 
@@ -160,5 +160,5 @@ def test_twins_are_found_in_any_order_unit_and_sign_among_distractors(game, seed
 def test_twins_that_were_mixed_up_are_mended(wrong):
     old, new = games("grid")
     features, nothing = Features(new.facts, 8, 0.3), (old.probe.facts[:, :0], new.facts[:, :0])
-    misfit = Misfit(old.dynamics, old.probe, new.seen_as(features(new.facts)), None, features.straight, nothing)
+    misfit = AlignmentLoss(old.dynamics, old.probe, new.seen_as(features(new.facts)), None, features.straight, nothing)
     assert finished(mended(torch.tensor(wrong), misfit, features, old.probe, new)).tolist() == list(range(6))

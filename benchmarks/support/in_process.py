@@ -1,0 +1,148 @@
+"""The host's real training loop against our player, in this process: all of mlagents-learn but gRPC.
+
+It takes one core and no start-up time, so the tests and the untimed benchmark use it.
+"""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mlagents.plugins.trainer_type import register_trainer_plugins
+from mlagents.trainers.directory_utils import setup_init_path
+from mlagents.trainers.environment_parameter_manager import EnvironmentParameterManager
+from mlagents.trainers.ghost.trainer import GhostTrainer
+from mlagents.trainers.settings import RunOptions, TrainerSettings
+from mlagents.trainers.simple_env_manager import SimpleEnvManager
+from mlagents.trainers.stats import StatsReporter, StatsWriter
+from mlagents.trainers.trainer import TrainerFactory
+from mlagents.trainers.trainer_controller import TrainerController
+from mlagents.trainers.training_status import GlobalTrainingStatus
+from mlagents_envs.communicator import Communicator
+from mlagents_envs.side_channel.environment_parameters_channel import EnvironmentParametersChannel
+
+from mlagents_transfer import plugin
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.player.academy import Academy, Player
+from mlagents_transfer.player.messages import greeting
+from mlagents_transfer.player.world import World
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.training.host import launch
+from mlagents_transfer.training.host.ending import ending
+from mlagents_transfer.training.host.environment import GameEnvironment, stated_channels
+from mlagents_transfer.training.trainer import TransferTrainer
+
+register_trainer_plugins()
+
+
+def parse(config: dict[str, Any], **checkpoint_settings: Any) -> RunOptions:
+    TrainerSettings.default_override = None
+    return RunOptions.from_dict({**copy.deepcopy(config), "checkpoint_settings": checkpoint_settings})
+
+
+class _Curves(StatsWriter):
+    def __init__(self) -> None:
+        self.values: dict[str, list[float]] = defaultdict(list)
+
+    def on_add_stat(self, category: str, key: str, value: float, aggregation: Any = None) -> None:
+        self.values[key].append(value)
+
+    def write_stats(self, category: str, values: Any, step: int) -> None:
+        pass
+
+
+class _DirectLine(Communicator):
+    def __init__(self, academy: Player, between_steps: Callable[[], None]) -> None:
+        self.academy = academy
+        self._between_steps = between_steps
+
+    def initialize(self, inputs: Any, poll_callback: Any = None) -> Any:
+        return greeting()
+
+    def exchange(self, inputs: Any, poll_callback: Any = None) -> Any:
+        self._between_steps()
+        return self.academy.answer(inputs.rl_input)
+
+
+def connect(
+    academy: Player, side_channels: Sequence[Any] = (), between_steps: Callable[[], None] = lambda: None, **given: Any
+) -> GameEnvironment:
+    class Environment(GameEnvironment):
+        @staticmethod
+        def _get_communicator(*_: Any) -> Communicator:
+            return _DirectLine(academy, between_steps)
+
+        def set_actions(self, behavior_name: str, action: Any) -> None:
+            if action:  # as mlagents-learn's own worker does for a message of `done` records alone
+                super().set_actions(behavior_name, action)
+
+    return Environment(side_channels=list(side_channels), **given)
+
+
+@dataclass
+class Trained:
+    trainer: TransferTrainer
+    folder: BehaviorFolder
+    curves: dict[str, list[float]]
+    has_failed: bool  # mlagents-learn would exit with 1
+
+    @property
+    def graph(self) -> Graph:
+        return self.trainer.run.graph
+
+
+def train(
+    results: Path,
+    run_id: str,
+    config: dict[str, Any],
+    game: str = "3dball",
+    sensors: str | None = None,
+    *,
+    seed: int = 0,
+    irregular: bool = False,
+    world: World | None = None,
+    player: Player | None = None,
+    until: Callable[[TransferTrainer], bool] | None = None,
+    **flags: Any,
+) -> Trained:
+    """`flags` are mlagents-learn's: initialize_from, resume, force. `until` is asked at each of the game's steps.
+
+    A `player` plays in place of the `world` alone. What is given back is about the `world`'s behaviour.
+    """
+    options = parse(config, results_dir=str(results), run_id=run_id, **flags)
+    checkpoints = options.checkpoint_settings
+    if checkpoints.maybe_init_path:
+        setup_init_path(options.behaviors, checkpoints.maybe_init_path)
+    GlobalTrainingStatus.saved_state.clear()
+    StatsReporter.stats_dict.clear()
+    StatsReporter.writers[:] = [curves := _Curves(), *plugin.stats_writers(options)]
+    launch.remember(options, config)
+
+    world = world or World(game, sensors, seed=seed)
+    channel = EnvironmentParametersChannel()
+
+    def press_ctrl_c_when_done() -> None:
+        if until and any(until(_unwrapped(trainer)) for trainer in controller.trainers.values()):
+            raise KeyboardInterrupt
+
+    lessons = EnvironmentParameterManager(options.environment_parameters, seed, checkpoints.resume)
+    training = not checkpoints.inference
+    factory = TrainerFactory(options.behaviors, checkpoints.write_path, training, checkpoints.resume, seed, lessons)
+    controller = TrainerController(factory, checkpoints.write_path, run_id, lessons, training, seed)
+    academy, stated = player or Academy(world, seed, irregular), stated_channels(options)
+    manager = SimpleEnvManager(connect(academy, [channel], press_ctrl_c_when_done, channels_last=stated), channel)
+    try:
+        controller.start_learning(manager)
+    finally:
+        controller.kill_trainers = True  # their threads would outlive an error
+        manager.close()
+        has_failed = ending.settle()
+    behavior = world.game.behavior
+    folder = BehaviorFolder(Path(results, run_id, behavior), behavior)
+    return Trained(_unwrapped(controller.trainers[behavior]), folder, curves.values, has_failed)
+
+
+def _unwrapped(trainer: Any) -> TransferTrainer:
+    return trainer.trainer if isinstance(trainer, GhostTrainer) else trainer

@@ -1,0 +1,188 @@
+"""ppo_transfer."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from mlagents.trainers.settings import TrainerSettings
+from torch import Tensor, nn
+
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.experience.chunk import LONGEST_CHUNK, Actor, Chunk
+from mlagents_transfer.experience.columns import NO_ROW, to_tensor
+from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.networks.policy import ActionDistribution
+from mlagents_transfer.networks.value import StateValue
+from mlagents_transfer.objectives.anchor import anchor_price
+from mlagents_transfer.objectives.ppo import advantages, critic_loss, ppo_loss
+from mlagents_transfer.settings import PPOTransferSettings
+from mlagents_transfer.training.optimizer import Curves, TransferOptimizer
+from mlagents_transfer.training.signals.stock import Signal
+from mlagents_transfer.training.trainer import TransferTrainer
+
+LEAST_EPSILON, LEAST_BETA = 0.1, 1e-5  # where stock's linear schedules end
+# PPO's noise is as large as its signal once advantages are standardised, so it needs a firmer hold than SAC.
+ANCHOR_FIRMNESS, MOST_ANCHOR_WEIGHT = 2.0, 20.0
+# A critic that warms up is fitted again and again to the newest play, since it would hardly see one buffer_size of it.
+WARM_UP_ROWS, WARM_UP_INTERVAL, WARM_UP_BATCHES = 4096, 256, 24
+# Small rollouts learn sooner, and large ones end higher. So a rollout doubles while it is this share of the run so far.
+ROLLOUT_SHARE, FEWEST_BATCHES = 1 / 8, 4
+EXPLORATION_GAIN = 1.3  # on σ and on the options' temperature. Exports sample too, so more would cost them skill.
+
+
+class PPOTransferOptimizer(TransferOptimizer):
+    policy_form = "clipped"
+    value_form = "state"
+
+    def __init__(self, graph: Graph, settings: TrainerSettings, attaches_model: bool, seed: int) -> None:
+        super().__init__(graph, settings, attaches_model, seed)
+        blueprint = graph.blueprint
+        self.rollout = Rollout(blueprint.spec, blueprint.sizes.memory_size, self.rows_held(settings))
+        self._anchor_weight = 0.0
+        self._estimates: Curves = {}
+        self._own_rows = 0  # at least this many have come since a teacher's last
+        self._decisions = 0  # since the critic was last warmed up
+
+    @staticmethod
+    def rows_held(settings: TrainerSettings) -> int:
+        return 3 * min(settings.hyperparameters.buffer_size, settings.max_steps + LONGEST_CHUNK) // 2
+
+    def add(self, chunk: Chunk) -> None:
+        actors = (Actor.POLICY, Actor.TEACHER) if self.warms_up else (Actor.POLICY,)
+        for stretch in chunk.played_by(*actors):
+            self.rollout.add(stretch)
+            is_own = (stretch.steps["actor"] == Actor.POLICY).all()
+            self._own_rows = self._own_rows + len(stretch) if is_own else 0
+        if self.warms_up and self.rollout.rows > 1.25 * WARM_UP_ROWS:
+            self.rollout.keep_newest(WARM_UP_ROWS)
+
+    def end_warm_up(self, anchored: bool) -> None:
+        super().end_warm_up(anchored)
+        # The policy has stood still for its newest steps, so they serve its first update.
+        self.rollout.keep_newest(min(self._own_rows, self.hyperparameters.buffer_size))
+
+    def explore_again(self) -> None:
+        if (log_sigma := self.graph.policy.log_sigma) is not None:  # no further than where a fresh policy starts
+            log_sigma.data += (-log_sigma.data).clamp(0, math.log(EXPLORATION_GAIN))
+        for weights in self.graph.policy.logits.parameters():
+            weights.data /= EXPLORATION_GAIN
+        self.forget_policy()
+
+    def forget_policy(self) -> None:
+        self.rollout.clear()
+
+    def is_ready(self, decisions: int) -> bool:
+        if self.warms_up:
+            self._decisions += decisions
+            return min(self._decisions, self.rollout.steps) >= WARM_UP_INTERVAL
+        return self.rollout.steps >= self._rollout_size
+
+    @property
+    def _rollout_size(self) -> int:
+        size, full = self.hyperparameters.first_buffer_size, self.hyperparameters.buffer_size
+        if size is None or self.starts_skilled:
+            return full
+        while 2 * size <= ROLLOUT_SHARE * self.step:
+            size *= 2
+        return min(size, full)
+
+    def batches(self) -> Iterator[Batch]:
+        rollout, positions = self.rollout, self.rollout.positions()
+        extras = {"sample": rollout["sample"], "log_prob": rollout["log_prob"], **self.targets(positions)}
+        starts = np.flatnonzero((rollout["next"] != NO_ROW) & (positions % self.sequence_length == 0))
+        if self.warms_up:
+            self._decisions, width = 0, max(1, WARM_UP_INTERVAL // self.sequence_length)
+            yield from (
+                rollout.batch(self.rng.choice(starts, width), self.sequence_length, extras)
+                for _ in range(WARM_UP_BATCHES)
+            )
+            return
+        fewest = FEWEST_BATCHES if rollout.steps < self.hyperparameters.buffer_size else 1
+        count = min(max(fewest, len(starts) // self.batch_width), len(starts))
+        for _ in range(self.hyperparameters.num_epoch):
+            for some in np.array_split(self.rng.permutation(starts), max(1, count)):
+                yield self._padded_batch(some, extras)
+        rollout.clear()
+
+    def _padded_batch(self, starts: np.ndarray, extras: dict[str, np.ndarray]) -> Batch:
+        """No two rollouts are equally long, and each shape of batch takes a tape of its own."""
+        padding = -len(starts) % max(1, self.batch_width // 16)
+        batch = self.rollout.batch(np.resize(starts, len(starts) + padding), self.sequence_length, extras)
+        batch.mask.view(batch.length, batch.width)[:, len(starts) :] = 0
+        return batch
+
+    def updates(self) -> Iterator[Curves]:
+        yield from ({**curves, **self._estimates} for curves in super().updates())
+        yield from self.clone()
+
+    @torch.no_grad()
+    def targets(self, positions: np.ndarray) -> dict[str, np.ndarray]:
+        """Each row's standardised advantage, and its return by each critic."""
+        rollout, features = self.rollout, self._features()
+        links, terminal, steps = rollout["next"], rollout["terminal"], rollout["next"] != NO_ROW
+        cut = (positions + 1) % self.settings.time_horizon == 0
+        streams: list[tuple[str, nn.Module, np.ndarray, np.ndarray, float]]
+        streams = [("Extrinsic", self.graph.value, self.strength * rollout["reward"], terminal, self.gamma)]
+        for each in self.signals:
+            ends = terminal & (not each.outlasts_episodes)
+            streams.append((each.name, each.critic, self._rewards(each), ends, each.gamma))
+        found, gains, price = {}, np.zeros(rollout.rows, np.float32), 0.0
+        for name, critic, rewards, ends, gamma in streams:
+            assert isinstance(critic, StateValue)
+            values = critic(features).cpu().numpy()
+            own = advantages(rewards, values, links, ends, cut, gamma, self.hyperparameters.lambd)
+            returns = found["return" if critic is self.graph.value else name] = own + values
+            gains += own
+            price += ANCHOR_FIRMNESS * anchor_price(to_tensor(values[steps]), gamma).item()
+            self._estimates[f"Policy/{name} Value Estimate"] = float(values[steps].mean())
+            if critic.head.weight.requires_grad and np.isfinite(returns).all():
+                critic.rescale(to_tensor(returns[steps]))
+        spread = float(gains[steps].std()) + 1e-8
+        self._anchor_weight = min(price / spread, MOST_ANCHOR_WEIGHT)  # in the standardised advantages' units
+        return {"advantage": (gains - gains[steps].mean()) / spread, **found}
+
+    def _rewards(self, signal: Signal) -> np.ndarray:
+        steps = np.flatnonzero(self.rollout["next"] != NO_ROW)
+        rewards = np.zeros(self.rollout.rows, np.float32)
+        for rows in np.array_split(steps, 1 + len(steps) // self.rollout.rows_per_pass):
+            rewards[rows] = signal.rewards(self.rollout.batch(rows)).cpu().numpy()
+        return rewards
+
+    def _features(self) -> Tensor:
+        """What the critics read, for each row."""
+        rollout, value = self.rollout, self.graph.value
+        z = torch.cat([self.graph.encoder(observations) for observations in rollout.all_observations()])
+        memory = to_tensor(rollout["memory"]).tensor_split(2, dim=1)[1].clone()
+        if memory.shape[1]:  # no step was taken from a chain's last frame, so its memory is the step before's result
+            links = rollout["next"]
+            before_last = np.flatnonzero((links != NO_ROW) & (links[links] == NO_ROW))
+            memory[links[before_last]] = value.memory(z[before_last], memory[before_last])[1]
+        return value.memory(z, memory)[0]
+
+    def dials(self) -> Curves:
+        options = self.hyperparameters
+        if self.warms_up:
+            return {}
+        return {
+            "Policy/Epsilon": self.scheduled(options.epsilon_schedule, options.epsilon, LEAST_EPSILON),
+            "Policy/Beta": self.scheduled(options.beta_schedule, options.beta, LEAST_BETA),
+            "anchor_weight": self._anchor_weight * (self.anchor.strength if self.anchor else 0.0),
+        }
+
+    def algorithm_loss(
+        self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        others = {signal.name: signal.critic for signal in self.signals}
+        if self.warms_up:
+            critic = critic_loss(self.graph, batch, value_z, others)
+            return critic, {"Losses/Value Loss": critic}
+        epsilon, beta, weight = (batch.extras[name] for name in ("Policy/Epsilon", "Policy/Beta", "anchor_weight"))
+        return ppo_loss(self.graph, batch, policy_z, value_z, epsilon, beta, anchor, weight, others)
+
+
+class PPOTransferTrainer(TransferTrainer):
+    name = "ppo_transfer"
+    settings_class = PPOTransferSettings
+    optimizer_class = PPOTransferOptimizer

@@ -1,0 +1,1 @@
+"""What is checked before training starts, and how a refusal is worded."""

@@ -1,0 +1,97 @@
+"""Whether the machine can hold what the config asks for."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from mlagents.trainers.settings import TrainerSettings
+from mlagents_envs.logging_util import get_logger
+
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.experience.columns import are_shades, row_bytes
+from mlagents_transfer.networks import footprint
+from mlagents_transfer.networks.blueprint import MOST_PIECES, Blueprint
+from mlagents_transfer.training.checks.memory_limits import Limit, card_limit, gigabytes, tightest_limit
+from mlagents_transfer.transfer.probe import probe_steps
+
+logger = get_logger(__name__)
+
+FLOAT = 4  # bytes
+COPIES_WHILE_SAVING = 4  # the buffer, its rows in order, and safetensors' two
+COPIES_OF_A_WEIGHT = 5  # itself, its gradient, Adam's two moments, and a copy of the gradient that is checked
+MARGIN = 0.8  # of what is free, for the size that is advised
+
+
+@dataclass(frozen=True)
+class Need:
+    what: str
+    size: int
+    key: str  # that lowers it
+    value: int = 0  # the key's, where the size is in proportion to it
+    is_on_the_card: bool = False  # where there is one
+
+
+def needs(blueprint: Blueprint, settings: TrainerSettings, rows: int, floats: Collection[int]) -> list[Need]:
+    """`rows` are the buffer's. `floats` are the cameras whose values do not fit in bytes."""
+    options, row = settings.hyperparameters, row_bytes(blueprint.spec, blueprint.sizes.memory_size, floats)
+    as_floats = " and ".join(str(blueprint.spec.sensors[index]) for index in sorted(floats))
+    buffer = f"the buffer of {rows:,} steps" + f", which holds {as_floats} as floats" * bool(floats)
+    buffer_size, saving = min(options.buffer_size, rows), getattr(options, "save_replay_buffer", False)
+    probe = probe_steps(options.probe_steps, settings.max_steps)
+    batch, (learning, following) = min(options.batch_size, rows), footprint.weights(blueprint)
+    found = [
+        Need(buffer, rows * row, "buffer_size", buffer_size),
+        Need("its copies while it is saved", rows * row * (COPIES_WHILE_SAVING - 1) * saving, "save_replay_buffer"),
+        Need(f"the probe (saved random play) of {probe:,} steps", probe * row * 5 // 4, "probe_steps", probe),
+        Need("the networks", FLOAT * (COPIES_OF_A_WEIGHT * learning + following), "hidden_units", 0, True),
+        Need(f"a batch of {batch:,}", FLOAT * 2 * batch * footprint.activations(blueprint), "batch_size", batch, True),
+    ]
+    return [need for need in found if need.size]
+
+
+class MemoryCheck:
+    def __init__(
+        self, behavior: str, blueprint: Blueprint, settings: TrainerSettings, rows: int, floats: Collection[int]
+    ) -> None:
+        """The limits are read before anything is built, so that a later check does not count it twice."""
+        self._behavior, self._blueprint, self._settings, self._rows = behavior, blueprint, settings, rows
+        self._floats, self._limit, self._card = set(floats), tightest_limit(), card_limit()
+
+    def check(self) -> None:
+        if max(self._blueprint.depths) > MOST_PIECES:
+            raise Refusal(f"No network may have over {MOST_PIECES:,} layers. Lower num_layers, or the *_layers keys.")
+        found = needs(self._blueprint, self._settings, self._rows, self._floats)
+        self._hold([need for need in found if not (self._card and need.is_on_the_card)], self._limit)
+        if self._card:
+            self._hold([need for need in found if need.is_on_the_card], self._card)
+
+    def observe(self, chunk: Chunk) -> None:
+        """Before it is stored. A sensor that began with zeros may turn out to need floats."""
+        for index, (sensor, frames) in enumerate(zip(self._blueprint.spec.sensors, chunk.observations)):
+            if sensor.kind == "camera" and index not in self._floats and not are_shades(frames):
+                self._floats.add(index)
+                self.check()
+
+    def _hold(self, found: list[Need], limit: Limit) -> None:
+        total = sum(need.size for need in found)
+        if total > limit.free:
+            lines = "".join(
+                f"\n  - {gigabytes(need.size)} for {need.what}" for need in found if need.size > total / 100
+            )
+            message = (
+                f"{self._behavior} needs about {gigabytes(total)} of memory:{lines}\n{limit} {_advice(found, limit)}"
+            )
+            if total > limit.spare:
+                raise Refusal(message)
+            logger.warning(message)
+
+
+def _advice(found: list[Need], limit: Limit) -> str:
+    largest = max(found, key=lambda need: need.size)
+    if largest.key == "save_replay_buffer":
+        return "Set save_replay_buffer to false, or lower buffer_size."
+    left = MARGIN * limit.free - sum(need.size for need in found if need is not largest)
+    if (fitting := int(largest.value * left / largest.size)) > 0:
+        return f"Lower {largest.key} to {fitting} or less, or shrink the sensors."
+    keys = [need.key for need in sorted(found, key=lambda need: -need.size) if need.size > limit.free / len(found)]
+    return f"Lower {' and '.join(keys)}, or shrink the sensors."

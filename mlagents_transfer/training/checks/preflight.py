@@ -1,0 +1,48 @@
+"""All that is checked before a behaviour's first step. Each stage refuses with every fault that it finds."""
+
+from mlagents.trainers.settings import TrainerSettings
+
+from mlagents_transfer.errors import Faults
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder, check_name
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.locate import Source
+from mlagents_transfer.training.checks.memory_check import MemoryCheck
+from mlagents_transfer.training.checks.resuming import checkpoint_to_resume
+from mlagents_transfer.training.configuration import demo_paths
+from mlagents_transfer.training.host import launch
+from mlagents_transfer.training.host.device import settle_device
+from mlagents_transfer.training.host.environment import GameSpec
+from mlagents_transfer.training.signals.demonstrations import Demonstrations
+from mlagents_transfer.training.starter import RunStarter
+
+
+def find_origin(
+    folder: BehaviorFolder, settings: TrainerSettings, resuming: bool
+) -> tuple[Checkpoint | None, Source | launch.UnmatchedBehavior | None]:
+    """The checkpoint to resume, if any, and whatever the behaviour starts from. It needs nothing of the game."""
+    faults = Faults()
+    with faults.gathered():
+        launch.connect(folder.behavior, settings)
+    with faults.gathered():
+        settle_device()
+    with faults.gathered():
+        check_name(folder.behavior)
+        resumed = checkpoint_to_resume(folder) if resuming else None
+        origin = resumed or launch.find_source(settings, folder)
+    faults.refuse()
+    return resumed, origin
+
+
+def memory_check(starter: RunStarter, game: GameSpec) -> MemoryCheck:
+    floats = [place for place, index in enumerate(starter.game_sensors.kept) if index in game.floats]
+    rows = starter.algorithm.rows_held(starter.settings)
+    return MemoryCheck(starter.behavior, starter.blueprint(), starter.settings, rows, floats)
+
+
+def faults_of_demonstrations(starter: RunStarter) -> Faults:
+    """The plan reads them too, but only once its own faults are mended."""
+    faults = Faults()
+    for path in demo_paths(starter.settings) if starter.trains else ():
+        with faults.gathered():
+            Demonstrations.find(path, starter.game_sensors, starter.actions)
+    return faults

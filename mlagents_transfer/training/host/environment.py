@@ -1,0 +1,107 @@
+"""Our subclass of ML-Agents' connection to a game. It alone sees the game's version, and how each sensor is sent."""
+
+import functools
+import glob
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from mlagents.trainers import learn
+from mlagents.trainers.behavior_id_utils import BehaviorIdentifiers
+from mlagents.trainers.settings import RunOptions
+from mlagents_envs import env_utils
+from mlagents_envs.base_env import BehaviorSpec
+from mlagents_envs.communicator_objects.agent_info_pb2 import AgentInfoProto
+from mlagents_envs.environment import UnityEnvironment
+from mlagents_envs.exception import UnityEnvironmentException
+from mlagents_envs.logging_util import get_logger
+
+from mlagents_transfer.experience.columns import are_shades
+from mlagents_transfer.spec import Sensor
+from mlagents_transfer.training.host import pictures
+
+logger = get_logger(__name__)
+
+
+class GameSpec(BehaviorSpec):
+    """With what the first message showed. It travels to the trainer in place of the plain spec."""
+
+    channels_last = False  # of an uncompressed picture
+    floats: frozenset[int] = frozenset()  # the cameras whose values are no shades
+
+
+def launchable(build: str) -> str:
+    """ML-Agents knows `.exe` in lower case alone, strips it and `.app` from folders too, and reads [ as a pattern."""
+    bare = re.sub(r"\.(exe|app|x86_64|x86)$", "", build.strip(), flags=re.IGNORECASE)
+    escaped = re.sub(r"\.(?=exe|app|x86)", "[.]", glob.escape(bare))
+    return next(filter(env_utils.validate_environment_path, (build, bare, escaped)), build)
+
+
+class GameEnvironment(UnityEnvironment):
+    def __init__(
+        self,
+        file_name: str | None = None,
+        *,
+        channels_last: Mapping[str | None, bool | None] | None = None,
+        **given: Any,
+    ) -> None:
+        """`channels_last` is what the config says, by behaviour, and under None for all others."""
+        self._stated, self._package = channels_last or {}, ""
+        super().__init__(file_name and launchable(file_name), **given)
+
+    def _send_academy_parameters(self, init_parameters: Any) -> Any:
+        greeting = super()._send_academy_parameters(init_parameters)
+        self._package = greeting.rl_initialization_output.package_version
+        return greeting
+
+    def _update_behavior_specs(self, output: Any) -> None:
+        super()._update_behavior_specs(output)
+        for name, spec in self._env_specs.items():
+            if not isinstance(spec, GameSpec):
+                self._env_specs[name] = self._described(name, spec, output.rl_output.agentInfos[name].value[0])
+
+    def _described(self, name: str, plain: BehaviorSpec, first: AgentInfoProto) -> GameSpec:
+        behavior, spec = BehaviorIdentifiers.from_name_behavior_id(name).brain_name, GameSpec(*plain)
+        stated = self._stated.get(behavior, self._stated.get(None))
+        by_version = pictures.is_older(self._package, pictures.FIRST_WITH_CHANNELS_FIRST_VALUES)
+        spec.channels_last = by_version if stated is None else stated
+        for index, picture in enumerate(first.observations):
+            if len(picture.shape) != 3:
+                continue
+            sensor = Sensor(picture.name, tuple(picture.shape))
+            if pictures.is_older(self._package, pictures.FIRST_WITH_CHANNELS_FIRST_SHAPES):
+                raise UnityEnvironmentException(
+                    f"The game has version {self._package} of com.unity.ml-agents, which sends {behavior}'s sensor "
+                    f"{sensor} with its channels last. ML-Agents 1.1 cannot train on that, nor could that version run "
+                    "the model. In Unity's Package Manager, install com.unity.ml-agents 3.0 or later."
+                )
+            if len(picture.float_data.data) and not are_shades(np.array(picture.float_data.data, np.float32)):
+                spec.floats |= {index}
+            if stated is None and self._worker_id == 0 and pictures.is_scrambled(picture, spec.channels_last):
+                logger.info(
+                    f"{behavior}'s sensor {sensor} is uncompressed, and com.unity.ml-agents {self._package} sends such "
+                    "a picture out of order. It is put right (`channels_last: false` turns that off)."
+                )
+        return spec
+
+    def _update_state(self, output: Any) -> None:
+        for name, spec in self._env_specs.items():
+            if name in output.agentInfos and any(len(each.shape) == 3 for each in spec.observation_specs):
+                for agent in output.agentInfos[name].value:
+                    for picture in (each for each in agent.observations if len(each.shape) == 3):
+                        pictures.correct(picture, spec.channels_last)
+        super()._update_state(output)
+
+
+def stated_channels(options: RunOptions) -> dict[str | None, bool | None]:
+    every = {None: options.default_settings, **options.behaviors}
+    return {name: getattr(each.hyperparameters, "channels_last", None) for name, each in every.items() if each}
+
+
+def connect_through_ours(channels_last: Mapping[str | None, bool | None]) -> None:
+    """ML-Agents has no entry point for this, so the name by which `mlagents-learn` knows its class is bound to ours."""
+    for module in (learn, sys.modules["__main__"]):  # the second after `python -m mlagents.trainers.learn`
+        if hasattr(module, "create_environment_factory") and hasattr(module, "UnityEnvironment"):
+            vars(module)["UnityEnvironment"] = functools.partial(GameEnvironment, channels_last=channels_last)

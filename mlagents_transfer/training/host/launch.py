@@ -1,0 +1,125 @@
+"""What the command line and the other behaviours say, which the host tells no trainer."""
+
+import argparse
+import contextlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mlagents.trainers.cli_utils import DetectDefault
+from mlagents.trainers.settings import RunOptions, TrainerSettings
+from mlagents_envs.logging_util import get_logger
+
+from mlagents_transfer.settings import TransferSettings
+from mlagents_transfer.storage import atomic
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.host_logs import SOURCE_NOTE
+from mlagents_transfer.storage.locate import NoSuchBehavior, Source, locate_source
+from mlagents_transfer.training.checks import typed_config
+from mlagents_transfer.training.checks.refusals import refusals
+from mlagents_transfer.training.checks.retry import OwnSource
+
+logger = get_logger(__name__)
+
+
+@dataclass
+class _Launch:
+    options: RunOptions = field(default_factory=RunOptions)
+    config: Mapping[str, Any] = field(default_factory=dict)  # as it was typed
+    connected: set[str] = field(default_factory=set)  # the behaviours that have a trainer of ours
+    first_source: str | None = None  # under --resume, the --initialize-from that the run was started with
+
+    @property
+    def behaviors(self) -> set[str]:
+        """Those in the game, as far as is known. A stock trainer does not report here."""
+        named = self.options.behaviors.items()
+        return self.connected | {name for name, each in named if not isinstance(each.hyperparameters, TransferSettings)}
+
+
+_launch = _Launch()
+
+
+def remember(options: RunOptions, config: Mapping[str, Any]) -> None:
+    _launch.options, _launch.config, _launch.connected = options, config, set()
+    refusals.begin()
+
+
+def keep_source(options: RunOptions) -> None:
+    """--resume makes the host drop --initialize-from, which a behaviour that has no checkpoint yet still needs."""
+    checkpoints, _launch.first_source = options.checkpoint_settings, None
+    note = Path(checkpoints.write_path, SOURCE_NOTE)
+    with contextlib.suppress(OSError, ValueError, LookupError):
+        if checkpoints.resume:
+            named = _typed_source() or json.loads(note.read_bytes())["initialize_from"]
+            _launch.first_source = os.path.join(checkpoints.results_dir, named)
+        elif checkpoints.initialize_from:
+            atomic.write_file(note, json.dumps({"initialize_from": checkpoints.initialize_from}).encode())
+        else:
+            note.unlink()
+
+
+def _typed_source() -> str | None:
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("--initialize-from")
+    return parser.parse_known_args()[0].initialize_from if "initialize_from" in DetectDefault.non_default_args else None
+
+
+def connect(behavior: str, settings: TrainerSettings) -> None:
+    """Gives the settings what the host has lost on the way, and checks them."""
+    _launch.connected.add(behavior)
+    if "deterministic" in DetectDefault.non_default_args:  # the host passes it to named behaviours alone
+        settings.network_settings.deterministic = True
+    typed_config.check(behavior, settings, _launch.options, _launch.config)
+
+
+@dataclass(frozen=True)
+class UnmatchedBehavior:
+    """A behaviour that the source has no folder for: it was renamed, or it is new."""
+
+    name: str
+    absence: NoSuchBehavior
+
+    @property
+    def is_clearly_new(self) -> bool:
+        return _launch.behaviors.issuperset(self.absence.others)
+
+    def settle(self) -> tuple[Source | None, str]:
+        """Its source, and the reason in words."""
+        others = self.absence.others
+        if self.is_clearly_new:
+            return None, f"It is new: the source {self.absence.run} has only {', '.join(others)}."
+        if len(others) > 1 or _launch.connected != {self.name}:
+            raise self.absence
+        note = f"{self.name} is taken to be the source's only behaviour, {others[0]}, renamed"
+        return self.absence.lone_source(), note
+
+
+def named_source(settings: TrainerSettings) -> str | None:
+    # The host turns --initialize-from into init_path for named behaviours only, and drops it for default_settings.
+    from_host = settings.init_path or _launch.options.checkpoint_settings.maybe_init_path or _launch.first_source
+    return from_host or settings.hyperparameters.transfer_from
+
+
+def find_source(settings: TrainerSettings, own: BehaviorFolder) -> Source | UnmatchedBehavior | None:
+    named, from_config = named_source(settings), settings.hyperparameters.transfer_from
+    if from_config and named != from_config:
+        logger.warning(f"`transfer_from: {from_config}` is not used: --initialize-from and init_path win over it.")
+    if not named:
+        return None
+    try:
+        source = locate_source(named, own.behavior, Path(_launch.options.checkpoint_settings.results_dir))
+    except NoSuchBehavior as absence:
+        _refuse_own(absence.run, own)
+        return UnmatchedBehavior(own.behavior, absence)
+    _refuse_own(source.path, own)
+    return source
+
+
+def _refuse_own(source: Path, own: BehaviorFolder) -> None:
+    """Anywhere in the run's folder, since each of its behaviours is about to be overwritten."""
+    run, source = own.run, source.resolve()
+    if run.is_dir() and any(folder.samefile(run) for folder in (source, *source.parents)):
+        raise OwnSource("A run cannot be its own source. Give this one a new --run-id, or continue it with --resume.")

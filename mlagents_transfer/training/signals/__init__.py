@@ -1,0 +1,1 @@
+"""Reward signals, and the losses beside an algorithm's own."""

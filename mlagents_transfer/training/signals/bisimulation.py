@@ -1,0 +1,53 @@
+"""What the bisimulation loss keeps between updates: an Adam of its own, and the scale of its target."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.networks.adam import NamedAdam, gradients_of, rate_share
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.objectives.bisimulation import bisimulation_loss, reward_scale, shuffled_pairs
+from mlagents_transfer.objectives.latents import Latents
+from mlagents_transfer.objectives.masking import masked_mean
+
+MEAN_DISTANCE = 0.4  # the mean distance, in each of the latent's values. Spread evenly, they would have 0.67.
+MOST_GAMMA = 0.9  # any higher, and the target is nearly all the latent's own guess, which drifts
+MEANS_MEMORY = 50  # updates
+NAME = "bisimulation"
+
+
+class Bisimulation:
+    def __init__(self, graph: Graph, gamma: float) -> None:
+        self._graph, self._gamma = graph, min(gamma, MOST_GAMMA)
+        # Its own, so that it pulls as hard as the algorithm, whatever the size of either loss.
+        self._adam = NamedAdam({"encoder": graph.encoder}, rate_share)
+        self._means, self._updates = torch.zeros(2), torch.zeros(())  # of a pair's `now` and `later`
+
+    def findings(self, batch: Batch, latents: Latents) -> dict[Any, Tensor]:
+        """Its curve, and all that `step` needs. It changes nothing."""
+        pairs = shuffled_pairs(self._graph, batch, latents)
+        seen = torch.stack([masked_mean(pairs.now, pairs.mask), masked_mean(pairs.later, pairs.mask)])
+        means = self._means.lerp(seen, 1 / (self._updates + 1).clamp(max=MEANS_MEMORY))
+        scale = reward_scale(means[0], means[1], self._gamma, MEAN_DISTANCE * latents.z.shape[1])
+        loss = bisimulation_loss(pairs, scale, self._gamma)
+        pulls = gradients_of(loss, self._adam.learning, retain_graph=True)
+        return {"Losses/Bisimulation Loss": loss, NAME: means, **{(NAME, key): each for key, each in pulls.items()}}
+
+    def step(self, findings: Mapping[Any, Tensor], rates: Mapping[str, float], in_full: bool) -> None:
+        pulls = {key[1]: each for key, each in findings.items() if isinstance(key, tuple)}
+        self._adam.step(rates, in_full, pulls)
+        if findings[NAME].isfinite().all():
+            self._means.copy_(findings[NAME])
+            self._updates += 1
+
+    def state(self) -> dict[str, Tensor]:
+        own = {f"{NAME}/means": self._means, f"{NAME}/updates": self._updates} if self._updates else {}
+        return {**self._adam.state(NAME), **own}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        self._adam.restore(NAME, state)
+        for name, own in [("means", self._means), ("updates", self._updates)]:
+            own.copy_(state.get(f"{NAME}/{name}", own))

@@ -1,0 +1,77 @@
+"""Behavioural cloning: the host's own module, on our encoder and policy."""
+
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import attr
+import torch
+from mlagents.trainers.settings import TrainerSettings
+from mlagents.trainers.torch_entities.action_log_probs import ActionLogProbs
+from mlagents.trainers.torch_entities.agent_action import AgentAction
+from mlagents.trainers.torch_entities.components.bc.module import BCModule
+from mlagents.trainers.torch_entities.utils import ModelUtils
+from torch import Tensor, nn
+
+from mlagents_transfer.networks.adam import moments_of, restore_moments, spare_from_absurd_gradients
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.training.signals.demonstrations import Demonstrations
+
+DEFAULT_EPOCHS = 3  # as in stock
+
+
+class _Actor(nn.Module):
+    """Answers as a stock actor does. The host lays a batch out a sequence at a time, and we a step at a time."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__()
+        self.encoder, self.policy = graph.encoder, graph.policy
+
+    def get_action_and_stats(
+        self, inputs: list[Tensor], masks: Tensor | None, memories: Any, sequence_length: int
+    ) -> tuple[AgentAction, dict[str, ActionLogProbs], None]:
+        z = self.encoder(inputs)
+        order = torch.arange(len(z)).view(-1, sequence_length).T.flatten()
+        memory = memories[0] if self.policy.memory.lstm else None
+        distribution, _ = self.policy(z[order], masks, memory, sequence_length)
+        back, sample = order.argsort(), distribution.sample_gaussian()
+        # A demonstration holds what the game got. Without its clip, a sample beyond the bounds still has a gradient.
+        action = self.policy.to_game(sample) if self.policy.squashed else sample * self.policy.slope
+        log_probs = ActionLogProbs(None, None, [branch[back] for branch in distribution.branches])
+        return AgentAction(action[back], None), {"log_probs": log_probs}, None
+
+
+class Cloning:
+    def __init__(self, graph: Graph, settings: TrainerSettings, demonstrations: Demonstrations) -> None:
+        memory, options = settings.network_settings.memory, settings.hyperparameters
+        self._step, shortest = 0, min(demonstrations.takes, key=lambda take: len(take.records))
+        policy = SimpleNamespace(
+            actor=_Actor(graph),
+            behavior_spec=shortest.spec,
+            use_recurrent=memory is not None,
+            sequence_length=memory.sequence_length if memory else 1,
+            m_size=graph.blueprint.sizes.memory_size,
+            get_current_step=lambda: self._step,
+        )
+        # The module insists on reading a file, so it gets one, and then the steps that were found sound in all.
+        own = attr.evolve(settings.behavioral_cloning, demo_path=str(shortest.file))
+        self._module = module = BCModule(policy, own, options.learning_rate, options.batch_size, DEFAULT_EPOCHS)
+        policy.behavior_spec, steps = demonstrations.spec, demonstrations.steps(policy.sequence_length)
+        module.demonstration_buffer = steps
+        module.n_sequences = max(min(module.batch_size, steps.num_experiences) // policy.sequence_length, 1)
+        spare_from_absurd_gradients(self._module.optimizer)
+
+    def update(self, step: int) -> dict[str, float]:
+        self._step = step
+        curves = self._module.update()
+        self._module.optimizer.zero_grad()  # or the algorithm's next update would add its own to these
+        return {name: float(value) for name, value in curves.items()}
+
+    def state(self) -> dict[str, Tensor]:
+        return moments_of(self._module.optimizer)
+
+    def restore(self, state: Mapping[str, Tensor], step: int) -> None:
+        module = self._module
+        restore_moments(module.optimizer, state)
+        module.current_lr = module.decay_learning_rate.get_value(step)
+        ModelUtils.update_learning_rate(module.optimizer, module.current_lr)

@@ -1,0 +1,176 @@
+"""Reads the .demo files that a config names, and keeps what the agent can learn from."""
+
+import functools
+import math
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from google.protobuf.message import DecodeError
+from mlagents.trainers.buffer import AgentBuffer
+from mlagents.trainers.demo_loader import load_demonstration, make_demo_buffer
+from mlagents_envs.base_env import BehaviorSpec
+from mlagents_envs.communicator_objects.agent_info_action_pair_pb2 import AgentInfoActionPairProto
+from mlagents_envs.exception import UnityObservationException
+from mlagents_envs.logging_util import get_logger
+
+from mlagents_transfer.errors import Refusal, did_you_mean
+from mlagents_transfer.paths import find_path, tidied
+from mlagents_transfer.spec import Actions, AgentSpec, Sensor
+from mlagents_transfer.training.host import pictures
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
+
+logger = get_logger(__name__)
+
+Record: TypeAlias = AgentInfoActionPairProto
+
+
+class _Unusable(Exception):
+    """Says what is wrong with a take, after its name."""
+
+
+@dataclass(frozen=True)
+class Take:
+    file: Path
+    spec: BehaviorSpec  # as recorded
+    records: list[Record]  # with the agent's own sensors alone
+
+
+def demo_files(typed: str) -> list[Path]:
+    if (path := find_path(typed)) is None:
+        near = did_you_mean(tidied(typed).name, (each.name for each in tidied(typed).parent.glob("*.demo")))
+        raise Refusal(f"`demo_path: {typed}` does not exist.{near} Name a .demo file, or a folder of them.")
+    # macOS leaves a ._ file beside each one that it copies to a drive of another system.
+    files = sorted(path.glob("[!.]*.demo")) if path.is_dir() else [path] * (path.suffix == ".demo")
+    if not files:
+        raise Refusal(
+            f"`demo_path: {typed}` cannot be read, as it holds no .demo file. Name one that Unity's Demonstration "
+            "Recorder wrote, or a folder of them."
+        )
+    return files
+
+
+@dataclass(frozen=True)
+class Demonstrations:
+    spec: BehaviorSpec  # the agent's
+    takes: list[Take]
+
+    @staticmethod
+    def find(typed: str, game_sensors: GameSensors, actions: Actions) -> "Demonstrations":
+        """They may have been recorded with the teacher's sensors on the agent, or without."""
+        return _read(typed, tuple((file, file.stat().st_mtime_ns) for file in demo_files(typed)), game_sensors, actions)
+
+    def steps(self, sequence_length: int = 1) -> AgentBuffer:
+        steps = AgentBuffer()
+        for take in self.takes:
+            own = make_demo_buffer(take.records, self.spec, sequence_length)
+            own.resequence_and_append(steps, training_length=sequence_length)
+        return steps
+
+
+@functools.lru_cache(maxsize=2)  # they are checked before the plan, and used by GAIL and by cloning after it
+def _read(
+    typed: str, files: tuple[tuple[Path, int], ...], game_sensors: GameSensors, actions: Actions
+) -> Demonstrations:
+    takes, skipped, left_out = [], [], []
+    spec = AgentSpec(game_sensors.kept_sensors, actions).to_host()
+    for file, _ in files:
+        try:
+            take, faults = _take(file, spec, game_sensors, actions)
+        except _Unusable as fault:
+            skipped.append(f"\n  - {file} {fault}")
+        else:
+            takes.append(take)
+            left_out += [f"\n  - {file}: {fault}" for fault in faults]
+    if not takes:
+        raise Refusal(
+            f"`demo_path: {typed}` holds nothing to learn from:{''.join(skipped)}\nRecord it again, or remove `gail` "
+            "and `behavioral_cloning`: a transfer keeps the skill without them."
+        )
+    if skipped:
+        logger.warning(f"These demonstrations are skipped. Record them again, or delete them:{''.join(skipped)}")
+    if left_out:
+        logger.warning(
+            "These steps of the demonstrations are left out. Check what the agent's Heuristic writes: each branch "
+            f"takes a number from 0 to its size less one.{''.join(left_out)}"
+        )
+    return Demonstrations(spec, takes)
+
+
+def _take(file: Path, spec: BehaviorSpec, game_sensors: GameSensors, actions: Actions) -> tuple[Take, list[str]]:
+    """With a line for each kind of step that is left out."""
+    try:
+        recorded, records, _ = load_demonstration(str(file))
+    except OSError as error:
+        raise _Unusable(f"cannot be read ({error.strerror})") from None
+    except (ValueError, RuntimeError, IndexError, DecodeError):
+        raise _Unusable("is empty, or cannot be read: its recording may have been cut off") from None
+    if len(records) < 2:
+        raise _Unusable("is empty: it holds no whole step")
+    kept, sound, faults, ended = _own_sensors(recorded, game_sensors, actions), [], Counter[str](), False
+    shapes = [tuple(each.shape) for each in recorded.observation_specs]
+    for record in records:
+        ended |= record.agent_info.done  # a record that is left out may be the one that ends an episode
+        is_step = record is not records[-1]  # the last only shows what followed, and may hold no action
+        if fault := _sensor_fault(record, shapes) or (is_step and _action_fault(record, actions)):
+            faults[fault] += 1
+        else:
+            sound.append(_as_the_agent_sees(record, kept, game_sensors.channels_last))
+            sound[-1].agent_info.done, ended = ended, False
+    lines = [f"{count:,} of {len(records) - 1:,} steps have {fault}" for fault, count in faults.most_common()]
+    if len(sound) < 2:
+        raise _Unusable(f"has no sound step: {'; '.join(lines)}")
+    try:
+        make_demo_buffer(sound[:2], spec, 1)
+    except (OSError, UnityObservationException) as error:
+        raise _Unusable(f"holds a picture that cannot be read ({error})") from None
+    return Take(file, recorded, sound), lines
+
+
+def _own_sensors(recorded: BehaviorSpec, game_sensors: GameSensors, actions: Actions) -> list[int]:
+    """Their places among the recorded ones."""
+    sensors, had = list(map(Sensor.from_host, recorded.observation_specs)), Actions.from_host(recorded.action_spec)
+    for now, kept in [
+        (game_sensors.kept_sensors, range(len(game_sensors.kept))),
+        (game_sensors.sensors, game_sensors.kept),
+    ]:
+        if had == actions and [each.shape for each in sensors] == [each.shape for each in now]:
+            return list(kept)
+    raise _Unusable(
+        "was recorded with another agent:"
+        f"\n      recorded: {', '.join(map(str, sensors))}; actions: {had}"
+        f"\n      now: {', '.join(map(str, game_sensors.kept_sensors))}; actions: {actions}"
+    )
+
+
+def _action_fault(record: Record, actions: Actions) -> str | None:
+    continuous, discrete = record.action_info.continuous_actions, record.action_info.discrete_actions
+    if not (continuous or discrete):  # the older field holds one kind alone
+        older = record.action_info.vector_actions_deprecated
+        continuous, discrete = (older, ()) if actions.continuous else ((), older)
+    if (len(continuous), len(discrete)) != (actions.continuous, len(actions.branches)):
+        return "another number of actions"
+    for branch, (option, size) in enumerate(zip(discrete, actions.branches)):
+        if not 0 <= option < size:
+            return f"the value {option:g} in branch {branch}, whose size is {size}"
+    return None if all(map(math.isfinite, continuous)) else "a continuous action that is not a number"
+
+
+def _sensor_fault(record: Record, shapes: list[tuple[int, ...]]) -> str | None:
+    seen = record.agent_info.observations
+    if [tuple(each.shape) for each in seen] != shapes:
+        return "other sensors"
+    total = sum(sum(each.float_data.data) for each in seen) + record.agent_info.reward
+    return None if math.isfinite(total) else "an observation or a reward that is not a number"
+
+
+def _as_the_agent_sees(record: Record, kept: list[int], channels_last: bool) -> Record:
+    """A demonstration does not say which version recorded it, so it is taken to be the game's."""
+    seen = record.agent_info.observations
+    for index in reversed(range(len(seen))):
+        if index not in kept:
+            del seen[index]
+        elif len(seen[index].shape) == 3:
+            pictures.correct(seen[index], channels_last)
+    return record

@@ -1,0 +1,137 @@
+"""The old agent, asked what it would do in the changed game."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mlagents_transfer.experience.columns import to_tensor
+from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.networks.blueprint import Blueprint
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.storage.onnx_source import Answer, OnnxSource
+from mlagents_transfer.transfer.matching.actions import NEW_SPREAD, ActionChanges
+from mlagents_transfer.transfer.matching.feeds import Feed
+
+
+class GraphSource(nn.Module):
+    """A run of ours, which answers as an ONNX file does, and gives its latent too."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__()
+        self.blueprint = graph.blueprint
+        self.encoder, self.policy = graph.encoder, graph.policy
+        self.memory_size = graph.blueprint.sizes.memory_size
+
+    @staticmethod
+    def restore(blueprint: dict[str, Any], tensors: dict[str, Tensor]) -> "GraphSource":
+        source = GraphSource(Graph(Blueprint.from_json(blueprint)))
+        source.load_state_dict(tensors)
+        return source
+
+    @torch.no_grad()
+    def latent(self, observations: list[np.ndarray]) -> Tensor:
+        fronts = self.encoder.fronts
+        return self.encoder([front.normaliser.filled(to_tensor(frames)) for front, frames in zip(fronts, observations)])
+
+    @torch.no_grad()
+    def answer(self, z: Tensor, allowed: np.ndarray, memory: np.ndarray) -> Answer:
+        distribution, remembered = self.policy(z, to_tensor(allowed), to_tensor(memory))
+        action, spread = self.policy.to_game(distribution.mean), self.policy.spread_in_game(distribution)
+        chances = torch.cat([z[:, :0], *distribution.branches], dim=1).exp()
+        return Answer(*(each.cpu().numpy() for each in (action, spread, chances, remembered)))
+
+
+class Teacher:
+    def __init__(
+        self, source: GraphSource | OnnxSource, feeds: Sequence[Feed], actions: ActionChanges, feature_size: int
+    ) -> None:
+        """`feature_size` is the student's. The latent is taught where the teacher has one of that size."""
+        self._source, self._feeds, self._actions = source, feeds, actions
+        shares_latent = isinstance(source, GraphSource) and source.blueprint.sizes.feature_size == feature_size
+        self.latent_size = feature_size if shares_latent else 0
+        self._memories: dict[str, np.ndarray] = {}
+
+    def label(self, agents: Sequence[str], observations: list[np.ndarray], allowed: np.ndarray) -> np.ndarray:
+        """The columns of `objectives.imitation.Labels`, for the agent's actions as they are now."""
+        inputs = [feed.read(observations) for feed in self._feeds]
+        blank = np.zeros(self._source.memory_size, np.float32)
+        memory = np.stack([self._memories.get(agent, blank) for agent in agents])
+        latent = np.zeros((len(agents), 0))
+        if isinstance(self._source, GraphSource):
+            z = self._source.latent(inputs)
+            latent = z.cpu().numpy()[:, : self.latent_size]
+            answer = self._source.answer(z, self._allowed_of_old(allowed), memory)
+        else:
+            answer = self._source.answer(inputs, self._allowed_of_old(allowed), memory)
+        if self._source.memory_size:
+            self._memories.update(zip(agents, answer.memory))
+        return self._columns(latent, answer, allowed)
+
+    def label_play(self, z: Tensor, play: Rollout) -> np.ndarray:
+        """The same for each row of stored play, given the source's latent for it."""
+        assert isinstance(self._source, GraphSource)
+        allowed, memory = play["allowed"], np.zeros((play.rows + 1, self._source.memory_size), np.float32)
+        if self._source.memory_size:
+            positions = play.positions()
+            for rows in (np.flatnonzero(positions == position) for position in range(positions.max())):
+                answer = self._source.answer(z[rows], self._allowed_of_old(allowed[rows]), memory[rows])
+                memory[play["next"][rows]] = answer.memory  # a chain's last goes to the spare row
+        answer = self._source.answer(z, self._allowed_of_old(allowed), memory[:-1])
+        return self._columns(z.cpu().numpy()[:, : self.latent_size], answer, allowed)
+
+    def _columns(self, latent: np.ndarray, answer: Answer, allowed: np.ndarray) -> np.ndarray:
+        action = _moved(answer.action, self._actions.continuous, 0.0).clip(-1, 1)
+        spread = _moved(answer.spread, self._actions.continuous, NEW_SPREAD).clip(0, 1)
+        return np.hstack([latent, action, spread, self._chances(answer.chances, allowed)]).astype(np.float32)
+
+    def end_episode(self, agent: str) -> None:
+        self._memories.pop(agent, None)
+
+    def _allowed_of_old(self, allowed: np.ndarray) -> np.ndarray:
+        """A removed option is blocked, so that the teacher takes its next best."""
+        old = np.zeros((len(allowed), self._actions.old.options), bool)
+        for now, was in enumerate(self._actions.options):
+            if was is not None:
+                old[:, was] = allowed[:, now]
+        for branch in self._actions.old.split(old):
+            branch[~branch.any(axis=1)] = True
+        return old
+
+    def _chances(self, old: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        chances = _moved(old, self._actions.options, 0.0) * allowed
+        split = self._actions.new.split
+        for branch, odds, open_options in zip(self._actions.branches, split(chances), split(allowed)):
+            likeliest = odds.max(axis=1, keepdims=True) + 1e-9
+            odds += (likeliest * branch.start_odds + 1e-15) * open_options + 1e-30
+            odds /= odds.sum(axis=1, keepdims=True)
+        return chances
+
+    def state(self) -> dict[str, Any]:
+        blueprint = self._source.blueprint.to_json() if isinstance(self._source, GraphSource) else None
+        return {"feeds": [asdict(feed) for feed in self._feeds], "blueprint": blueprint}
+
+    def tensors(self) -> dict[str, Tensor]:
+        if isinstance(self._source, GraphSource):
+            return self._source.state_dict()
+        return {"onnx": torch.from_numpy(np.frombuffer(self._source.content, np.uint8).copy())}
+
+    @staticmethod
+    def restore(
+        state: dict[str, Any], tensors: dict[str, Tensor], actions: ActionChanges, feature_size: int
+    ) -> "Teacher":
+        source: GraphSource | OnnxSource
+        if state["blueprint"] is None:
+            source = OnnxSource(Path("teacher.safetensors"), tensors["onnx"].numpy().tobytes())
+        else:
+            source = GraphSource.restore(state["blueprint"], tensors)
+        return Teacher(source, [Feed.from_json(feed) for feed in state["feeds"]], actions, feature_size)
+
+
+def _moved(old: np.ndarray, origins: Sequence[int | None], filler: float) -> np.ndarray:
+    padded = np.column_stack([np.nan_to_num(old), np.full(len(old), filler)])
+    return padded[:, [-1 if was is None else was for was in origins]]

@@ -1,0 +1,53 @@
+"""Who plays which agent while a teacher teaches."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlagents_transfer.experience.chunk import Actor
+
+# Of the steps, before and after the student starts to play.
+SHOWING_SHARES = {Actor.TEACHER: 0.5, Actor.PERTURBED: 0.5}
+TRYING_SHARES = {Actor.TEACHER: 0.2, Actor.POLICY: 0.4, Actor.PERTURBED: 0.4}
+LONGEST_TURN = 1000  # decisions, where episodes may be endless
+EXPECTED_TURN = 200  # decisions that a turn in progress is expected to go on for
+
+
+class Turns:
+    """A turn is an episode, so that its score is one player's. A lone agent is played by each in turn."""
+
+    def __init__(self) -> None:
+        self._shares = SHOWING_SHARES
+        self._players: dict[str, Actor] = {}  # oldest turn first
+        self._ages: Counter[str] = Counter()
+        self._played: Counter[Actor] = Counter()
+
+    def choose(self, agents: Sequence[str], shares: dict[Actor, float], longest: int = LONGEST_TURN) -> np.ndarray:
+        if shares != self._shares:
+            self._share_anew(shares)
+        for agent in agents:
+            if self._ages[agent] >= longest:
+                self.end(agent)
+        starting = [agent for agent in agents if agent not in self._players]
+        busy = Counter(self._players.values() if starting else ())
+        for agent in starting:
+            player = min(
+                shares, key=lambda each: (self._played[each] + EXPECTED_TURN * (busy[each] + 0.1)) / shares[each]
+            )
+            self._players[agent] = player
+            busy[player] += 1
+        chosen = [self._players[agent] for agent in agents]
+        self._ages.update(agents)
+        self._played.update(chosen)
+        return np.array(chosen)
+
+    def _share_anew(self, shares: dict[Actor, float]) -> None:
+        """The teacher plays its oldest turns to their end, and the others are dealt again at once."""
+        teachers = [agent for agent, player in self._players.items() if player == Actor.TEACHER]
+        kept = teachers[: max(1, round(shares[Actor.TEACHER] * len(self._players)))]
+        self._shares, self._players, self._played = shares, dict.fromkeys(kept, Actor.TEACHER), Counter()
+
+    def end(self, agent: str) -> None:
+        self._players.pop(agent, None)
+        self._ages.pop(agent, None)

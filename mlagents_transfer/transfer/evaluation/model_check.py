@@ -1,0 +1,55 @@
+"""Holds a source's world model against the changed game."""
+
+import copy
+
+import numpy as np
+import torch
+
+from mlagents_transfer.experience.columns import NO_ROW
+from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.transfer.evaluation.model_error import WorldModel
+from mlagents_transfer.transfer.evaluation.reward_units import prize_factor
+from mlagents_transfer.transfer.saved_play import SavedPlay
+
+HORIZON, MOST_CHAINS = 3, 512  # a source saves its skilled play three steps at a time
+ERROR_GROWTH, ERROR_MARGIN = 1.5, 0.15
+OPPOSITE = -0.3  # the cosine between the rewards that the model expects and the real ones
+FEWEST_CHAINS = 75
+
+
+class ModelCheck:
+    """It keeps a copy of the loaded model, which goes on to learn."""
+
+    def __init__(self, source: Graph, saved: SavedPlay, loaded: Graph) -> None:
+        self._model = copy.deepcopy(WorldModel(loaded))
+        self._old_probe = saved.probe
+        # A model knows the states of skilled play best, so random play is compared with random play.
+        self._old_errors = [_error(WorldModel(source), play) for play in (saved.recent, saved.probe)]
+
+    def surprise(self, play: Rollout, at_random: bool) -> str | None:
+        was, now = self._old_errors[at_random], _error(self._model, play)
+        if was is None or now is None or now <= ERROR_GROWTH * was + ERROR_MARGIN:
+            return None
+        return f"the game does not move as its world model expects (error {now:.2f}, was {was:.2f})"
+
+    def contradiction(self, play: Rollout) -> str | None:
+        steps = np.flatnonzero(play["next"] != NO_ROW)[-2 * MOST_CHAINS :]
+        expected = self._model.rewards(batch := play.batch(steps)) if len(steps) else None
+        if expected is None or torch.cosine_similarity(expected, batch.reward, dim=0) > OPPOSITE:
+            return None
+        return "the rewards are the opposite of those that it expects"
+
+    def reward_factor(self, probe: Rollout) -> float:
+        return prize_factor(self._old_probe.rewards, probe.rewards)
+
+
+def _error(model: WorldModel, play: Rollout) -> float | None:
+    starts = rows = np.arange(play.rows)
+    for _ in range(HORIZON):
+        goes_on = play["next"][rows] != NO_ROW
+        starts, rows = starts[goes_on], play["next"][rows[goes_on]]
+    if len(starts) < FEWEST_CHAINS:
+        return None
+    miss, still = model.misses(play.batch(starts[:: 1 + len(starts) // MOST_CHAINS], HORIZON))
+    return float(miss / still) if still > 0 else None

@@ -1,0 +1,103 @@
+"""Notices that rewards were rescaled, and moves what was learnt of them into the new units."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+import torch
+
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.experience.columns import NO_ROW, batch_of
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.transfer.evaluation.model_error import WorldModel
+from mlagents_transfer.transfer.saved_play import SavedPlay
+
+LEAST_FACTOR = 1.5  # a critic learns a smaller one by itself
+FEWEST_REWARDS = 5  # that are not 0
+MOST_ERROR = 0.08  # of a factor that is claimed, as a share of it
+
+
+class RewardScaleEstimator:
+    """Pairs each reward with one that the source got where its reward model expected the same.
+
+    Mean rewards would not do: they also differ between an episode's opening and its middle, and with the agent's skill.
+    """
+
+    def __init__(self, source: Graph, saved: SavedPlay, loaded: Graph) -> None:
+        self._model, self._blueprint = WorldModel(loaded), loaded.blueprint
+        self._new: list[np.ndarray] = []
+        old = [np.zeros((2, 0))]
+        for play in (saved.recent, saved.probe):
+            steps = np.flatnonzero(play["next"] != NO_ROW)
+            for first in range(0, len(steps), play.rows_per_pass):
+                old.append(
+                    _expected_and_real(WorldModel(source), play.batch(steps[first : first + play.rows_per_pass]))
+                )
+        self._old = np.hstack(old)
+
+    def observe(self, chunk: Chunk) -> None:
+        for own in chunk.played_by(Actor.POLICY):
+            batch = batch_of(own, self._blueprint.spec, self._blueprint.sizes.memory_size)
+            self._new.append(_expected_and_real(self._model, batch))
+
+    def factor(self) -> float | None:
+        factor = paired_factor(self._old, np.hstack([np.zeros((2, 0)), *self._new]))
+        return factor if factor and abs(math.log(factor)) > math.log(LEAST_FACTOR) else None
+
+
+def _expected_and_real(model: WorldModel, batch: Batch) -> np.ndarray:
+    expected = model.rewards(batch)
+    assert expected is not None
+    return torch.stack([expected, batch.reward])[:, batch.reward != 0].numpy(force=True).astype(float)
+
+
+def paired_factor(old: np.ndarray, new: np.ndarray) -> float | None:
+    """Each has a row of expected rewards and one of real ones. None unless one factor explains the change."""
+    if min(old.shape[1], new.shape[1]) < FEWEST_REWARDS:
+        return None
+    old, (expected, now) = old[:, old[0].argsort()], new
+    was = old[1, np.searchsorted((old[0, 1:] + old[0, :-1]) / 2, expected)]
+    if was @ now <= 0 or _correlation(now, expected) < _correlation(was, expected) / 2:
+        return None  # the model no longer knows what is paid for
+    factor = np.abs(now).sum() / np.abs(was).sum()
+    error = np.linalg.norm(np.abs(now) / factor - np.abs(was)) / np.abs(was).sum()
+    # A new step cost must not pass for a factor, so the rewards that were met must be those that made up the score.
+    sizes = np.abs(old[1])
+    is_covered = sizes[sizes <= 2 * np.abs(was).max()].sum() >= sizes.sum() / 2
+    return float(factor) if error <= MOST_ERROR and is_covered else None
+
+
+def _correlation(rewards: np.ndarray, expected: np.ndarray) -> float:
+    return float(np.corrcoef(rewards, expected)[0, 1]) if np.ptp(rewards) and np.ptp(expected) else 0.0
+
+
+def _size_factor(old: np.ndarray, new: np.ndarray) -> float | None:
+    """Between the rewards of random play in two games. None unless it is beyond doubt."""
+    sides = np.abs(old), np.abs(new)
+    if min(map(np.count_nonzero, sides)) < FEWEST_REWARDS:
+        return None
+    error = math.hypot(*(side.std() / side.mean() / len(side) ** 0.5 for side in sides))
+    factor = float(sides[1].mean() / sides[0].mean())
+    return factor if abs(math.log(factor)) > math.log(LEAST_FACTOR) + 2 * error else None
+
+
+def prize_factor(old: np.ndarray, new: np.ndarray) -> float:
+    """Between the rewards that stand out from the usual one, however often they come.
+
+    It scales what a source is expected to score. By the mean reward, any game with rarer rewards would set a low bar.
+    """
+    prizes = [each[each != 0] for each in (side - np.median(side) if len(side) else side for side in (old, new))]
+    return _size_factor(*(prizes if min(map(len, prizes)) >= FEWEST_REWARDS else (old, new))) or 1.0
+
+
+@torch.no_grad()
+def change_units(graph: Graph, factor: float, parts: Collection[str]) -> None:
+    """Gradients would take thousands of updates to do this, and drag the policy along meanwhile."""
+    if "value" in parts:
+        for value in filter(None, (graph.value, graph.target_value)):
+            value.multiply(factor)
+    if "reward" in parts and graph.reward is not None:
+        graph.reward.multiply(factor)
+    if "entropy" in parts and graph.entropy is not None:
+        graph.entropy.log_alpha.add_(math.log(factor))

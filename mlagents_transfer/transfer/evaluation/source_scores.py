@@ -1,0 +1,66 @@
+"""How a source did in its own game. A hint only, since rewards are retuned daily."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.evaluation.estimate import Answer, Estimate
+from mlagents_transfer.transfer.evaluation.evaluator import Basis
+from mlagents_transfer.transfer.evaluation.play import RATE_HORIZON, Play
+from mlagents_transfer.transfer.saved_play import SavedPlay
+
+FEWEST_SAVED_STEPS = 150
+
+
+@dataclass(frozen=True)
+class Baseline:
+    random: float  # the score of random play
+    gain: float  # the source's score over that
+
+
+@dataclass(frozen=True)
+class SourceScores:
+    by_episodes: Baseline
+    by_rate: Baseline
+    prize: float  # the largest reward, less the usual one
+    had_skill: bool  # whether it clearly beat random play
+
+    @staticmethod
+    def of(saved: SavedPlay) -> "SourceScores | None":
+        if min(saved.probe.steps, saved.recent.steps) < FEWEST_SAVED_STEPS:
+            return None
+        plays = Play.of_saved(saved.probe), *(Play.of_saved(saved.recent, row) for row in (0, saved.recent.rows // 2))
+        prize = max(play.prize for play in plays)
+        random, whole, newer = (play.by_rate(0.0) for play in plays)
+        # A short run's saved play begins before it had its skill, so the newer half counts if it is better.
+        gain = (newer if (newer - whole).value > newer.error else whole) - random
+        by_rate = by_episodes = Baseline(random.value, gain.value)
+        had_skill = gain.against() == Answer.BETTER
+        if saved.episode_score is not None:
+            table = plays[0].life_table
+            # A probe may be shorter than an episode, so that it never met the rewards at an episode's end.
+            floor = table.score if table.episodes else random.value
+            by_episodes = Baseline(floor, saved.episode_score - floor)
+            error = math.hypot(table.error if table.episodes else random.error, prize / budgets.REPORTED_EPISODES)
+            had_skill |= Estimate(by_episodes.gain, 2**0.5 * error).against() == Answer.BETTER
+        return SourceScores(by_episodes, by_rate, prize, had_skill)
+
+    @staticmethod
+    def from_json(data: dict[str, Any] | None) -> "SourceScores | None":
+        if data is None:
+            return None
+        if "skilled" in data:  # commit d75baa3 kept the sums of reward, endings and steps
+            sums = data["random"]["sums"], data["skilled"]["sums"]
+            random, skilled = (reward / (endings + steps / RATE_HORIZON) for reward, endings, steps in sums)
+            return SourceScores(
+                Baseline(random, skilled - random), Baseline(random, skilled - random), 0.0, skilled > random
+            )
+        return SourceScores(
+            Baseline(**data["by_episodes"]), Baseline(**data["by_rate"]), data["prize"], data["had_skill"]
+        )
+
+    def baseline(self, basis: Basis) -> Baseline | None:
+        """None where it cannot tell the source from random play."""
+        baseline = self.by_episodes if basis == Basis.EPISODES else self.by_rate
+        return baseline if self.had_skill and baseline.gain > 0 else None

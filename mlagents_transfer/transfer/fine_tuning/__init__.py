@@ -1,0 +1,1 @@
+"""How a skilled agent goes on learning without losing its skill."""

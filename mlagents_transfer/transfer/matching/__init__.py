@@ -1,0 +1,1 @@
+"""Which old sensors and actions the new ones are."""

@@ -1,0 +1,96 @@
+"""Holds a transfer's first observations against the source's column statistics."""
+
+import numpy as np
+from mlagents_envs.logging_util import get_logger
+
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.networks.encoder import Encoder
+from mlagents_transfer.networks.normaliser import Normaliser
+from mlagents_transfer.spec import Actions, AgentSpec
+from mlagents_transfer.transfer.evaluation.budgets import COLUMN_CHECK
+from mlagents_transfer.transfer.matching.map_lines import map_example, spans
+from mlagents_transfer.transfer.matching.match import Match
+from mlagents_transfer.transfer.matching.sensors import SensorChanges
+from mlagents_transfer.transfer.matching.survey.recording import Recording
+
+logger = get_logger(__name__)
+
+FEWEST_IN_SOURCE = 200
+# The source has seen bad play and good, so the same values stay in its range. Their mean and spread may well move.
+RANGE_MARGIN = 0.25
+BRIGHTNESS_MARGIN = 0.02  # a channel's mean may hardly vary, and still move with the resolution
+STRANGE_SHARE = 0.2
+
+
+def usual_range(source: Normaliser, columns: np.ndarray | list[int]) -> tuple[np.ndarray, np.ndarray]:
+    low, high = (each.cpu().numpy()[columns] for each in (source.low, source.high))
+    margin = RANGE_MARGIN * (high - low) + BRIGHTNESS_MARGIN * (source.sensor.kind == "camera")
+    return np.nan_to_num(low - margin), np.nan_to_num(high + margin)
+
+
+def strange_columns(source: Normaliser, rows: np.ndarray, columns: list[int]) -> np.ndarray:
+    """Which columns of `rows` often hold what those `columns` of the source never did."""
+    low, high = usual_range(source, columns)
+    fractional, constant = (each.cpu().numpy()[columns] for each in (source.fractional, source.constant))
+    strange = (rows < low) | (rows > high) | ((fractional == 0) & (rows % 1 != 0))
+    return ~constant & (strange.mean(axis=0) > STRANGE_SHARE)
+
+
+class ColumnCheck:
+    def __init__(self, source: Encoder, changes: SensorChanges, recording: Recording | None = None) -> None:
+        self._source = source
+        self._changes = changes
+        self.recording = recording or Recording(AgentSpec(tuple(changes.new), Actions()))
+
+    @property
+    def is_due(self) -> bool:
+        return self.recording.holds(COLUMN_CHECK)
+
+    def conclude(self) -> None:
+        """Refuses a guess that does not fit. What the user or Unity named is reported, and used."""
+        fits = [self._fits(match) for match in self._changes.matches if not match.recoloured]
+        if all(fits):
+            logger.info(f"The first {self.recording.seen} observations fit the source's sensors.")
+
+    def strange(self, match: Match) -> list[int]:
+        """The sensor's columns that hold what the source never saw there."""
+        source, rows, columns, places = self._paired(match)
+        return places[strange_columns(source, rows, columns)].tolist()
+
+    def _paired(self, match: Match) -> tuple[Normaliser, np.ndarray, list[int], np.ndarray]:
+        """The source's statistics, the rows of the columns that it had, and their old and new places."""
+        source = self._source.fronts[match.old].normaliser
+        links = match.links(source.sensor)
+        places = np.array([now for _, now in links], int)
+        return source, self.recording.columns(match.new)[:, places], [was for was, _ in links], places
+
+    def _fits(self, match: Match) -> bool:
+        sensor = self._changes.new[match.new]
+        source, rows, columns, places = self._paired(match)
+        if not len(places):
+            return True
+        if source.count.max() < FEWEST_IN_SOURCE or not self.recording.seen:
+            logger.warning(f"There are too few observations to check that {sensor} holds what the source's did.")
+            return False
+        woken = source.constant.cpu().numpy()[columns] & (rows != source.low.cpu().numpy()[columns]).any(axis=0)
+        if woken.any() and sensor.kind == "vector":
+            logger.info(
+                f"{sensor}: values {spans(places[woken].tolist())} never varied in the source, and count as new."
+            )
+        if not (strange := self.strange(match)):
+            return True
+        finding = (
+            f"{sensor} does not look like the source's {source.sensor}: its columns {spans(strange)} hold values that "
+            "the source never saw there."
+        )
+        if match.guessed:
+            example = map_example(self._changes.old, self._changes.new, match.old, match.new)
+            raise Refusal(
+                f"{finding} So the plan's guess seems wrong, and this agent has not been trained. Say what changed "
+                f"under hyperparameters, with positions counted from 0. This line states the guess: {example}"
+            )
+        logger.warning(
+            f"{finding} If values were reordered or rescaled, the agent misreads them: undo that, or set "
+            "`transfer_method: align`."
+        )
+        return False

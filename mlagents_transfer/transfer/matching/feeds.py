@@ -1,0 +1,86 @@
+"""How an old sensor's frames are made from what the game sends now, and the other way round."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from mlagents_transfer.spec import Sensor
+from mlagents_transfer.transfer.matching.match import COLOURS, Match
+from mlagents_transfer.transfer.matching.sensors import SensorChanges
+
+MISSING = -1
+
+
+@dataclass(frozen=True)
+class Feed:
+    sensors: tuple[int, ...]  # on the wire. Several vectors are joined, and none gives a sensor that is gone.
+    columns: tuple[int, ...] | None = None  # for each of the teacher's columns, the sensor's. None takes all.
+    shape: tuple[int, ...] | None = None  # the teacher's, where more than the columns differ
+    greys: bool = False  # whether each three channels are made one first
+
+    @staticmethod
+    def of(match: Match, old: Sensor, new: Sensor) -> "Feed":
+        return Feed._between(match.new, match.links(old), old, new)
+
+    @staticmethod
+    def back(match: Match, old: Sensor, new: Sensor) -> "Feed":
+        """Makes the new sensor's frames from the source's, as far as they hold the same."""
+        return Feed._between(match.old, ((now, was) for was, now in match.links(old)), new, old)
+
+    @staticmethod
+    def gone(old: Sensor) -> "Feed":
+        return Feed((), shape=old.shape)
+
+    @staticmethod
+    def _between(index: int, links: Iterable[tuple[int, int]], made: Sensor, given: Sensor) -> "Feed":
+        givers = defaultdict(list)
+        for column, giver in links:
+            givers[column].append(giver)
+        greys = any(len(each) == COLOURS for each in givers.values())
+        per_column = COLOURS if greys else 1
+        columns = tuple(givers[each][0] // per_column if each in givers else MISSING for each in range(made.columns))
+        takes_all = columns == tuple(range(given.columns // per_column))
+        frames = [np.delete(sensor.shape, sensor.column_axis - 1).tolist() for sensor in (made, given)]
+        return Feed((index,), None if takes_all else columns, None if frames[0] == frames[1] else made.shape, greys)
+
+    @staticmethod
+    def from_json(data: dict[str, Any]) -> "Feed":
+        columns, shape = (data.get(key) and tuple(data[key]) for key in ("columns", "shape"))
+        return Feed(tuple(data["sensors"]), columns, shape, data.get("greys", False))
+
+    def read(self, observations: list[np.ndarray]) -> np.ndarray:
+        """A missing column is NaN."""
+        if not self.sensors:
+            return np.full((len(observations[0]), *(self.shape or ())), np.nan, np.float32)
+        frames = np.concatenate([observations[index] for index in self.sensors], axis=1)
+        if self.greys:
+            frames = frames.reshape(len(frames), -1, COLOURS, *frames.shape[2:]).mean(axis=2)
+        if self.shape is not None:
+            frames = _resized(frames, self.shape)
+        if self.columns is not None:
+            columns = np.array(self.columns)
+            by_column = np.moveaxis(frames, 2 if frames.ndim == 3 else 1, 0)[columns]
+            by_column[columns == MISSING] = np.nan
+            frames = np.ascontiguousarray(np.moveaxis(by_column, 0, 2 if frames.ndim == 3 else 1))
+        return frames
+
+
+def feeds_for(changes: SensorChanges) -> list[Feed]:
+    """One for each of the source's sensors."""
+    matches = {match.old: match for match in changes.matches}
+    return [
+        Feed.of(matches[index], old, changes.new[matches[index].new]) if index in matches else Feed.gone(old)
+        for index, old in enumerate(changes.old)
+    ]
+
+
+def _resized(frames: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Pictures to the shape's resolution, and lists to its number of entities."""
+    if frames.ndim == 3:
+        return np.pad(frames[:, : shape[0]], [(0, 0), (0, max(shape[0] - frames.shape[1], 0)), (0, 0)])
+    pictures = torch.from_numpy(frames)
+    return torch.nn.functional.interpolate(pictures, shape[1:], mode="bilinear", antialias=True).numpy()

@@ -1,0 +1,78 @@
+"""Tells the sensors that feed a teacher alone from those that the agent keeps."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mlagents_transfer.errors import Refusal, did_you_mean
+from mlagents_transfer.spec import TEACHER_PREFIX, Sensor, labels, unity_order
+
+_STACKING = r"^(?:StackingSensor_size\d+_)*"
+_MARKED = re.compile(f"({_STACKING}){TEACHER_PREFIX}")
+
+
+def unmarked(sensor: Sensor) -> Sensor:
+    """As it was called before it was left to the teacher."""
+    return replace(sensor, name=_MARKED.sub(r"\1", sensor.name))
+
+
+@dataclass(frozen=True)
+class GameSensors:
+    """All the sensors that the game sends, in its order."""
+
+    sensors: tuple[Sensor, ...]
+    for_teacher: tuple[int, ...] = ()  # those in teacher_sensors first, in that list's order
+    channels_last: bool = False  # how it writes an uncompressed picture
+
+    @staticmethod
+    def from_json(data: dict[str, Any]) -> "GameSensors":
+        return GameSensors(tuple(map(Sensor.from_json, data["sensors"])), tuple(data["for_teacher"]))
+
+    @property
+    def kept(self) -> list[int]:
+        return [index for index in range(len(self.sensors)) if index not in self.for_teacher]
+
+    @property
+    def kept_sensors(self) -> tuple[Sensor, ...]:
+        return tuple(self.sensors[index] for index in self.kept)
+
+    def in_old_order(self, indices: Iterable[int]) -> tuple[int, ...]:
+        """Unity sorts sensors by name, so one that was renamed for the teacher may have moved on the wire."""
+        as_sent = sorted(indices)
+        if any(_MARKED.match(self.sensors[index].name) for index in as_sent):
+            as_sent.sort(key=lambda index: unity_order(unmarked(self.sensors[index]).name))
+        return tuple(as_sent)
+
+    @property
+    def teacher_sensors(self) -> list[Sensor]:
+        return [self.sensors[index] for index in self.for_teacher]
+
+
+def split_sensors(sensors: Sequence[Sensor], named: Sequence[str] | None, channels_last: bool = False) -> GameSensors:
+    listed = [index for name in named or () for index in _find(name, sensors)]
+    marked = [index for index, sensor in enumerate(sensors) if _MARKED.match(sensor.name)]
+    for_teacher = dict.fromkeys([*listed, *GameSensors(tuple(sensors)).in_old_order(marked)])
+    game_sensors = GameSensors(tuple(sensors), tuple(for_teacher), channels_last)
+    if not any(sensor.size for sensor in game_sensors.kept_sensors):
+        raise Refusal(
+            f"Every sensor ({', '.join(labels(sensors))}) is left to the teacher, so the agent has none of its own. "
+            f"Add its new sensor. One that the agent keeps needs no {TEACHER_PREFIX} and no place in teacher_sensors."
+        )
+    return game_sensors
+
+
+def _find(name: str, sensors: Sequence[Sensor]) -> list[int]:
+    """The Inspector shows a sensor's name without the stacking prefix, so that is taken too."""
+    known = labels(sensors)
+    for names in (known, [sensor.name for sensor in sensors], [re.sub(_STACKING, "", label) for label in known]):
+        found = [index for index, each in enumerate(names) if each == name]
+        if len(found) == 1:
+            return found
+        if found:
+            alike = ", ".join(known[index] for index in found)
+            raise Refusal(f"teacher_sensors names '{name}', which could be any of: {alike}. Write those that you mean.")
+    raise Refusal(
+        f"teacher_sensors names '{name}', which is no sensor of the agent.{did_you_mean(name, known)} The agent has: "
+        f"{', '.join(known)}. Leave the old sensor on the agent until it has taught, and then take it off the list."
+    )

@@ -1,0 +1,1 @@
+"""What a run starts from: the method, the parts that are loaded, and the printed plan."""

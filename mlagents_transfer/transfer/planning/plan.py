@@ -1,0 +1,244 @@
+"""Decides the method, and which parts are loaded, frozen or new. Or refuses."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from mlagents_transfer.errors import Faults, Refusal
+from mlagents_transfer.networks.blueprint import PARTS, Blueprint
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.spec import AgentSpec
+from mlagents_transfer.transfer.matching.actions import ActionChanges, match_actions
+from mlagents_transfer.transfer.matching.feeds import Feed, feeds_for
+from mlagents_transfer.transfer.matching.onnx_inputs import match_inputs
+from mlagents_transfer.transfer.matching.sensors import SensorChanges, match_sensors
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
+from mlagents_transfer.transfer.method import Method
+from mlagents_transfer.transfer.methods import METHODS
+from mlagents_transfer.transfer.weights.action_graft import graft_actions
+from mlagents_transfer.transfer.weights.graft import graft
+
+
+@dataclass(frozen=True)
+class TransferRequest:
+    """What the config asks for. `load` and `train` hold only the groups whose switch is set."""
+
+    method: str = "auto"
+    sensor_map: Mapping[str, Any] | None = None
+    load: Mapping[str, bool] = field(default_factory=dict)
+    train: Mapping[str, bool] = field(default_factory=dict)
+    action_map: Mapping[str, Any] | None = None
+
+    @property
+    def reads_sensors(self) -> bool:
+        """Whether weights of the source may come to."""
+        method = METHODS.get(self.method)
+        return method is None or method.teaches or self.load.get("encoder", "encoder" in method.loads)
+
+
+@dataclass(frozen=True)
+class Plan:
+    method: str | None  # None for a fresh start
+    loaded: frozenset[str]
+    trainable: frozenset[str]
+    sensors: SensorChanges | None = None  # from the source's to the agent's own
+    unfit: Mapping[str, str] = field(default_factory=dict)  # why a part that the method would load is new
+    actions: ActionChanges | None = None
+    sent: SensorChanges | None = None  # from the source's sensors to all that the game sends
+    feeds: Sequence[Feed] = ()  # a teacher's inputs, or what survives of the source's
+    why: Sequence[str] = ()  # what made `auto` pass over the methods before this one
+
+    @property
+    def method_class(self) -> type[Method]:
+        return METHODS[self.method] if self.method else Method
+
+    @property
+    def starts_skilled(self) -> bool:
+        return self.method_class.teaches or self.method_class.fits or {"encoder", "policy"} <= self.loaded
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether weights of the source will read the sensors, so that a wrong match would do harm."""
+        if self.method_class.fits:
+            return bool(self.sent and self.sent.matches)
+        return self.method_class.teaches or "encoder" in self.loaded
+
+    @property
+    def gains_inputs(self) -> bool:
+        changes = self.sensors
+        return changes is not None and bool(
+            changes.added or any(None in (each.columns or ()) for each in changes.matches)
+        )
+
+    @property
+    def attaches_model(self) -> bool:
+        # A frozen model cannot follow the encoder, so the encoder must keep to the model.
+        return self.method_class.attaches_model or "forward" not in self.trainable
+
+
+def trainable_parts(
+    blueprint: Blueprint, method: str | None, loaded: frozenset[str], request: TransferRequest
+) -> frozenset[str]:
+    frozen_groups = METHODS[method].freezes if method else ()
+    trainable = set()
+    for part in blueprint.own_parts:
+        group = PARTS[part].group
+        if request.train.get(group, group not in frozen_groups or part not in loaded):
+            trainable.add(part)
+        elif part not in loaded:
+            raise Refusal(
+                f"`train_{group}: false` would freeze the part '{part}' with random weights, since nothing is loaded "
+                f"into it. Remove train_{group}, or load that part from a source."
+            )
+    if not trainable:
+        raise Refusal("Every part is frozen, so nothing is left to train. Remove a train_* key, or use --inference.")
+    return frozenset(trainable)
+
+
+def plan_fresh(blueprint: Blueprint, request: TransferRequest) -> Plan:
+    return Plan(None, frozenset(), trainable_parts(blueprint, None, frozenset(), request))
+
+
+def plan_transfer(
+    old: Blueprint,
+    new: Blueprint,
+    request: TransferRequest,
+    game_sensors: GameSensors | None = None,
+    left_over: Collection[int] = (),
+    has_probe: bool = True,
+) -> Plan:
+    """`left_over` are the sensors on the `game_sensors` that fed a teacher in the source's run already."""
+    faults = Faults()
+    with faults.gathered():
+        plan = _plan_sensors(old, new, request, game_sensors or GameSensors(new.spec.sensors), left_over, has_probe)
+    with faults.gathered():
+        actions = match_actions(old.spec.actions, new.spec.actions, request.action_map)
+    faults.refuse()
+    return replace(plan, actions=actions)
+
+
+def _plan_sensors(
+    old: Blueprint,
+    new: Blueprint,
+    request: TransferRequest,
+    game_sensors: GameSensors,
+    left_over: Collection[int],
+    has_probe: bool,
+) -> Plan:
+    sent = match_sensors(
+        old.spec.sensors, game_sensors.sensors, request.sensor_map, game_sensors.for_teacher, left_over
+    )
+    sensors = sent.without(game_sensors.for_teacher, "is left to the teacher")
+    old = replace(old, spec=AgentSpec(old.spec.sensors, new.spec.actions))  # every part can follow the actions
+
+    def obstacles(method: type[Method], part: str) -> list[str]:
+        if part not in old.parts:
+            return ["the source has none"]
+        # A student's encoder may start from the weights of whichever sensors it shares with the teacher.
+        needs_all = part == "encoder" and not (method.teaches and sensors.matches) and not method.fits
+        return (_lost(sensors) + _resized(sensors) if needs_all else []) + new.changes_since(old, part)
+
+    def hindrances(method: type[Method], insisted: Collection[str] = ()) -> list[str]:
+        # load_model asks for the models that the source has, not for one that was switched on since.
+        parts = [part for part in new.own_parts if part in old.parts and (part in method.needs or part in insisted)]
+        own = _lost(sent) if method.teaches else _unfittable(request, has_probe) if method.fits else []
+        return own + [why for part in parts for why in obstacles(method, part)]
+
+    insisted = [part for part in PARTS if request.load.get(PARTS[part].group)]
+    candidates = [name for name, method in METHODS.items() if method.automatic]
+    reasons: list[str] = []
+    for name in candidates if request.method == "auto" else [request.method]:
+        method, passed_over = METHODS[name], reasons
+        if method.automatic:
+            _refuse_unused(game_sensors, old.spec, {match.new for match in sent.matches}.union(left_over))
+        reasons = list(dict.fromkeys(hindrances(method, insisted)))
+        if reasons and method.fits and request.method == "auto":
+            reasons = list(dict.fromkeys([*passed_over, *reasons]))
+        if not reasons:
+            wanted = [
+                part for part in new.own_parts if request.load.get(PARTS[part].group, PARTS[part].group in method.loads)
+            ]
+            unfit = {part: "; ".join(found) for part in wanted if (found := obstacles(method, part))}
+            loaded = frozenset(wanted).difference(unfit)
+            if method.fits and not _misses_something(sensors):
+                # Asked for, though every sensor seems to be there: so they no longer mean what they did.
+                sent = sent.distrusted()
+                sensors = sent.without(game_sensors.for_teacher, "")
+            if not (loaded or method.teaches or method.fits):
+                raise Refusal("The load_* keys leave nothing to load. Remove one, or train without a source.")
+            feeds = feeds_for(sent) if method.teaches else feeds_for(sensors) if method.fits else []
+            trainable = trainable_parts(new, name, loaded, request)
+            return Plan(name, loaded, trainable, sensors, unfit, None, sent, feeds, passed_over)
+    others = {name: method for name, method in METHODS.items() if name != request.method and not hindrances(method)}
+    raise Refusal(_refusal(request, reasons, others, lost=bool(sent.lost)))
+
+
+def plan_from_onnx(old: AgentSpec, new: Blueprint, request: TransferRequest, game_sensors: GameSensors) -> Plan:
+    name = next(name for name, method in METHODS.items() if method.teaches)
+    asked = [f"load_{group}: true" for group, loads in request.load.items() if loads]
+    asked += [f"transfer_method: {request.method}"] if request.method not in ("auto", name) else []
+    faults = Faults()
+    for key in asked:
+        faults.add(f"The source is an ONNX file, which can teach but has no parts to load. Remove `{key}`.")
+    with faults.gathered():
+        feeds = match_inputs(old.sensors, game_sensors, request.sensor_map)
+        _refuse_unused(game_sensors, old, {index for feed in feeds for index in feed.sensors})
+    with faults.gathered():
+        actions = match_actions(old.actions, new.spec.actions, request.action_map)
+    with faults.gathered():
+        trainable = trainable_parts(new, name, frozenset(), request)
+    faults.refuse()
+    return Plan(name, frozenset(), trainable, actions=actions, feeds=feeds, why=["the source is an ONNX file"])
+
+
+def _lost(sensors: SensorChanges) -> list[str]:
+    return [f"the sensor {sensors.old[index]} {why}" for index, why in sensors.lost.items()]
+
+
+def _unfittable(request: TransferRequest, has_probe: bool) -> list[str]:
+    frozen = ["`train_encoder: false` leaves `align` nothing to fit"] * (request.train.get("encoder") is False)
+    return frozen + ["the source saved too little random play for `align` (probe_steps)"] * (not has_probe)
+
+
+def _misses_something(sensors: SensorChanges) -> bool:
+    kept = sum(len({was for was, _ in match.links(sensors.old[match.old])}) for match in sensors.matches)
+    return kept < sum(sensor.columns for sensor in sensors.old)
+
+
+def _resized(sensors: SensorChanges) -> list[str]:
+    changed = [match for match in sensors.matches if match.resized]
+    return [f"the camera {sensors.old[match.old]} became {sensors.new[match.new]}" for match in changed]
+
+
+def _refuse_unused(game_sensors: GameSensors, source: AgentSpec, used: Collection[int]) -> None:
+    for index in game_sensors.for_teacher:
+        if index not in used:
+            sensor = game_sensors.sensors[index]
+            fits = any(each.shape == sensor.shape for each in source.sensors)
+            fault = "is not clearly one of the source's" if fits else "has the wrong shape"
+            raise Refusal(
+                f"The teacher sensor {sensor} {fault}: the source takes {', '.join(map(str, source.sensors))}. Make it "
+                "the old sensor as it was, or say in sensor_map which one it is. If it is not needed, remove it."
+            )
+
+
+def _refusal(request: TransferRequest, reasons: list[str], others: Mapping[str, type[Method]], lost: bool) -> str:
+    who = (
+        "No transfer method covers" if request.method == "auto" else f"`transfer_method: {request.method}` cannot cover"
+    )
+    ways = ["put the old sensor back as it was, and name it in teacher_sensors"] if lost else ["undo the change"]
+    ways += ["train afresh, without a source"]
+    ways += [f"set `transfer_method: {name}` ({method.summary})" for name, method in others.items()]
+    if any(request.load.values()):
+        ways.append("remove the load_* key that asks for a part which no longer fits")
+    listed = "".join(f"\n  - {reason}" for reason in reasons)
+    return f"{who} this change yet:{listed}\nYou can {', or '.join(ways)}."
+
+
+def load_parts(plan: Plan, source: Graph, graph: Graph) -> None:
+    assert plan.actions is not None and plan.sensors is not None
+    for part in plan.loaded - {"encoder"}:
+        graft_actions(part, source, graph, plan.actions)
+    if "encoder" in plan.loaded:
+        graft(source.encoder, graph.encoder, plan.sensors.matches)
+    graph.copy_to_targets()

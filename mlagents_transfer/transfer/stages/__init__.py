@@ -1,0 +1,1 @@
+"""One file for each stage that a run can be in."""

@@ -1,0 +1,1 @@
+"""Moves a source's weights into a changed agent, or refits them."""

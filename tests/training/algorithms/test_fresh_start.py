@@ -1,0 +1,52 @@
+"""What hurries a fresh start along."""
+
+import numpy as np
+import pytest
+
+from mlagents_transfer.training.normaliser_buffer import NormaliserBuffer
+from tests.builders import chunk_for, graph_for, optimizer_for, snapshot
+from tests.host import reopened, tiny, train
+
+GROWING = {"first_buffer_size": 32, "buffer_size": 100, "batch_size": 50}
+
+
+def next_rollout(optimizer, step):
+    optimizer.step, spec = step, optimizer.graph.blueprint.spec
+    while not optimizer.is_ready(2):
+        optimizer.add(chunk_for(spec, 2, ended=True))
+    return optimizer.rollout.steps, len(optimizer.train(step))
+
+
+def test_rollouts_double_up_to_buffer_size_and_a_small_one_is_still_several_batches():
+    optimizer = optimizer_for(**GROWING)
+    assert [next_rollout(optimizer, step) for step in (0, 511, 512, 1024)] == [(32, 4), (32, 4), (64, 4), (100, 2)]
+    assert next_rollout(optimizer_for(**{**GROWING, "first_buffer_size": 500}), 0) == (100, 2)
+    assert next_rollout(optimizer_for(**{**GROWING, "first_buffer_size": None}), 0) == (100, 2)
+
+
+def test_a_resumed_run_keeps_its_size_and_a_skilled_one_starts_at_the_full_size(tmp_path):
+    config = tiny("ppo_transfer", 700, **GROWING)
+    assert reopened(train(tmp_path, "v1", config, "grid"), config).optimizer._rollout_size == 64
+    second = train(tmp_path, "v2", config := tiny("ppo_transfer", 600, **GROWING), "grid", initialize_from="v1")
+    assert second.trainer.optimizer._rollout_size == reopened(second, config).optimizer._rollout_size == 100
+
+
+@pytest.mark.parametrize(("own", "skilled", "rate"), [(0.05, False, 0.05), (0.05, True, 1e-3), (None, False, 1e-3)])
+def test_the_entropy_coefficients_own_rate(own, skilled, rate):
+    optimizer = optimizer_for("sac_transfer", entcoef_learning_rate=own)
+    optimizer.starts_skilled = skilled
+    optimizer.add(chunk_for(optimizer.graph.blueprint.spec, 40))
+    optimizer.update(optimizer.replay.sample(optimizer.rng, 8))
+    np.testing.assert_allclose(optimizer.graph.entropy.log_alpha.detach().abs(), rate, rtol=1e-3)  # Adam's first step
+
+
+def test_the_normaliser_misses_no_step_that_was_held_back():
+    late, prompt, rng = graph_for(), graph_for(), np.random.default_rng(0)
+    normaliser_buffer = NormaliserBuffer(late.encoder)
+    for _ in range(50):
+        normaliser_buffer.add(chunk := chunk_for(late.blueprint.spec, 7, rng))
+        prompt.encoder.record([frames[:-1] for frames in chunk.observations])
+    normaliser_buffer.flush()
+    for key, value in snapshot(prompt)["encoder"].items():
+        if "normaliser" in key:
+            np.testing.assert_allclose(snapshot(late)["encoder"][key], value, rtol=1e-5)

@@ -1,0 +1,155 @@
+"""Scores that can be worked out by hand, and the guard and the hand-over on simulated streams."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.transfer.distillation.handover import SHOWING, HandOver
+from mlagents_transfer.transfer.distillation.turns import SHOWING_SHARES, TRYING_SHARES, Turns
+from mlagents_transfer.transfer.evaluation.estimate import Answer
+from mlagents_transfer.transfer.evaluation.evaluator import Basis, Evaluator, compare
+from mlagents_transfer.transfer.evaluation.play import Play
+from mlagents_transfer.transfer.guard import Guard, Outcome
+from mlagents_transfer.transfer.probe import Probe
+from tests.builders import chunk_for, graph_for
+from tests.streams import GOOD, USELESS, Game, Stream, by_skill, chunk
+
+CORNERS = [
+    Game(64, 500, "end"),
+    Game(12, 500, "end"),
+    Game(256, 5000, "end"),
+    Game(1, 5000, "end"),
+    Game(256, 10, "sparse", may_fail=True),
+    Game(1, 10, "dense"),
+    Game(64, None, "dense"),
+    Game(1, None, "sparse"),
+]
+HARMLESS = {Outcome.KEEP, Outcome.UNDECIDED}
+
+
+def evaluated(*chunks):
+    evaluator = Evaluator()
+    for each in chunks:
+        evaluator.observe(each)
+    return evaluator
+
+
+@given(st.lists(st.lists(st.integers(-5, 5), min_size=1, max_size=6), min_size=4, max_size=12))
+def test_whole_episodes_score_their_mean_with_its_standard_error(episodes):
+    table = evaluated(*(chunk(*each) for each in enumerate(episodes))).play(Actor.POLICY).life_table
+    scores = np.array([sum(each) for each in episodes])
+    wanted = scores.mean(), scores.std(ddof=1) / len(scores) ** 0.5, len(scores), 0
+    assert (table.score, table.error, table.episodes, table.unfinished) == pytest.approx(wanted, abs=1e-6)
+
+
+def test_the_episodes_that_end_first_do_not_pass_for_the_score():
+    failures = [chunk(number, [-1]) for number in range(10)]
+    going_on = [chunk(number, [0] * 5, ended=False) for number in range(10, 40)]
+    evaluator = evaluated(*failures, *going_on)
+    assert not evaluator.latest(Actor.POLICY).is_whole
+    for number in range(10, 15):  # five of the thirty go on to win, and stand for the rest
+        evaluator.observe(chunk(number, [0, 1], start=5))
+    latest = evaluator.latest(Actor.POLICY)
+    assert latest.basis == Basis.EPISODES and latest.scores[0].value == pytest.approx(0.75 - 0.25)
+
+
+def test_an_episode_that_another_player_began_is_not_ones_own():
+    set_up = [chunk(number, [0] * 9, ended=False, actor=Actor.TEACHER) for number in range(8)]
+    evaluator = evaluated(*set_up, *(chunk(number, [1], start=9) for number in range(8)))
+    assert not evaluator.play(Actor.POLICY).has_whole_episodes
+    assert evaluator.play(Actor.POLICY, Actor.TEACHER).life_table.score == pytest.approx(1)
+
+
+def test_unfinished_episodes_are_compared_over_the_same_stretch():
+    rising = np.arange(400) / 400
+    longer = evaluated(*(chunk(number, rising, ended=False) for number in range(8))).play(Actor.POLICY)
+    shorter = evaluated(*(chunk(number, rising[:100], ended=False) for number in range(8))).play(Actor.POLICY)
+    both = compare(longer, shorter)
+    assert (both.basis, both.answer(), both.lead.value) == (Basis.STRETCH, Answer.UNKNOWN, pytest.approx(0))
+
+
+def test_an_endless_game_is_scored_by_the_reward_of_a_thousand_decisions():
+    latest = evaluated(chunk(0, [0.1] * 5001, ended=False)).latest(Actor.POLICY)
+    assert (latest.basis, latest.scores[0].value) == (Basis.RATE, pytest.approx(100))
+
+
+def test_a_rare_fall_shows_in_the_rate_though_it_hardly_moves_the_reward_of_a_step():
+    falls = evaluated(*(chunk(number, [0.1] * 999 + [-1]) for number in range(3))).play(Actor.POLICY)
+    assert falls.by_rate(0).value == pytest.approx(49.45)
+
+
+def test_nothing_against_nothing_is_not_known():
+    play = evaluated(*(chunk(number, [0] * 10) for number in range(50))).play(Actor.POLICY)
+    both = compare(play, play)
+    assert both.is_tie and both.answer() == both.answer(0.5) == Answer.UNKNOWN
+
+
+def test_saved_play_scores_as_it_did_live():
+    spec, live, recalled = graph_for().blueprint.spec, Evaluator(), Evaluator()
+    saved = Rollout(spec, 0, 1)
+    for number in range(5):
+        each = chunk_for(spec, 4, np.random.default_rng(number), episode=number, ended=True, terminal=np.arange(4) == 3)
+        live.observe(each)
+        saved.add(each)
+    recalled.recall(Actor.POLICY, Play.of_saved(saved))
+    assert recalled.latest(Actor.POLICY).scores == live.latest(Actor.POLICY).scores
+
+
+def test_a_long_run_keeps_only_its_newest_play():
+    evaluator = evaluated(*(chunk(number, [0] * 100) for number in range(2000)))
+    assert evaluator.steps[Actor.POLICY] == 200_000 and len(evaluator.play(Actor.POLICY)) == 50_000
+
+
+def guarded(graph, game, skill, record, seed):
+    stream, evaluator, probe = Stream(game, by_skill(skill), seed), Evaluator(), Probe(graph, 0, trickle=True)
+    guard = Guard(graph, probe.experience, record, None)
+    evaluator.note_agents(game.agents)
+    while True:
+        actors = np.full(game.agents, Actor.POLICY)
+        if guard.wants_random_play:
+            actors[probe.choose_episodes(stream.names, evaluator)] = Actor.PROBE
+        else:
+            probe.note_playing(stream.names)
+        for each in stream.chunks(actors):
+            evaluator.observe(each)
+            if each.ended:
+                probe.end_episode(each.agent)
+        if (verdict := guard.verdict(evaluator)) and verdict.outcome != Outcome.WAIT:
+            return verdict.outcome
+
+
+def taught(game, skill, seed, episodes_end):
+    """The imitation error is too high to pass a student, so that the score decides."""
+    stream, evaluator, turns = Stream(game, by_skill(skill), seed), Evaluator(), Turns()
+    handover = HandOver(episodes_end=episodes_end)
+    evaluator.note_agents(game.agents)
+    while handover.is_teaching:
+        chunks = stream.chunks(
+            turns.choose(stream.names, SHOWING_SHARES if handover.phase == SHOWING else TRYING_SHARES, 40)
+        )
+        for each in chunks:
+            evaluator.observe(each)
+            if each.ended:
+                turns.end(each.agent)
+        handover.advance(sum(map(len, chunks)), 0.2, evaluator)
+    return handover, stream.decisions
+
+
+@pytest.mark.parametrize("game", CORNERS, ids=str)
+def test_in_the_hardest_games_a_good_source_is_kept_and_a_useless_student_is_not_passed(game):
+    """benchmarks/learning counts the errors in a hundred games."""
+    assert guarded(graph_for(), game, GOOD, game.record(), CORNERS.index(game)) in HARMLESS
+    assert not taught(game, USELESS, CORNERS.index(game), game.length is not None)[0].has_passed
+
+
+def test_a_useless_source_is_dropped():
+    game = Game(12, 100, "dense")
+    assert guarded(graph_for(), game, USELESS, game.record(), 0) == Outcome.DROP
+
+
+def test_a_good_student_of_many_agents_does_not_wait_for_an_endless_episode():
+    handover, decisions = taught(Game(64, None, "dense"), GOOD, 0, episodes_end=False)
+    assert handover.is_skilled and decisions <= 1000

@@ -1,0 +1,127 @@
+"""A source with real skill, in games where it helps and games where it does not."""
+
+import logging
+
+import pytest
+
+from benchmarks.support.agents import Agent
+from benchmarks.support.common import exporting_config
+from benchmarks.support.race import run_until
+from mlagents_transfer.player.world import Rules, World
+from mlagents_transfer.transfer import model
+from mlagents_transfer.transfer.distillation import student
+from mlagents_transfer.transfer.evaluation import model_error
+from tests import sources
+from tests.builders import same
+from tests.host import TRAINERS, seeded, tiny, train
+
+PPO, SAC = TRAINERS
+POLE = Agent("pole", "state")
+OPPOSITE, REORDERED = POLE.but(rules=Rules(reward_scale=-1)), POLE.but(sensors="state:keep=1+0+3+2")
+SKILLED = 16  # of 20. Random play scores about 1.
+
+
+@pytest.fixture
+def source():
+    return sources.POLE
+
+
+@pytest.fixture
+def judged(source, caplog):
+    caplog.set_level(logging.INFO)
+
+    def has_settled(trainer):
+        method = trainer.run.method
+        return method.is_checked and method.guard is None and not method.is_fitting
+
+    def run(agent, trainer=PPO, path=source.path, **hyperparameters):
+        return run_until(
+            has_settled, trainer, agent.world(seeded(1)), seeded(1), str(path), {"hyperparameters": hyperparameters}
+        ).run
+
+    return run
+
+
+def test_the_models_error_is_in_the_manifest(tmp_path):
+    trained = train(tmp_path, "v1", tiny(PPO), "pole")
+    assert trained.folder.newest().manifest.model_error == trained.curves["Model/Multi-step Error"][-1] > 0
+
+
+@pytest.mark.parametrize("rules", [Rules(), Rules(reward_scale=0.1), Rules(step_reward=-0.05), Rules(pace=1.2)])
+@pytest.mark.statistical
+def test_a_useful_policy_is_kept(judged, caplog, rules):
+    run = judged(POLE.but(rules=rules))
+    assert run.plan.method == "surgery" and run.method.is_skilled
+    assert "dropped" not in caplog.text
+
+
+@pytest.mark.statistical
+def test_an_opposite_reward_keeps_the_world_and_drops_the_policy(judged, caplog):
+    run = judged(OPPOSITE)
+    assert caplog.text.count("the rewards are the opposite of those that it expects. The source is dropped.") == 1
+    assert run.plan.loaded == {"encoder", "forward"} and run.optimizer.anchor is None
+    assert run.source["dropped_at"] < 6000
+
+
+@pytest.mark.statistical
+def test_a_drop_keeps_the_model_from_before_it_and_names_it(source, tmp_path, caplog):
+    config = exporting_config(PPO, 7000, 2000)
+    config["default_settings"]["keep_checkpoints"] = 1
+    config["default_settings"]["hyperparameters"]["transfer_from"] = str(source.path)
+    folder = train(tmp_path, "v2", config, world=OPPOSITE.world(seeded(1))).folder
+    kept = folder.path / "Pole.before_drop.onnx"
+    assert f"is kept as {kept}" in caplog.text and POLE.score(kept) > SKILLED > POLE.score(folder.export)
+
+
+@pytest.mark.statistical
+def test_many_agents_that_are_paid_only_at_the_end_keep_their_source(tmp_path, source, caplog):
+    caplog.set_level(logging.INFO)
+    late = World("pole", "state,noise", 64, rules=Rules(pays_at_end=True))
+    run = run_until(lambda each: each.run.method.guard is None, PPO, late, seeded(1), str(source.path)).run
+    assert run.plan.method == "surgery" and run.method.is_skilled and "dropped" not in caplog.text
+
+
+@pytest.mark.parametrize("kind", ["checkpoint", "onnx"])
+@pytest.mark.statistical
+def test_a_teacher_that_misleads_is_dropped(judged, source, caplog, monkeypatch, kind):
+    monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.01)  # it is the teacher that is judged
+    run = judged(OPPOSITE.but(sensors="mixed,teacher/state"), path=source.export if kind == "onnx" else source.path)
+    assert "The source is dropped. It starts afresh." in caplog.text
+    assert run.plan.method is None and not run.method.is_teaching
+
+
+@pytest.mark.statistical
+def test_columns_that_were_reordered_are_handed_to_align(source, caplog):
+    def is_judged(trainer):
+        return trainer.run.method.fits or (trainer.run.method.is_checked and trainer.run.method.guard is None)
+
+    run = run_until(is_judged, PPO, REORDERED.world(seeded(1)), seeded(1), str(source.path)).run
+    assert run.plan.method == "align" and "dropped" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("transfer_method", "surgery"), ("train_policy", False), ("load_policy", True)]
+)
+@pytest.mark.statistical
+def test_what_the_user_set_is_never_overridden(judged, caplog, key, value):
+    assert judged(OPPOSITE, **{key: value}).plan.method == "surgery"
+    assert f"stays, since the config has `{key}: {str(value).lower()}`" in caplog.text
+
+
+@pytest.mark.statistical
+def test_a_frozen_part_outlasts_the_drop(judged, source):
+    run = judged(OPPOSITE, train_model=False)
+    assert run.plan.method is None and "reward" not in run.plan.trainable
+    assert same(run.graph.reward.state_dict(), source.newest().read("reward"))
+
+
+@pytest.mark.parametrize("error", [0.5, 2.0])
+def test_the_papers_method_warns_once_of_a_model_that_explains_nothing(source, monkeypatch, caplog, error):
+    monkeypatch.setattr(model, "JUDGED_AT", 300)
+    monkeypatch.setattr(model_error.ModelErrorTracker, "error", error)
+    changes = {"hyperparameters": {"transfer_method": "model"}}
+    ended = run_until(
+        lambda each: each.run.method.steps > 600, PPO, POLE.world(seeded(1)), seeded(1), str(source.path), changes
+    )
+    assert ended.run.plan.method == "model"
+    assert caplog.text.count("stays, since the config has `transfer_method: model`") == (error > 1)
