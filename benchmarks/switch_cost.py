@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import torch
+from mlagents_transfer.training.starter import RunStarter
 
 from benchmarks.support.common import print_table
 from benchmarks.support.in_process import parse
@@ -16,7 +17,6 @@ from mlagents_transfer.experience.columns import step_columns
 from mlagents_transfer.player.world import World
 from mlagents_transfer.plugin import TRAINERS
 from mlagents_transfer.training.optimizer import TransferOptimizer
-from mlagents_transfer.training.starter import RunStarter
 from mlagents_transfer.training.trainer import TransferTrainer
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 

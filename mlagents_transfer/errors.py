@@ -23,6 +23,10 @@ class Refusal(TrainerConfigError, SystemExit):
         return self
 
 
+class ChangedSizes(Refusal):
+    """What a checkpoint holds does not fit the config any more."""
+
+
 class Faults:
     """Gathers refusals, so that one try shows all that is wrong."""
 

@@ -8,9 +8,6 @@ from mlagents.trainers.stats import StatsWriter
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.settings import TransferSettings
-from mlagents_transfer.training.algorithms.dqn import DQNTransferTrainer
-from mlagents_transfer.training.algorithms.ppo import PPOTransferTrainer
-from mlagents_transfer.training.algorithms.sac import SACTransferTrainer
 from mlagents_transfer.training.checks import host_errors
 from mlagents_transfer.training.checks.typed_config import read_config
 from mlagents_transfer.training.host import launch
@@ -20,6 +17,7 @@ from mlagents_transfer.training.host.interrupts import look_after_workers
 from mlagents_transfer.training.host.lessons import LessonCarrier
 from mlagents_transfer.training.host.run_lock import run_lock
 from mlagents_transfer.training.trainer import TransferTrainer
+from mlagents_transfer.training.trainers import DQNTransferTrainer, PPOTransferTrainer, SACTransferTrainer
 
 TRAINERS: list[type[TransferTrainer]] = [PPOTransferTrainer, SACTransferTrainer, DQNTransferTrainer]
 

@@ -38,8 +38,12 @@ for _dumper in (yaml.Dumper, yaml.SafeDumper):
 _STOCK_KEYS = {*attr.fields_dict(PPOSettings), *attr.fields_dict(SACSettings)}
 
 
-def _setting(default: Any, convert: Converter) -> Any:
+def setting(default: Any, convert: Converter) -> Any:
+    """A key under hyperparameters, with the converter that checks what was typed."""
     return attr.ib(default=default, metadata={"convert": optional(convert), "default": default})
+
+
+_setting = setting  # the first release's name
 
 
 def _shipped_setting(name: str, convert: Converter) -> Any:
@@ -56,53 +60,53 @@ def _shipped_setting(name: str, convert: Converter) -> Any:
 class TransferSettings(HyperparamSettings):
     """The keys that every trainer here takes. They are flat, since the host drops a typo in a nested class."""
 
-    batch_size: AsTyped = _setting(1024, whole(1))
-    buffer_size: AsTyped = _setting(10240, whole(1))
-    learning_rate: AsTyped = _setting(3e-4, number(at_most=1))
-    learning_rate_schedule: AsTyped = _setting(ScheduleType.CONSTANT, schedule)
+    batch_size: AsTyped = setting(1024, whole(1))
+    buffer_size: AsTyped = setting(10240, whole(1))
+    learning_rate: AsTyped = setting(3e-4, number(at_most=1))
+    learning_rate_schedule: AsTyped = setting(ScheduleType.CONSTANT, schedule)
 
-    transfer_from: AsTyped = _setting(None, converters.path)
-    transfer_method: AsTyped = _setting("auto", one_of("auto", *METHODS))
-    sensor_map: AsTyped = _setting(None, converters.sensor_map)
-    teacher_sensors: AsTyped = _setting(None, converters.names)
-    action_map: AsTyped = _setting(None, converters.action_map)
-    carry_lesson: AsTyped = _setting(True, flag)
-    probe_steps: AsTyped = _setting(None, whole(0))
-    channels_last: AsTyped = _setting(None, flag)
+    transfer_from: AsTyped = setting(None, converters.path)
+    transfer_method: AsTyped = setting("auto", one_of("auto", *METHODS))
+    sensor_map: AsTyped = setting(None, converters.sensor_map)
+    teacher_sensors: AsTyped = setting(None, converters.names)
+    action_map: AsTyped = setting(None, converters.action_map)
+    carry_lesson: AsTyped = setting(True, flag)
+    probe_steps: AsTyped = setting(None, whole(0))
+    channels_last: AsTyped = setting(None, flag)
 
-    load_encoder: AsTyped = _setting(None, flag)
-    load_action: AsTyped = _setting(None, flag)
-    load_model: AsTyped = _setting(None, flag)
-    load_policy: AsTyped = _setting(None, flag)
-    load_value: AsTyped = _setting(None, flag)
-    train_encoder: AsTyped = _setting(None, flag)
-    train_action: AsTyped = _setting(None, flag)
-    train_model: AsTyped = _setting(None, flag)
-    train_policy: AsTyped = _setting(None, flag)
-    train_value: AsTyped = _setting(None, flag)
+    load_encoder: AsTyped = setting(None, flag)
+    load_action: AsTyped = setting(None, flag)
+    load_model: AsTyped = setting(None, flag)
+    load_policy: AsTyped = setting(None, flag)
+    load_value: AsTyped = setting(None, flag)
+    train_encoder: AsTyped = setting(None, flag)
+    train_action: AsTyped = setting(None, flag)
+    train_model: AsTyped = setting(None, flag)
+    train_policy: AsTyped = setting(None, flag)
+    train_value: AsTyped = setting(None, flag)
 
-    feature_size: AsTyped = _setting(None, whole(1))
-    encoder_layers: AsTyped = _setting(None, whole(0))
-    policy_layers: AsTyped = _setting(1, whole(0))
-    value_layers: AsTyped = _setting(None, whole(0))
-    forward_layers: AsTyped = _setting(1, whole(0))
-    inverse_layers: AsTyped = _setting(1, whole(0))
-    action_layers: AsTyped = _setting(0, whole(0))
-    action_feature_size: AsTyped = _setting(16, whole(1))
+    feature_size: AsTyped = setting(None, whole(1))
+    encoder_layers: AsTyped = setting(None, whole(0))
+    policy_layers: AsTyped = setting(1, whole(0))
+    value_layers: AsTyped = setting(None, whole(0))
+    forward_layers: AsTyped = setting(1, whole(0))
+    inverse_layers: AsTyped = setting(1, whole(0))
+    action_layers: AsTyped = setting(0, whole(0))
+    action_feature_size: AsTyped = setting(16, whole(1))
 
-    use_var_encoder: AsTyped = _setting(False, flag)
-    with_prior: AsTyped = _setting(False, flag)
-    use_var_predict: AsTyped = _setting(False, flag)
-    predict_return: AsTyped = _setting(True, flag)
-    use_inverse_model: AsTyped = _setting(False, flag)
-    use_bisim: AsTyped = _setting(False, flag)
-    reuse_encoder: AsTyped = _setting(True, flag)
-    encoder_tau: AsTyped = _setting(0.1, number(above=0, at_most=1))
-    model_weight: AsTyped = _setting(1.0, number())
-    model_schedule: AsTyped = _setting(ScheduleType.CONSTANT, schedule)
-    separate_policy_train: AsTyped = _setting(False, flag)
-    separate_value_train: AsTyped = _setting(None, flag)
-    use_tape: AsTyped = _setting(True, flag)
+    use_var_encoder: AsTyped = setting(False, flag)
+    with_prior: AsTyped = setting(False, flag)
+    use_var_predict: AsTyped = setting(False, flag)
+    predict_return: AsTyped = setting(True, flag)
+    use_inverse_model: AsTyped = setting(False, flag)
+    use_bisim: AsTyped = setting(False, flag)
+    reuse_encoder: AsTyped = setting(True, flag)
+    encoder_tau: AsTyped = setting(0.1, number(above=0, at_most=1))
+    model_weight: AsTyped = setting(1.0, number())
+    model_schedule: AsTyped = setting(ScheduleType.CONSTANT, schedule)
+    separate_policy_train: AsTyped = setting(False, flag)
+    separate_value_train: AsTyped = setting(None, flag)
+    use_tape: AsTyped = setting(True, flag)
 
     def __attrs_post_init__(self) -> None:
         for field in attr.fields(type(self)):
@@ -128,16 +132,16 @@ class TransferSettings(HyperparamSettings):
 
 @attr.s(auto_attribs=True)
 class PPOTransferSettings(TransferSettings):
-    learning_rate_schedule: AsTyped = _setting(ScheduleType.LINEAR, schedule)
-    beta: AsTyped = _setting(5e-3, number())
-    epsilon: AsTyped = _setting(0.2, number(above=0, at_most=1))
-    lambd: AsTyped = _setting(0.95, number(at_most=1))
-    num_epoch: AsTyped = _setting(3, whole(1))
+    learning_rate_schedule: AsTyped = setting(ScheduleType.LINEAR, schedule)
+    beta: AsTyped = setting(5e-3, number())
+    epsilon: AsTyped = setting(0.2, number(above=0, at_most=1))
+    lambd: AsTyped = setting(0.95, number(at_most=1))
+    num_epoch: AsTyped = setting(3, whole(1))
     first_buffer_size: AsTyped = _shipped_setting("first_buffer_size", whole(1))
-    shared_critic: AsTyped = _setting(None, flag)
+    shared_critic: AsTyped = setting(None, flag)
     # Unset, these follow the learning rate's, as the host arranges it for its own PPO.
-    beta_schedule: AsTyped = _setting(None, schedule)
-    epsilon_schedule: AsTyped = _setting(None, schedule)
+    beta_schedule: AsTyped = setting(None, schedule)
+    epsilon_schedule: AsTyped = setting(None, schedule)
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
@@ -151,33 +155,33 @@ class PPOTransferSettings(TransferSettings):
 
 @attr.s(auto_attribs=True)
 class OffPolicySettings(TransferSettings):
-    batch_size: AsTyped = _setting(128, whole(1))
-    buffer_size: AsTyped = _setting(50000, whole(1))
-    learning_rate: AsTyped = _setting(1e-3, number(at_most=1))
-    buffer_init_steps: AsTyped = _setting(0, whole(0))
-    tau: AsTyped = _setting(0.02, number(above=0, at_most=1))
-    steps_per_update: AsTyped = _setting(4.0, number(above=0))
-    save_replay_buffer: AsTyped = _setting(False, flag)
-    reward_signal_steps_per_update: AsTyped = _setting(None, number(above=0))
+    batch_size: AsTyped = setting(128, whole(1))
+    buffer_size: AsTyped = setting(50000, whole(1))
+    learning_rate: AsTyped = setting(1e-3, number(at_most=1))
+    buffer_init_steps: AsTyped = setting(0, whole(0))
+    tau: AsTyped = setting(0.02, number(above=0, at_most=1))
+    steps_per_update: AsTyped = setting(4.0, number(above=0))
+    save_replay_buffer: AsTyped = setting(False, flag)
+    reward_signal_steps_per_update: AsTyped = setting(None, number(above=0))
 
 
 @attr.s(auto_attribs=True)
 class SACTransferSettings(OffPolicySettings):
-    separate_policy_train: AsTyped = _setting(True, flag)
-    init_entcoef: AsTyped = _setting(0.1, number(above=0))
+    separate_policy_train: AsTyped = setting(True, flag)
+    init_entcoef: AsTyped = setting(0.1, number(above=0))
     entcoef_learning_rate: AsTyped = _shipped_setting("entcoef_learning_rate", number(at_most=1))
 
 
 @attr.s(auto_attribs=True)
 class DQNTransferSettings(OffPolicySettings):
-    batch_size: AsTyped = _setting(64, whole(1))
-    n_step: AsTyped = _setting(3, whole(1))
-    exploration_initial_eps: AsTyped = _setting(0.3, number(at_most=1))
-    exploration_final_eps: AsTyped = _setting(0.02, number(at_most=1))
-    exploration_steps: AsTyped = _setting(10000, whole(0))
-    use_prioritized_replay: AsTyped = _setting(False, flag)
-    use_distributional: AsTyped = _setting(False, flag)
-    use_advantage_learning: AsTyped = _setting(True, flag)
+    batch_size: AsTyped = setting(64, whole(1))
+    n_step: AsTyped = setting(3, whole(1))
+    exploration_initial_eps: AsTyped = setting(0.3, number(at_most=1))
+    exploration_final_eps: AsTyped = setting(0.02, number(at_most=1))
+    exploration_steps: AsTyped = setting(10000, whole(0))
+    use_prioritized_replay: AsTyped = setting(False, flag)
+    use_distributional: AsTyped = setting(False, flag)
+    use_advantage_learning: AsTyped = setting(True, flag)
 
 
 def _as_plain_data(settings: HyperparamSettings) -> dict[str, Any]:

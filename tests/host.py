@@ -5,13 +5,13 @@ import contextlib
 from mlagents.torch_utils import default_device, set_torch_config
 from mlagents.trainers.settings import TorchSettings, deep_update_dict
 from mlagents.trainers.stats import StatsReporter
+from mlagents_transfer.training.starter import RunStarter
 
 from benchmarks.support import in_process
 from benchmarks.support.in_process import connect, parse
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.training.checks import resuming
 from mlagents_transfer.training.host.device import settle_device
-from mlagents_transfer.training.starter import RunStarter
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
 __all__ = ["TRAINERS", "connect", "files_of", "has_drawn", "on_device", "parse", "reopened", "seeded", "tiny", "train"]

@@ -66,7 +66,7 @@ def test_inverse_model_sees_the_next_observation():
     losses = model_losses(
         graph, batch, encode(graph, batch, True, True), attached=False, reuse_encoder=True, with_prior=False
     )
-    losses["Inverse"].backward()
+    losses["inverse_loss"].backward()
     assert batch.now(frames.grad).all() and batch.after(frames.grad).all()
 
 

@@ -1,15 +1,18 @@
-"""Decides when work that comes again and again is put on tape."""
+"""The one call behind which the tape lies. It decides when work that comes again and again is recorded."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
+from mlagents_envs.logging_util import get_logger
 from torch import Tensor
 
-from mlagents_transfer.accelerate.tape import Recording, Tape
+logger = get_logger(__name__)
 
-RECORDED_CALLS = (4, 12)  # a recording costs a few plain runs. They lie apart, so that the game never waits for both.
+RECORDED_CALLS = (4, 12)  # A recording costs a few plain runs. They lie apart, so that the game never waits for both.
 MOST_SHAPES = 32
+
+Work = Callable[[], Mapping[Any, Tensor]]
 
 
 class Routine:
@@ -17,13 +20,11 @@ class Routine:
         self._may_tape = may_tape
         self._state: Hashable = None
         self._calls: Counter[Hashable] = Counter()
-        self._first_takes: dict[Hashable, Recording] = {}
-        self.tapes: dict[Hashable, Tape] = {}
+        self._first_recordings: dict[Hashable, Any] = {}
+        self.tapes: dict[Hashable, Any] = {}
 
-    def __call__(
-        self, work: Callable[[], Mapping[Any, Tensor]], inputs: Sequence[Tensor], state: Hashable = None
-    ) -> Mapping[Any, Tensor]:
-        """What `work` gives, which holds until the next call.
+    def __call__(self, work: Work, inputs: Sequence[Tensor], state: Hashable = None) -> Mapping[Any, Tensor]:
+        """Returns what `work` returns. Those tensors are overwritten by the next call.
 
         Beside its `inputs`, the work may read tensors that change in place, such as weights. Whatever else decides what
         it does, a Python number too, must show in `state`.
@@ -31,17 +32,26 @@ class Routine:
         shapes = tuple((each.shape, each.dtype) for each in inputs)
         tape = self.tapes.get(shapes)
         if state != self._state or (tape is not None and tape.is_stale):
-            self._state, self._calls, self._first_takes, self.tapes = state, Counter(), {}, {}
+            self._state, self._calls, self._first_recordings, self.tapes = state, Counter(), {}, {}
         elif tape is not None:
             return tape.play(inputs)
-        if self._may_tape and (shapes in self._calls or len(self._calls) < MOST_SHAPES):
+        if shapes in self._calls or len(self._calls) < MOST_SHAPES:
             self._calls[shapes] += 1
-        if self._calls[shapes] not in RECORDED_CALLS or not inputs[0].is_cpu:
-            return work()
+        if self._may_tape and self._calls[shapes] in RECORDED_CALLS and inputs[0].is_cpu:
+            try:
+                return self._record(work, inputs, shapes)
+            except (ImportError, AttributeError, TypeError) as error:  # A fault of the work itself is raised below.
+                self._may_tape = False
+                logger.debug(f"The tape is switched off, since this torch lacks a private API that it uses: {error}")
+        return work()
+
+    def _record(self, work: Work, inputs: Sequence[Tensor], shapes: Hashable) -> Mapping[Any, Tensor]:
+        from mlagents_transfer.accelerate.tape import Recording, Tape
+
         recording = Recording(inputs)
         outputs = recording.run(work)
-        if (first := self._first_takes.pop(shapes, None)) is None:
-            self._first_takes[shapes] = recording
+        if (first := self._first_recordings.pop(shapes, None)) is None:
+            self._first_recordings[shapes] = recording
         elif recording.repeats(first):
             self.tapes[shapes] = Tape(recording)
         return outputs

@@ -8,8 +8,6 @@ from torch import Tensor
 from mlagents_transfer.networks.policy import BLOCKED_LOGIT, ActionDistribution
 from mlagents_transfer.objectives.masking import masked_mean
 
-ANCHOR_STRENGTH = "Policy/Anchor Strength"  # among a batch's extras, and a curve: from 1 down to 0
-
 
 @dataclass(frozen=True)
 class PartialAnchor(ActionDistribution):

@@ -17,7 +17,8 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.value import CategoricalValue, StateValue
-from mlagents_transfer.objectives.anchor import ANCHOR_STRENGTH, anchor_loss
+from mlagents_transfer.objectives.anchor import anchor_loss
+from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean
 
 SHARPNESS = 400.0  # logits in a true advantage that is as large as the returns are
@@ -95,7 +96,7 @@ def dqn_loss(
     n: int,
     widens_gaps: bool,
     anchor: ActionDistribution | None = None,
-) -> tuple[Tensor, dict[str, Tensor]]:
+) -> Loss:
     """The latents are frames. The last n - 1 steps of each sequence only lend their rewards."""
     value, slow_value = graph.value, graph.target_value
     assert isinstance(value, StateValue) and isinstance(slow_value, StateValue) and graph.target_policy is not None
@@ -124,20 +125,20 @@ def dqn_loss(
             moved = (certain + gap - a)[:, None] + ahead.discount[:, None] * slow_value.atoms
             wanted = project(moved, slow_value.log_chances(later).exp(), value.atoms)
         surprise = -(wanted * value.log_chances(features)).sum(dim=1)
-        found["Losses/Distribution Loss"] = masked_mean(surprise, mask * is_greedy[own])
+        found["distribution_loss"] = masked_mean(surprise, mask * is_greedy[own])
         v = v.detach()  # the distribution alone moves it
     miss = (v.detach().lerp(v, is_greedy[own]) + a - returns - gap) / value.scale
-    found["Losses/Value Loss"] = masked_mean(functional.huber_loss(miss, torch.zeros_like(miss), "none"), mask)
+    found["value_loss"] = masked_mean(functional.huber_loss(miss, torch.zeros_like(miss), "none"), mask)
     if anchor is not None:
-        found["Losses/Anchor Loss"] = anchor_loss(anchor, policy.rows(now), batch.mask)
-    anchor_weight = ANCHOR_WEIGHT * batch.extras.get(ANCHOR_STRENGTH, 1.0)
+        found["anchor_loss"] = anchor_loss(anchor, policy.rows(now), batch.mask)
+    anchor_weight = ANCHOR_WEIGHT * batch.extras.get("anchor_strength", 1.0)
     weights: dict[str, Tensor | float] = {
-        "Losses/Distribution Loss": DISTRIBUTION_WEIGHT,
-        "Losses/Anchor Loss": anchor_weight,
+        "distribution_loss": DISTRIBUTION_WEIGHT,
+        "anchor_loss": anchor_weight,
     }
     loss = _total([weights.get(name, 1.0) * term for name, term in found.items()])
 
     with torch.no_grad():
-        found["Policy/Extrinsic Value Estimate"] = masked_mean(v, mask)
-        found["Policy/Entropy"] = masked_mean(_total(policy.rows(own).branch_entropies()), mask)
-    return loss, {**found, "miss": miss.detach().abs()[: batch.width], "return": returns[: batch.width]}
+        found["Extrinsic.value_estimate"] = masked_mean(v, mask)
+        found["policy_entropy"] = masked_mean(_total(policy.rows(own).branch_entropies()), mask)
+    return Loss(loss, {**found, "miss": miss.detach().abs()[: batch.width], "return": returns[: batch.width]})

@@ -9,7 +9,14 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.latents import Latents
 from mlagents_transfer.objectives.masking import masked_mean
 
-WEIGHTS = {"Forward": 1.0, "Forward Sigma": 1.0, "Reward": 0.5, "Done": 0.5, "Inverse": 0.5, "KL": 0.2}
+WEIGHTS = {
+    "forward_loss": 1.0,
+    "forward_sigma_loss": 1.0,
+    "reward_loss": 0.5,
+    "done_loss": 0.5,
+    "inverse_loss": 0.5,
+    "kl_loss": 0.2,
+}
 
 
 def forward_loss(predicted: Tensor, target: Tensor, mask: Tensor) -> Tensor:
@@ -51,22 +58,22 @@ def model_losses(
     action = graph.action_encoder(batch.continuous, batch.discrete)
 
     predicted, log_sigma = graph.forward(z_in, action)
-    losses = {"Forward": forward_loss(predicted, target, mask)}
+    losses = {"forward_loss": forward_loss(predicted, target, mask)}
     if attached:
         anchor = predicted.detach() if reuse_encoder else graph.forward(batch.now(latents.target), action).mean
-        losses["Forward"] = 0.5 * losses["Forward"] + 0.5 * forward_loss(anchor, next_z, mask)
+        losses["forward_loss"] = 0.5 * losses["forward_loss"] + 0.5 * forward_loss(anchor, next_z, mask)
     if log_sigma is not None:
-        losses["Forward Sigma"] = sigma_loss(log_sigma, predicted - target, mask)
+        losses["forward_sigma_loss"] = sigma_loss(log_sigma, predicted - target, mask)
     if graph.reward is not None:
         reward, done_logit = graph.reward(z_in, action)
-        losses["Reward"] = reward_loss(reward, batch.reward, mask)
-        losses["Done"] = done_loss(done_logit, batch.terminal, mask)
+        losses["reward_loss"] = reward_loss(reward, batch.reward, mask)
+        losses["done_loss"] = done_loss(done_logit, batch.terminal, mask)
     if graph.inverse is not None:
         continuous, logits = graph.inverse(z, next_z)
-        losses["Inverse"] = inverse_loss(continuous, logits, batch.continuous, batch.discrete, mask)
+        losses["inverse_loss"] = inverse_loss(continuous, logits, batch.continuous, batch.discrete, mask)
     if with_prior and latents.gaussian is not None:
         mean, latent_log_sigma = map(batch.now, latents.gaussian)
-        losses["KL"] = kl_loss(mean, latent_log_sigma, mask)
+        losses["kl_loss"] = kl_loss(mean, latent_log_sigma, mask)
     return losses
 
 

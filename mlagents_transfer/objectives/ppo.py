@@ -13,6 +13,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import HALF_LOG_TWO_PI, ActionDistribution
 from mlagents_transfer.networks.value import StateValue
 from mlagents_transfer.objectives.anchor import PartialAnchor, anchor_loss
+from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean
 
 Number = Any  # a float, or a tensor of one
@@ -80,8 +81,8 @@ def ppo_loss(
     anchor: ActionDistribution | None = None,
     anchor_weight: Number = 0.0,
     other_critics: Mapping[str, nn.Module] | None = None,
-) -> tuple[Tensor, dict[str, Tensor]]:
-    """The loss, and its curves by their TensorBoard names. The latents are frames."""
+) -> Loss:
+    """Each latent has a row for each of the batch's frames."""
     extras, mask = batch.extras, batch.mask
     distribution, _ = graph.policy(batch.now(policy_z), batch.now(batch.allowed), batch.policy_memory, batch.length)
     log_prob = distribution.log_prob(extras["sample"], batch.discrete)
@@ -89,12 +90,12 @@ def ppo_loss(
     policy = policy_loss(log_prob, extras["log_prob"], extras["advantage"], epsilon, mask)
     value = critic_loss(graph, batch, value_z, other_critics)
     spread = entropy(distribution, mask)
-    curves = {"Losses/Policy Loss": policy, "Losses/Value Loss": value, "Policy/Entropy": spread}
+    metrics = {"policy_loss": policy, "value_loss": value, "policy_entropy": spread}
     loss = policy + VALUE_WEIGHT * value - beta * spread
     if anchor is not None:
-        drift = curves["Losses/Anchor Loss"] = anchor_loss(anchor, distribution, mask)
+        drift = metrics["anchor_loss"] = anchor_loss(anchor, distribution, mask)
         loss = loss + anchor_weight * drift
     if isinstance(anchor, PartialAnchor) and distribution.branches:
         whole, held = (torch.stack(each.branch_entropies()) for each in (distribution, anchor.among_held(distribution)))
         loss = loss - ADDED_BETA * masked_mean((whole - held).sum(dim=0), mask)
-    return loss, curves
+    return Loss(loss, metrics)

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.objectives.anchor import ANCHOR_STRENGTH, PartialAnchor, anchor_loss, anchor_price
+from mlagents_transfer.objectives.anchor import PartialAnchor, anchor_loss, anchor_price
+from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.spec import Actions
 
@@ -89,8 +90,8 @@ def sac_loss(
     strength: float,
     anchor: ActionDistribution | None = None,
     streams: Sequence[Stream] = (),
-) -> tuple[Tensor, dict[str, Tensor]]:
-    """The three losses in one, each reaching only its own part, and their curves. The latents are frames."""
+) -> Loss:
+    """The three losses in one, each of which reaches only its own part. Each latent has a row for each frame."""
     assert graph.entropy is not None and graph.target_value is not None
     actions, now, after, mask = graph.blueprint.spec.actions, batch.now, batch.after, batch.mask
     alpha = graph.entropy.log_alpha.detach().exp()
@@ -125,24 +126,24 @@ def sac_loss(
     coefficients = coefficient_loss(graph.entropy.log_alpha, now(entropies), targets, mask)
 
     with torch.no_grad():
-        curves = {
-            "Losses/Policy Loss": policy,
-            "Losses/Value Loss": critic,
-            "Losses/Entropy Coeff Loss": coefficients,
-            "Policy/Entropy": masked_mean(now(entropies).sum(dim=1), mask),
-            "Losses/Q1 Loss": twins[0],
-            "Losses/Q2 Loss": twins[1],
+        metrics = {
+            "policy_loss": policy,
+            "value_loss": critic,
+            "entropy_coefficient_loss": coefficients,
+            "policy_entropy": masked_mean(now(entropies).sum(dim=1), mask),
+            "q1_loss": twins[0],
+            "q2_loss": twins[1],
         }
         for name, estimate in estimates.items():  # by stock SAC's name, and by stock PPO's
-            curves[f"Policy/{name} Value"] = curves[f"Policy/{name} Value Estimate"] = masked_mean(estimate[0], mask)
+            metrics[f"{name}.q_value"] = metrics[f"{name}.value_estimate"] = masked_mean(estimate[0], mask)
         if actions.continuous:
-            curves["Policy/Continuous Entropy Coeff"] = alpha[0]
+            metrics["continuous_entropy_coefficient"] = alpha[0]
         if actions.branches:
-            curves["Policy/Discrete Entropy Coeff"] = alpha[-len(actions.branches) :].mean()
+            metrics["discrete_entropy_coefficient"] = alpha[-len(actions.branches) :].mean()
     loss = critic + policy + coefficients
     if anchor is not None:
-        drift = curves["Losses/Anchor Loss"] = anchor_loss(anchor, distribution.rows(slice(-batch.width)), mask)
-        strength_left = batch.extras.get(ANCHOR_STRENGTH, 1.0)
+        drift = metrics["anchor_loss"] = anchor_loss(anchor, distribution.rows(slice(-batch.width)), mask)
+        strength_left = batch.extras.get("anchor_strength", 1.0)
         firmness = strength_left * (ADDED_ACTION_FIRMNESS if isinstance(anchor, PartialAnchor) else 1.0)
         loss = loss + firmness * anchor_price(torch.stack([*estimates.values()]).sum(dim=0), gamma) * drift
-    return loss, curves
+    return Loss(loss, metrics)

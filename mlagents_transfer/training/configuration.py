@@ -85,5 +85,11 @@ def request_of(settings: TrainerSettings) -> TransferRequest:
         return {group: value for group, value in given.items() if value is not None}
 
     return TransferRequest(
-        options.transfer_method, options.sensor_map, switches("load"), switches("train"), options.action_map
+        options.transfer_method,
+        options.sensor_map,
+        switches("load"),
+        switches("train"),
+        options.action_map,
+        options.probe_steps,
+        options.feature_size,
     )

@@ -19,7 +19,8 @@ from mlagents_transfer.experience.outliers import OutlierFilter
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.training.host.threads import Threads
 from mlagents_transfer.training.host.trajectories import pack_notes
-from mlagents_transfer.transfer.method import Decisions, Method
+from mlagents_transfer.transfer.controller import TransferController
+from mlagents_transfer.transfer.method import Decisions
 
 _NO_ACTION = np.zeros((1, 0), np.int32)
 
@@ -33,17 +34,17 @@ class TransferPolicy(Policy):
         behavior_spec: BehaviorSpec,
         settings: NetworkSettings,
         graph: Graph,
-        method: Method | None,
+        controller: TransferController | None,
         kept: Sequence[int],
         outliers: OutlierFilter,
         threads: Threads,
         may_tape: bool = True,
     ) -> None:
-        """Without a `method`, as under --inference, the policy alone acts. It sees the `kept` sensors."""
+        """Without a `controller`, as under --inference, the policy alone acts. It sees the `kept` sensors."""
         super().__init__(seed, behavior_spec, settings)
         self.graph = graph
         self.decisions = 0  # in this process. The step count follows it, as trajectories arrive.
-        self._method, self.kept, self.outliers, self.threads = method, kept, outliers, threads
+        self._controller, self.kept, self.outliers, self.threads = controller, kept, outliers, threads
         self._step = 0
         self.exploration = 0.0  # the chance that a branch's choice is made at random
         self._rng = np.random.default_rng([seed, 6])
@@ -51,9 +52,10 @@ class TransferPolicy(Policy):
         # The host carries one memory for each agent. Ours is the policy's and the value's, side by side.
         self.m_size = 2 * graph.blueprint.sizes.memory_size
 
-    def switch(self, graph: Graph, method: Method) -> None:
-        self.graph, self._method = graph, method
-        self.memory_dict.clear()
+    def act_with(self, graph: Graph) -> None:
+        if graph is not self.graph:
+            self.graph = graph
+            self.memory_dict.clear()
 
     @timed
     def get_action(self, decision_requests: DecisionSteps, worker_id: int = 0) -> ActionInfo:
@@ -73,11 +75,10 @@ class TransferPolicy(Policy):
         if self.exploration and not self.network_settings.deterministic:
             explores = self._rng.random(discrete.shape) < self.exploration
             discrete = np.where(explores, self.graph.policy.actions.random_choices(allowed, self._rng), discrete)
-        label = np.zeros((count, self._method.label_size if self._method else 0), np.float32)
+        label = np.zeros((count, self._controller.label_size if self._controller else 0), np.float32)
         decisions = Decisions(agents, as_sent, allowed, continuous, discrete, np.full(count, self.actor), label)
-        if self._method is not None:
-            self._method.evaluator.note_agents(count)
-            self._method.act(decisions)
+        if self._controller is not None:
+            self._controller.act(decisions)
         self.decisions += count
 
         action = ActionTuple(decisions.continuous, decisions.discrete)
@@ -123,9 +124,9 @@ class TransferPolicy(Policy):
         """The host calls this at the moment when an episode ends, with or without memory."""
         with self.threads.acting:
             super().remove_memories(agent_ids)
-            if self._method is not None:
+            if self._controller is not None:
                 for agent in agent_ids:
-                    self._method.end_episode(agent)
+                    self._controller.end_episode(agent)
 
     def increment_step(self, n_steps: int) -> int:
         self._step += n_steps

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import attr
 from mlagents.trainers.behavior_id_utils import BehaviorIdentifiers
@@ -20,14 +20,15 @@ from mlagents_envs.logging_util import get_logger
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.chunk import LONGEST_CHUNK, Actor
 from mlagents_transfer.experience.outliers import OutlierFilter
+from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
-from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.training.checks import preflight
 from mlagents_transfer.training.checks.refusals import IdlePolicy, refusals
 from mlagents_transfer.training.checks.resuming import resume
+from mlagents_transfer.training.host.curves import as_curves
 from mlagents_transfer.training.host.ending import ending
 from mlagents_transfer.training.host.environment import GameSpec
 from mlagents_transfer.training.host.interrupts import interrupts
@@ -36,13 +37,13 @@ from mlagents_transfer.training.host.scoreboard import Scoreboard
 from mlagents_transfer.training.host.self_play import League
 from mlagents_transfer.training.host.threads import Threads, drain
 from mlagents_transfer.training.host.trajectories import TrajectoryReader
-from mlagents_transfer.training.opening import Opening
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.policy import TransferPolicy
-from mlagents_transfer.training.remedies import apply_verdict
-from mlagents_transfer.training.run import Run
-from mlagents_transfer.training.starter import RunStarter
+from mlagents_transfer.training.run_setup import run_builder
+from mlagents_transfer.transfer.controller import TransferController
 from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
+from mlagents_transfer.transfer.planning.run_builder import RunBuilder
+from mlagents_transfer.transfer.run import Run
 
 logger = get_logger(__name__)
 
@@ -54,8 +55,7 @@ class TransferTrainer(RLTrainer):
 
     saves = True  # False while it only shows its plan
     model_saver: PartsSaver
-    run: Run  # these four exist once the agent's sensors are known
-    _starter: RunStarter
+    controller: TransferController  # These three exist once the agent's sensors are known.
     policy: TransferPolicy
     _reader: TrajectoryReader
 
@@ -73,8 +73,6 @@ class TransferTrainer(RLTrainer):
         self.folder, self._threads = BehaviorFolder(Path(artifact_path), behavior_name), Threads()
         self._decisions = 0  # that the optimizer has heard of
         self._has_updated = self._is_set_up = self._is_ruined = False
-        self._opening: Opening | None = None  # until the plan is settled
-        self._source: Checkpoint | None = None  # after that, in a run that was not resumed
         self._league: League | None = None  # under self-play
         refusals.behaviors.append(self)
         with self._refusing():
@@ -113,12 +111,16 @@ class TransferTrainer(RLTrainer):
         return attr.evolve(self.trainer_settings, time_horizon=LONGEST_CHUNK)
 
     @property
+    def run(self) -> Run:
+        return self.controller.run
+
+    @property
     def optimizer(self) -> TransferOptimizer:
-        return self.run.optimizer
+        return cast(TransferOptimizer, self.run.optimizer)
 
     @property
     def has_settled_plan(self) -> bool:
-        return self._is_set_up and self._opening is None
+        return self._is_set_up and self.controller.has_settled_plan
 
     def create_optimizer(self) -> TransferOptimizer:
         return self.optimizer
@@ -135,7 +137,7 @@ class TransferTrainer(RLTrainer):
                 self.optimizer_class.check_actions(self.brain_name, spec.actions)
                 game = behavior_spec if isinstance(behavior_spec, GameSpec) else GameSpec(*behavior_spec)
                 game_sensors = split_sensors(spec.sensors, settings.hyperparameters.teacher_sensors, game.channels_last)
-                starter = RunStarter(
+                builder = run_builder(
                     self.brain_name,
                     game_sensors,
                     spec.actions,
@@ -145,36 +147,36 @@ class TransferTrainer(RLTrainer):
                     self.is_training,
                 )
                 if not self._is_set_up:
-                    self._set_up(starter, game)
+                    self._set_up(builder, game)
         if refusals.has(self.brain_name):
             return IdlePolicy(self.seed, behavior_spec, NetworkSettings())
         if (game_sensors, spec.actions) != (self.run.game_sensors, self.run.graph.policy.actions):
             raise Refusal(f"The teams of {self.brain_name} differ in sensors or actions. Name them apart.")
         return self.policy if self._league is None else self._league.new_team()
 
-    def _set_up(self, starter: RunStarter, behavior_spec: GameSpec) -> None:
-        self._starter, settings, game_sensors = starter, self.trainer_settings, starter.game_sensors
-        self._memory, faults = (
-            preflight.memory_check(starter, behavior_spec),
-            preflight.faults_of_demonstrations(starter),
-        )
+    def _set_up(self, builder: RunBuilder, game: GameSpec) -> None:
+        settings, sensors = self.trainer_settings, builder.game_sensors
+        self._memory = preflight.memory_check(builder, settings, self.optimizer_class.rows_held(settings), game)
+        faults = preflight.faults_of_demonstrations(builder, settings)
+        self.controller = TransferController(builder, self._keep_model)
         with faults.gathered():
             if self.is_training:
                 self._memory.check()
-            self.run = self._first_run()
+            if self._resumed is None:
+                self.controller.start(self._origin)
+            else:
+                resume(self.controller, self._resumed)
+                self._step = self.model_saver.saved_step = self._resumed.manifest.step
         faults.refuse()
-        outliers, method = (
-            OutlierFilter(self.brain_name, game_sensors.sensors),
-            self.run.method if self.is_training else None,
-        )
-        self._reader = TrajectoryReader(starter.actions, game_sensors.kept, outliers)
+        outliers = OutlierFilter(self.brain_name, sensors.sensors)
+        self._reader = TrajectoryReader(builder.actions, sensors.kept, outliers)
         self.policy = TransferPolicy(
             self.seed,
-            behavior_spec,
+            game,
             settings.network_settings,
             self.run.graph,
-            method,
-            game_sensors.kept,
+            self.controller if self.is_training else None,
+            sensors.kept,
             outliers,
             self._threads,
             settings.hyperparameters.use_tape,
@@ -183,14 +185,6 @@ class TransferTrainer(RLTrainer):
         if settings.self_play is not None:
             self._league = League(self.policy, settings.self_play)
         self._is_set_up = True
-
-    def _first_run(self) -> Run:
-        if self._resumed is None:
-            self._opening = Opening(self._starter, self._origin)
-            return self._opening.first_run()
-        run = resume(self._starter, self._resumed)
-        self._step = self.model_saver.saved_step = self._resumed.manifest.step
-        return run
 
     def add_policy(self, parsed_behavior_id: BehaviorIdentifiers, policy: TransferPolicy) -> None:
         self.policies[parsed_behavior_id.behavior_id] = policy
@@ -204,8 +198,7 @@ class TransferTrainer(RLTrainer):
             return
         with self._threads.acting:
             self._reader.note_reset()
-            if self.run.retention is not None:
-                self.run.retention.forget_scores()
+            self.controller.note_changed_game()
 
     def _process_trajectory(self, trajectory: Trajectory) -> None:
         if refusals.has(self.brain_name):
@@ -214,7 +207,7 @@ class TransferTrainer(RLTrainer):
             learning = self.should_still_train
             super()._process_trajectory(trajectory)
             whole, scores = self._reader.read(trajectory)
-            self._scoreboard.note(self.run, whole, scores)
+            self._scoreboard.note(self.optimizer, whole, scores, self.controller.stage.source_actor == Actor.TEACHER)
             if learning:
                 self._memory.observe(whole)
             if self._reader.saw_group_reward:
@@ -222,9 +215,7 @@ class TransferTrainer(RLTrainer):
             # Under self-play, the host cuts trajectories at time_horizon.
             for first in range(0, len(whole) if learning else 0, LONGEST_CHUNK):
                 chunk = whole if len(whole) <= LONGEST_CHUNK else whole.cut(first, first + LONGEST_CHUNK)
-                self.run.method.observe(chunk)
-                if self.run.renewal is not None:
-                    self.run.renewal.observe(chunk)
+                self.controller.observe(chunk)
                 if "encoder" in self.run.plan.trainable:
                     self.optimizer.normaliser_buffer.add(chunk)
                 self.optimizer.add(chunk)
@@ -239,7 +230,7 @@ class TransferTrainer(RLTrainer):
     def _advance(self) -> None:
         if self.should_still_train and not refusals.has(self.brain_name):
             with self._threads.acting:
-                self._advance_method()
+                self._advance_transfer()
         refusals.raise_when_all_are_known()
         if refusals.has(self.brain_name):
             drain(self.trajectory_queues)
@@ -250,57 +241,31 @@ class TransferTrainer(RLTrainer):
             for queue in self.policy_queues:
                 queue.put(self.get_policy(queue.behavior_id))
 
-    def _advance_method(self) -> None:
-        was_worth_saving = self.run.method.is_worth_saving
+    def _advance_transfer(self) -> None:
+        was_worth_saving = self.controller.stage.is_worth_saving
         with self._refusing():
-            self._update_method()
+            self.controller.advance()
         if refusals.has(self.brain_name):
             return
-        method = self.run.method
-        while method.curves:
-            self.stats_reporter.add_stat(*method.curves.popitem())
-        if self.optimizer.warms_up and not method.warms_up:
-            self._end_warm_up()
-        self.run.graph.let_learn(method.may_train())
-        for watch in (self.run.renewal, self.run.retention):
-            if watch is not None and (news := watch.update()):
-                logger.info(f"{self.brain_name}, step {method.steps}: {news}")
-        if method.is_worth_saving and not was_worth_saving:
+        self.policy.act_with(self.run.graph)
+        for name, value in as_curves(self.run.method.curves).items():
+            self.stats_reporter.add_stat(name, value)
+        self.run.method.curves.clear()
+        if self.controller.stage.is_worth_saving and not was_worth_saving:
             self._checkpoint()  # the source's skill with the new sensors, before any training
 
-    def _end_warm_up(self) -> None:
-        method = self.run.method
-        if not method.warms_up_on_policy:
-            self.optimizer.forget_policy()
-        self.optimizer.end_warm_up(anchored=method.is_skilled)
-        if method.is_skilled:
-            self.run.retain_skill()
-
-    def _update_method(self, final: bool = False) -> None:
-        if self._opening is not None and (successor := self._opening.next_run(self.run, final)):
-            self._switch(successor)
-        self.run.method.update(final)
-        if self._opening is not None and self.run.method.is_checked:
-            self._source, self._opening = self._opening.checkpoint, None
-        verdict, self.run.method.verdict = self.run.method.verdict, None
-        if verdict and (successor := apply_verdict(verdict, self.run, self._starter, self._source, self._keep_model)):
-            self._switch(successor)
-
-    def _keep_model(self) -> Path:
+    def _keep_model(self, graph: Graph) -> Path:
         folder = self.folder
         is_exported = self.model_saver.saved_step and folder.export.is_file()
-        return folder.keep_before_drop(folder.export.read_bytes() if is_exported else export_onnx(self.run.graph))
-
-    def _switch(self, successor: Run) -> None:
-        self.run = successor
-        self.policy.switch(successor.graph, successor.method)
+        return folder.keep_before_drop(folder.export.read_bytes() if is_exported else export_onnx(graph))
 
     def _is_ready_update(self) -> bool:
         decisions = self.policy.decisions - self._decisions
         self._decisions += decisions
-        self.run.graph.let_learn(self.run.method.may_train())
-        self.policy.exploration = self.optimizer.exploration if "policy" in self.run.graph.learning else 0.0
-        return bool(self.run.graph.learning) and self.optimizer.is_ready(decisions)
+        self.controller.apply_mode()
+        learning = self.optimizer.mode.learning
+        self.policy.exploration = self.optimizer.exploration if "policy" in learning else 0.0
+        return bool(learning) and self.optimizer.is_ready(decisions)
 
     def _update_policy(self) -> bool:
         with self._threads.acting:
@@ -315,7 +280,7 @@ class TransferTrainer(RLTrainer):
         return False  # the policy acts with these very networks, so there is nothing to publish
 
     def _policy_mean_reward(self) -> float | None:
-        latest = self.run.method.evaluator.latest(Actor.POLICY)
+        latest = self.run.evaluator.latest(Actor.POLICY)
         if latest.is_whole:
             return latest.scores[0].value
         return None if self._resumed is None else self._resumed.manifest.score
@@ -333,9 +298,9 @@ class TransferTrainer(RLTrainer):
 
     def _save(self) -> None:
         is_news = self._step > self.model_saver.saved_step
-        if self._may_save and self.saves and self.run.method.is_checked and is_news:
+        if self._may_save and self.saves and self.run.is_checked and is_news:
             try:
-                self.model_saver.save(self.run, self._step, self._policy_mean_reward())
+                self.model_saver.save(self.controller, self._step, self._policy_mean_reward())
             except Refusal:
                 self._is_ruined = True
                 raise
@@ -363,7 +328,7 @@ class TransferTrainer(RLTrainer):
     def _finish(self) -> None:
         if self._step:
             with self._refusing():
-                self._update_method(final=True)
+                self.controller.advance(final=True)
             if refusals.has(self.brain_name):
                 return
         if self._step > self.model_saver.saved_step:
@@ -371,7 +336,7 @@ class TransferTrainer(RLTrainer):
             self._save()
         elif self._resumed is not None:
             self.model_saver.export_again(self.run, self._step)
-        if not (self._has_updated or self.run.method.is_teaching or self.run.method.is_fitting):  # those say so
+        if not (self._has_updated or self.controller.stage.trains_policy_itself):  # Such a stage says so itself.
             advice = "let it run" if self.should_still_train else f"raise max_steps above {self._step}, and"
             logger.warning(
                 f"{self.brain_name} ended without one update. To learn, {advice} well past probe_steps plus "

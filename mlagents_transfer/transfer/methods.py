@@ -1,11 +1,72 @@
-"""The methods, by the name that transfer_method takes. `auto` tries them in this order."""
+"""The transfer methods, each with its life from top to bottom.
 
-from mlagents_transfer.transfer.align.aligning import Aligning
+A survey may come before any of them. The probe and the guard run beside their stages.
+"""
+
 from mlagents_transfer.transfer.method import Method
-from mlagents_transfer.transfer.model import ModelRegularisation
-from mlagents_transfer.transfer.surgery import Surgery
-from mlagents_transfer.transfer.teaching import Teaching
 
+EVERYTHING = ("encoder", "action", "model", "policy", "value")
+
+
+class Surgery(Method):
+    """The source's weights are moved to their new places, and new inputs start with no weight."""
+
+    summary = "the agent plays as it did from the start, and learns to use what is new"
+    automatic = True
+    needs = ("encoder", "policy")
+    loads = EVERYTHING
+    stages = (
+        "reward_check",  # Nothing learns until the sensors have been checked, and the rewards' units are known.
+        "warm_up",  # The critic and the world model are fitted to the changed game, while the policy rests.
+        "training",  # Everything learns. A KL penalty holds the policy near what it was, and fades.
+    )
+
+
+class Teaching(Method):
+    """Policy distillation with DAgger. The teacher may read privileged sensors, which the student never sees."""
+
+    summary = "the old model plays and teaches the new one, until that plays as well"
+    automatic = True
+    teaches = True
+    loads = EVERYTHING
+    stages = (
+        "distillation",  # The source plays, and then the student. The source labels each step, whoever plays.
+        "warm_up",  # The critic is fitted to the student's own play.
+        "training",  # Everything learns, with the KL penalty if the student got the teacher's skill.
+    )
+
+
+class Aligning(Method):
+    """The old sensors are gone, so what they would say is recovered from the game's dynamics."""
+
+    summary = "the agent plays at random for a moment, and works out from that what its old sensors would say"
+    automatic = True
+    fits = True
+    loads = EVERYTHING
+    stages = (
+        "alignment",  # After random play, an encoder is fitted and tried in rounds, while the critic warms up.
+        "training",  # Everything learns, with the KL penalty if the best fit had the source's skill.
+    )
+
+
+class ModelRegularisation(Method):
+    """Sun et al., "Transfer RL across Observation Feature Spaces via Model-Based Regularization" (ICLR 2022)."""
+
+    summary = "the agent learns from scratch, guided by what the old model knew of how the game moves"
+    needs = ("forward",)
+    loads = ("action", "model")
+    freezes = ("action", "model")
+    attaches_model = True
+    stages = ("model_trial",)  # Ordinary training, in which the frozen world model is judged once.
+
+
+class Surveying(Method):
+    """Stands in for the method until there is a plan."""
+
+    stages = ("survey",)
+
+
+# By the name that transfer_method takes. `auto` tries them in this order.
 METHODS: dict[str, type[Method]] = {
     "surgery": Surgery,
     "teacher": Teaching,

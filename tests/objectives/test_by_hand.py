@@ -50,7 +50,12 @@ def test_kl():
 
 
 def test_model_weights():
-    terms = {"Forward": tensor(1.0), "Reward": tensor(10.0), "Inverse": tensor(100.0), "KL": tensor(1000.0)}
+    terms = {
+        "forward_loss": tensor(1.0),
+        "reward_loss": tensor(10.0),
+        "inverse_loss": tensor(100.0),
+        "kl_loss": tensor(1000.0),
+    }
     assert model.model_loss(terms).item() == 1 + 5 + 50 + 200
 
 

@@ -51,8 +51,8 @@ def test_the_learner_chooses_the_next_action_and_its_slow_copy_values_it():
     found = found_for(graph, [[2]], [1.0])
     assert found["return"].item() == near(1 + GAMMA * (2 - 0.9))  # the slow copy's own choice would give 2
     assert found["miss"].item() == near(1.55 - (1 - 0.3))
-    assert found["Losses/Value Loss"].item() == near(0.85**2 / 2)
-    assert found["Policy/Extrinsic Value Estimate"].item() == near(1)
+    assert found["value_loss"].item() == near(0.85**2 / 2)
+    assert found["Extrinsic.value_estimate"].item() == near(1)
 
 
 def test_a_masked_option_has_no_say_in_the_target():
@@ -69,7 +69,7 @@ def test_the_branches_advantages_add_up():
 @pytest.mark.parametrize(("choice", "learners"), [(0, {"policy", "value"}), (1, {"policy"})])
 def test_only_a_greedy_step_teaches_the_value_and_any_step_that_fails_lowers_its_option(choice, learners):
     graph = flat_graph([[0.5, 0.0]], [[0.0, 0.0]])
-    loss = found_for(graph, [[choice]], [-1.0])["Losses/Value Loss"]
+    loss = found_for(graph, [[choice]], [-1.0])["value_loss"]
     (pull,) = torch.autograd.grad(loss, graph.policy.logits[0].bias, retain_graph=True)
     assert reached_by(loss, graph) == learners and pull[choice] > 0 > pull[1 - choice]
 
@@ -121,8 +121,8 @@ def test_the_distribution_learns_the_next_one_moved_by_the_reward_from_greedy_st
     assert atoms[80].item() == near(math.sinh(3))
     between = (0.75 * atoms[70] + 0.25 * atoms[71]).item()
     found = found_for(graph, [[0]], [between - GAMMA * math.sinh(3)])
-    assert found["Losses/Distribution Loss"].item() == near(-(0.75 * log_chances[70] + 0.25 * log_chances[71]).item())
-    assert found_for(graph, [[1]], [1.0])["Losses/Distribution Loss"].item() == 0
+    assert found["distribution_loss"].item() == near(-(0.75 * log_chances[70] + 0.25 * log_chances[71]).item())
+    assert found_for(graph, [[1]], [1.0])["distribution_loss"].item() == 0
 
 
 @pytest.mark.parametrize("network", [{}, MEMORY])
@@ -132,9 +132,9 @@ def test_each_loss_reaches_only_its_own_parts(network, distributional):
     batch = batch_for(graph, length=6 if network else 3)
     z = encode(graph, batch, True, True)
     _, found = dqn.dqn_loss(graph, batch, z.z, z.z, z.target, batch.reward, 0.99, 3, True)
-    assert reached_by(found["Losses/Value Loss"], graph) == {"encoder", "policy", *["value"][distributional:]}
+    assert reached_by(found["value_loss"], graph) == {"encoder", "policy", *["value"][distributional:]}
     if distributional:
-        assert reached_by(found["Losses/Distribution Loss"], graph) == {"encoder", "value"}
+        assert reached_by(found["distribution_loss"], graph) == {"encoder", "value"}
     assert not found["return"].requires_grad
 
 

@@ -21,12 +21,12 @@ def test_model_losses(attached, reuse):
     _, losses = losses_of(graph, batch_for(graph), attached, reuse)
     inputs = {"action_encoder", "encoder"} if attached else {"action_encoder"}
     assert {name: reached_by(loss, graph) for name, loss in losses.items()} == {
-        "Forward": {"forward", *inputs},
-        "Forward Sigma": {"forward"},
-        "Reward": {"reward", *inputs},
-        "Done": {"reward", *inputs},
-        "Inverse": {"inverse", "encoder"},
-        "KL": {"encoder"},
+        "forward_loss": {"forward", *inputs},
+        "forward_sigma_loss": {"forward"},
+        "reward_loss": {"reward", *inputs},
+        "done_loss": {"reward", *inputs},
+        "inverse_loss": {"inverse", "encoder"},
+        "kl_loss": {"encoder"},
     }
 
 
@@ -48,7 +48,7 @@ def test_forward_loss_and_its_gradient_are_the_designs(attached, reuse):
         (True, False): [(predict(z), next_slow), (predict(slow), next_z)],
     }[attached, reuse]
     expected = sum(forward_loss(*pair, batch.mask) for pair in pairs) / len(pairs)
-    actual = losses_of(graph, batch, attached, reuse)[1]["Forward"]
+    actual = losses_of(graph, batch, attached, reuse)[1]["forward_loss"]
     torch.testing.assert_close(actual, expected)
     weights = [graph.forward.change.weight] + [graph.encoder.skip.weight] * attached
     torch.testing.assert_close(torch.autograd.grad(actual, weights), torch.autograd.grad(expected, weights))
@@ -56,7 +56,7 @@ def test_forward_loss_and_its_gradient_are_the_designs(attached, reuse):
 
 def test_sigma_learns_from_the_detached_error():
     graph = scramble(graph_for(use_var_predict=True))
-    losses_of(graph, batch_for(graph), attached=True)[1]["Forward Sigma"].backward()
+    losses_of(graph, batch_for(graph), attached=True)[1]["forward_sigma_loss"].backward()
     moved = {name for name, each in graph.forward.named_parameters() if each.grad is not None}
     assert moved == {"spread.weight", "spread.bias"}
 
@@ -67,9 +67,9 @@ def test_each_sac_loss_reaches_only_its_own_part(network):
     batch = batch_for(graph, length=4 if network else 1)
     latents = encode(graph, batch, True, True)
     _, curves = sac_loss(graph, batch, latents.z.detach(), latents.z, latents.target, 0.99, 1.0)
-    assert reached_by(curves["Losses/Value Loss"], graph) == {"value", "encoder"}
-    assert reached_by(curves["Losses/Policy Loss"], graph) == {"policy"}
-    assert reached_by(curves["Losses/Entropy Coeff Loss"], graph) == {"entropy"}
+    assert reached_by(curves["value_loss"], graph) == {"value", "encoder"}
+    assert reached_by(curves["policy_loss"], graph) == {"policy"}
+    assert reached_by(curves["entropy_coefficient_loss"], graph) == {"entropy"}
 
 
 def test_sparing_the_last_frames_changes_no_latent():

@@ -18,7 +18,7 @@ from mlagents_transfer.storage.host_logs import initialized_from, lessons_reache
 from mlagents_transfer.storage.locate import Source, behavior_of, export_of, locate_all
 from mlagents_transfer.storage.onnx_contract import why_unity_refuses
 from mlagents_transfer.storage.onnx_source import NoModel, OnnxSource
-from mlagents_transfer.training.starter import wire_of
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
 Facts = dict[str, Any]
 PICTURE = "latent.png"
@@ -75,7 +75,7 @@ def _of_checkpoint(checkpoint: Checkpoint) -> Facts:
     return {
         **{key: getattr(manifest, key) for key in ("trainer_type", "step", "score")},
         **asdict(spec),
-        "teacher_sensors": [asdict(each) for each in wire_of(manifest).teacher_sensors],
+        "teacher_sensors": [asdict(each) for each in GameSensors.of_saved(manifest).teacher_sensors],
         "memory_size": manifest.blueprint.sizes.memory_size,
         "parts": {
             name: {"weights": sum(each.numel() for each in parts[name].parameters()), "loaded": name in loaded}

@@ -69,7 +69,7 @@ class Game(ABC):
     @abstractmethod
     def scene(self, who: np.ndarray) -> Scene: ...
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Ends any process that the game has started. They also end with this one."""
 
     def screens(self, who: np.ndarray) -> list[np.ndarray]:

@@ -1,7 +1,6 @@
-"""dqn_transfer."""
+"""Double, duelling Q-learning with n-step returns."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,11 +12,9 @@ from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.value import StateValue
 from mlagents_transfer.objectives.dqn import dqn_loss, logits_per_unit
-from mlagents_transfer.settings import DQNTransferSettings
+from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.spec import Actions
-from mlagents_transfer.training.off_policy import OffPolicyOptimizer
-from mlagents_transfer.training.optimizer import Curves
-from mlagents_transfer.training.trainer import TransferTrainer
+from mlagents_transfer.training.algorithms.off_policy import OffPolicy
 
 FIRST_CORRECTION = 0.4  # of prioritised replay's bias. It reaches 1 at max_steps.
 UPDATES_PER_RESCALE = 16
@@ -25,7 +22,7 @@ UPDATES_PER_RESCALE = 16
 ADVANTAGE_RATE = 0.03
 
 
-class DQNTransferOptimizer(OffPolicyOptimizer):
+class DQN(OffPolicy):
     policy_form = "advantage"
     value_form = "duelling"
     has_critic_per_signal = False  # the advantages decide alone, so there can be only one Q
@@ -45,7 +42,7 @@ class DQNTransferOptimizer(OffPolicyOptimizer):
     @property
     def exploration(self) -> float:
         options = self.hyperparameters
-        left = 0 if self.starts_skilled else max(1 - self.step / max(options.exploration_steps, 1), 0)
+        left = 0 if self.mode.is_skilled else max(1 - self.step / max(options.exploration_steps, 1), 0)
         return left * options.exploration_initial_eps + (1 - left) * options.exploration_final_eps
 
     def rate_gains(self) -> dict[Tensor, float]:
@@ -56,32 +53,25 @@ class DQNTransferOptimizer(OffPolicyOptimizer):
         length = self.sequence_length + self.hyperparameters.n_step - 1
         if not isinstance(self.replay, PrioritizedReplay):
             return self.replay.sample(self.rng, self.batch_width, length)
-        progress = min(self.step / max(self.settings.max_steps, 1), 1)
+        progress = min(self.step / max(self.max_steps, 1), 1)
         correction = FIRST_CORRECTION + (1 - FIRST_CORRECTION) * progress
         return self.replay.weighted_sample(self.rng, self.batch_width, length, correction)
 
-    def dials(self) -> Curves:
-        return {"Policy/Exploration": self.exploration}
+    def coefficients(self) -> dict[str, float]:
+        return {"exploration_chance": self.exploration}
 
     def algorithm_loss(
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
-    ) -> tuple[Tensor, dict[str, Tensor]]:
+    ) -> Loss:
         reward = sum((batch.extras[each.name] for each in self.signals), self.strength * batch.reward)
         n, widens_gaps = self.hyperparameters.n_step, self.hyperparameters.use_advantage_learning
         return dqn_loss(self.graph, batch, policy_z, value_z, target_z, reward, self.gamma, n, widens_gaps, anchor)
 
-    def take_note(self, batch: Batch, findings: Mapping[Any, Tensor]) -> None:
-        super().take_note(batch, findings)
+    def take_note(self, batch: Batch, metrics: Mapping[str, Tensor]) -> None:
         if isinstance(self.replay, PrioritizedReplay):
-            self.replay.note_misses(batch.extras["row"].numpy(force=True), findings["miss"].numpy(force=True))
-        returns, is_due = findings["return"], self._adam.steps % UPDATES_PER_RESCALE == 1
+            self.replay.note_misses(batch.extras["row"].numpy(force=True), metrics["miss"].numpy(force=True))
+        returns, is_due = metrics["return"], self.update_count % UPDATES_PER_RESCALE == 1
         if is_due and "value" in self.graph.learning and returns.isfinite().all():
             for value in (self.graph.value, self.graph.target_value):
                 assert isinstance(value, StateValue)
                 value.rescale(torch.cat([returns, -returns]))  # about 0, so that the unit is their size
-
-
-class DQNTransferTrainer(TransferTrainer):
-    name = "dqn_transfer"
-    settings_class = DQNTransferSettings
-    optimizer_class = DQNTransferOptimizer

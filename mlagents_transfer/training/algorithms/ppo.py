@@ -1,11 +1,10 @@
-"""ppo_transfer."""
+"""Proximal policy optimisation (Schulman et al., 2017)."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 import torch
-from mlagents.trainers.settings import TrainerSettings
 from torch import Tensor, nn
 
 from mlagents_transfer.experience.batch import Batch
@@ -16,11 +15,10 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.value import StateValue
 from mlagents_transfer.objectives.anchor import anchor_price
+from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.ppo import advantages, critic_loss, ppo_loss
-from mlagents_transfer.settings import PPOTransferSettings
-from mlagents_transfer.training.optimizer import Curves, TransferOptimizer
-from mlagents_transfer.training.signals.stock import Signal
-from mlagents_transfer.training.trainer import TransferTrainer
+from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
+from mlagents_transfer.training.signals.signal import Signal
 
 LEAST_EPSILON, LEAST_BETA = 0.1, 1e-5  # where stock's linear schedules end
 # PPO's noise is as large as its signal once advantages are standardised, so it needs a firmer hold than SAC.
@@ -32,34 +30,33 @@ ROLLOUT_SHARE, FEWEST_BATCHES = 1 / 8, 4
 EXPLORATION_GAIN = 1.3  # on σ and on the options' temperature. Exports sample too, so more would cost them skill.
 
 
-class PPOTransferOptimizer(TransferOptimizer):
+class PPO(Algorithm):
     policy_form = "clipped"
     value_form = "state"
 
-    def __init__(self, graph: Graph, settings: TrainerSettings, attaches_model: bool, seed: int) -> None:
-        super().__init__(graph, settings, attaches_model, seed)
+    def __init__(self, graph: Graph, settings: AlgorithmSettings, seed: int) -> None:
+        super().__init__(graph, settings, seed)
         blueprint = graph.blueprint
         self.rollout = Rollout(blueprint.spec, blueprint.sizes.memory_size, self.rows_held(settings))
         self._anchor_weight = 0.0
-        self._estimates: Curves = {}
+        self._time_horizon = settings.time_horizon
         self._own_rows = 0  # at least this many have come since a teacher's last
         self._decisions = 0  # since the critic was last warmed up
 
     @staticmethod
-    def rows_held(settings: TrainerSettings) -> int:
+    def rows_held(settings: AlgorithmSettings) -> int:
         return 3 * min(settings.hyperparameters.buffer_size, settings.max_steps + LONGEST_CHUNK) // 2
 
     def add(self, chunk: Chunk) -> None:
-        actors = (Actor.POLICY, Actor.TEACHER) if self.warms_up else (Actor.POLICY,)
+        actors = (Actor.POLICY, Actor.TEACHER) if self.mode.warms_up else (Actor.POLICY,)
         for stretch in chunk.played_by(*actors):
             self.rollout.add(stretch)
             is_own = (stretch.steps["actor"] == Actor.POLICY).all()
             self._own_rows = self._own_rows + len(stretch) if is_own else 0
-        if self.warms_up and self.rollout.rows > 1.25 * WARM_UP_ROWS:
+        if self.mode.warms_up and self.rollout.rows > 1.25 * WARM_UP_ROWS:
             self.rollout.keep_newest(WARM_UP_ROWS)
 
-    def end_warm_up(self, anchored: bool) -> None:
-        super().end_warm_up(anchored)
+    def end_warm_up(self) -> None:
         # The policy has stood still for its newest steps, so they serve its first update.
         self.rollout.keep_newest(min(self._own_rows, self.hyperparameters.buffer_size))
 
@@ -74,7 +71,7 @@ class PPOTransferOptimizer(TransferOptimizer):
         self.rollout.clear()
 
     def is_ready(self, decisions: int) -> bool:
-        if self.warms_up:
+        if self.mode.warms_up:
             self._decisions += decisions
             return min(self._decisions, self.rollout.steps) >= WARM_UP_INTERVAL
         return self.rollout.steps >= self._rollout_size
@@ -82,7 +79,7 @@ class PPOTransferOptimizer(TransferOptimizer):
     @property
     def _rollout_size(self) -> int:
         size, full = self.hyperparameters.first_buffer_size, self.hyperparameters.buffer_size
-        if size is None or self.starts_skilled:
+        if size is None or self.mode.is_skilled:
             return full
         while 2 * size <= ROLLOUT_SHARE * self.step:
             size *= 2
@@ -92,7 +89,7 @@ class PPOTransferOptimizer(TransferOptimizer):
         rollout, positions = self.rollout, self.rollout.positions()
         extras = {"sample": rollout["sample"], "log_prob": rollout["log_prob"], **self.targets(positions)}
         starts = np.flatnonzero((rollout["next"] != NO_ROW) & (positions % self.sequence_length == 0))
-        if self.warms_up:
+        if self.mode.warms_up:
             self._decisions, width = 0, max(1, WARM_UP_INTERVAL // self.sequence_length)
             yield from (
                 rollout.batch(self.rng.choice(starts, width), self.sequence_length, extras)
@@ -113,16 +110,12 @@ class PPOTransferOptimizer(TransferOptimizer):
         batch.mask.view(batch.length, batch.width)[:, len(starts) :] = 0
         return batch
 
-    def updates(self) -> Iterator[Curves]:
-        yield from ({**curves, **self._estimates} for curves in super().updates())
-        yield from self.clone()
-
     @torch.no_grad()
     def targets(self, positions: np.ndarray) -> dict[str, np.ndarray]:
         """Each row's standardised advantage, and its return by each critic."""
         rollout, features = self.rollout, self._features()
         links, terminal, steps = rollout["next"], rollout["terminal"], rollout["next"] != NO_ROW
-        cut = (positions + 1) % self.settings.time_horizon == 0
+        cut = (positions + 1) % self._time_horizon == 0
         streams: list[tuple[str, nn.Module, np.ndarray, np.ndarray, float]]
         streams = [("Extrinsic", self.graph.value, self.strength * rollout["reward"], terminal, self.gamma)]
         for each in self.signals:
@@ -136,7 +129,7 @@ class PPOTransferOptimizer(TransferOptimizer):
             returns = found["return" if critic is self.graph.value else name] = own + values
             gains += own
             price += ANCHOR_FIRMNESS * anchor_price(to_tensor(values[steps]), gamma).item()
-            self._estimates[f"Policy/{name} Value Estimate"] = float(values[steps].mean())
+            self.metrics[f"{name}.value_estimate"] = float(values[steps].mean())
             if critic.head.weight.requires_grad and np.isfinite(returns).all():
                 critic.rescale(to_tensor(returns[steps]))
         spread = float(gains[steps].std()) + 1e-8
@@ -161,28 +154,22 @@ class PPOTransferOptimizer(TransferOptimizer):
             memory[links[before_last]] = value.memory(z[before_last], memory[before_last])[1]
         return value.memory(z, memory)[0]
 
-    def dials(self) -> Curves:
+    def coefficients(self) -> dict[str, float]:
         options = self.hyperparameters
-        if self.warms_up:
+        if self.mode.warms_up:
             return {}
         return {
-            "Policy/Epsilon": self.scheduled(options.epsilon_schedule, options.epsilon, LEAST_EPSILON),
-            "Policy/Beta": self.scheduled(options.beta_schedule, options.beta, LEAST_BETA),
-            "anchor_weight": self._anchor_weight * (self.anchor.strength if self.anchor else 0.0),
+            "clip_range": self.scheduled(options.epsilon_schedule, options.epsilon, LEAST_EPSILON),
+            "entropy_weight": self.scheduled(options.beta_schedule, options.beta, LEAST_BETA),
+            "anchor_weight": self._anchor_weight * self.mode.anchor_strength,
         }
 
     def algorithm_loss(
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
-    ) -> tuple[Tensor, dict[str, Tensor]]:
+    ) -> Loss:
         others = {signal.name: signal.critic for signal in self.signals}
-        if self.warms_up:
+        if self.mode.warms_up:
             critic = critic_loss(self.graph, batch, value_z, others)
-            return critic, {"Losses/Value Loss": critic}
-        epsilon, beta, weight = (batch.extras[name] for name in ("Policy/Epsilon", "Policy/Beta", "anchor_weight"))
+            return Loss(critic, {"value_loss": critic})
+        epsilon, beta, weight = (batch.extras[name] for name in ("clip_range", "entropy_weight", "anchor_weight"))
         return ppo_loss(self.graph, batch, policy_z, value_z, epsilon, beta, anchor, weight, others)
-
-
-class PPOTransferTrainer(TransferTrainer):
-    name = "ppo_transfer"
-    settings_class = PPOTransferSettings
-    optimizer_class = PPOTransferOptimizer

@@ -1,4 +1,4 @@
-"""sac_transfer."""
+"""Soft actor-critic (Haarnoja et al., 2018)."""
 
 import math
 
@@ -7,15 +7,14 @@ from torch import Tensor
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
+from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.sac import Stream, chances_of, lower_value, sac_loss
-from mlagents_transfer.settings import SACTransferSettings
-from mlagents_transfer.training.off_policy import OffPolicyOptimizer
-from mlagents_transfer.training.trainer import TransferTrainer
+from mlagents_transfer.training.algorithms.off_policy import OffPolicy
 
 TAUGHT_ENTROPY_SHARE = 0.1  # of init_entcoef, whose full price would drive a taught policy back to random play
 
 
-class SACTransferOptimizer(OffPolicyOptimizer):
+class SAC(OffPolicy):
     policy_form = "squashed"
     value_form = "action"
     # At the critic's rate, the latent shifts under the policy and the policy chases the critic's noise: a solved
@@ -27,9 +26,8 @@ class SACTransferOptimizer(OffPolicyOptimizer):
         return lower_value(graph.value(features, graph.policy.to_game(policy.mean)), chances_of(policy))
 
     def start_parts(self, new_parts: frozenset[str]) -> None:
-        super().start_parts(new_parts)
         if "entropy" in new_parts and self.graph.entropy is not None:
-            share = TAUGHT_ENTROPY_SHARE if self.starts_skilled else 1
+            share = TAUGHT_ENTROPY_SHARE if self.mode.is_skilled else 1
             self.graph.entropy.log_alpha.data.fill_(math.log(self.hyperparameters.init_entcoef * share))
 
     def explore_again(self) -> None:
@@ -39,11 +37,11 @@ class SACTransferOptimizer(OffPolicyOptimizer):
 
     def learning_rates(self) -> dict[str, float]:
         rates, own = super().learning_rates(), self.hyperparameters.entcoef_learning_rate
-        return rates if own is None or self.starts_skilled else {**rates, "entropy": own}
+        return rates if own is None or self.mode.is_skilled else {**rates, "entropy": own}
 
     def algorithm_loss(
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
-    ) -> tuple[Tensor, dict[str, Tensor]]:
+    ) -> Loss:
         streams = [
             Stream(
                 each.name,
@@ -57,9 +55,3 @@ class SACTransferOptimizer(OffPolicyOptimizer):
             if each.target is not None
         ]
         return sac_loss(self.graph, batch, policy_z, value_z, target_z, self.gamma, self.strength, anchor, streams)
-
-
-class SACTransferTrainer(TransferTrainer):
-    name = "sac_transfer"
-    settings_class = SACTransferSettings
-    optimizer_class = SACTransferOptimizer

@@ -13,7 +13,7 @@ from mlagents_transfer.training.host import launch
 from mlagents_transfer.training.host.device import settle_device
 from mlagents_transfer.training.host.environment import GameSpec
 from mlagents_transfer.training.signals.demonstrations import Demonstrations
-from mlagents_transfer.training.starter import RunStarter
+from mlagents_transfer.transfer.planning.run_builder import RunBuilder
 
 
 def find_origin(
@@ -33,16 +33,15 @@ def find_origin(
     return resumed, origin
 
 
-def memory_check(starter: RunStarter, game: GameSpec) -> MemoryCheck:
-    floats = [place for place, index in enumerate(starter.game_sensors.kept) if index in game.floats]
-    rows = starter.algorithm.rows_held(starter.settings)
-    return MemoryCheck(starter.behavior, starter.blueprint(), starter.settings, rows, floats)
+def memory_check(builder: RunBuilder, settings: TrainerSettings, rows: int, game: GameSpec) -> MemoryCheck:
+    floats = [place for place, index in enumerate(builder.game_sensors.kept) if index in game.floats]
+    return MemoryCheck(builder.behavior, builder.make_blueprint(None), settings, rows, floats)
 
 
-def faults_of_demonstrations(starter: RunStarter) -> Faults:
+def faults_of_demonstrations(builder: RunBuilder, settings: TrainerSettings) -> Faults:
     """The plan reads them too, but only once its own faults are mended."""
     faults = Faults()
-    for path in demo_paths(starter.settings) if starter.trains else ():
+    for path in demo_paths(settings) if builder.trains else ():
         with faults.gathered():
-            Demonstrations.find(path, starter.game_sensors, starter.actions)
+            Demonstrations.find(path, builder.game_sensors, builder.actions)
     return faults

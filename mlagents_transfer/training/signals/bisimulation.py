@@ -34,7 +34,7 @@ class Bisimulation:
         scale = reward_scale(means[0], means[1], self._gamma, MEAN_DISTANCE * latents.z.shape[1])
         loss = bisimulation_loss(pairs, scale, self._gamma)
         pulls = gradients_of(loss, self._adam.learning, retain_graph=True)
-        return {"Losses/Bisimulation Loss": loss, NAME: means, **{(NAME, key): each for key, each in pulls.items()}}
+        return {"bisimulation_loss": loss, NAME: means, **{(NAME, key): each for key, each in pulls.items()}}
 
     def step(self, findings: Mapping[Any, Tensor], rates: Mapping[str, float], in_full: bool) -> None:
         pulls = {key[1]: each for key, each in findings.items() if isinstance(key, tuple)}

@@ -6,7 +6,6 @@ from typing import Any
 
 import attr
 import torch
-from mlagents.trainers.settings import TrainerSettings
 from mlagents.trainers.torch_entities.action_log_probs import ActionLogProbs
 from mlagents.trainers.torch_entities.agent_action import AgentAction
 from mlagents.trainers.torch_entities.components.bc.module import BCModule
@@ -16,6 +15,7 @@ from torch import Tensor, nn
 from mlagents_transfer.networks.adam import moments_of, restore_moments, spare_from_absurd_gradients
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.training.signals.demonstrations import Demonstrations
+from mlagents_transfer.training.signals.signal import SignalSetup
 
 DEFAULT_EPOCHS = 3  # as in stock
 
@@ -42,7 +42,10 @@ class _Actor(nn.Module):
 
 
 class Cloning:
-    def __init__(self, graph: Graph, settings: TrainerSettings, demonstrations: Demonstrations) -> None:
+    def __init__(self, setup: SignalSetup) -> None:
+        graph, settings = setup.graph, setup.settings
+        demo_path = settings.behavioral_cloning.demo_path
+        demonstrations = Demonstrations.find(demo_path, setup.game_sensors, graph.policy.actions)
         memory, options = settings.network_settings.memory, settings.hyperparameters
         self._step, shortest = 0, min(demonstrations.takes, key=lambda take: len(take.records))
         policy = SimpleNamespace(

@@ -24,7 +24,7 @@ REWEIGHINGS = 4
 
 
 @dataclass(frozen=True)
-class Lesson:
+class LabelledPlay:
     play: Rollout
     steps: np.ndarray
     old_features: Tensor
@@ -60,32 +60,32 @@ class EncoderDistiller:
         self._rng = np.random.default_rng(int(torch.randint(2**31, ())))
 
     @torch.no_grad()
-    def lesson(self, play: Rollout, old_features: Iterable[Tensor]) -> Lesson:
+    def label(self, play: Rollout, old_features: Iterable[Tensor]) -> LabelledPlay:
         features = torch.cat(list(old_features))
         labels = self._teacher.label_play(torch.tanh(self._source.trunk(features)[0]), play)
-        return Lesson(play.snapshot(), np.flatnonzero(play["next"] != NO_ROW), features, labels)
+        return LabelledPlay(play.snapshot(), np.flatnonzero(play["next"] != NO_ROW), features, labels)
 
-    def copy(self, lessons: Sequence[Lesson]) -> Iterator[float]:
+    def distil(self, plays: Sequence[LabelledPlay]) -> Iterator[float]:
         """Yields the cost of each piece of its work."""
-        graph, lessons = self._graph, [lesson for lesson in lessons if len(lesson.steps)]
+        graph, plays = self._graph, [labelled for labelled in plays if len(labelled.steps)]
         graph.refresh(steady=True)
-        inputs = torch.cat([self._inputs(lesson) for lesson in lessons])
+        inputs = torch.cat([self._inputs(labelled) for labelled in plays])
         starts_near = self._has_trunk and not self.needs_practice
         if starts_near or (self._has_trunk and self._is_first):
-            self._start_near(inputs, torch.cat([lesson.old_features for lesson in lessons]))
+            self._start_near(inputs, torch.cat([labelled.old_features for labelled in plays]))
         self._is_first = False
         yield 10.0
         white = _Whitened(graph.encoder, inputs)
         adam = NamedAdam({"encoder": graph.encoder, "policy": graph.policy, "white": white}, rate_share)
-        labels = np.concatenate([lesson.labels[lesson.steps] for lesson in lessons])
+        labels = np.concatenate([labelled.labels[labelled.steps] for labelled in plays])
         blind = blind_misses(Labels.cut(to_tensor(labels), graph.policy.actions))
         updates, batch = (VECTOR_UPDATES, VECTOR_BATCH) if self._has_only_vectors else (PICTURE_UPDATES, PICTURE_BATCH)
         rate = GENTLE_RATE if starts_near else RATE
         for update in range(updates):
-            lesson = lessons[update % len(lessons)]
-            starts = self._rng.choice(lesson.steps, max(batch // self._length, 4))
+            labelled = plays[update % len(plays)]
+            starts = self._rng.choice(labelled.steps, max(batch // self._length, 4))
             graph.let_learn(self._parts)  # the trainer sets its own between two steps of the game
-            found = misses(graph, lesson.play.batch(starts, self._length, {"label": lesson.labels}))
+            found = misses(graph, labelled.play.batch(starts, self._length, {"label": labelled.labels}))
             imitation_loss(found, blind, graph.policy.is_steep).backward()
             white.take_gradients()
             adam.step(
@@ -99,8 +99,8 @@ class EncoderDistiller:
         graph.catch_up()
 
     @torch.no_grad()
-    def _inputs(self, lesson: Lesson) -> Tensor:
-        features = [self._graph.encoder.features(frames) for frames in lesson.play.all_observations()]
+    def _inputs(self, labelled: LabelledPlay) -> Tensor:
+        features = [self._graph.encoder.features(frames) for frames in labelled.play.all_observations()]
         return torch.cat(features)
 
     @torch.no_grad()

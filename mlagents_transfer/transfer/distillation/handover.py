@@ -9,7 +9,7 @@ from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.estimate import Answer
 from mlagents_transfer.transfer.evaluation.evaluator import Evaluator, compare
 
-SHOWING, TRYING, WARMING, DONE = "showing", "trying", "warming", "done"
+SHOWING, TRYING, DONE = "showing", "trying", "done"
 
 PLAYABLE_ERROR = 0.5
 SMALL_ERROR = 0.05
@@ -39,10 +39,6 @@ class HandOver:
         self._round_began = self._score_began = 0  # in the student's steps, which are not saved
 
     @property
-    def is_teaching(self) -> bool:
-        return self.phase in (SHOWING, TRYING)
-
-    @property
     def is_skilled(self) -> bool:
         """A student that plainly scores less than its teacher, or acts unlike it, has to find a way of its own."""
         return not self.is_behind and (self.error or 0) < PLAYABLE_ERROR
@@ -60,8 +56,6 @@ class HandOver:
                 self.phase, self._stalls, self._least_error = TRYING, 0, None
         elif self.phase == TRYING and played >= max(budgets.STUDENT_ROUND.steps(agents), ROUND_SHARE * self.steps):
             self._close_round(evaluator, goes_by_score)
-        elif self.phase == WARMING and elapsed >= budgets.WARM_UP.steps(agents):
-            self.phase = DONE
 
     def _close_error(self) -> float:
         """Gives the share by which the error has fallen below its lowest."""
@@ -87,7 +81,7 @@ class HandOver:
         self._stalls = 0 if progress else self._stalls + 1 + unlike
         is_copy = error < SMALL_ERROR and may_be_level
         if is_covered and (is_copy or (self.has_passed and gain < QUICK_GAIN) or self._stalls >= PATIENCE):
-            self.phase = WARMING
+            self.phase = DONE
 
     def _has_seen_the_game(self, evaluator: Evaluator) -> bool:
         """Or else the lessons hold the opening of an episode alone."""

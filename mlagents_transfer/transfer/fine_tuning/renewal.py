@@ -5,12 +5,12 @@ from torch import Tensor
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.rollout import Rollout
-from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.evaluator import compare
+from mlagents_transfer.transfer.evaluation.evaluator import Evaluator, compare
 from mlagents_transfer.transfer.evaluation.play import Play
 from mlagents_transfer.transfer.fine_tuning.new_inputs import do_matter, unread_inputs
-from mlagents_transfer.transfer.method import Method
+from mlagents_transfer.transfer.learner import Learner
 from mlagents_transfer.transfer.weights.fresh_weights import HELD_OUT, distilled
 
 FEWEST_STEPS, MOST_ROWS = 2 * HELD_OUT, 4096  # of the policy's newest play
@@ -19,10 +19,10 @@ FEWEST_STEPS, MOST_ROWS = 2 * HELD_OUT, 4096  # of the policy's newest play
 class Renewal:
     """It happens at most once in a run."""
 
-    def __init__(self, optimizer: TransferOptimizer, method: Method) -> None:
-        self._optimizer, self._method, self._graph = optimizer, method, optimizer.graph
+    def __init__(self, graph: Graph, optimizer: Learner, trainable: frozenset[str]) -> None:
+        self._graph, self._optimizer, self._trainable = graph, optimizer, trainable
         self.is_done = False
-        self._play = Rollout(self._graph.blueprint.spec, self._graph.blueprint.sizes.memory_size, 1)
+        self._play = Rollout(graph.blueprint.spec, graph.blueprint.sizes.memory_size, 1)
         self._new_inputs: Tensor | None = None
         self._last_round: Play | None = None
         self._round_began: int | None = None
@@ -30,32 +30,25 @@ class Renewal:
     def watch_new_inputs(self) -> None:
         self._new_inputs = unread_inputs(self._graph)
 
-    @property
-    def _lacks_skill(self) -> bool:
-        return self._method.goes_by_score and not (self._method.is_skilled or self._method.warms_up)
-
-    def observe(self, chunk: Chunk) -> None:
-        if not self.is_done and (self._new_inputs is not None or self._lacks_skill):
+    def observe(self, chunk: Chunk, lacks_skill: bool = False) -> None:
+        if not self.is_done and (self._new_inputs is not None or lacks_skill):
             for stretch in chunk.played_by(Actor.POLICY):
                 self._play.add(stretch)
             if self._play.rows > 1.25 * MOST_ROWS:
                 self._play.keep_newest(MOST_ROWS)
 
-    def update(self) -> str | None:
-        """Gives what the user should know."""
-        if self.is_done or self._lacks_skill:
-            self._optimizer.starts_skilled = False
-        if self.is_done or "policy" not in self._method.may_train() or self._play.steps < FEWEST_STEPS:
+    def update(self, evaluator: Evaluator, lacks_skill: bool) -> str | None:
+        """Returns a message for the user, if it has renewed the agent."""
+        if self.is_done or self._play.steps < FEWEST_STEPS:
             return None
         new, self._new_inputs = self._new_inputs, None
         if new is not None and new.any() and do_matter(self._graph, self._play, new):
             return f"its new inputs tell what the old ones did not, so {self._renew()}."
-        if self._lacks_skill and self._has_stalled():
+        if lacks_skill and self._has_stalled(evaluator):
             return f"its score has stalled below the old model's, so {self._renew()}."
         return None
 
-    def _has_stalled(self) -> bool:
-        evaluator = self._method.evaluator
+    def _has_stalled(self, evaluator: Evaluator) -> bool:
         steps = evaluator.steps[Actor.POLICY]
         self._round_began = steps if self._round_began is None else self._round_began
         if steps - self._round_began < budgets.STALL_ROUND.steps(evaluator.agents):
@@ -69,15 +62,11 @@ class Renewal:
 
     def _renew(self) -> str:
         graph, optimizer, blueprint = self._graph, self._optimizer, self._graph.blueprint
-        can_renew = not blueprint.sizes.memory_size and self._method.trainable.issuperset(blueprint.own_parts)
-        fresh = (
-            distilled(graph, self._play, np.random.default_rng(optimizer.rng.integers(2**31))) if can_renew else None
-        )
+        fresh = None
+        if not blueprint.sizes.memory_size and self._trainable.issuperset(blueprint.own_parts):
+            fresh = distilled(graph, self._play, np.random.default_rng(optimizer.rng.integers(2**31)))
         if fresh is not None:
             optimizer.take_weights({name: part.state_dict() for name, part in fresh.parts.items() if name != "entropy"})
         optimizer.explore_again()
-        if optimizer.anchor is not None:  # without it, the first hasty updates can cost the copy half of its score
-            optimizer.anchor.move_up()
-        optimizer.starts_skilled, self.is_done = False, True
-        self._play = Rollout(blueprint.spec, blueprint.sizes.memory_size, 1)
+        self.is_done, self._play = True, Rollout(blueprint.spec, blueprint.sizes.memory_size, 1)
         return "it explores again" + ", with its skill copied into fresh weights" * (fresh is not None)

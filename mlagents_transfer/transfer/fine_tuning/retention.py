@@ -4,11 +4,14 @@ import copy
 from typing import Any
 
 from mlagents_transfer.experience.chunk import Actor
-from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.estimate import Answer
 from mlagents_transfer.transfer.evaluation.evaluator import Comparison, Evaluator, compare
 from mlagents_transfer.transfer.evaluation.play import Play
+from mlagents_transfer.transfer.fine_tuning.anchor import Anchor
+from mlagents_transfer.transfer.learner import Learner
+from mlagents_transfer.transfer.matching.actions import ActionChanges
 
 FADING_ROUNDS = 3  # in which the score holds. Each rollback doubles them.
 STILL_GOOD, FALLEN = 0.9, 0.8  # shares of the best round's score
@@ -16,7 +19,11 @@ MOST_ROLLBACKS = 3  # after which the way up may well lead down first
 
 
 class Retention:
-    def __init__(self, optimizer: TransferOptimizer, evaluator: Evaluator, goes_by_score: bool) -> None:
+    def __init__(
+        self, graph: Graph, optimizer: Learner, evaluator: Evaluator, goes_by_score: bool, actions: ActionChanges | None
+    ) -> None:
+        self.anchor: Anchor | None = None
+        self._graph, self._actions = graph, actions
         self._optimizer, self._evaluator, self._goes_by_score = optimizer, evaluator, goes_by_score
         self._held = self._rollbacks = 0
         self._best: Play | None = None
@@ -28,6 +35,10 @@ class Retention:
     def _steps(self) -> int:
         return self._evaluator.steps[Actor.POLICY]
 
+    def anchor_here(self) -> Anchor:
+        self.anchor = Anchor(self._graph, self._actions)
+        return self.anchor
+
     def forget_scores(self) -> None:
         """The game has changed, as with a new lesson."""
         self._best, self._began = None, self._steps
@@ -37,8 +48,8 @@ class Retention:
         if self._steps - self._looked_at < budgets.RETENTION_ROUND.steps(self._evaluator.agents):
             return None
         self._looked_at = self._steps
-        if self._optimizer.anchor is not None:  # it slows a drift, and must set no ceiling while the score is awaited
-            self._optimizer.anchor.move_up()
+        if self.anchor is not None:  # it slows a drift, and must set no ceiling while the score is awaited
+            self.anchor.move_up()
         if not self._goes_by_score:
             return self._fade()
         play = self._evaluator.play(Actor.POLICY, since=self._began)
@@ -61,7 +72,7 @@ class Retention:
         self._on_trial = self._weights()
 
     def _fade(self) -> str | None:
-        anchor = self._optimizer.anchor
+        anchor = self.anchor
         if anchor is None or anchor.strength <= 0:
             return None
         self._held += 1
@@ -69,19 +80,19 @@ class Retention:
         if anchor.strength > 0:
             return None
         if not anchor.leaves_actions_free:  # or else it still tells PPO which ones to try more
-            self._optimizer.anchor = None
+            self.anchor = None
         return f"{'its score has held, so ' * self._goes_by_score}nothing pulls it towards the old model any more."
 
     def _roll_back(self, both: Comparison) -> str:
         self._optimizer.take_weights(self._good)
-        self._optimizer.anchor_here()
+        self.anchor_here()
         # The best score is measured anew, or a game that has become harder would be rolled back for ever.
         self._best, self._on_trial, self._held, self._rollbacks = None, self._good, 0, self._rollbacks + 1
         now, was = (score.value for score in both.scores)
         return f"its score fell from {was:.3g} to {now:.3g}, so it goes back to its last good weights."
 
     def _weights(self) -> dict[str, Any]:
-        return copy.deepcopy({name: part.state_dict() for name, part in self._optimizer.graph.parts.items()})
+        return copy.deepcopy({name: part.state_dict() for name, part in self._graph.parts.items()})
 
     def state(self) -> dict[str, int]:
         return {"held": self._held, "rollbacks": self._rollbacks}
@@ -89,6 +100,6 @@ class Retention:
     def restore(self, state: dict[str, int] | None) -> None:
         """An anchor that the checkpoint had faded, and that a lost replay buffer brought back, fades anew."""
         held, self._rollbacks = (state["held"], state["rollbacks"]) if state else (0, 0)
-        if self._optimizer.anchor is not None:
+        if self.anchor is not None:
             self._held = held % (FADING_ROUNDS << self._rollbacks)
-            self._optimizer.anchor.strength = 1 - self._held / (FADING_ROUNDS << self._rollbacks)
+            self.anchor.strength = 1 - self._held / (FADING_ROUNDS << self._rollbacks)

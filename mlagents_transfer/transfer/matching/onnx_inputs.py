@@ -134,7 +134,8 @@ def _advice(inputs: Sequence[Sensor], index: int, game_sensors: GameSensors, fre
     unused = [str(game_sensors.sensors[each]) for each in game_sensors.for_teacher if each in free]
     advice = (f"The teacher sensor {unused[0]} has the wrong shape. " if unused else "") + (
         f"No sensor of the agent is left for the source's input {wanted}. The source takes "
-        f"{', '.join(map(str, inputs))}; the agent has {', '.join(map(str, game_sensors.sensors))}. Put the old sensor back as "
+        f"{', '.join(map(str, inputs))}; the agent has {', '.join(map(str, game_sensors.sensors))}. "
+        "Put the old sensor back as "
         "it was, and name it in teacher_sensors."
     )
     for each in sorted(free):

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.spec import TEACHER_PREFIX, Sensor, labels, unity_order
+from mlagents_transfer.storage.manifest import Manifest
 
 _STACKING = r"^(?:StackingSensor_size\d+_)*"
 _MARKED = re.compile(f"({_STACKING}){TEACHER_PREFIX}")
@@ -26,7 +26,9 @@ class GameSensors:
     channels_last: bool = False  # how it writes an uncompressed picture
 
     @staticmethod
-    def from_json(data: dict[str, Any]) -> "GameSensors":
+    def of_saved(manifest: Manifest) -> "GameSensors":
+        if not (data := manifest.transfer.get("wire")):
+            return GameSensors(manifest.blueprint.spec.sensors)
         return GameSensors(tuple(map(Sensor.from_json, data["sensors"])), tuple(data["for_teacher"]))
 
     @property

@@ -28,6 +28,8 @@ class TransferRequest:
     load: Mapping[str, bool] = field(default_factory=dict)
     train: Mapping[str, bool] = field(default_factory=dict)
     action_map: Mapping[str, Any] | None = None
+    probe_steps: int | None = None
+    feature_size: int | None = None
 
     @property
     def reads_sensors(self) -> bool:
@@ -69,6 +71,14 @@ class Plan:
         return changes is not None and bool(
             changes.added or any(None in (each.columns or ()) for each in changes.matches)
         )
+
+    @property
+    def changes_nothing(self) -> bool:
+        """Whether the agent has the source's sensors, actions and networks, as they were."""
+        if self.sent is None or self.actions is None or self.why or self.unfit:
+            return False
+        is_as_before = self.sent.old == self.sent.new and not any(match.change for match in self.sent.matches)
+        return is_as_before and self.actions.old == self.actions.new and not self.actions.words
 
     @property
     def attaches_model(self) -> bool:

@@ -2,57 +2,92 @@
 
 from collections.abc import Mapping, Sequence
 
+from mlagents_envs.logging_util import get_logger
+
 from mlagents_transfer.networks.blueprint import Blueprint
+from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.onnx_source import OnnxSource
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.planning.plan import Plan, TransferRequest
 
+logger = get_logger(__name__)
+
 _TEACHERS = "for the teacher alone, and not in the export"
-_REFITTING = (
-    "value, reward and forward are refitted before they may move the policy: rewards, Max Step, the decision period "
-    "or the physics may have changed"
+_ADAPTING = (
+    "the agent's skill is left as it is for a few thousand steps, while the trainer adapts to any change of rewards, "
+    "Max Step, the decision period or the physics"
 )
 
 
-def describe_transfer(
+def announce_fresh_start(
+    behavior: str, spec: AgentSpec, request: TransferRequest, game_sensors: GameSensors, notes: Sequence[str]
+) -> None:
+    idle = request.method != "auto" or request.sensor_map or request.action_map or request.load
+    unused = ", ".join(map(str, game_sensors.teacher_sensors))
+    logger.info(
+        " ".join([f"{behavior} starts afresh.", *notes])
+        + f" Sensors: {', '.join(map(str, spec.sensors))}. Actions: {spec.actions}."
+        + " With no old model, transfer_method, sensor_map, action_map and load_* have no effect." * bool(idle)
+        + f" With no old model there is no teacher, so nothing reads {unused}." * bool(unused)
+    )
+
+
+def announce_transfer(
     behavior: str,
     plan: Plan,
     request: TransferRequest,
     source: Source,
     blueprint: Blueprint,
     game_sensors: GameSensors,
-    more: Mapping[str, Sequence[str]] | None = None,
-) -> str:
-    """`more` adds lines, by their title."""
+    more: Mapping[str, Sequence[str]],
+) -> None:
+    """`more` adds lines, by their title. The networks' parts are detail for --debug, unless the config names any."""
     assert plan.actions is not None
     was, now, changes = plan.actions.old, plan.actions.new, plan.actions.words
-    picked = request.method == "auto"
-    sections = {
-        "source": [_source_line(source)],
-        "sensors": _sensor_lines(plan, game_sensors)
+    is_picked, method = request.method == "auto", plan.method_class
+    sensors = (
+        _sensor_lines(plan, game_sensors)
         if isinstance(source, Checkpoint)
-        else _input_lines(plan, source, game_sensors),
+        else _input_lines(plan, source, game_sensors)
+    )
+    sections = {
+        "from": [_source_line(source)],
+        "sensors": sensors,
         "actions": [f"{now}: {f'was {was}' if was != now else 'reordered' if changes else 'unchanged'}", *changes],
-        "method": [
-            f"{plan.method} ({'picked by auto' if picked else 'set in the config'}): {plan.method_class.summary}"
-        ],
-        "why": _why(plan) if picked else [],
+        "skill": ["nothing that the agent sees or does has changed, so it plays as it did, and goes on learning"],
+        "method": [f"{plan.method} ({'picked by auto' if is_picked else 'set in the config'}): {method.summary}"],
+        "why": list(_why(plan)) if is_picked else [],
         "parts": _part_lines(plan, blueprint),
-        "first": [_REFITTING] if plan.starts_skilled else [],
+        "at first": [_ADAPTING] if plan.starts_skilled and "reward_check" in method.stages else [],
         "note": _notes(request, source, blueprint),
     }
-    for title, body in (more or {}).items():
+    for title, body in more.items():
         sections[title] = [*sections.get(title, ()), *body]
+    details = [] if request.load or request.train else ["parts"]
+    if is_picked and plan.changes_nothing:
+        details += ["method", "why"]
+    else:
+        del sections["skill"]
+    hidden = {title: sections.pop(title) for title in details}
+    logger.info(_table(f"Transfer plan for {behavior}", sections))
+    logger.debug(_table(f"Details of the plan for {behavior}", hidden))
+
+
+def _table(heading: str, sections: Mapping[str, Sequence[str]]) -> str:
     lines = [f"  {'' if n else title:<9}{line}" for title, body in sections.items() for n, line in enumerate(body)]
-    return "\n".join([f"Transfer plan for {behavior}", *lines])
+    return "\n".join([heading, *lines])
 
 
 def _why(plan: Plan) -> Sequence[str]:
     if plan.why or plan.method_class.teaches:
         return plan.why
-    return ["the old networks fit" if plan.sent and plan.sent.removed else "every old sensor is still there"]
+    return [
+        "what is left of the old sensors is enough"
+        if plan.sent and plan.sent.removed
+        else "every old sensor is still there"
+    ]
 
 
 def _source_line(source: Source) -> str:
@@ -116,7 +151,7 @@ def _notes(request: TransferRequest, source: Source, blueprint: Blueprint) -> li
         had_memory, transfer = source.manifest.blueprint.sizes.memory_size, source.manifest.transfer
         if request.action_map and request.action_map == transfer.get("action_map"):
             notes.append("the source's own run had this action_map. If it is left from then, stop and remove it")
-        if transfer["state"].get("teacher"):
+        if source.has("teacher"):
             notes.append("the source was still being taught. To carry over all of the skill, --resume it first")
     if had_memory and not blueprint.sizes.memory_size:
         notes.append(

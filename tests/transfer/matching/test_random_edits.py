@@ -9,13 +9,13 @@ import pytest
 import torch
 from hypothesis import event, given
 from hypothesis import strategies as st
+from mlagents_transfer.training.opening import Opening
+from mlagents_transfer.training.starter import RunStarter
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.spec import Actions, Sensor
 from mlagents_transfer.storage.checkpoint import Checkpoint, write_checkpoint
-from mlagents_transfer.training.opening import Opening
-from mlagents_transfer.training.starter import RunStarter
 from mlagents_transfer.transfer.distillation.teacher import GraphSource
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.method import Decisions

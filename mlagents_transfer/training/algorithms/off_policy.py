@@ -1,0 +1,79 @@
+"""What the algorithms that learn from a replay buffer share."""
+
+from collections.abc import Iterator
+
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.experience.chunk import LONGEST_CHUNK, Chunk
+from mlagents_transfer.experience.replay import Replay
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
+from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
+
+
+class OffPolicy(Algorithm):
+    clones_after_each_batch = True
+
+    def __init__(self, graph: Graph, settings: AlgorithmSettings, seed: int) -> None:
+        super().__init__(graph, settings, seed)
+        blueprint = graph.blueprint
+        self.replay = self.replay_class(blueprint.spec, blueprint.sizes.memory_size, self.rows_held(settings))
+        self._steps_added = 0
+        self._updates_due = self._signal_updates_due = 0.0
+
+    @property
+    def replay_class(self) -> type[Replay]:
+        return Replay
+
+    @staticmethod
+    def rows_held(settings: AlgorithmSettings) -> int:
+        return max(min(settings.hyperparameters.buffer_size, 2 * settings.max_steps), 2 * LONGEST_CHUNK)
+
+    def add(self, chunk: Chunk) -> None:
+        self.replay.add(chunk)
+        self._steps_added += len(chunk)
+
+    def is_ready(self, decisions: int) -> bool:
+        # Updates keep pace with the decisions, and not with the trajectories, which arrive in bursts. None are owed
+        # for the time before the first, since catching up would freeze the Editor.
+        options = self.hyperparameters
+        if self._steps_added >= max(options.batch_size, options.buffer_init_steps):
+            self._updates_due += decisions / options.steps_per_update
+        return self._updates_due >= 1
+
+    def batches(self) -> Iterator[Batch]:
+        while self._updates_due >= 1:
+            self._updates_due -= 1
+            yield self.draw()
+
+    def draw(self) -> Batch:
+        return self.replay.sample(self.rng, self.batch_width, self.sequence_length)
+
+    def signal_batches(self, batch: Batch) -> Iterator[Batch]:
+        options = self.hyperparameters
+        steps_per_update = options.reward_signal_steps_per_update or options.steps_per_update
+        self._signal_updates_due += options.steps_per_update / steps_per_update
+        while self._signal_updates_due >= 1:
+            self._signal_updates_due -= 1
+            yield self.replay.sample(self.rng, options.batch_size)
+
+    def completed(self, batch: Batch) -> Batch:
+        return batch.with_extras({each.name: each.rewards(batch) for each in self.signals})
+
+    def move_targets(self) -> None:
+        super().move_targets()
+        for target in sorted(self.graph.targets - {"target_encoder"}):
+            self.graph.polyak_update(target, self.hyperparameters.tau)
+        for signal in self.signals:
+            signal.move_target(self.hyperparameters.tau)
+
+    def take_over(self, earlier: "OffPolicy") -> None:
+        self.replay, self._steps_added = earlier.replay, earlier._steps_added
+
+    def state(self) -> dict[str, Tensors]:
+        return {"replay": self.replay.state()} if self.hyperparameters.save_replay_buffer else {}
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        self.has_lost_experience = not checkpoint.has("replay")
+        if not self.has_lost_experience:
+            self.replay.restore(checkpoint.read("replay"))
+            self._steps_added = self.replay.steps

@@ -1,0 +1,55 @@
+"""The name under which TensorBoard shows each metric. docs/reference.md explains them."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+Curves = dict[str, float]  # by their TensorBoard names
+
+NAMES = {
+    "policy_loss": "Losses/Policy Loss",
+    "value_loss": "Losses/Value Loss",
+    "q1_loss": "Losses/Q1 Loss",
+    "q2_loss": "Losses/Q2 Loss",
+    "entropy_coefficient_loss": "Losses/Entropy Coeff Loss",
+    "distribution_loss": "Losses/Distribution Loss",
+    "anchor_loss": "Losses/Anchor Loss",
+    "forward_loss": "Losses/Forward Loss",
+    "forward_sigma_loss": "Losses/Forward Sigma Loss",
+    "reward_loss": "Losses/Reward Loss",
+    "done_loss": "Losses/Done Loss",
+    "inverse_loss": "Losses/Inverse Loss",
+    "kl_loss": "Losses/KL Loss",
+    "model_loss": "Losses/Model Loss",
+    "bisimulation_loss": "Losses/Bisimulation Loss",
+    "policy_entropy": "Policy/Entropy",
+    "continuous_entropy_coefficient": "Policy/Continuous Entropy Coeff",
+    "discrete_entropy_coefficient": "Policy/Discrete Entropy Coeff",
+    "q_value": "Policy/{signal} Value",
+    "value_estimate": "Policy/{signal} Value Estimate",
+    "clip_range": "Policy/Epsilon",
+    "entropy_weight": "Policy/Beta",
+    "exploration_chance": "Policy/Exploration",
+    "anchor_strength": "Policy/Anchor Strength",
+    "learning_rate": "Policy/Learning Rate",
+    "model_learning_rate": "Policy/Model Learning Rate",
+    "model_error": "Model/Multi-step Error",
+    "imitation_error": "Teacher/Imitation Error",
+    "student_share": "Teacher/Student's Share of Score",
+    "align_model_error": "Align/Model Error",
+    "align_loss": "Align/Misfit",
+    "align_share": "Align/Share of Source's Gain",
+}
+
+
+@functools.cache
+def curve_name(metric: str) -> str | None:
+    """None for a metric that is not drawn. One that has a "/" is a TensorBoard name already, as ML-Agents' own are."""
+    if "/" in metric:
+        return metric
+    signal, _, name = metric.rpartition(".")
+    return NAMES[name].format(signal=signal) if name in NAMES else None
+
+
+def as_curves(metrics: Mapping[str, Any]) -> Curves:
+    return {name: float(value) for metric, value in metrics.items() if (name := curve_name(metric))}

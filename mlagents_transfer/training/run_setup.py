@@ -1,0 +1,49 @@
+"""Hands the transfer what it needs of the config and the algorithm, so that it has to know neither."""
+
+from functools import partial
+
+from mlagents.trainers.settings import RewardSignalType, TrainerSettings
+
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.spec import Actions, AgentSpec
+from mlagents_transfer.training.configuration import make_blueprint, request_of
+from mlagents_transfer.training.host.lessons import lesson_lines
+from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
+from mlagents_transfer.transfer.planning.plan import Plan
+from mlagents_transfer.transfer.planning.run_builder import RunBuilder
+
+
+def run_builder(
+    behavior: str,
+    game_sensors: GameSensors,
+    actions: Actions,
+    settings: TrainerSettings,
+    optimizer_class: type[TransferOptimizer],
+    seed: int,
+    trains: bool = True,
+) -> RunBuilder:
+    def make_optimizer(graph: Graph, plan: Plan) -> TransferOptimizer:
+        optimizer = optimizer_class(graph, settings, plan.attaches_model, seed)
+        if trains and plan.trainable:
+            optimizer.add_signals(game_sensors)
+        return optimizer
+
+    extrinsic = settings.reward_signals.get(RewardSignalType.EXTRINSIC)
+    return RunBuilder(
+        behavior=behavior,
+        trainer_type=settings.trainer_type,
+        game_sensors=game_sensors,
+        actions=actions,
+        request=request_of(settings),
+        max_steps=settings.max_steps,
+        seed=seed,
+        trains=trains,
+        # A score against itself says nothing of an agent's skill. Nor does a score that it is not paid by.
+        goes_by_score=settings.self_play is None and extrinsic is not None and extrinsic.strength > 0,
+        lesson_lines=lesson_lines(),
+        make_blueprint=partial(
+            make_blueprint, AgentSpec(game_sensors.kept_sensors, actions), settings, optimizer_class
+        ),
+        make_optimizer=make_optimizer,
+    )

@@ -1,0 +1,133 @@
+"""TransferController: owns a behaviour's run and its stage, and is the only thing that changes either."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.locate import Source
+from mlagents_transfer.transfer import saving
+from mlagents_transfer.transfer.method import Decisions
+from mlagents_transfer.transfer.planning.planner import PendingSource, Planner
+from mlagents_transfer.transfer.planning.run_builder import RunBuilder
+from mlagents_transfer.transfer.planning.verdicts import apply_verdict
+from mlagents_transfer.transfer.run import Run
+from mlagents_transfer.transfer.stages.stage import Stage
+from mlagents_transfer.transfer.stages.table import STAGES
+
+
+class TransferController:
+    run: Run  # These two exist after `start` or `resume`.
+    stage: Stage
+
+    def __init__(self, builder: RunBuilder, keep_model: Callable[[Graph], Path]) -> None:
+        """`keep_model` saves an export of networks that are about to be dropped."""
+        self.builder, self._keep_model = builder, keep_model
+        self.has_settled_plan = False  # After that, the game's data can no longer get the run refused.
+        self._planner = Planner(builder, None)
+
+    def start(self, source: Source | PendingSource | None) -> None:
+        self._planner = Planner(self.builder, source)
+        self._begin(self._planner.first_run())
+
+    def resume(self, checkpoint: Checkpoint) -> None:
+        self.run, self.stage = saving.restore(self.builder, checkpoint)
+        self.has_settled_plan = True
+        self.apply_mode()
+
+    # What the policy asks at each of the game's steps
+
+    @property
+    def label_size(self) -> int:
+        return max(self.stage.label_size, self.run.method.label_size)
+
+    def act(self, decisions: Decisions) -> None:
+        run = self.run
+        run.evaluator.note_agents(len(decisions.agents))
+        self.stage.act(decisions)
+        run.method.act(decisions)
+        if run.recording is not None:
+            run.recording.observe(decisions.observations)
+            run.recording.note_actions(decisions.agents, decisions.continuous, decisions.discrete)
+
+    def end_episode(self, agent: str) -> None:
+        for listener in (self.run.probe, self.run.recording, self.stage, self.run.method):
+            if listener is not None:
+                listener.end_episode(agent)
+
+    # What the trainer tells it between those steps
+
+    def observe(self, chunk: Chunk) -> None:
+        run = self.run
+        run.observe(chunk)
+        if run.guard is not None:
+            run.guard.observe(chunk, self.stage.source_actor)
+        self.stage.observe(chunk)
+        run.method.observe(chunk)
+
+    def note_changed_game(self) -> None:
+        """A new lesson has begun, so earlier scores are no measure any more."""
+        if self.run.retention is not None:
+            self.run.retention.forget_scores()
+
+    def advance(self, final: bool = False) -> None:
+        """Lets the stage work, and moves on where it is done. With `final`, no more experience will come."""
+        while self._check_sensors(final) or self._advance_stage(final):
+            pass
+        self.run.method.update(final)
+        self.has_settled_plan |= self.run.is_checked
+        self._judge_source(final)
+        self.apply_mode()
+
+    def apply_mode(self) -> None:
+        self.run.optimizer.set_mode(self.stage.mode())
+
+    def _check_sensors(self, final: bool) -> bool:
+        """Returns whether the first observations were so unlike the source's that a survey has taken over."""
+        run, check = self.run, self.run.method.check
+        if check is None or not (final or check.is_due):
+            return False
+        if not final and (survey := self._planner.survey_if_suspicious(check)):
+            self._begin(survey, run)
+            return True
+        check.conclude()
+        run.method.check = run.recording = None
+        return False
+
+    def _advance_stage(self, final: bool) -> bool:
+        """Returns whether another stage has begun."""
+        run, stages = self.run, self.run.method.stages
+        if not self.stage.advance(final):
+            return False
+        if later := stages[stages.index(self.stage.name) + 1 :]:
+            self._enter(later[0])
+            return True
+        if planned := self._planner.after_survey(run, final):  # Only a survey ends without a stage to follow it.
+            self._begin(planned, run)
+        return planned is not None
+
+    def _judge_source(self, final: bool) -> None:
+        run = self.run
+        verdict, run.method.verdict = run.method.verdict, None
+        if verdict is None and run.guard is not None and run.is_checked and not final:
+            verdict = run.guard.verdict(run.evaluator)
+        if verdict is None:
+            return
+        if successor := apply_verdict(verdict, run, self.builder, self._planner.checkpoint, self._keep_model):
+            successor.run_uuid = run.run_uuid
+            successor.optimizer.take_over(run.optimizer)
+            self._begin(successor, run)
+
+    def _begin(self, run: Run, earlier: Run | None = None) -> None:
+        if earlier is not None:
+            run.take_over(earlier)
+        self.run = run
+        self._enter(run.method.stages[0])
+        run.origin = None  # A source's saved play can take hundreds of megabytes.
+        run.optimizer.start_parts(run.plan.trainable - run.plan.loaded)
+
+    def _enter(self, name: str) -> None:
+        self.stage = STAGES[name](self.run)
+        self.stage.begin()
+        self.apply_mode()

@@ -1,0 +1,218 @@
+"""Builds a run: plans it, makes its networks, loads the source's weights into them, and prints the plan."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from mlagents_envs.logging_util import get_logger
+
+from mlagents_transfer.experience.recent import RecentPlay
+from mlagents_transfer.networks.blueprint import Blueprint, default_feature_size
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.spec import Actions, AgentSpec, labels
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.locate import Source
+from mlagents_transfer.storage.onnx_source import OnnxSource
+from mlagents_transfer.transfer.align.source_model import FEWEST_OLD_STEPS
+from mlagents_transfer.transfer.evaluation.model_check import ModelCheck
+from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
+from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
+from mlagents_transfer.transfer.fine_tuning.renewal import Renewal
+from mlagents_transfer.transfer.guard import Guard, ModelGuard
+from mlagents_transfer.transfer.learner import Learner
+from mlagents_transfer.transfer.matching.column_check import ColumnCheck
+from mlagents_transfer.transfer.matching.map_lines import entry_for
+from mlagents_transfer.transfer.matching.survey.analysis import SurveyAnalysis
+from mlagents_transfer.transfer.matching.survey.recording import Recording
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
+from mlagents_transfer.transfer.method import Method
+from mlagents_transfer.transfer.methods import Surgery, Surveying
+from mlagents_transfer.transfer.planning import plan as plans
+from mlagents_transfer.transfer.planning.plan import Plan, TransferRequest
+from mlagents_transfer.transfer.planning.report import announce_fresh_start, announce_transfer
+from mlagents_transfer.transfer.probe import Probe, probe_steps
+from mlagents_transfer.transfer.run import Origin, Run
+from mlagents_transfer.transfer.saved_play import SavedPlay
+from mlagents_transfer.transfer.weights.refit import WORTH_ALIGNING, Refit, refit_for
+from mlagents_transfer.transfer.weights.widening import widened, with_width
+
+logger = get_logger(__name__)
+
+Lines = Mapping[str, Sequence[str]]  # of the printed plan, by their title
+
+
+@dataclass(frozen=True)
+class RunBuilder:
+    behavior: str
+    trainer_type: str
+    game_sensors: GameSensors
+    actions: Actions
+    request: TransferRequest
+    max_steps: int
+    seed: int
+    trains: bool  # False under --inference
+    goes_by_score: bool
+    lesson_lines: Sequence[str]
+    make_blueprint: Callable[[Blueprint | None], Blueprint]  # It is given the source's.
+    make_optimizer: Callable[[Graph, Plan], Learner]
+
+    def recording(self) -> Recording:
+        return Recording(AgentSpec(self.game_sensors.sensors, self.actions))
+
+    def fresh(self, notes: Sequence[str] = ()) -> Run:
+        graph = Graph(self.make_blueprint(None))
+        plan = plans.plan_fresh(graph.blueprint, self.request)
+        announce_fresh_start(self.behavior, graph.blueprint.spec, self.request, self.game_sensors, notes)
+        return self.assemble(graph, plan)
+
+    def survey(self, source: Checkpoint | None) -> Run:
+        graph = Graph(self.make_blueprint(None if source is None else source.manifest.blueprint))
+        run = self.assemble(graph, Plan(None, frozenset(), frozenset()), method_class=Surveying)
+        run.recording = self.recording()
+        return run
+
+    def survey_analysis(self, source: Checkpoint) -> SurveyAnalysis | None:
+        """None if no weight of the source will read a sensor."""
+        if not self.request.reads_sensors:
+            return None
+        old = source.graph().encoder, source.manifest.blueprint.spec, SavedPlay(source)
+        return SurveyAnalysis(*old, self.game_sensors, self.actions, self.request, self._left_over(source))
+
+    def transfer(
+        self,
+        source: Source,
+        request: TransferRequest | None = None,
+        surveyed: Recording | None = None,
+        lines: Lines | None = None,
+    ) -> Run:
+        """`request` is the config's, with what the play that was `surveyed` has added to it."""
+        request = request or self.request
+        changes: Lines = {}
+        if isinstance(source, OnnxSource):
+            run = self._from_onnx(source)
+        else:
+            run, changes = self._from_checkpoint(source, request, surveyed or self.recording())
+        run.action_map = request.action_map
+        reordered = ["their order was found from what each does"] * (request.action_map != self.request.action_map)
+        more = {**(lines or {}), **changes, "actions": reordered, "lesson": self.lesson_lines}
+        announce_transfer(self.behavior, run.plan, self.request, source, run.graph.blueprint, self.game_sensors, more)
+        return run
+
+    def realigned(self, source: Checkpoint, action_map: Mapping[str, object] | None) -> Run:
+        """A run by `align`, in which no sensor is taken to mean what it did."""
+        unmatched = {label: entry_for(None) for label in labels(self.game_sensors.sensors)}
+        request = replace(self.request, method="align", sensor_map=unmatched, action_map=action_map)
+        run, _ = self._from_checkpoint(source, request, self.recording())
+        run.action_map = action_map
+        return run
+
+    def without_source(self, earlier: Run, kept: frozenset[str]) -> Run:
+        """A fresh start, but for the parts that are `kept`."""
+        graph = Graph(replace(earlier.graph.blueprint, option_generations=()))
+        for part in kept:
+            graph.parts[part].load_state_dict(earlier.graph.parts[part].state_dict())
+        if "encoder" not in kept:
+            for frames in earlier.probe.experience.all_observations():
+                graph.encoder.record([each.cpu().numpy() for each in frames])
+        graph.copy_to_targets()
+        run = self.assemble(graph, Plan(None, kept, plans.trainable_parts(graph.blueprint, None, kept, self.request)))
+        run.source = {**(earlier.source or {}), "dropped_at": earlier.steps}
+        return run
+
+    def assemble(
+        self, graph: Graph, plan: Plan, check: ColumnCheck | None = None, method_class: type[Method] | None = None
+    ) -> Run:
+        asked, blueprint = self.request.probe_steps, graph.blueprint
+        probe = Probe(graph, probe_steps(asked, self.max_steps), plan.starts_skilled, is_set=asked is not None)
+        method = (method_class or plan.method_class)(graph, plan.trainable, probe, check, self.seed)
+        method.behavior, optimizer = self.behavior, self.make_optimizer(graph, plan)
+        return Run(
+            behavior=self.behavior,
+            game_sensors=self.game_sensors,
+            plan=plan,
+            graph=graph,
+            method=method,
+            optimizer=optimizer,
+            goes_by_score=self.goes_by_score,
+            recent=RecentPlay(blueprint.spec, blueprint.sizes.memory_size),
+            model_error=ModelErrorTracker(graph),
+            recording=None if check is None else check.recording,
+            renewal=Renewal(graph, optimizer, plan.trainable) if plan.starts_skilled else None,
+        )
+
+    def _from_onnx(self, source: OnnxSource) -> Run:
+        blueprint = self.make_blueprint(None)
+        run = self.assemble(
+            Graph(blueprint), plans.plan_from_onnx(source.spec, blueprint, self.request, self.game_sensors)
+        )
+        run.source = {"path": source.path.as_posix(), "run_uuid": None, "step": None, "score": None}
+        run.origin, run.guard = Origin(source), self._guard(run, None, None)
+        return run
+
+    def _from_checkpoint(self, source: Checkpoint, request: TransferRequest, recording: Recording) -> tuple[Run, Lines]:
+        old, saved = source.manifest, SavedPlay(source)
+        blueprint = self.make_blueprint(old.blueprint)
+        plan, old_graph, refitted = self._plan(source, saved, blueprint, request)
+        assert plan.actions is not None and plan.sent is not None
+        lines = {"sensors": [str(refitted)] if refitted else []}
+        if (width := self._outgrown_width(plan, old.blueprint, blueprint)) is not None:
+            lines["parts"] = [f"the latent grows from {blueprint.sizes.feature_size} to {width} values with the agent"]
+            old_graph, blueprint = widened(old_graph, width), with_width(blueprint, width)
+        if "policy" in plan.loaded:
+            generations = plan.actions.generations(old.blueprint.option_generations)
+            blueprint = replace(blueprint, option_generations=generations)
+        graph = Graph(blueprint)
+        plans.load_parts(plan, old_graph, graph)
+
+        run = self.assemble(
+            graph, plan, ColumnCheck(old_graph.encoder, plan.sent, recording) if plan.is_checked else None
+        )
+        run.origin = Origin(old_graph, saved, keeps_skill=refitted is None or refitted.keeps_skill)
+        run.source = {"path": source.path.as_posix(), "run_uuid": old.run_uuid, "step": old.step, "score": old.score}
+        run.source.update({"endless": True} if old.transfer.get("endless") else {})
+        if old.blueprint.spec == blueprint.spec:
+            run.optimizer.take_signals(source)
+        if plan.starts_skilled and not run.method.fits:  # The alignment stage judges its own fits.
+            has_model = (
+                "forward" in plan.loaded and not run.method.teaches
+            )  # A student's latent is not the model's yet.
+            run.guard = self._guard(
+                run, SourceScores.of(saved), ModelCheck(old_graph, saved, graph) if has_model else None
+            )
+        return run, lines
+
+    def _outgrown_width(self, plan: Plan, old: Blueprint, new: Blueprint) -> int | None:
+        """The latent that a fresh start would get, where the edit has made that wider than the source's."""
+        width, is_free = default_feature_size(new.spec), self.request.feature_size is None
+        can_grow = plan.method_class is Surgery and plan.trainable.issuperset(new.own_parts)
+        has_grown = width > max(default_feature_size(old.spec), old.sizes.feature_size)
+        return width if is_free and can_grow and has_grown and old.sizes.goal_conditioning_type == "none" else None
+
+    def _plan(
+        self, source: Checkpoint, saved: SavedPlay, blueprint: Blueprint, request: TransferRequest
+    ) -> tuple[Plan, Graph, Refit | None]:
+        """Also returns the source's networks, refitted where the plan needs that."""
+        old, graph, has_probe = source.manifest.blueprint, source.graph(), saved.probe.steps >= FEWEST_OLD_STEPS
+        game = self.game_sensors, self._left_over(source)
+        plan = plans.plan_transfer(old, blueprint, request, *game, has_probe)
+        refitted = refit_for(self.behavior, plan, graph, saved, self.seed)
+        may_align = request.method == "auto" and has_probe and plan.gains_inputs
+        if refitted and refitted.after < WORTH_ALIGNING and may_align:
+            aligned = plans.plan_transfer(old, blueprint, replace(request, method="align"), *game)
+            why = f"what is left gives only {refitted.after:.0%} of the old model's decisions, and there are new inputs"
+            return replace(aligned, why=[why]), source.graph(), None
+        if refitted and not refitted.keeps_skill:
+            logger.warning(
+                f"Most of {self.behavior}'s skill hung on what is gone, so it has much to learn again. If a new sensor "
+                "takes over the old one's job, stop, put the old one back as it was, and name it in teacher_sensors."
+            )
+        return plan, graph, refitted
+
+    def _guard(self, run: Run, scores: SourceScores | None, model_check: ModelCheck | None) -> Guard | None:
+        if self.request.probe_steps == 0 or not (self.goes_by_score or model_check):  # A guard needs random play.
+            return None
+        return (Guard if self.goes_by_score else ModelGuard)(run.graph, run.probe.experience, scores, model_check)
+
+    def _left_over(self, source: Checkpoint) -> list[int]:
+        """The sensors that fed a teacher in the source's run already."""
+        earlier, now = GameSensors.of_saved(source.manifest).teacher_sensors, self.game_sensors
+        return [index for index in now.for_teacher if now.sensors[index] in earlier]

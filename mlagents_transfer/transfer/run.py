@@ -1,0 +1,104 @@
+"""What all the stages of a run share. A new plan makes a new run, with networks of its own."""
+
+import uuid
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from mlagents_envs.logging_util import get_logger
+
+from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.experience.recent import RecentPlay
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.storage.onnx_source import OnnxSource
+from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
+from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
+from mlagents_transfer.transfer.fine_tuning.renewal import Renewal
+from mlagents_transfer.transfer.fine_tuning.retention import Retention
+from mlagents_transfer.transfer.guard import Guard
+from mlagents_transfer.transfer.learner import Learner
+from mlagents_transfer.transfer.matching.survey.recording import Recording
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
+from mlagents_transfer.transfer.method import Method
+from mlagents_transfer.transfer.planning.plan import Plan
+from mlagents_transfer.transfer.probe import Probe
+from mlagents_transfer.transfer.saved_play import SavedPlay
+
+logger = get_logger(__name__)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The source, as a method's first stage needs it."""
+
+    model: Graph | OnnxSource
+    play: SavedPlay | None = None
+    keeps_skill: bool = True  # False if most of it hung on inputs that are gone
+
+
+@dataclass
+class Run:
+    behavior: str
+    game_sensors: GameSensors
+    plan: Plan
+    graph: Graph
+    method: Method
+    optimizer: Learner
+    goes_by_score: bool  # False where the score says nothing of skill, as under self-play
+    recent: RecentPlay
+    model_error: ModelErrorTracker
+    evaluator: Evaluator = field(default_factory=Evaluator)
+
+    run_uuid: str = field(default_factory=lambda: str(uuid.uuid4()))
+    source: dict[str, Any] | None = None  # as the manifest gives it
+    action_map: Any = None  # as it was when the run began
+
+    origin: Origin | None = None  # until the first stage has begun
+    recording: Recording | None = None  # during a survey, and until the first observations have been checked
+    guard: Guard | None = None  # until it has given its verdict
+    renewal: Renewal | None = None  # in a run that starts from a policy
+    retention: Retention | None = None  # once the policy has had an anchor
+
+    has_skill: bool = False  # whether the stages so far have given the policy the source's skill
+    is_released: bool = False  # whether the guard has found that skill worth no anchor
+    unchanged_since: int = 0  # the step since which the policy and the rewards' units have been as they are
+
+    @property
+    def steps(self) -> int:
+        return self.method.steps
+
+    @property
+    def probe(self) -> Probe:
+        return self.method.probe
+
+    @property
+    def rng(self) -> np.random.Generator:
+        return self.method._rng
+
+    @property
+    def is_checked(self) -> bool:
+        """Until the game's data have confirmed the plan, nothing is trained or saved."""
+        return self.recording is None
+
+    @property
+    def is_skilled(self) -> bool:
+        return self.has_skill and not self.is_released
+
+    def observe(self, chunk: Chunk) -> None:
+        self.evaluator.observe(chunk)
+        self.probe.observe(chunk)
+        self.recent.observe(chunk)
+        if self.model_error.observe(chunk) and self.model_error.error is not None:
+            self.report("model_error", self.model_error.error)
+
+    def take_over(self, earlier: "Run") -> None:
+        """Goes on from the run that played before the plan was settled, or before the guard's verdict."""
+        self.method.steps = self.unchanged_since = earlier.steps
+        self.evaluator = earlier.evaluator.with_random_play_alone()
+        self.probe.restore(earlier.probe.experience.state())
+
+    def report(self, metric: str, value: float) -> None:
+        self.method.curves[metric] = value
+
+    def say(self, news: str, warning: bool = False) -> None:
+        (logger.warning if warning else logger.info)(f"{self.behavior}, step {self.steps}: {news}")

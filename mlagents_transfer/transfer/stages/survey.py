@@ -1,0 +1,27 @@
+"""Random play before the plan, for when only the game's data can tell what has changed."""
+
+import numpy as np
+
+from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.method import Decisions
+from mlagents_transfer.transfer.stages.stage import Stage
+
+
+class Survey(Stage):
+    """Nothing is trained or saved meanwhile. It goes on to its next budget if the planner is not sure yet."""
+
+    name = "survey"
+
+    def begin(self) -> None:
+        self._budgets = list(budgets.SURVEY_LOOKS)
+
+    def act(self, decisions: Decisions) -> None:
+        decisions.play_at_random(np.arange(len(decisions.agents)), Actor.SURVEY, self.run.graph, self.run.rng)
+
+    def advance(self, final: bool) -> bool:
+        assert self.run.recording is not None
+        is_due = final or self.run.recording.holds(self._budgets[0])
+        if is_due and len(self._budgets) > 1:
+            del self._budgets[0]
+        return is_due
