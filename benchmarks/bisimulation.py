@@ -56,8 +56,7 @@ def distracted(results: Path, seed: int, kind: str, arm: str) -> dict[str, Any]:
     old, new = Agent(game, sensors), Agent(game, NEW_SENSOR)
 
     def has_fitted(each: TransferTrainer) -> bool:
-        method = each.run.method
-        return (method.is_checked and not method.is_fitting) or each.policy.decisions >= ALIGN_CAP
+        return each.controller.stage.name == "training" or each.policy.decisions >= ALIGN_CAP
 
     with tempfile.TemporaryDirectory() as folder:
         run = train(Path(folder), "run", _config(trainer, steps, arm), world=old.world(seed), seed=seed)

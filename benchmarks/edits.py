@@ -113,15 +113,15 @@ class Watch:
         return next((look for look, (_, score) in enumerate(self.curve) if score >= self.goal), None)
 
     def __call__(self, trainer: TransferTrainer) -> bool:
-        method, steps = trainer.run.method, trainer.policy.decisions
-        if not method.is_checked:
+        stage, steps = trainer.controller.stage.name, trainer.policy.decisions
+        if not trainer.run.is_checked:
             return False
-        if self._free_since is None and not method.warms_up:
+        if self._free_since is None and stage == "training":
             self._free_since = steps
         self.method = trainer.run.plan.method
         over = steps >= (LONGEST if self._free_since is None else self._free_since + self.span)
         last = self.curve[-1][0] if self.curve else 0
-        hurries = self.arrival is None and method.is_teaching
+        hurries = self.arrival is None and stage == "distillation"
         if over or not self.curve or steps >= (max(FIRST_LOOK, GROWTH * last) if hurries else last + self.span / LOOKS):
             self.curve.append((steps, self.score(export_onnx(trainer.run.graph))))
         return over

@@ -55,7 +55,7 @@ def verdict(source: str, world: World, seed: int, origins: list[int | None], old
     found = []
 
     def is_settled(trainer: TransferTrainer) -> bool:
-        if trainer.run.method.is_checked and trainer.run.plan.sent:
+        if trainer.run.is_checked and trainer.run.plan.sent:
             found.append(trainer.run.plan.sent.matches[0].columns)
         return bool(found)
 

@@ -1,6 +1,6 @@
 """What a large agent costs: the pause of a survey, the pause and the disk of its checkpoints, and its memory.
 
-Each measurement has a process of its own. It uses only what the last release has too, but for the estimate.
+Each measurement has a process of its own.
 """
 
 import argparse
@@ -79,7 +79,7 @@ def survey(results: Path, columns: int) -> list[str]:
 
     def is_checked(trainer: Any) -> bool:
         moments.append(time.perf_counter())
-        return bool(trainer.run.method.is_checked)
+        return bool(trainer.run.is_checked)
 
     places = np.linspace(5, columns - 5, INSERTED, dtype=int).tolist()
     with peak_growth() as peak:
@@ -103,7 +103,7 @@ def checkpoints(results: Path) -> list[str]:
     seconds = []
     for more in range(1, 5):
         start = time.perf_counter()
-        trained.trainer.model_saver.save(trained.trainer.run, trained.trainer.get_step + more, None)
+        trained.trainer.model_saver.save(trained.trainer.controller, trained.trainer.get_step + more, None)
         seconds.append(time.perf_counter() - start)
     files = [file.stat() for file in trained.folder.path.glob("*.parts/*")]
     on_disk = sum({each.st_ino: each.st_size for each in files}.values())

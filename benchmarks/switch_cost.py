@@ -6,7 +6,6 @@ import time
 
 import numpy as np
 import torch
-from mlagents_transfer.training.starter import RunStarter
 
 from benchmarks.support.common import print_table
 from benchmarks.support.in_process import parse
@@ -14,11 +13,12 @@ from benchmarks.support.sources import DQN
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.columns import step_columns
+from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.player.world import World
 from mlagents_transfer.plugin import TRAINERS
+from mlagents_transfer.training.configuration import make_blueprint
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.trainer import TransferTrainer
-from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
 SWITCHES = {
     "as shipped": {},
@@ -34,11 +34,7 @@ def optimizer_with(trainer: type[TransferTrainer], switches: dict[str, bool]) ->
     config["default_settings"]["hyperparameters"].update(switches)
     settings = parse(config).default_settings
     spec = World("grid" if trainer.name == DQN else "3dball").spec
-    return (
-        RunStarter("Agent", GameSensors(spec.sensors), spec.actions, settings, trainer.optimizer_class, 0)
-        .fresh()
-        .optimizer
-    )
+    return trainer.optimizer_class(Graph(make_blueprint(spec, settings, trainer.optimizer_class)), settings, False, 0)
 
 
 def seconds_per_update(optimizer: TransferOptimizer) -> float:
@@ -51,7 +47,8 @@ def seconds_per_update(optimizer: TransferOptimizer) -> float:
     optimizer.add(Chunk("agent", 0, 0, frames, steps, ended=True))
     optimizer.is_ready(decisions=80)
     started = time.perf_counter()
-    updates = len(optimizer.train(step=0))
+    optimizer.refresh(step=0)
+    updates = len(list(optimizer.updates()))
     return (time.perf_counter() - started) / updates
 
 

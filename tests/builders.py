@@ -1,5 +1,7 @@
 """Small agents, networks and experience, made to order."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
@@ -10,6 +12,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.plugin import TRAINERS
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor
 from mlagents_transfer.training.configuration import make_blueprint
+from mlagents_transfer.transfer.fine_tuning.anchor import Anchor
 from tests.host import parse, tiny
 
 VECTOR = Sensor("VectorSensor_size5", (5,))
@@ -36,6 +39,14 @@ def optimizer_for(trainer="ppo_transfer", sensors=(VECTOR,), actions=HYBRID, att
     algorithm = ALGORITHMS[trainer]
     graph = Graph(make_blueprint(AgentSpec(tuple(sensors), actions), settings, algorithm))
     return algorithm(graph, settings, attached, seed=0)
+
+
+def in_mode(optimizer, **changes):
+    optimizer.set_mode(replace(optimizer.mode, **changes))
+
+
+def anchor(optimizer):
+    in_mode(optimizer, anchor=Anchor(optimizer.graph), slows_wide_layers=True)
 
 
 def graph_for(*arguments, **config):

@@ -5,16 +5,29 @@ import contextlib
 from mlagents.torch_utils import default_device, set_torch_config
 from mlagents.trainers.settings import TorchSettings, deep_update_dict
 from mlagents.trainers.stats import StatsReporter
-from mlagents_transfer.training.starter import RunStarter
 
 from benchmarks.support import in_process
 from benchmarks.support.in_process import connect, parse
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.training.checks import resuming
 from mlagents_transfer.training.host.device import settle_device
+from mlagents_transfer.training.run_setup import run_builder
+from mlagents_transfer.transfer.controller import TransferController
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
-__all__ = ["TRAINERS", "connect", "files_of", "has_drawn", "on_device", "parse", "reopened", "seeded", "tiny", "train"]
+__all__ = [
+    "TRAINERS",
+    "connect",
+    "files_of",
+    "has_drawn",
+    "on_device",
+    "parse",
+    "reopened",
+    "seeded",
+    "stage_of",
+    "tiny",
+    "train",
+]
 
 TRAINERS = ["ppo_transfer", "sac_transfer"]  # which learn any actions. DQN has tests of its own.
 SEED = 0  # pytest's --seed sets it
@@ -72,7 +85,10 @@ def reopened(trained, config):
     settings, checkpoint = parse(config).default_settings, trained.folder.newest()
     algorithm = type(trained.trainer.optimizer)
     spec = checkpoint.manifest.blueprint.spec
-    return resuming.resume(
-        RunStarter(checkpoint.manifest.behavior, GameSensors(spec.sensors), spec.actions, settings, algorithm, 0),
-        checkpoint,
-    )
+    builder = run_builder(checkpoint.manifest.behavior, GameSensors(spec.sensors), spec.actions, settings, algorithm, 0)
+    resuming.resume(controller := TransferController(builder, keep_model=None), checkpoint)
+    return controller
+
+
+def stage_of(trainer):
+    return trainer.controller.stage.name

@@ -1,14 +1,15 @@
 """Cuts align short, for what holds whether or not it finds the skill."""
 
-from mlagents_transfer.transfer.align import aligning, dynamics, encoder_distiller, fit, search
+from mlagents_transfer.transfer.align import dynamics, encoder_distiller, fit, search
 from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.stages import alignment
 
 SHORT = {
     dynamics: {"UPDATES": 40},
     search: {"FIRST_UPDATES": 10, "LATER_UPDATES": 5, "POLISH_UPDATES": 10},
     encoder_distiller: {"VECTOR_UPDATES": 10, "PICTURE_UPDATES": 5},
     fit: {"FEWEST_STEPS": 400, "MOST_STEPS": 400, "MOST_MENDS": 1, "MOST_DOUBTFUL": 2},
-    aligning: {"ROUNDS": 2, "ATTEMPTS": 1},
+    alignment: {"ROUNDS": 2, "ATTEMPTS": 1},
     budgets: dict.fromkeys(["ALIGN_PROBE", "ALIGN_ROUND", "ALIGN_SURE", "WARM_UP"], budgets.Budget(0, 200)),
 }
 

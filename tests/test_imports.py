@@ -1,14 +1,21 @@
 """Imports point one way, as docs/architecture.md gives it."""
 
 import ast
+import importlib
+import re
+import subprocess
+import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
+
+import pytest
 
 import mlagents_transfer
 
 PACKAGE = Path(mlagents_transfer.__file__).parent
 # Each may import from those after it.
-ROOMS = [
+LAYERS = [
     "__main__",
     "cli",
     "plugin",
@@ -19,13 +26,14 @@ ROOMS = [
     "objectives",
     "experience",
     "networks",
+    "accelerate",
     "player",
     "converters",
     "spec",
     "paths",
     "errors",
+    "moved",
 ]
-ALGORITHMS = {f"training.{name}" for name in ("ppo", "sac", "dqn", "off_policy")}
 FILES = {
     ".".join(file.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): file
     for file in PACKAGE.rglob("*.py")
@@ -51,13 +59,13 @@ IMPORTS = {
 EDGES = [(name, other) for name, others in IMPORTS.items() for other in others]
 
 
-def room(module):
+def layer(module):
     return module.partition(".")[0]
 
 
 def test_imports_point_one_way():
-    assert {room(name) for name in FILES} == set(ROOMS) and ("plugin", "training.dqn") in EDGES
-    assert [(name, other) for name, other in EDGES if ROOMS.index(room(name)) > ROOMS.index(room(other))] == []
+    assert {layer(name) for name in FILES} == set(LAYERS) and ("plugin", "training.trainers") in EDGES
+    assert [(name, other) for name, other in EDGES if LAYERS.index(layer(name)) > LAYERS.index(layer(other))] == []
 
 
 def test_no_modules_import_each_other_in_a_ring():
@@ -65,9 +73,62 @@ def test_no_modules_import_each_other_in_a_ring():
 
 
 def test_only_the_commands_use_the_player():
-    assert {room(name) for name, other in EDGES if room(other) == "player"} == {"cli", "player"}
+    assert {layer(name) for name, other in EDGES if layer(other) == "player"} == {"cli", "player"}
 
 
-def test_an_algorithm_knows_nothing_of_transfer_and_only_the_plugin_names_one():
-    assert [(name, other) for name, other in EDGES if name in ALGORITHMS and room(other) == "transfer"] == []
-    assert {name for name, other in EDGES if other in ALGORITHMS} - ALGORITHMS == {"plugin"}
+def reached_from(name):
+    return {name}.union(*map(reached_from, IMPORTS[name]))
+
+
+def test_an_algorithm_knows_nothing_of_transfer_ml_agents_or_tensorboard():
+    algorithms = [name for name in FILES if name.startswith("training.algorithms.")]
+    reached = set().union(*map(reached_from, algorithms))
+    assert len(algorithms) > 3 and not [name for name in reached if name.startswith(("transfer", "training.host"))]
+    for file in map(FILES.get, [*algorithms, *(name for name in FILES if name.startswith("objectives."))]):
+        assert not [name for name in named_in(file) if name.partition(".")[0] in ("mlagents", "mlagents_envs")]
+        assert not re.search(r'"(Losses|Policy)/', file.read_text(encoding="utf-8"))
+
+
+def test_only_the_controller_and_its_checkpoints_make_a_stage():
+    assert {name for name, other in EDGES if other == "transfer.stages.table"} == {
+        "transfer.controller",
+        "transfer.saving",
+    }
+
+
+def test_the_tape_lies_behind_one_call():
+    assert {other for name, other in EDGES if layer(other) == "accelerate" != layer(name)} == {"accelerate.routine"}
+
+
+def test_no_folder_is_crowded():
+    assert max(Counter(file.parent for file in FILES.values()).values()) <= 16
+
+
+def test_the_public_classes_are_imported_when_they_are_first_used():
+    code = (
+        "import sys, mlagents_transfer.player.main; assert 'torch' not in sys.modules;"
+        "from mlagents_transfer import TransferOptimizer, TransferPolicy, TransferTrainer;"
+        "from mlagents_transfer.training import trainer; assert trainer.TransferTrainer is TransferTrainer"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "networks.routine.Routine",
+        "training.dqn.DQNTransferOptimizer",
+        "training.ppo.PPOTransferTrainer",
+        "training.sac.SACTransferOptimizer",
+        "training.policy.TransferPolicy",
+        "transfer.feeds.Feed",
+        "transfer.graft.graft",
+        "transfer.match.Match",
+        "transfer.model.ModelRegularisation",
+        "transfer.refit.refit",
+        "transfer.surgery.Surgery",
+    ],
+)
+def test_what_the_first_release_named_is_where_it_was(path):
+    module, _, name = path.rpartition(".")
+    assert getattr(importlib.import_module(f"mlagents_transfer.{module}"), name).__name__ == name

@@ -21,14 +21,14 @@ def from_the_pole(until, agent):
 
 def test_the_first_export_has_half_of_the_skill_with_no_old_sensor_and_no_training():
     agent = POLE.but(sensors="poses:name=PoseSensor")
-    run = from_the_pole(lambda each: each.run.method.is_worth_saving, agent)
+    run = from_the_pole(lambda each: each.controller.stage.is_worth_saving, agent)
     assert run.plan.method == "align"
     assert same(run.graph.policy.state_dict(), sources.POLE.newest().read("policy"))
     assert agent.score(export_onnx(run.graph)) > 10  # of 20. It is the first fit, which the rounds then improve.
 
 
 def test_columns_that_were_reordered_are_found_again():
-    run = from_the_pole(lambda each: each.run.method.fits and not each.run.method.is_fitting, REORDERED)
+    run = from_the_pole(lambda each: each.run.method.fits and each.controller.stage.name != "alignment", REORDERED)
     assert REORDERED.score(export_onnx(run.graph)) > SKILLED
 
 

@@ -19,7 +19,7 @@ Measure = Callable[..., dict[str, Any]]  # takes the results folder, the seed, a
 
 
 def _outcome(measure: Measure, results: Path, seed: int, case: Case) -> dict[str, Any]:
-    record = results / f"{'-'.join([measure.__name__, *case, str(seed)])}.json"
+    record = results / f"{'-'.join([measure.__name__, *case, str(seed)])}.json".replace(":", "_")
     if not record.exists():
         torch.set_num_threads(1)
         logging.disable(logging.WARNING)

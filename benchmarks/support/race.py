@@ -41,8 +41,8 @@ class Trace:
     curve: list[tuple[int, float]] = field(default_factory=list)
 
     def __call__(self, trainer: TransferTrainer) -> bool:
-        method, steps = trainer.run.method, trainer.policy.decisions
-        if not method.is_checked:
+        steps = trainer.policy.decisions
+        if not trainer.run.is_checked:
             return False
         if self.curve and steps < self.curve[0][0] + len(self.curve) * self.interval:
             return False

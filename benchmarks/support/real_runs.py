@@ -63,7 +63,7 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
             return False
         found["steps"].append(running.policy.decisions)
         found["scores"].append(score(export_onnx(running.run.graph)))
-        found["is_export"].append(running.run.method.is_worth_saving)
+        found["is_export"].append(running.controller.stage.is_worth_saving)
         return look >= arm.length or found["scores"][-1] >= goal
 
     with tempfile.TemporaryDirectory() as folder:
@@ -90,4 +90,4 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
     for each in (world, score.world):
         each.game.close()
     run = ended.trainer.run
-    return {**found, "method": run.plan.method, "factor": getattr(run.method, "reward_factor", None)}
+    return {**found, "method": run.plan.method, "factor": run.reward_factor}

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.storage.locate import Source
+from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.transfer import saving
 from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.planning.planner import PendingSource, Planner
@@ -35,6 +36,12 @@ class TransferController:
         self.run, self.stage = saving.restore(self.builder, checkpoint)
         self.has_settled_plan = True
         self.apply_mode()
+
+    def manifest(self, step: int, score: float | None, lesson: dict[str, int]) -> Manifest:
+        return saving.manifest(self.stage, self.builder.trainer_type, step, score, lesson)
+
+    def parts(self) -> dict[str, Tensors]:
+        return saving.parts(self.stage)
 
     # What the policy asks at each of the game's steps
 

@@ -61,6 +61,7 @@ class Run:
 
     has_skill: bool = False  # whether the stages so far have given the policy the source's skill
     is_released: bool = False  # whether the guard has found that skill worth no anchor
+    reward_factor: float | None = None  # by which the rewards were found to have been rescaled
     unchanged_since: int = 0  # the step since which the policy and the rewards' units have been as they are
 
     @property

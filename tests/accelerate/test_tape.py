@@ -7,7 +7,18 @@ from mlagents_transfer.accelerate.routine import MOST_SHAPES, RECORDED_CALLS, Ro
 from mlagents_transfer.accelerate.small_kernels import STAND_INS
 from mlagents_transfer.accelerate.tape import Recording, Tape
 from mlagents_transfer.networks.adam import NamedAdam
-from tests.builders import CAMERA, ENTITIES, EVERY_SWITCH, MEMORY, VECTOR, batch_for, optimizer_for, scramble, snapshot
+from tests.builders import (
+    CAMERA,
+    ENTITIES,
+    EVERY_SWITCH,
+    MEMORY,
+    VECTOR,
+    anchor,
+    batch_for,
+    optimizer_for,
+    scramble,
+    snapshot,
+)
 from tests.host import TRAINERS, tiny, train
 
 CALLS = RECORDED_CALLS[-1] + 3
@@ -37,7 +48,7 @@ def test_an_update_from_a_tape_is_the_plain_update(trainer, options, is_taped):
         torch.manual_seed(0)
         optimizer = optimizer_for(trainer, use_tape=use_tape, **options)
         graph = scramble(optimizer.graph)
-        optimizer.anchor_here()
+        anchor(optimizer)
         for number in range(CALLS):
             optimizer.step, batch = 30 * number, batch_for(graph, length=optimizer.sequence_length)  # the dials move
             batch.reward.normal_(), batch.observations[0].normal_()

@@ -183,7 +183,7 @@ def test_the_source_is_its_own_teacher(edited, new, changes, line):
     [
         # No ball falls in so short an episode, so every reward is the same, and the factor is exact.
         (PPO, ["--max-step=8"], ["--max-step=8", "--reward-scale=100", "--step-reward=0.05"], "are about 150 times"),
-        (SAC, [], ["--pace=0.6", "--max-step=30"], "the decision period or the physics may have changed"),
+        (SAC, [], ["--pace=0.6", "--max-step=30"], "the decision period or the physics"),
     ],
     ids=["rewards", "decision period"],
 )
@@ -194,7 +194,7 @@ def test_the_policy_is_kept_while_the_rest_is_refitted(learn, tmp_path, monkeypa
     steps = 1900 if request.config.option.through_grpc else 2500  # a survey may take the first 900
     learn("v1", tiny(trainer, 1200, probe_steps=1000), "3dball", "state", player_flags=old)
     printed = learn("v2", tiny(trainer, steps), "3dball", "state", "v1", new)
-    assert line in printed and "value, reward and forward are refitted before" in printed
+    assert line in printed and "skill is left as it is for a few thousand steps" in printed
     source, folder = (BehaviorFolder(tmp_path / run / "3DBall") for run in ("v1", "v2"))
     first, last = Checkpoint(first_export(folder).with_suffix(".parts")), folder.newest()
     assert not any(same(first.read(part), last.read(part)) for part in ("value", "reward", "forward"))
@@ -278,6 +278,6 @@ def test_the_lesson_is_carried_over(schooled, tmp_path, carry_lesson, lesson):
 def test_with_no_old_sensor_left_align_is_picked_and_writes_an_export(edited, monkeypatch, request):
     shorten_align(monkeypatch)
     printed, _, folder = edited("pole", "state", "shuffled", steps=2000 if request.config.option.through_grpc else 700)
-    assert "align (picked by auto)" in printed and "is fitting its encoder" in printed
+    assert "align (picked by auto)" in printed and "is being fitted to its new" in printed
     assert set(np.unique(actions_of(first_export(folder), "pole", "shuffled"))) <= {0, 1}
     assert all(Checkpoint(first_export(folder).with_suffix(".parts")).has(part) for part in ("source", "source_probe"))

@@ -37,13 +37,13 @@ def blocks(parts):
 
 def test_it_comes_back_whole_and_is_shared_and_never_encoded(trained, monkeypatch):
     first, *_, before, last = trained.folder.checkpoints().values()
-    assert same(Checkpoint(last).read("probe"), trained.trainer.run.method.probe.experience.state())
+    assert same(Checkpoint(last).read("probe"), trained.trainer.run.probe.experience.state())
     assert len(blocks(last)) > 2 and all(map(os.path.samefile, blocks(before), blocks(last)))
     assert blocks(first)[0].samefile(blocks(last)[0]) and len(blocks(first)) < len(blocks(last))
     assert not (before / "probe.safetensors").samefile(last / "probe.safetensors")
     assert json.loads((last / "manifest.json").read_bytes())["format_version"] == 2
     monkeypatch.setattr(Encoder, "forward", None)
-    assert "latent" not in trained.trainer.run.parts()["probe"]
+    assert "latent" not in trained.trainer.controller.parts()["probe"]
 
 
 def test_a_folder_that_is_copied_alone_is_a_source(trained, tmp_path):

@@ -10,8 +10,9 @@ import yaml
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
-from mlagents_transfer.transfer.align import aligning, dynamics, encoder_distiller, search
+from mlagents_transfer.transfer.align import dynamics, encoder_distiller, search
 from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.stages import alignment
 from tests.builders import same
 from tests.host import files_of, train
 
@@ -38,7 +39,7 @@ def config_of(stage):
 def test_it_resumes_with_its_weights_and_finishes_its_transfer(stage, tmp_path, monkeypatch):
     for module, name in [(dynamics, "UPDATES"), (search, "FIRST_UPDATES"), (search, "LATER_UPDATES")]:
         monkeypatch.setattr(module, name, 10)
-    for module, name in [(search, "POLISH_UPDATES"), (encoder_distiller, "VECTOR_UPDATES"), (aligning, "ATTEMPTS")]:
+    for module, name in [(search, "POLISH_UPDATES"), (encoder_distiller, "VECTOR_UPDATES"), (alignment, "ATTEMPTS")]:
         monkeypatch.setattr(module, name, 1)
     monkeypatch.setattr(budgets, "RETENTION_ROUND", budgets.Budget(0, 500))
     saved, looks = BehaviorFolder(STOPPED / stage / "Pole").newest(), []
@@ -46,7 +47,7 @@ def test_it_resumes_with_its_weights_and_finishes_its_transfer(stage, tmp_path, 
     def has_let_go(trainer):
         run = trainer.run
         looks.append(same(run.graph.policy.state_dict(), saved.read("policy")))
-        return not (looks[-1] or run.method.warms_up or run.optimizer.anchor)
+        return not (looks[-1] or run.optimizer.warms_up or run.optimizer.anchor)
 
     ended = train(tmp_path, "v1", config_of(stage), "pole", SENSORS[stage], resume=True, until=has_let_go)
     after = ended.folder.newest().manifest

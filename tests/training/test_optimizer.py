@@ -12,9 +12,11 @@ from tests.builders import (
     EVERY_SWITCH,
     MEMORY,
     VECTOR,
+    anchor,
     batch_for,
     changed,
     chunk_for,
+    in_mode,
     optimizer_for,
     same,
     scramble,
@@ -174,12 +176,11 @@ def test_sac_starts_from_init_entcoef_unless_it_was_loaded():
 
 
 @both
-def test_only_a_skilled_policy_is_anchored(trainer):
+def test_the_anchor_loss_applies_only_in_a_mode_with_an_anchor(trainer):
     optimizer = optimizer_for(trainer)
     graph = optimizer.graph
-    optimizer.end_warm_up(anchored=False)
     assert "Losses/Anchor Loss" not in optimizer.update(batch_for(graph))
-    optimizer.end_warm_up(anchored=True)
+    anchor(optimizer)
     assert optimizer.update(batch_for(graph))["Losses/Anchor Loss"] == pytest.approx(0, abs=1e-6)
 
 
@@ -196,7 +197,7 @@ def test_adam_gives_each_parameter_its_share_of_the_rate():
 def test_only_an_anchored_encoders_wide_layers_learn_more_slowly(trainer):
     def largest_steps(anchored):
         optimizer = optimizer_for(trainer, [Sensor("Wide", (1024,))], network={"hidden_units": 32})
-        optimizer.end_warm_up(anchored)
+        in_mode(optimizer, slows_wide_layers=anchored)
         weights = [optimizer.graph.encoder.skip.weight, optimizer.graph.encoder.head.weight]
         weights.append(max(optimizer.graph.value.parameters(), key=torch.numel))
         before = [each.detach().clone() for each in weights]

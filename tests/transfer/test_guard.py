@@ -22,7 +22,7 @@ def episode(spec, number, score, actor=Actor.POLICY):
     return chunk_for(spec, LENGTH, episode=number, ended=True, **steps)
 
 
-class Witness:
+class ModelCheck:
     def __init__(self, surprise=None, contradiction=None, factor=1.0):
         self.surprise = lambda play, at_random: surprise
         self.contradiction = lambda play: contradiction
@@ -30,7 +30,7 @@ class Witness:
 
 
 def judged(score, random=0.0, was=1.0, model_check=None, noise=0.1, seed=0):
-    """The remedy, and the random steps that it took."""
+    """The outcome, and the random steps that it took."""
     graph, rng = graph_for(), np.random.default_rng(seed)
     spec = graph.blueprint.spec
     record = None if was is None else SourceScores(Baseline(0, was), Baseline(0, was), prize=0, had_skill=was > 0)
@@ -52,30 +52,30 @@ def test_a_source_that_scores_as_it_did_costs_no_random_play():
 
 
 @pytest.mark.parametrize(
-    ("case", "remedy"),
+    ("case", "outcome"),
     [
         ({"score": 10}, Outcome.KEEP),
-        ({"score": 0.1, "witness": Witness(factor=0.1)}, Outcome.KEEP),
-        ({"score": -4, "random": -5, "witness": Witness()}, Outcome.KEEP),
-        ({"score": 0.3, "witness": Witness()}, Outcome.KEEP),
-        ({"score": 0.35, "witness": Witness(surprise="odd")}, Outcome.RELEASE),
-        ({"score": 0, "witness": Witness(surprise="odd")}, Outcome.REALIGN),
-        ({"score": -1, "witness": Witness(contradiction="opposite")}, Outcome.RELEARN),
-        ({"score": 0, "witness": Witness()}, Outcome.DROP),
+        ({"score": 0.1, "model_check": ModelCheck(factor=0.1)}, Outcome.KEEP),
+        ({"score": -4, "random": -5, "model_check": ModelCheck()}, Outcome.KEEP),
+        ({"score": 0.3, "model_check": ModelCheck()}, Outcome.KEEP),
+        ({"score": 0.35, "model_check": ModelCheck(surprise="odd")}, Outcome.RELEASE),
+        ({"score": 0, "model_check": ModelCheck(surprise="odd")}, Outcome.REALIGN),
+        ({"score": -1, "model_check": ModelCheck(contradiction="opposite")}, Outcome.RELEARN),
+        ({"score": 0, "model_check": ModelCheck()}, Outcome.DROP),
         ({"score": 1, "was": None}, Outcome.KEEP),
         ({"score": -0.2, "was": None}, Outcome.DROP),
         ({"score": 0, "was": 0}, Outcome.RELEASE),
         ({"score": -1, "was": 0}, Outcome.DROP),
     ],
 )
-def test_the_remedy_fits_the_evidence(case, outcome):
+def test_the_outcome_fits_the_evidence(case, outcome):
     assert judged(**case)[0] == outcome
 
 
 @pytest.mark.parametrize("was", [1.0, None])
 def test_noise_as_large_as_its_gain_hardly_ever_drops_a_good_source(was):
-    remedies = [judged(0.7, was=was, noise=1.0, seed=seed)[0] for seed in range(20)]
-    assert remedies.count(Outcome.KEEP) >= 19
+    outcomes = [judged(0.7, was=was, noise=1.0, seed=seed)[0] for seed in range(20)]
+    assert outcomes.count(Outcome.KEEP) >= 19
 
 
 def test_a_source_that_cannot_be_told_from_random_play_is_kept():
@@ -87,10 +87,10 @@ def test_a_model_that_expects_nothing_to_move_has_an_error_of_one():
     with torch.no_grad():
         for weights in graph.forward.parameters():
             weights.zero_()
-    foresight = ModelErrorTracker(graph)
-    assert foresight.error is None
-    assert foresight.observe(chunk_for(graph.blueprint.spec, 300))
-    assert foresight.error == pytest.approx(1, abs=0.01)
+    tracker = ModelErrorTracker(graph)
+    assert tracker.error is None
+    assert tracker.observe(chunk_for(graph.blueprint.spec, 300))
+    assert tracker.error == pytest.approx(1, abs=0.01)
 
 
 def rewards(usual, prize, every):

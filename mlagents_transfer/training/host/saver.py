@@ -14,7 +14,6 @@ from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.host_logs import STATUS
 from mlagents_transfer.storage.onnx_export import export_onnx
-from mlagents_transfer.transfer import saving
 from mlagents_transfer.transfer.controller import TransferController
 from mlagents_transfer.transfer.run import Run
 
@@ -28,12 +27,12 @@ class PartsSaver:
         self.saved_step = 0
 
     def save(self, controller: TransferController, step: int, score: float | None) -> None:
-        run, stage = controller.run, controller.stage
+        run = controller.run
         _refuse_ruin(run)
         key = StatusType.LESSON_NUM.value
         lesson = {name: each[key] for name, each in list(GlobalTrainingStatus.saved_state.items()) if key in each}
-        manifest = saving.manifest(stage, controller.builder.trainer_type, step, score, lesson)
-        model = self.folder.save(manifest, saving.parts(stage), export_onnx(run.graph), self._keep)
+        manifest = controller.manifest(step, score, lesson)
+        model = self.folder.save(manifest, controller.parts(), export_onnx(run.graph), self._keep)
         logger.info(f"Exported {model}")
 
         # Not through add_checkpoint, which would delete files by their stored paths.

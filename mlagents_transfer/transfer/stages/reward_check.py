@@ -40,7 +40,7 @@ class RewardCheck(Stage):
             return False
         if factor := self._estimator.factor():
             change_units(run.graph, factor, run.plan.loaded & run.plan.trainable)
-            run.unchanged_since = run.steps
+            run.reward_factor, run.unchanged_since = factor, run.steps
             run.say(
                 f"its rewards are about {factor:.3g} times the old model's. It keeps its skill, and adapts to them."
             )

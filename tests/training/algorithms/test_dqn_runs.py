@@ -15,9 +15,11 @@ from tests.builders import (
     BRANCHES,
     EVERY_SWITCH,
     MEMORY,
+    anchor,
     batch_for,
     changed,
     chunk_for,
+    in_mode,
     optimizer_for,
     same,
     scramble,
@@ -80,7 +82,8 @@ def test_exploring_is_uniform_over_the_allowed_options_and_overrules_the_policy(
 def test_exploration_runs_down_and_starts_low_with_a_skill():
     optimizer = filled(exploration_initial_eps=0.5, exploration_final_eps=0.1, exploration_steps=100)
     chances = []
-    for optimizer.step, optimizer.starts_skilled in [(0, False), (25, False), (500, False), (0, True)]:
+    for optimizer.step, is_skilled in [(0, False), (25, False), (500, False), (0, True)]:
+        in_mode(optimizer, is_skilled=is_skilled)
         chances.append(optimizer.exploration)
     assert chances == pytest.approx([0.5, 0.4, 0.1, 0.1])
 
@@ -100,7 +103,7 @@ def test_a_taped_update_is_the_plain_one_and_moves_every_part(switches):
     for use_tape in (False, True):
         optimizer = filled(use_tape=use_tape, **switches)
         before = snapshot(optimizer.graph)
-        optimizer.anchor_here()
+        anchor(optimizer)
         for _ in range(15):
             curves = optimizer.update(optimizer.draw())
         outcomes.append((snapshot(optimizer.graph), curves))
@@ -115,8 +118,9 @@ def test_a_resumed_run_makes_the_same_next_update(tmp_path, network):
     trained = train(tmp_path, "v1", config, "grid", irregular=True)
     assert len(trained.curves["Losses/Distribution Loss"]) > 3 and trained.curves["Policy/Curiosity Reward"]
     assert all(np.isfinite(values).all() for values in trained.curves.values())
-    runs = [trained.trainer.run, reopened(trained, config)]
-    saved, restored = (run.parts() for run in runs)
+    controllers = [trained.trainer.controller, reopened(trained, config)]
+    runs = [each.run for each in controllers]
+    saved, restored = (each.parts() for each in controllers)
     assert saved.keys() == restored.keys() and all(same(saved[part], restored[part]) for part in saved)
     for run in runs:
         torch.manual_seed(1)
@@ -148,7 +152,7 @@ def test_surgery_keeps_the_choices_while_the_value_settles(tmp_path, source, act
 
 
 def test_after_a_changed_switch_the_policy_is_kept_and_anchored_and_the_value_is_new(tmp_path, source, monkeypatch):
-    for budget in ("WARM_UP", "REWARD_GAUGE"):
+    for budget in ("WARM_UP", "REWARD_CHECK"):
         monkeypatch.setattr(budgets, budget, budgets.Budget(0, 100))
     new = carried(tmp_path, source, DQN, use_distributional=True)
     assert new.trainer.run.plan.unfit == {"value": "use_distributional changed from false to true"}

@@ -36,7 +36,7 @@ def test_one_absurd_value_poisons_nothing(tmp_path, trainer, size, normalize, at
     trained = train(tmp_path, "v1", config, world=world)
     assert caplog.text.count(f"The sensor WorldSensor [2] of 3DBall was {size:.3g} at position 1") == 1
     assert caplog.text.count("A reward of 3DBall") == 1 and "skipped" not in caplog.text
-    for part, tensors in trained.trainer.run.parts().items():
+    for part, tensors in trained.trainer.controller.parts().items():
         assert all(each.double().abs().max() < 1e5 for each in tensors.values() if each.numel()), part
     assert all(np.abs(values).max() < 1e5 for values in trained.curves.values())
     assert np.isfinite(OnnxPolicy(trained.folder.export).run(world.observations)["continuous_actions"]).all()

@@ -29,14 +29,16 @@ both = pytest.mark.parametrize("trainer", TRAINERS)
 @pytest.mark.parametrize("settling", [None, 200, 5000])
 def test_a_resumed_run_makes_the_same_next_update(tmp_path, trainer, settling, monkeypatch):
     monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, settling or 0))
+    monkeypatch.setattr(budgets, "REWARD_CHECK", budgets.Budget(0, 200))
     config = tiny(trainer, 900, **EVERY_SWITCH, **({"save_replay_buffer": True} if "sac" in trainer else {}))
     trained = train(tmp_path, "v1", config)
     if settling:
         trained = train(tmp_path, "v2", config, sensors="state,extra_after", initialize_from="v1")
-    runs = [trained.trainer.run, reopened(trained, config)]
+    controllers = [trained.trainer.controller, reopened(trained, config)]
+    runs = [each.run for each in controllers]
     assert (runs[1].optimizer.anchor is not None, runs[1].optimizer.warms_up) == (settling == 200, settling == 5000)
-    assert runs[0].manifest(1, None, {}) == runs[1].manifest(1, None, {})
-    saved, restored = (run.parts() for run in runs)
+    assert controllers[0].manifest(1, None, {}) == controllers[1].manifest(1, None, {})
+    saved, restored = (each.parts() for each in controllers)
     assert saved.keys() == restored.keys() and all(same(saved[part], restored[part]) for part in saved)
     for run in runs:
         torch.manual_seed(1)
@@ -208,7 +210,7 @@ def test_format_1_resumes_and_transfers_for_good(tmp_path, trainer, game):
     moved = train(tmp_path, "v2", config, game, "more_state", initialize_from="moved", until=lambda t: t.get_step)
     assert moved.trainer.run.plan.method == "surgery" and acts_as_then(moved, "more_state")
     resumed = train(tmp_path, "moved", config, game, "state", resume=True)
-    restored = resumed.trainer.run.parts()
+    restored = resumed.trainer.controller.parts()
     for name in first.manifest.files:
         part = name.removesuffix(".safetensors")
         for key, tensor in first.read(part).items():

@@ -30,7 +30,7 @@ PPO, SAC, DQN = "ppo_transfer", "sac_transfer", "dqn_transfer"
 def on_the_card(monkeypatch, caplog):
     caplog.set_level(logging.INFO)
     shorten_align(monkeypatch)
-    for budget in ("WARM_UP", "REWARD_GAUGE", "STUDENT_LOOK", "COLUMN_CHECK"):
+    for budget in ("WARM_UP", "REWARD_CHECK", "STUDENT_LOOK", "COLUMN_CHECK"):
         monkeypatch.setattr(budgets, budget, budgets.Budget(0, 100))
     monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.1)
     with a_card():

@@ -131,7 +131,7 @@ def test_inference_plays_the_student_alone_and_writes_nothing(tmp_path, trainer,
         tmp_path, "v2", config, sensors="mixed", resume=True, inference=True, until=lambda each: each.get_step > 1500
     )
     assert played.curves["Environment/Cumulative Reward"] and files_of(tmp_path) == before
-    assert played.trainer.run.method.label_size == 0
+    assert played.trainer.controller.label_size == 0
 
 
 def test_no_path_of_ours_reaches_analytics_or_an_export(tmp_path):

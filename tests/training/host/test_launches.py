@@ -1,7 +1,6 @@
 """What goes wrong, or used to, between the command and the first checkpoint."""
 
 import json
-import logging
 import shutil
 
 import numpy as np
@@ -170,8 +169,7 @@ def with_an_empty_sensor(tmp_path_factory):
         ("empty,state", "onnx"),
     ],
 )
-def test_a_sensor_of_size_zero(with_an_empty_sensor, empty_sensor, tmp_path, monkeypatch, caplog, sensors, kind):
-    caplog.set_level(logging.INFO)
+def test_a_sensor_of_size_zero(with_an_empty_sensor, empty_sensor, tmp_path, monkeypatch, sensors, kind):
     shorten_align(monkeypatch)
     for limit in ("LEAST_UPDATES", "MOST_UPDATES"):
         monkeypatch.setattr(refit, limit, 20)
@@ -180,8 +178,8 @@ def test_a_sensor_of_size_zero(with_an_empty_sensor, empty_sensor, tmp_path, mon
     monkeypatch.setattr(budgets, "SURVEY_LOOKS", [budgets.Budget(0, 200)])
     source = shutil.copy(with_an_empty_sensor.export, tmp_path) if kind == "onnx" else with_an_empty_sensor.path
     config = tiny(PPO, 100 if kind in ("teacher", "onnx") else 2500, transfer_from=str(source))
-    ended = train(tmp_path, "v2", config, "grid", sensors, until=lambda each: each.run.method.is_worth_saving)
-    assert f"method   {kind.replace('onnx', 'teacher')}" in caplog.text and not ended.has_failed
+    ended = train(tmp_path, "v2", config, "grid", sensors, until=lambda each: each.controller.stage.is_worth_saving)
+    assert ended.trainer.run.plan.method == kind.replace("onnx", "teacher") and not ended.has_failed
     assert why_unity_refuses(OnnxSource(ended.folder.export), ended.graph.blueprint.spec) == []
 
 

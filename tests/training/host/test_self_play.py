@@ -54,8 +54,8 @@ def test_a_transfer_is_not_judged_by_its_score(tmp_path, trainer, monkeypatch, c
     guards = set()
 
     def note_guard(learner):
-        guards.add(type(learner.run.method.guard))
-        assert not learner.run.method.wants_random_play
+        guards.add(type(learner.run.guard))
+        assert not (learner.run.guard and learner.run.guard.wants_random_play)
 
     config = tiny(trainer, 1200, top=RIVALRY)
     run = duel(tmp_path, "v2", config, "state,extra_after", initialize_from="v1", until=note_guard).trainer.run
@@ -73,9 +73,9 @@ def test_a_teacher_hands_over_by_the_imitation_error(tmp_path, caplog, monkeypat
         tiny("ppo_transfer", 8000, top={"self_play": {**RIVALRY["self_play"], "team_change": 700}}),
         "state:name=Copy:stack=2,teacher/state",
         initialize_from="v1",
-        until=lambda learner: learner.run.method.is_worth_saving,
+        until=lambda learner: learner.controller.stage.is_worth_saving,
     )
-    assert taught.trainer.run.method.is_worth_saving and taught.trainer.run.method.guard is None
+    assert taught.trainer.controller.stage.is_worth_saving and taught.trainer.run.guard is None
     assert not taught.curves["Teacher/Student's Share of Score"] and "teacher's score" not in caplog.text
 
 

@@ -50,7 +50,7 @@ def test_all_at_once_have_stocks_curves_and_resume_exactly(tmp_path, trainer):
     stock, ours = train(tmp_path, "stock", stock_config, "vault"), train(tmp_path, "v1", config, "vault")
     real = stock.curves.keys() - {"Policy/Continuous Entropy Coeff"}  # stock has it also without such actions
     assert "Policy/Gail Reward" in real and real <= ours.curves.keys()
-    saved, restored = ours.trainer.run.parts(), reopened(ours, config).parts()
+    saved, restored = ours.trainer.controller.parts(), reopened(ours, config).parts()
     assert {"signal_curiosity", "signal_rnd", "signal_gail", "cloning"} <= saved.keys() <= restored.keys()
     assert all(same(saved[part], restored[part]) for part in saved)
 
@@ -134,8 +134,10 @@ def test_a_teachers_sensors_reach_no_signal(tmp_path, trainer, recorded):
     config = tiny(trainer, 200, top=everything(demo_of(tmp_path, sensors=recorded)))
     taught = train(tmp_path, "v2", config, "vault", "state,teacher/extra_before", initialize_from="v1")
     optimizer = taught.trainer.optimizer
-    assert taught.trainer.run.method.is_teaching and OnnxPolicy(taught.folder.export).inputs["obs_0"] == (9,)
+    assert taught.trainer.controller.stage.name == "distillation"
+    assert OnnxPolicy(taught.folder.export).inputs["obs_0"] == (9,)
     assert not list(optimizer.clone())  # the policy is the teacher's to change
+    taught.graph.let_learn({"policy"})
     assert np.isfinite(optimizer.cloning.update(0)["Losses/Pretraining Loss"])
     assert all(np.isfinite([*signal.learn(batch_for(taught.graph)).values()]).all() for signal in optimizer.signals)
 
@@ -162,7 +164,7 @@ def test_gail_alone_is_not_judged_by_the_score(tmp_path):
     config = tiny("ppo_transfer", 300)
     config["default_settings"]["reward_signals"] = {"gail": {"demo_path": demo_of(tmp_path)}}
     trained = train(tmp_path, "v1", config, "vault")
-    assert trained.trainer.optimizer.strength == 0 and not trained.trainer.run.method.goes_by_score
+    assert trained.trainer.optimizer.strength == 0 and not trained.trainer.run.goes_by_score
     assert trained.curves["Losses/GAIL Loss"]
 
 

@@ -48,9 +48,9 @@ def probed(game, seed):
 def games(game):
     """The source's world, and other random play of the same game in its state's units."""
     torch.manual_seed(seeded())
-    source, play = probed(game, 0), probed(game, 1).method.probe.experience
+    source, play = probed(game, 0), probed(game, 1).probe.experience
     spec = source.graph.blueprint.spec
-    old = SourceModel(GraphSource(source.graph), source.method.probe.experience, Rollout(spec, 0, 1))
+    old = SourceModel(GraphSource(source.graph), source.probe.experience, Rollout(spec, 0, 1))
     finished(old.learn())
     return old, Transitions.of(play, old.state(facts_of_play(spec.sensors, play)), spec.actions)
 
@@ -99,7 +99,7 @@ def test_the_bends_hold_nothing_that_is_linear():
 
 
 def test_a_track_has_the_actions_in_the_sources_order():
-    play, old = probed("3dball", 0).method.probe.experience, Actions(continuous=2)
+    play, old = probed("3dball", 0).probe.experience, Actions(continuous=2)
     swapped = match_actions(old, old, {"continuous": [1, 0]})
     as_played, as_before = (Transitions.of(play, torch.zeros(play.rows, 1), old, each) for each in (None, swapped))
     assert as_played.action.any() and torch.equal(as_played.action.flip(1), as_before.action)

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from mlagents_transfer.experience.chunk import Actor
-from mlagents_transfer.transfer.distillation.handover import DONE, SHOWING, TRYING, WARMING, HandOver
+from mlagents_transfer.transfer.distillation.handover import DONE, SHOWING, TRYING, HandOver
 from mlagents_transfer.transfer.distillation.turns import LONGEST_TURN, SHOWING_SHARES, TRYING_SHARES, Turns
 from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from tests.streams import chunk
@@ -25,23 +25,23 @@ def play(error, student, teacher=1.0, steps=60_000, handover=None, finished=True
 @pytest.mark.parametrize("teacher", [1.0, -1.0])
 def test_a_quick_student_is_let_go_soon_whatever_the_rewards_sign(teacher):
     began, handover = play(lambda step: 0.02, lambda step: teacher, teacher)
-    assert began[TRYING] < 500 and began[WARMING] < 3000 and began[DONE] < 5500 and handover.is_skilled
+    assert began[TRYING] < 500 and began[DONE] < 3000 and handover.is_skilled
 
 
 def test_a_slow_student_is_taught_for_as_long_as_it_gains():
     began, handover = play(lambda step: 0.9 * 0.5 ** (step / 1000), lambda step: min(step / 30_000, 1))
-    assert began[TRYING] > 800 and 28_500 < began[WARMING] < 40_000 and handover.is_skilled
+    assert began[TRYING] > 800 and 28_500 < began[DONE] < 40_000 and handover.is_skilled
 
 
 @pytest.mark.parametrize("error", [0.01, 0.9])
 @pytest.mark.parametrize(("student", "teacher"), [(0.5, 1.0), (-2.0, -1.0)])
 def test_a_student_that_is_stuck_is_let_go_without_an_anchor(error, student, teacher):
     began, handover = play(lambda step: error, lambda step: student, teacher)
-    assert 6000 < began[WARMING] < 12_000 and not handover.is_skilled
+    assert 6000 < began[DONE] < 12_000 and not handover.is_skilled
 
 
 def test_no_verdict_comes_before_the_lessons_hold_whole_episodes():
-    assert WARMING not in play(lambda step: 0.0, lambda step: 1.0, steps=15_000, finished=False)[0]
+    assert DONE not in play(lambda step: 0.0, lambda step: 1.0, steps=15_000, finished=False)[0]
 
 
 def test_a_round_in_which_neither_scores_is_no_pass():
@@ -77,4 +77,4 @@ def test_a_student_that_scores_well_in_a_way_of_its_own_gets_no_anchor():
 
 def test_lucky_rounds_do_not_keep_a_student_that_cannot_see_at_school():
     began, _ = play(lambda step: 0.7 - step / 200_000, lambda step: step / 30_000)
-    assert began[WARMING] < 8000
+    assert began[DONE] < 8000

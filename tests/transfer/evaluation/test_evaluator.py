@@ -126,7 +126,7 @@ def taught(game, skill, seed, episodes_end):
     stream, evaluator, turns = Stream(game, by_skill(skill), seed), Evaluator(), Turns()
     handover = HandOver(episodes_end=episodes_end)
     evaluator.note_agents(game.agents)
-    while handover.is_teaching:
+    while handover.phase != "done":
         chunks = stream.chunks(
             turns.choose(stream.names, SHOWING_SHARES if handover.phase == SHOWING else TRYING_SHARES, 40)
         )

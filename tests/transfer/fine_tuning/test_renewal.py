@@ -12,9 +12,8 @@ from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.fine_tuning.renewal import Renewal
-from mlagents_transfer.transfer.method import Method
-from mlagents_transfer.transfer.probe import Probe
 from tests.builders import changed, chunk_for, optimizer_for, same, snapshot
 from tests.host import tiny, train
 from tests.sources import BALL, BLIND, WIDE
@@ -86,11 +85,10 @@ def test_an_agent_without_its_skill_is_renewed_when_its_score_stops_rising(monke
     monkeypatch.setattr(budgets, "STALL_ROUND", budgets.Budget(0, 1500))
     optimizer = optimizer_for()
     graph, rng = optimizer.graph, np.random.default_rng(0)
-    method = Method(graph, frozenset(graph.parts), Probe(graph, 0, trickle=False), None, 0)
-    renewal, before = Renewal(optimizer, method), snapshot(graph)
+    renewal, evaluator, before = Renewal(graph, optimizer, frozenset(graph.parts)), Evaluator(), snapshot(graph)
     for number, reward in enumerate(np.repeat([0, *rewards], 15)[4:]):
         each = replace(chunk_for(graph.blueprint.spec, 100, rng, reward=[reward] * 100), episode=number, ended=True)
-        method.observe(each)
-        renewal.observe(each)
-        renewal.update()
+        evaluator.observe(each)
+        renewal.observe(each, lacks_skill=True)
+        renewal.update(evaluator, lacks_skill=True)
     assert renewal.is_done == stalls == ("policy" in changed(before, graph))

@@ -6,7 +6,7 @@ import pytest
 
 from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.fine_tuning.retention import FADING_ROUNDS, MOST_ROLLBACKS, Retention
-from tests.builders import batch_for, changed, optimizer_for, same, snapshot
+from tests.builders import batch_for, changed, in_mode, optimizer_for, same, snapshot
 from tests.host import TRAINERS
 from tests.streams import chunk
 
@@ -15,15 +15,16 @@ class Anchored:
     def __init__(self, trainer="ppo_transfer", goes_by_score=True):
         self.optimizer, self.evaluator, self._numbers = optimizer_for(trainer), Evaluator(), itertools.count()
         self.graph = self.optimizer.graph
-        self.optimizer.end_warm_up(anchored=True)
-        self.retention = Retention(self.optimizer, self.evaluator, goes_by_score)
+        self.retention = Retention(self.graph, self.optimizer, self.evaluator, goes_by_score, None)
+        self.retention.anchor_here()
 
     @property
     def strength(self):
-        return self.optimizer.anchor.strength if self.optimizer.anchor else 0
+        return self.retention.anchor.strength if self.retention.anchor else 0
 
     def round(self, reward, is_endless=False):
         """It learns, and plays 2,000 steps."""
+        in_mode(self.optimizer, anchor=self.retention.anchor)
         self.optimizer.update(batch_for(self.graph))
         for number in itertools.islice(self._numbers, 20):
             place = {"episode": 0, "start": 100 * number, "ended": False} if is_endless else {"episode": number}
@@ -39,13 +40,13 @@ def test_the_pull_fades_to_nothing_while_the_score_holds(trainer, is_endless):
         news = run.round(1, is_endless)
         strengths.append(run.strength)
     assert strengths == pytest.approx([2 / 3, 1 / 3, 0]) and "nothing pulls it" in news
-    assert "Losses/Anchor Loss" not in run.optimizer.update(batch_for(run.graph))
+    assert run.retention.anchor is None
 
 
 def test_an_anchor_that_waits_for_a_score_moves_with_the_agent():
     run = Anchored()
     run.round(0, is_endless=True)
-    assert run.strength == 1 and same(run.optimizer.anchor.policy.state_dict(), run.graph.policy.state_dict())
+    assert run.strength == 1 and same(run.retention.anchor.policy.state_dict(), run.graph.policy.state_dict())
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)

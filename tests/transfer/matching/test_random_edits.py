@@ -9,13 +9,13 @@ import pytest
 import torch
 from hypothesis import event, given
 from hypothesis import strategies as st
-from mlagents_transfer.training.opening import Opening
-from mlagents_transfer.training.starter import RunStarter
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.spec import Actions, Sensor
 from mlagents_transfer.storage.checkpoint import Checkpoint, write_checkpoint
+from mlagents_transfer.training.run_setup import run_builder
+from mlagents_transfer.transfer.controller import TransferController
 from mlagents_transfer.transfer.distillation.teacher import GraphSource
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.method import Decisions
@@ -71,43 +71,43 @@ class Game:
         self.history = np.hstack([self.history[:, 1:], (self.scale * (self.state + self.level))[:, None]])
 
 
-def starter_for(readings, trainer, **hyperparameters):
+def started(readings, trainer, source, trains=True, **hyperparameters):
     network = {"vis_encode_type": "fully_connected"}
     config = parse(tiny(trainer, network=network, feature_size=8, probe_steps=1000, **hyperparameters)).default_settings
-    return RunStarter(
-        "B", GameSensors(tuple(each.sensor for each in readings)), ACTIONS, config, ALGORITHMS[trainer], 0
-    )
+    sensors = GameSensors(tuple(each.sensor for each in readings))
+    controller = TransferController(run_builder("B", sensors, ACTIONS, config, ALGORITHMS[trainer], 0, trains), None)
+    controller.start(source)
+    return controller
 
 
 def saved_source(folder, game, readings, trainer):
-    run, frames, actions = starter_for(readings, trainer).fresh(), [], []
+    controller = started(readings, trainer, None)
+    run, frames, actions = controller.run, [], []
     for _ in range(51):
         frames.append([each.read(game.history) for each in readings])
         actions.append(game.random_actions())
         game.step(actions[-1])
     by_sensor = [np.stack(each, axis=1) for each in zip(*frames)]
     scramble(run.graph, [each.reshape(-1, *each.shape[2:]) for each in by_sensor])
-    run.method.probe.choose_all(range(50 * AGENTS))
+    run.probe.choose_all(range(50 * AGENTS))
     for agent in range(AGENTS):
         played = {"continuous": np.array(actions)[:50, agent], "actor": [Actor.PROBE] * 50}
         seen = [each[agent] for each in by_sensor]
-        run.method.observe(chunk_for(run.graph.blueprint.spec, 50, agent=str(agent), frames=seen, **played))
-    write_checkpoint(folder / "B-1.parts", run.manifest(1, None, {}), run.parts())
+        controller.observe(chunk_for(run.graph.blueprint.spec, 50, agent=str(agent), frames=seen, **played))
+    write_checkpoint(folder / "B-1.parts", controller.manifest(1, None, {}), controller.parts())
     return Checkpoint(folder / "B-1.parts")
 
 
 def carried(source, game, readings, trainer, order):
     # Frozen, so that what is removed is only held, and the actions can be foretold exactly.
-    opening = Opening(starter_for(readings, trainer, train_encoder=False), source)
-    run, agents = opening.first_run(), [str(agent) for agent in range(AGENTS)]
-    while not run.method.is_checked:
+    controller, agents = started(readings, trainer, source, train_encoder=False), list(map(str, range(AGENTS)))
+    while not controller.run.is_checked:
         nothing, observations = np.zeros((AGENTS, 0), int), [each.read(game.history) for each in readings]
         decisions = Decisions(agents, observations, nothing, game.random_actions(), nothing, np.zeros(AGENTS), nothing)
-        run.method.act(decisions)
+        controller.act(decisions)
         game.step(decisions.continuous[:, order])
-        run = opening.next_run(run, final=False) or run
-        run.method.update()
-    return run.graph
+        controller.advance()
+    return controller.run.graph
 
 
 @st.composite
@@ -198,8 +198,7 @@ def test_with_no_play_to_go_by_only_growth_at_the_end_is_guessed(tmp_path):
     source = saved_source(tmp_path, Game(0), [Reading("V", "vector", (0, 1, 2))], TRAINERS[0])
 
     def plan(*signals):
-        starter = replace(starter_for([Reading("V", "vector", signals)], TRAINERS[0]), trains=False)
-        return Opening(starter, source).first_run().plan
+        return started([Reading("V", "vector", signals)], TRAINERS[0], source, trains=False).run.plan
 
     assert plan(0, 1, 2, 3).sent.matches[0].columns == (0, 1, 2, None)
     with pytest.raises(Refusal, match="do not show for sure which values came or went"):

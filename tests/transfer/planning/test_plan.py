@@ -18,9 +18,9 @@ from tests.host import TRAINERS
 GROUPS = ["encoder", "action", "model", "policy", "value"]
 
 
-def plan(request=None, has_probe=True, **change):
+def plan(asked=None, has_probe=True, **change):
     new = graph_for(feature_size=16, **change).blueprint
-    return plan_transfer(graph_for().blueprint, new, request or TransferRequest(), has_probe=has_probe)
+    return plan_transfer(graph_for().blueprint, new, asked or TransferRequest(), has_probe=has_probe)
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
@@ -110,11 +110,11 @@ def test_a_teacher_sensor_of_the_wrong_shape_is_refused(others):
         plan_with_teacher(*others, Sensor("Teacher/VectorSensor_size6", (6,)))
 
 
-@pytest.mark.parametrize("wishes", [TransferRequest("surgery"), TransferRequest(load={"policy": True})])
-def test_an_onnx_file_has_no_parts_to_load(request):
+@pytest.mark.parametrize("asked", [TransferRequest("surgery"), TransferRequest(load={"policy": True})])
+def test_an_onnx_file_has_no_parts_to_load(asked):
     blueprint = graph_for().blueprint
     with pytest.raises(Refusal, match="no parts to load. Remove `(transfer_method|load_policy)"):
-        plan_from_onnx(blueprint.spec, blueprint, request, GameSensors(blueprint.spec.sensors))
+        plan_from_onnx(blueprint.spec, blueprint, asked, GameSensors(blueprint.spec.sensors))
 
 
 def test_auto_picks_align_when_no_old_sensor_is_left():
@@ -127,7 +127,7 @@ def test_a_camera_may_be_added_with_any_encoder_type():
 
 
 @pytest.mark.parametrize(
-    ("wishes", "change", "message"),
+    ("asked", "change", "message"),
     [
         (
             TransferRequest(),
@@ -149,9 +149,9 @@ def test_a_camera_may_be_added_with_any_encoder_type():
         (TransferRequest("model", train={"policy": False}), {}, "train_policy: false"),
     ],
 )
-def test_refusals(request, change, message):
+def test_refusals(asked, change, message):
     with pytest.raises(Refusal, match=message):
-        plan(request, **change)
+        plan(asked, **change)
 
 
 def test_a_fresh_run_cannot_freeze_random_weights():

@@ -11,9 +11,9 @@ from mlagents_transfer.cli.scores import exports
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
-from mlagents_transfer.transfer.align import aligning
+from mlagents_transfer.transfer.stages import alignment
 from tests.builders import EVERY_SWITCH, MEMORY, same
-from tests.host import TRAINERS, files_of, has_drawn, seeded, tiny, train
+from tests.host import TRAINERS, files_of, has_drawn, seeded, stage_of, tiny, train
 from tests.short_stages import shorten_align
 
 PPO, SAC = TRAINERS
@@ -45,7 +45,7 @@ def aligned(sources, tmp_path, monkeypatch, caplog):
 
 
 def trains_again(trainer):
-    return not trainer.run.method.is_fitting and has_drawn("Losses/Policy Loss")(trainer)
+    return stage_of(trainer) != "alignment" and has_drawn("Losses/Policy Loss")(trainer)
 
 
 def is_playable(model, game, sensors, actions="usual"):
@@ -71,9 +71,9 @@ def is_playable(model, game, sensors, actions="usual"):
 )
 def test_it_is_picked_fits_and_hands_over_to_training(aligned, tmp_path, caplog, case):
     ended = aligned(**case, steps=6000, flags={"initialize_from": "v1", "until": trains_again})
-    method, manifest = ended.trainer.run.method, ended.folder.newest().manifest
-    assert "align (picked by auto)" in caplog.text and "is fitting its encoder" in caplog.text
-    assert not method.is_fitting and ended.curves["Losses/Policy Loss"]
+    manifest = ended.folder.newest().manifest
+    assert "align (picked by auto)" in caplog.text and "is being fitted to its new" in caplog.text
+    assert stage_of(ended.trainer) == "training" and ended.curves["Losses/Policy Loss"]
     assert all(ended.curves[f"Align/{name}"] for name in ("Model Error", "Misfit", "Share of Source's Gain"))
     assert not any(file.startswith("source") for file in manifest.files)
     for model in exports(ended.folder.path).values():
@@ -82,32 +82,35 @@ def test_it_is_picked_fits_and_hands_over_to_training(aligned, tmp_path, caplog,
 
 def test_the_policy_rests_until_the_fit_is_done_and_the_source_is_only_read(aligned, sources, tmp_path):
     source = sources("pole", "state", PPO, False)
-    ended = aligned(flags={"initialize_from": "v1", "until": lambda each: not each.run.method.is_fitting})
+    ended = aligned(flags={"initialize_from": "v1", "until": lambda each: stage_of(each) != "alignment"})
     assert same(ended.graph.policy.state_dict(), source.newest().read("policy"))
     assert files_of(tmp_path / "v1") == files_of(source.path.parent)
 
 
 def test_a_sensor_that_survived_is_known_to_the_fit(aligned):
-    flags = {"initialize_from": "v1", "until": lambda each: each.run.method.is_worth_saving and each.run.method.fits}
-    run = aligned("grid", "state,extra_after", "state,mixed", transfer_method="align", flags=flags).trainer.run
-    assert run.method._fitter._known.tolist() == [True] * 4 + [False] * 2
+    flags = {
+        "initialize_from": "v1",
+        "until": lambda each: each.controller.stage.is_worth_saving and each.run.method.fits,
+    }
+    run = aligned("grid", "state,extra_after", "state,mixed", transfer_method="align", flags=flags).trainer
+    assert run.controller.stage._fitter._known.tolist() == [True] * 4 + [False] * 2
 
 
 @pytest.mark.parametrize("steps", [200, 560])
 def test_a_run_that_stops_early_warns_and_resumes_without_its_source(aligned, tmp_path, caplog, steps):
-    assert aligned(steps=steps).trainer.run.method.is_fitting
+    assert stage_of(aligned(steps=steps).trainer) == "alignment"
     assert "was still being fitted" in caplog.text
     shutil.rmtree(tmp_path / "v1")
     ended = aligned(steps=2000, flags={"resume": True})
-    assert not ended.trainer.run.method.is_fitting and ended.curves["Align/Misfit"]
+    assert stage_of(ended.trainer) != "alignment" and ended.curves["Align/Misfit"]
 
 
 @pytest.mark.parametrize("method", ["auto", "align"])
 def test_a_fit_that_finds_no_skill_is_dropped_unless_the_user_asked_for_it(aligned, monkeypatch, caplog, method):
-    monkeypatch.setattr(aligning.Aligning, "_share_of", lambda *_: aligning.Estimate(0.0))
+    monkeypatch.setattr(alignment.Alignment, "_share_of", lambda *_: alignment.Estimate(0.0))
     ended = aligned(transfer_method=method)
     assert ended.folder.newest().manifest.transfer["method"] == (None if method == "auto" else "align")
-    assert ("It starts afresh" if method == "auto" else "the config has `transfer_method: align`") in caplog.text
+    assert ("agent starts afresh" if method == "auto" else "the config has `transfer_method: align`") in caplog.text
     assert ended.trainer.run.optimizer.anchor is None
     assert aligned(steps=2700, transfer_method=method, flags={"resume": True}).curves["Losses/Policy Loss"]
 

@@ -8,12 +8,12 @@ from benchmarks.support.agents import Agent
 from benchmarks.support.common import exporting_config
 from benchmarks.support.race import run_until
 from mlagents_transfer.player.world import Rules, World
-from mlagents_transfer.transfer import model
 from mlagents_transfer.transfer.distillation import student
 from mlagents_transfer.transfer.evaluation import model_error
+from mlagents_transfer.transfer.stages import model_trial
 from tests import sources
 from tests.builders import same
-from tests.host import TRAINERS, seeded, tiny, train
+from tests.host import TRAINERS, seeded, stage_of, tiny, train
 
 PPO, SAC = TRAINERS
 POLE = Agent("pole", "state")
@@ -31,8 +31,7 @@ def judged(source, caplog):
     caplog.set_level(logging.INFO)
 
     def has_settled(trainer):
-        method = trainer.run.method
-        return method.is_checked and method.guard is None and not method.is_fitting
+        return trainer.run.is_checked and trainer.run.guard is None and stage_of(trainer) != "alignment"
 
     def run(agent, trainer=PPO, path=source.path, **hyperparameters):
         return run_until(
@@ -51,14 +50,14 @@ def test_the_models_error_is_in_the_manifest(tmp_path):
 @pytest.mark.statistical
 def test_a_useful_policy_is_kept(judged, caplog, rules):
     run = judged(POLE.but(rules=rules))
-    assert run.plan.method == "surgery" and run.method.is_skilled
+    assert run.plan.method == "surgery" and run.is_skilled
     assert "dropped" not in caplog.text
 
 
 @pytest.mark.statistical
 def test_an_opposite_reward_keeps_the_world_and_drops_the_policy(judged, caplog):
     run = judged(OPPOSITE)
-    assert caplog.text.count("the rewards are the opposite of those that it expects. The source is dropped.") == 1
+    assert caplog.text.count("the rewards are the opposite of those that it expects. The old model is dropped.") == 1
     assert run.plan.loaded == {"encoder", "forward"} and run.optimizer.anchor is None
     assert run.source["dropped_at"] < 6000
 
@@ -77,8 +76,8 @@ def test_a_drop_keeps_the_model_from_before_it_and_names_it(source, tmp_path, ca
 def test_many_agents_that_are_paid_only_at_the_end_keep_their_source(tmp_path, source, caplog):
     caplog.set_level(logging.INFO)
     late = World("pole", "state,noise", 64, rules=Rules(pays_at_end=True))
-    run = run_until(lambda each: each.run.method.guard is None, PPO, late, seeded(1), str(source.path)).run
-    assert run.plan.method == "surgery" and run.method.is_skilled and "dropped" not in caplog.text
+    run = run_until(lambda each: each.run.guard is None, PPO, late, seeded(1), str(source.path)).run
+    assert run.plan.method == "surgery" and run.is_skilled and "dropped" not in caplog.text
 
 
 @pytest.mark.parametrize("kind", ["checkpoint", "onnx"])
@@ -86,14 +85,14 @@ def test_many_agents_that_are_paid_only_at_the_end_keep_their_source(tmp_path, s
 def test_a_teacher_that_misleads_is_dropped(judged, source, caplog, monkeypatch, kind):
     monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.01)  # it is the teacher that is judged
     run = judged(OPPOSITE.but(sensors="mixed,teacher/state"), path=source.export if kind == "onnx" else source.path)
-    assert "The source is dropped. It starts afresh." in caplog.text
-    assert run.plan.method is None and not run.method.is_teaching
+    assert "The old model is dropped. The agent starts afresh." in caplog.text
+    assert run.plan.method is None and run.method.stages == ("training",)
 
 
 @pytest.mark.statistical
 def test_columns_that_were_reordered_are_handed_to_align(source, caplog):
     def is_judged(trainer):
-        return trainer.run.method.fits or (trainer.run.method.is_checked and trainer.run.method.guard is None)
+        return trainer.run.method.fits or (trainer.run.is_checked and trainer.run.guard is None)
 
     run = run_until(is_judged, PPO, REORDERED.world(seeded(1)), seeded(1), str(source.path)).run
     assert run.plan.method == "align" and "dropped" not in caplog.text
@@ -117,7 +116,7 @@ def test_a_frozen_part_outlasts_the_drop(judged, source):
 
 @pytest.mark.parametrize("error", [0.5, 2.0])
 def test_the_papers_method_warns_once_of_a_model_that_explains_nothing(source, monkeypatch, caplog, error):
-    monkeypatch.setattr(model, "JUDGED_AT", 300)
+    monkeypatch.setattr(model_trial, "JUDGED_AT", 300)
     monkeypatch.setattr(model_error.ModelErrorTracker, "error", error)
     changes = {"hyperparameters": {"transfer_method": "model"}}
     ended = run_until(

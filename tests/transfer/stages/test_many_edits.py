@@ -36,7 +36,7 @@ def sources(tmp_path_factory):
 
 @pytest.mark.parametrize(("edit", "trainer"), list(zip(EDITS, TRAINERS * 2)))
 def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit):
-    for budget in ("WARM_UP", "REWARD_GAUGE"):
+    for budget in ("WARM_UP", "REWARD_CHECK"):
         monkeypatch.setattr(budgets, budget, budgets.Budget(0, 300))
     monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.05)
     for limit in ("LEAST_UPDATES", "MOST_UPDATES"):

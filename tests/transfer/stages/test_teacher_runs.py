@@ -15,10 +15,9 @@ from mlagents_transfer.storage.onnx_contract import contract_breaches
 from mlagents_transfer.storage.onnx_run import OnnxPolicy
 from mlagents_transfer.storage.onnx_source import OnnxSource
 from mlagents_transfer.training.algorithms import ppo
-from mlagents_transfer.transfer.distillation import handover
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import MEMORY, frames_for, same, snapshot
-from tests.host import TRAINERS, files_of, has_drawn, seeded, tiny, train
+from tests.host import TRAINERS, files_of, has_drawn, seeded, stage_of, tiny, train
 from tests.sources import GRID, WIDE
 from tests.storage.test_onnx_source import UNITY_MODELS
 
@@ -51,7 +50,7 @@ def steps_after_the_hand_over(steps):
     done = []
 
     def until(trainer):
-        if not (done or trainer.run.method.is_teaching):
+        if not done and stage_of(trainer) == "training":
             done.append(trainer.get_step)
         return bool(done) and trainer.get_step >= done[0] + steps
 
@@ -118,11 +117,11 @@ def test_the_critic_warms_up_before_it_may_move_the_policy(transfer, tmp_path, t
     states = []
 
     def until(running):
-        if running.run.method.handover.phase == handover.WARMING:
+        if stage_of(running) == "warm_up":
             states.append(
                 {**snapshot(running.run.graph), "encoder": {"": running.run.graph.encoder.skip.weight.clone()}}
             )
-        return not running.run.method.is_teaching
+        return stage_of(running) == "training"
 
     transfer(trainer, "state", source="Lone.onnx", flags={"until": until})
     moved = {part for part in states[0] if not same(states[0][part], states[-1][part])}

@@ -30,7 +30,7 @@ def source(trainer, tmp_path_factory):
 @pytest.fixture
 def transfer(trainer, source, tmp_path, monkeypatch, caplog):
     shutil.copytree(source.path.parent, tmp_path / "v1")
-    for budget in ("WARM_UP", "REWARD_GAUGE"):
+    for budget in ("WARM_UP", "REWARD_CHECK"):
         monkeypatch.setattr(budgets, budget, budgets.Budget(0, 300))
     caplog.set_level(logging.INFO)
 
@@ -104,9 +104,18 @@ def test_the_plan_is_printed(transfer, caplog):
         "RayPerceptionSensor [55]: new",
         "VectorSensor_size10 [10]: was VectorSensor_size8 [8]; new values at 8-9 (a guess,",
         "surgery (picked by auto)",
-        "loaded: encoder, action_encoder, forward, reward, inverse, policy",
     ]:
         assert line in caplog.text
+    assert "encoder" not in caplog.text
+
+
+def test_an_unchanged_agent_hears_of_no_method_and_debug_gives_the_detail(transfer, caplog):
+    caplog.set_level(logging.DEBUG, "mlagents_transfer.transfer.planning.report")
+    transfer("state", 50)
+    plan, details = (each for each in caplog.records if "plan for 3DBall" in each.message)
+    assert "so it plays as it did" in plan.message and "surgery" not in plan.message
+    assert details.levelname == "DEBUG" and "surgery (picked by auto)" in details.message
+    assert "loaded: encoder, action_encoder, forward, reward, inverse, policy" in details.message
 
 
 def test_inserted_values_are_found_and_the_survey_counts_towards_the_probe(transfer, source, caplog):
@@ -114,7 +123,7 @@ def test_inserted_values_are_found_and_the_survey_counts_towards_the_probe(trans
     assert "new values at 0-1; found from the data" in caplog.text
     first = next(iter(exports(carried.folder.path).values()))
     np.testing.assert_allclose(actions_of(first, "shifted_state"), actions_of(source.export, "state"), atol=1e-5)
-    assert carried.trainer.run.method.probe.experience.steps > 450
+    assert carried.trainer.run.probe.experience.steps > 450
 
 
 @pytest.mark.parametrize("steps", [100, 2500])
@@ -177,5 +186,5 @@ def test_every_way_to_name_a_source_leads_to_it(trainer, source, tmp_path, way):
 def test_hundreds_of_agents_are_watched_for_more_than_one_step(trainer, source, tmp_path):
     config = tiny(trainer, 100_000, transfer_from=str(source.path), **EVERY_SWITCH)
     world = World("3dball", "state", agents=260, actions="swapped")
-    run = train(tmp_path, "v2", config, world=world, until=lambda trainer: trainer.run.method.is_checked).trainer.run
+    run = train(tmp_path, "v2", config, world=world, until=lambda trainer: trainer.run.is_checked).trainer.run
     assert run.action_map["continuous"] == [1, 0]
