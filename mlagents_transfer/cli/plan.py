@@ -73,7 +73,7 @@ class _Transcript(logging.Handler):
 def run(options: argparse.Namespace) -> Report:
     source, config = existing_source(options.source, options.results_dir).resolve(), find_path(options.config)
     if config is None or not config.is_file():
-        raise Refusal(f"The config '{options.config}' is no file. Name the source first, and then a .yaml file.")
+        raise Refusal(f"The config '{options.config}' is no file. Name the old run first, and then a .yaml file.")
     logging_util.set_log_level(logging_util.INFO)
     logging.getLogger("mlagents_transfer").addHandler(transcript := _Transcript())
     with host_flags(options) as flags:

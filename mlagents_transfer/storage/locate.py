@@ -20,8 +20,8 @@ class NoSuchBehavior(Refusal):
         self.run, self.others = run, others
         first = run / others[0] if (run / others[0]).is_dir() else BehaviorFolder(run / others[0]).export
         super().__init__(
-            f"The source {run} has no behaviour '{behavior}', only: {', '.join(others)}. List the behaviours in the "
-            f"config, give each that has a source `transfer_from: {first.as_posix()}` or the like under its "
+            f"The old run {run} has no behaviour '{behavior}', only: {', '.join(others)}. List the behaviours in the "
+            f"config, give each that has an old model `transfer_from: {first.as_posix()}` or the like under its "
             "hyperparameters, and run without --initialize-from."
         )
 
@@ -32,7 +32,7 @@ class NoSuchBehavior(Refusal):
 class NoExport(Refusal):
     def __init__(self, checkpoint: Path) -> None:
         super().__init__(
-            f"The source has the stock checkpoint {checkpoint}, but no export (.onnx) of it. A .pt file can run code "
+            f"The old run has the stock checkpoint {checkpoint}, but no export (.onnx) of it. A .pt file can run code "
             "as it is opened, so it is not read. Run that run's own command once more with --resume, and its stock "
             "trainer_type. Stop it with Ctrl-C once the game has connected, and it writes the export."
         )
@@ -44,7 +44,7 @@ def existing_source(named: str, results: Path) -> Path:
         runs = _subfolders(results)
         models = [each.name for each in typed.parent.glob("*.onnx")]
         raise Refusal(
-            f"The source '{named}' does not exist.{did_you_mean(typed.name, runs + models)} Name a run's folder, a "
+            f"The old run '{named}' does not exist.{did_you_mean(typed.name, runs + models)} Name a run's folder, a "
             f".parts folder or an .onnx file. The runs in {results}: {', '.join(runs) or 'none'}."
         )
     return path
@@ -64,7 +64,7 @@ def locate_source(named: str, behavior: str, results: Path) -> Source:
             return source
     if others := behaviors_in(path):
         raise NoSuchBehavior(path, behavior, others)
-    raise Refusal(f"The source {path} holds no checkpoint. Name a run that trained long enough to save one.")
+    raise Refusal(f"The old run {path} holds no checkpoint. Name a run that trained long enough to save one.")
 
 
 def behaviors_in(run: Path) -> list[str]:
@@ -113,7 +113,7 @@ def _source_for(file: Path) -> Source:
             raise NoExport(file)
         file = file.with_suffix(".onnx")
     if file.suffix == ".nn":
-        raise Refusal(f"The source {file} is in Barracuda's format, which only Unity runs. Name an .onnx file.")
+        raise Refusal(f"The old model {file} is in Barracuda's format, which only Unity runs. Name an .onnx file.")
     beside = BehaviorFolder(file.with_suffix(""))
     if checkpoint := beside.newest():
         its_export = checkpoint.path.with_suffix(".onnx")

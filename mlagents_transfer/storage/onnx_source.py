@@ -35,7 +35,7 @@ class NoModel(Refusal):
     def __init__(self, path: Path, why: str) -> None:
         self.path, self.why = path, why
         super().__init__(
-            f"The source {path} is no ML-Agents model that can teach: {why}. Name an .onnx file that "
+            f"The old model {path} is no ML-Agents model that can teach: {why}. Name an .onnx file that "
             "mlagents-learn exported, or a run's folder."
         )
 
@@ -49,7 +49,7 @@ class OnnxSource:
             self._open()
             self._ask_blindly(agents=2)
         except OSError as error:
-            raise Refusal(f"The source {path} cannot be read ({error.strerror}). Copy it elsewhere.") from None
+            raise Refusal(f"The old model {path} cannot be read ({error.strerror}). Copy it elsewhere.") from None
         except Exception as error:  # those of onnx and onnxruntime share no other base
             why = error if isinstance(error, _Lack) else f"it does not run ({str(error).strip().splitlines()[0]})"
             raise NoModel(path, str(why)) from None

@@ -63,7 +63,7 @@ class Guard:
         verdict = self._look(evaluator)
         if verdict is None and not self._has_told and steps >= budgets.GUARD_NOTICE.steps(agents):
             self._has_told = True
-            return Verdict(Outcome.WAIT, "whether the source helps is not known yet, since too few episodes have ended")
+            return Verdict(Outcome.WAIT, "whether the old model helps is not known yet, as too few episodes have ended")
         return verdict
 
     def _look(self, evaluator: Evaluator) -> Verdict | None:
@@ -74,7 +74,7 @@ class Guard:
         if kept and AS_BEFORE[0] <= kept.value <= AS_BEFORE[1]:
             if _played(evaluator) >= budgets.GUARD_PASS.steps(evaluator.agents):
                 surprise = model_check.surprise(self._play, at_random=False) if model_check else None
-                return Verdict(Outcome.KEEP, f"{surprise}, but the source scores about as it did" if surprise else "")
+                return Verdict(Outcome.KEEP, f"{surprise}, but it scores about as it did" if surprise else "")
             if not self.wants_random_play:
                 return None
 
@@ -99,13 +99,15 @@ class Guard:
         self, both: Comparison, share: Estimate | None, contradiction: str | None, is_spent: bool
     ) -> Verdict | None:
         answer = both.answer()
-        scores = "the source scores {:.3g} where random play scores {:.3g}".format(*(s.value for s in both.scores))
+        scores = "the old model scores {:.3g} where random play scores {:.3g}".format(*(s.value for s in both.scores))
         if answer != Answer.WORSE and self.record is not None and not self.record.had_skill:
             # It has lost nothing, and may have been on its way in a hard game.
             return Verdict(Outcome.RELEASE, f"{scores}, and it was no better in its own run")
         is_useless = share is not None and share.against(USEFUL) == Answer.WORSE and not both.is_tie
         if answer == Answer.UNKNOWN and not is_useless:
-            return Verdict(Outcome.UNDECIDED, f"whether the source helps is not known: {scores}") if is_spent else None
+            return (
+                Verdict(Outcome.UNDECIDED, f"whether the old model helps is not known: {scores}") if is_spent else None
+            )
         helps = answer == Answer.BETTER
         if surprise := self._model_check and self._model_check.surprise(self._probe, at_random=True):
             is_of_use = helps and (share is None or share.value >= USELESS)

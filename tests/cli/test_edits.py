@@ -153,7 +153,7 @@ def test_a_removed_value_and_a_removed_sensor(edited):
 @pytest.mark.parametrize(
     ("new", "changes", "line"),
     [
-        ("painted_camera:grey=true:side=24", {}, "the source teaches from resized frames"),
+        ("painted_camera:grey=true:side=24", {}, "the old model teaches from resized frames"),
         (
             GREY,
             {
@@ -203,7 +203,7 @@ def test_the_policy_is_kept_while_the_rest_is_refitted(learn, tmp_path, monkeypa
 
 def test_a_lone_behaviour_follows_its_rename(edited):
     printed, source, folder = edited("3dball", "state", "state", "--behavior", "Juggler", behavior="Juggler", steps=700)
-    assert "Juggler is taken to be the source's only behaviour, 3DBall, renamed" in printed
+    assert "Juggler is taken to be the old run's only behaviour, 3DBall, renamed" in printed
     assert same(folder.newest().read("policy"), source.newest().read("policy"))
 
 
@@ -265,7 +265,7 @@ def test_the_lesson_is_carried_over(schooled, tmp_path, carry_lesson, lesson):
     shutil.copytree(schooled, tmp_path / "v1")
     config = {**tiny(PPO, 600, carry_lesson=carry_lesson), **curriculum(1.0, "easy", "middling", "hard")}
     printed = Learn(tmp_path, "v2", config, "grid", "state", flags=["--initialize-from=v1"]).run()
-    assert ("reward_scale goes on at the source's lesson, 'hard'" if lesson else "carry_lesson is false") in printed
+    assert ("reward_scale goes on at the old run's lesson, 'hard'" if lesson else "carry_lesson is false") in printed
     saved = Checkpoint(first_export(BehaviorFolder(tmp_path / "v2" / "Grid")).with_suffix(".parts"))
     assert saved.manifest.lesson == {"reward_scale": lesson}
     rewards = saved.read("recent")["reward"].abs()

@@ -23,7 +23,7 @@ def test_train_add_sensors_carry_on_and_resume(tmp_path):
         results, "v2", tiny(trainer, 600), sensors="more_state,camera:side=20", flags=["--initialize-from=v1"], **game
     ).run()
     assert printed.index("Transfer plan for HybridCollector") < printed.index("Step:")
-    assert "CameraSensor [3x20x20]: new" in printed and "fit the source's sensors" in printed
+    assert "CameraSensor [3x20x20]: new" in printed and "fit the old model's sensors" in printed
     flags = ["--resume", "--num-envs=2"]
     printed = Learn(results, "v2", tiny(trainer, 2700), sensors="more_state,camera:side=20", flags=flags, **game).run()
     folder = BehaviorFolder(results / "v2" / "HybridCollector")
@@ -72,7 +72,7 @@ def test_a_mistake_gets_one_message_before_any_training(tmp_path, hyperparameter
 
 @pytest.mark.parametrize(
     ("source", "message"),
-    [("results/nope", "The source 'results/nope' does not exist"), (__file__, "no ML-Agents model")],
+    [("results/nope", "The old run 'results/nope' does not exist"), (__file__, "no ML-Agents model")],
 )
 def test_so_does_a_source_that_is_none(tmp_path, source, message):
     with pytest.raises(Refusal, match=message):

@@ -133,7 +133,8 @@ def _in_words(facts: Facts) -> str:
         "actions": [str(spec.actions)],
         "memory": [str(facts["memory_size"])] if facts["memory_size"] else [],
         "parts": [
-            f"{name}: {each['weights']:,} weights{', from the source' * each['loaded']}" for name, each in parts.items()
+            f"{name}: {each['weights']:,} weights{', from the old model' * each['loaded']}"
+            for name, each in parts.items()
         ]
         or ["none of their own: in a transfer, the model teaches"],
         "Unity": _unity_lines(facts["unity"]),
@@ -149,7 +150,7 @@ def _source_line(source: Facts | None) -> str:
         source.get("path"),
         source.get("score") is not None and f"which scored {figure(source['score'])}",
         source.get("method") and f"by {source['method']}",
-        "dropped_at" in source and f"dropped by the guard at step {source['dropped_at']:,}",
+        "dropped_at" in source and f"dropped at step {source['dropped_at']:,}, since it did not help",
     ]
     return _listed(details)
 

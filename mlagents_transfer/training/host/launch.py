@@ -90,10 +90,10 @@ class UnmatchedBehavior:
         """Its source, and the reason in words."""
         others = self.absence.others
         if self.is_clearly_new:
-            return None, f"It is new: the source {self.absence.run} has only {', '.join(others)}."
+            return None, f"It is new: the old run {self.absence.run} has only {', '.join(others)}."
         if len(others) > 1 or _launch.connected != {self.name}:
             raise self.absence
-        note = f"{self.name} is taken to be the source's only behaviour, {others[0]}, renamed"
+        note = f"{self.name} is taken to be the old run's only behaviour, {others[0]}, renamed"
         return self.absence.lone_source(), note
 
 

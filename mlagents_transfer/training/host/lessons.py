@@ -87,7 +87,7 @@ def _lesson_to_carry(options: RunOptions, parameter: str, lessons: list[Lesson])
     # Lessons may have been inserted since.
     old_name, names = lesson_names(source, parameter)[reached:][:1], [lesson.name for lesson in lessons]
     number = names.index(old_name[0]) if old_name and names.count(old_name[0]) == 1 else min(reached, len(names) - 1)
-    _words.append(f"{parameter} goes on at the source's lesson, '{names[number]}' (`carry_lesson: false` starts over)")
+    _words.append(f"{parameter} goes on at the old run's lesson, '{names[number]}' (`carry_lesson: false` starts over)")
     return number
 
 

@@ -31,7 +31,7 @@ class ModelCheck:
         was, now = self._old_errors[at_random], _error(self._model, play)
         if was is None or now is None or now <= ERROR_GROWTH * was + ERROR_MARGIN:
             return None
-        return f"the game does not move as its world model expects (error {now:.2f}, was {was:.2f})"
+        return f"the game does not move as the old model expects (error {now:.2f}, was {was:.2f})"
 
     def contradiction(self, play: Rollout) -> str | None:
         steps = np.flatnonzero(play["next"] != NO_ROW)[-2 * MOST_CHAINS :]

@@ -100,8 +100,8 @@ def match_actions(old: Actions, new: Actions, action_map: Mapping[str, Any] | No
     changes = ActionChanges(old, new, continuous, tuple(branches))
     if all(was is None for was in continuous + changes.options):
         raise Refusal(
-            f"None of the source's actions ({old}) is among the agent's ({new}), so no skill can carry over. Check the "
-            "source, or train afresh without one."
+            f"None of the old model's actions ({old}) is among the agent's ({new}), so no skill can carry over. Check "
+            "--initialize-from, or train afresh without one."
         )
     return changes
 
@@ -118,8 +118,8 @@ def _origins(what: str, stated: Sequence[int | None] | None, was: int, now: int,
     if stated is None:
         if 0 < now < was:
             raise Refusal(
-                f"The agent has {now} {what}, and the source had {was}. Under hyperparameters, give each action's old "
-                f"position, counted from 0. If the last ones went, that is {_example(old, new)}"
+                f"The agent has {now} {what}, and the old model had {was}. Under hyperparameters, give each action's "
+                f"old position, counted from 0. If the last ones went, that is {_example(old, new)}"
             )
         return tuple(index if index < was else None for index in range(now))
     if len(stated) != now:
@@ -129,7 +129,9 @@ def _origins(what: str, stated: Sequence[int | None] | None, was: int, now: int,
         )
     for origin in stated:
         if origin is not None and origin >= was:
-            raise Refusal(f"action_map has old position {origin} among the {what}, but the source had {was}, from 0.")
+            raise Refusal(
+                f"action_map has old position {origin} among the {what}, but the old model had {was}, from 0."
+            )
         if origin is not None and stated.count(origin) > 1:
             raise Refusal(f"action_map has old position {origin} twice among the {what}. Write `new` for one of them.")
     return tuple(stated)

@@ -50,7 +50,7 @@ class ColumnCheck:
         """Refuses a guess that does not fit. What the user or Unity named is reported, and used."""
         fits = [self._fits(match) for match in self._changes.matches if not match.recoloured]
         if all(fits):
-            logger.info(f"The first {self.recording.seen} observations fit the source's sensors.")
+            logger.info(f"The first {self.recording.seen} observations fit the old model's sensors.")
 
     def strange(self, match: Match) -> list[int]:
         """The sensor's columns that hold what the source never saw there."""
@@ -70,18 +70,18 @@ class ColumnCheck:
         if not len(places):
             return True
         if source.count.max() < FEWEST_IN_SOURCE or not self.recording.seen:
-            logger.warning(f"There are too few observations to check that {sensor} holds what the source's did.")
+            logger.warning(f"There are too few observations to check that {sensor} holds what the old model's did.")
             return False
         woken = source.constant.cpu().numpy()[columns] & (rows != source.low.cpu().numpy()[columns]).any(axis=0)
         if woken.any() and sensor.kind == "vector":
             logger.info(
-                f"{sensor}: values {spans(places[woken].tolist())} never varied in the source, and count as new."
+                f"{sensor}: values {spans(places[woken].tolist())} never varied in the old model, and count as new."
             )
         if not (strange := self.strange(match)):
             return True
         finding = (
-            f"{sensor} does not look like the source's {source.sensor}: its columns {spans(strange)} hold values that "
-            "the source never saw there."
+            f"{sensor} does not look like the old model's {source.sensor}: its columns {spans(strange)} hold values "
+            "that the old model never saw there."
         )
         if match.guessed:
             example = map_example(self._changes.old, self._changes.new, match.old, match.new)

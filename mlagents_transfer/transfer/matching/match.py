@@ -135,7 +135,7 @@ def _shape_words(old: Sensor, new: Sensor) -> list[str]:
     if old.frames != new.frames:
         words.append(f"the stack went from {old.frames} to {new.frames}, and the old weights go to the newest frames")
     if old.kind == "camera" and old.shape[1:] != new.shape[1:]:
-        words.append("the source teaches from resized frames")
+        words.append("the old model teaches from resized frames")
     if old.kind == "entities" and old.shape[0] != new.shape[0]:
         words.append(f"it holds up to {new.shape[0]} entities now")
     return words

@@ -63,7 +63,7 @@ def _stated(
             feeds[index] = Feed(sensors)
         else:
             named = " and ".join(str(game_sensors.sensors[sensor]) for sensor in sensors)
-            raise Refusal(f"sensor_map gives {named} to the source's input {wanted}, which they do not make up.")
+            raise Refusal(f"sensor_map gives {named} to the old model's input {wanted}, which they do not make up.")
     return feeds, free
 
 
@@ -82,7 +82,7 @@ def _stated_feed(wanted: Sensor, game_sensors: GameSensors, index: int, entry: E
         feed = Feed.of(match_columns([old], game_sensors.sensors, 0, index, entry), old, sensor)
     except Unfit as reason:
         raise Refusal(
-            f"sensor_map gives {sensor} to the source's input {wanted}, which it does not fit. Name another sensor."
+            f"sensor_map gives {sensor} to the old model's input {wanted}, which it does not fit. Name another sensor."
         ) from reason
     if MISSING in (feed.columns or ()):
         raise _incomplete(wanted)
@@ -127,13 +127,13 @@ def _advice(inputs: Sequence[Sensor], index: int, game_sensors: GameSensors, fre
         listed = ", ".join(" + ".join(names[each] for each in candidate) for candidate in candidates)
         quoted = [json.dumps(names[each], ensure_ascii=False) for each in candidates[0]]
         return (
-            f"The source's input {wanted} could be any of: {listed}. Say which under hyperparameters, as in "
+            f"The old model's input {wanted} could be any of: {listed}. Say which under hyperparameters, as in "
             f"`sensor_map: {{{', '.join(f'{name}: {wanted.name}' for name in quoted)}}}`. If the agent is to do "
             f"without that sensor, write `teacher_sensors: [{', '.join(quoted)}]` instead."
         )
     unused = [str(game_sensors.sensors[each]) for each in game_sensors.for_teacher if each in free]
     advice = (f"The teacher sensor {unused[0]} has the wrong shape. " if unused else "") + (
-        f"No sensor of the agent is left for the source's input {wanted}. The source takes "
+        f"No sensor of the agent is left for the old model's input {wanted}. The old model takes "
         f"{', '.join(map(str, inputs))}; the agent has {', '.join(map(str, game_sensors.sensors))}. "
         "Put the old sensor back as "
         "it was, and name it in teacher_sensors."

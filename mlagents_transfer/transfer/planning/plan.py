@@ -98,7 +98,7 @@ def trainable_parts(
         elif part not in loaded:
             raise Refusal(
                 f"`train_{group}: false` would freeze the part '{part}' with random weights, since nothing is loaded "
-                f"into it. Remove train_{group}, or load that part from a source."
+                f"into it. Remove train_{group}, or load that part from an old model."
             )
     if not trainable:
         raise Refusal("Every part is frozen, so nothing is left to train. Remove a train_* key, or use --inference.")
@@ -143,7 +143,7 @@ def _plan_sensors(
 
     def obstacles(method: type[Method], part: str) -> list[str]:
         if part not in old.parts:
-            return ["the source has none"]
+            return ["the old model has none"]
         # A student's encoder may start from the weights of whichever sensors it shares with the teacher.
         needs_all = part == "encoder" and not (method.teaches and sensors.matches) and not method.fits
         return (_lost(sensors) + _resized(sensors) if needs_all else []) + new.changes_since(old, part)
@@ -175,7 +175,7 @@ def _plan_sensors(
                 sent = sent.distrusted()
                 sensors = sent.without(game_sensors.for_teacher, "")
             if not (loaded or method.teaches or method.fits):
-                raise Refusal("The load_* keys leave nothing to load. Remove one, or train without a source.")
+                raise Refusal("The load_* keys leave nothing to load. Remove one, or train without an old model.")
             feeds = feeds_for(sent) if method.teaches else feeds_for(sensors) if method.fits else []
             trainable = trainable_parts(new, name, loaded, request)
             return Plan(name, loaded, trainable, sensors, unfit, None, sent, feeds, passed_over)
@@ -189,7 +189,7 @@ def plan_from_onnx(old: AgentSpec, new: Blueprint, request: TransferRequest, gam
     asked += [f"transfer_method: {request.method}"] if request.method not in ("auto", name) else []
     faults = Faults()
     for key in asked:
-        faults.add(f"The source is an ONNX file, which can teach but has no parts to load. Remove `{key}`.")
+        faults.add(f"The old model is an ONNX file, which can teach but has no parts to load. Remove `{key}`.")
     with faults.gathered():
         feeds = match_inputs(old.sensors, game_sensors, request.sensor_map)
         _refuse_unused(game_sensors, old, {index for feed in feeds for index in feed.sensors})
@@ -198,7 +198,7 @@ def plan_from_onnx(old: AgentSpec, new: Blueprint, request: TransferRequest, gam
     with faults.gathered():
         trainable = trainable_parts(new, name, frozenset(), request)
     faults.refuse()
-    return Plan(name, frozenset(), trainable, actions=actions, feeds=feeds, why=["the source is an ONNX file"])
+    return Plan(name, frozenset(), trainable, actions=actions, feeds=feeds, why=["the old model is an ONNX file"])
 
 
 def _lost(sensors: SensorChanges) -> list[str]:
@@ -207,7 +207,7 @@ def _lost(sensors: SensorChanges) -> list[str]:
 
 def _unfittable(request: TransferRequest, has_probe: bool) -> list[str]:
     frozen = ["`train_encoder: false` leaves `align` nothing to fit"] * (request.train.get("encoder") is False)
-    return frozen + ["the source saved too little random play for `align` (probe_steps)"] * (not has_probe)
+    return frozen + ["the old model saved too little random play for `align` (probe_steps)"] * (not has_probe)
 
 
 def _misses_something(sensors: SensorChanges) -> bool:
@@ -225,10 +225,10 @@ def _refuse_unused(game_sensors: GameSensors, source: AgentSpec, used: Collectio
         if index not in used:
             sensor = game_sensors.sensors[index]
             fits = any(each.shape == sensor.shape for each in source.sensors)
-            fault = "is not clearly one of the source's" if fits else "has the wrong shape"
+            fault = "is not clearly one of the old model's" if fits else "has the wrong shape"
             raise Refusal(
-                f"The teacher sensor {sensor} {fault}: the source takes {', '.join(map(str, source.sensors))}. Make it "
-                "the old sensor as it was, or say in sensor_map which one it is. If it is not needed, remove it."
+                f"The teacher sensor {sensor} {fault}: the old model takes {', '.join(map(str, source.sensors))}. Make "
+                "it the old sensor as it was, or say in sensor_map which one it is. If it is not needed, remove it."
             )
 
 
@@ -237,7 +237,7 @@ def _refusal(request: TransferRequest, reasons: list[str], others: Mapping[str, 
         "No transfer method covers" if request.method == "auto" else f"`transfer_method: {request.method}` cannot cover"
     )
     ways = ["put the old sensor back as it was, and name it in teacher_sensors"] if lost else ["undo the change"]
-    ways += ["train afresh, without a source"]
+    ways += ["train afresh, without an old model"]
     ways += [f"set `transfer_method: {name}` ({method.summary})" for name, method in others.items()]
     if any(request.load.values()):
         ways.append("remove the load_* key that asks for a part which no longer fits")

@@ -123,7 +123,7 @@ def _input_lines(plan: Plan, source: OnnxSource, game_sensors: GameSensors) -> l
     for wanted, feed in zip(source.spec.sensors, plan.feeds):
         for number, index in enumerate(feed.sensors, start=1):
             share = f"part {number} of " if len(feed.sensors) > 1 else ""
-            words[index] = f"{share}the source's {wanted}" + (
+            words[index] = f"{share}the old model's {wanted}" + (
                 f"; {_TEACHERS}" if index in game_sensors.for_teacher else ""
             )
     return [f"{sensor}: {words.get(index, 'new')}" for index, sensor in enumerate(game_sensors.sensors)]
@@ -150,11 +150,11 @@ def _notes(request: TransferRequest, source: Source, blueprint: Blueprint) -> li
     else:
         had_memory, transfer = source.manifest.blueprint.sizes.memory_size, source.manifest.transfer
         if request.action_map and request.action_map == transfer.get("action_map"):
-            notes.append("the source's own run had this action_map. If it is left from then, stop and remove it")
+            notes.append("the old model's own run had this action_map. If it is left from then, stop and remove it")
         if source.has("teacher"):
-            notes.append("the source was still being taught. To carry over all of the skill, --resume it first")
+            notes.append("the old model was still being taught. To carry over all of the skill, --resume it first")
     if had_memory and not blueprint.sizes.memory_size:
         notes.append(
-            "the source has memory, and this config has none. If the game needs it, set network_settings: memory"
+            "the old model has memory, and this config has none. If the game needs it, set network_settings: memory"
         )
     return notes

@@ -45,10 +45,10 @@ class Refit:
 
     def __str__(self) -> str:
         if not self.rows:
-            return "the source saved too few observations to refit the encoder without what is gone"
+            return "the old model saved too few observations for the agent to practise without what is gone"
         return (
-            f"the encoder has learnt to do without what is gone, on {self.rows} of the source's observations: it keeps "
-            f"{self.after:.0%} of its decisions, up from {self.before:.0%}"
+            f"the agent has learnt to do without what is gone, on {self.rows} of the old model's observations: it "
+            f"keeps {self.after:.0%} of its decisions, up from {self.before:.0%}"
         )
 
 
@@ -58,7 +58,7 @@ def refit_for(behavior: str, plan: Plan, source: Graph, saved: SavedPlay, seed: 
     may_change = plan.method_class.teaches or "encoder" in plan.trainable
     if plan.method_class.fits or not (plan.is_checked and may_change and loses_something(source, plan.sent)):
         return None
-    logger.info(f"Refitting {behavior}'s encoder to do without what is gone. The game waits for this.")
+    logger.info(f"{behavior} is learning to do without what is gone. The game waits for this.")
     return refit(source, plan.sent, [saved.probe, saved.recent], seed) or Refit(0, 1.0, 1.0)
 
 

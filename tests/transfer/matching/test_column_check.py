@@ -29,7 +29,7 @@ def conclude(name, observed, caplog, in_source=2000):
 
 
 def test_narrower_play_fits(caplog):
-    assert "fit the source's" in conclude("Renamed", rows(500, spread=0.01), caplog)
+    assert "fit the old model's" in conclude("Renamed", rows(500, spread=0.01), caplog)
 
 
 @pytest.mark.parametrize(("observed", "column"), [(rows(500, spread=50), 0), (rows(500) * [1, 0.5, 1], 1)])
@@ -41,7 +41,7 @@ def test_a_mismatch_refuses_a_guess_and_warns_of_a_named_sensor(caplog, observed
 
 def test_a_constant_that_comes_alive_is_new_and_no_mismatch(caplog):
     printed = conclude("Renamed", rows(500) * [1, 1, 9], caplog)
-    assert "values 2 never varied" in printed and "fit the source's" in printed
+    assert "values 2 never varied" in printed and "fit the old model's" in printed
 
 
 def test_a_source_too_short_to_check_against_says_so(caplog):

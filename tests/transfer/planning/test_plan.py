@@ -56,7 +56,7 @@ def test_model_freezes_the_world_model_across_sensors_and_trainers(trainer):
 
 def test_a_part_that_the_method_can_do_without_starts_anew_with_a_reason():
     decided = plan(value_layers=3, use_inverse_model=True)
-    assert decided.unfit == {"value": "value_layers changed from 2 to 3", "inverse": "the source has none"}
+    assert decided.unfit == {"value": "value_layers changed from 2 to 3", "inverse": "the old model has none"}
 
 
 @pytest.mark.parametrize(

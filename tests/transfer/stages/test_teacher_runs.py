@@ -171,7 +171,7 @@ def test_an_added_option_under_surgery_keeps_the_skill_and_resumes(transfer, cap
     assert resumed.graph.blueprint.option_generations == (0, 0, 0, 0, 0, 1)
     assert resumed.trainer.optimizer.anchor._held.tolist() == [1, 1, 1, 1, 1, 0]
     transfer(PPO, "state", 50, "v3", "v2", **edit)
-    assert "the source's own run had this action_map" in caplog.text
+    assert "the old model's own run had this action_map" in caplog.text
 
 
 @pytest.mark.statistical
@@ -189,7 +189,7 @@ def test_a_teacher_sensor_with_other_values_is_refused(tmp_path):
             sensor = super()._describe(sensor_set)
             return type(sensor)("Teacher/Old", sensor.shape) if sensor.size == 10 else sensor
 
-    with pytest.raises(Refusal, match="Teacher/Old .* does not look like the source's"):
+    with pytest.raises(Refusal, match="Teacher/Old .* does not look like the old model's"):
         train(tmp_path, "v3", tiny(PPO, 900), world=Renamed("3dball", "shifted_state,rays"), initialize_from="v2")
     assert not files_of(tmp_path / "v3")
 

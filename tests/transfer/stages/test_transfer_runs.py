@@ -140,7 +140,7 @@ def test_a_wrong_guess_is_refused_and_nothing_is_saved(transfer, tmp_path, caplo
 
 def test_a_sensor_that_only_shares_its_shape_is_not_taken_for_the_old_one(transfer, caplog):
     run = transfer("more_state:keep=3+3+3+3+8+8+9+9:name=Other", flags={"until": lambda each: each.run.method.fits})
-    assert run.trainer.run.plan.method == "align" and "Other [8] does not behave like the source's" in caplog.text
+    assert run.trainer.run.plan.method == "align" and "Other [8] does not behave like the old model's" in caplog.text
 
 
 def test_sensor_map_settles_it(transfer, source):
@@ -154,7 +154,7 @@ def test_sensor_map_settles_it(transfer, source):
 def test_a_mismatch_that_the_user_stated_is_reported_and_used(transfer, caplog):
     stated = {"VectorSensor_size10": {"from": "VectorSensor_size8", "inserted": [8, 9]}}
     assert transfer("shifted_state", 600, sensor_map=stated).folder.export.exists()
-    assert "does not look like the source's" in caplog.text
+    assert "does not look like the old model's" in caplog.text
 
 
 def test_an_uncovered_change_is_no_silent_fresh_start(transfer, tmp_path):

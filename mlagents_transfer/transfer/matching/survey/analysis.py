@@ -61,7 +61,7 @@ class SurveyAnalysis:
                 was, now = comparison.rays(match.old, match.new)
                 is_odd = was != now if was and now else check.strange(match) or comparison.moves_otherwise(match)
                 if is_odd:
-                    return f"{sensor} does not behave like the source's"
+                    return f"{sensor} does not behave like the old model's"
         if self._wishes.action_map is None and comparison.action_map(changes, HINT):
             return "the actions seem to be in another order"
         return None
@@ -86,7 +86,7 @@ class SurveyAnalysis:
             return replace(request, sensor_map={**(request.sensor_map or {}), **unmatched}), Findings()
         if request.method == "auto" and not findings.doubts and (woken := self._woken_lists(request, recording)):
             request = replace(request, method="teacher")
-            findings.reasons += [f"some entities of {each} were about 0 to the source, and unseen" for each in woken]
+            findings.reasons += [f"some entities of {each} were about 0 to the old model, and unseen" for each in woken]
         return request, findings
 
     def _woken_lists(self, request: TransferRequest, recording: Recording) -> list[Sensor]:

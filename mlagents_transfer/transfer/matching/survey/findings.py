@@ -41,7 +41,7 @@ class Findings:
 
     def refusal(self, behavior: str, stated: Mapping[str, Entry]) -> str:
         return (
-            f"{behavior}'s sensors cannot be matched to the source's, so it has not been trained:"
+            f"{behavior}'s sensors cannot be matched to the old model's, so it has not been trained:"
             + "".join(f"\n  - {doubt}" for doubt in self.doubts)
             + "\nThis is the likeliest map, with positions counted from 0. Correct it where it is wrong, and put it "
             f"under its hyperparameters (or set `transfer_method: align`, which needs no map):"
@@ -84,7 +84,7 @@ class Reader:
                 self.findings.found[self._new_names[new]] = {**entry, "basis": "told from the others by its data"}
             else:
                 self._doubt(
-                    new, entry, f"{sensor} may be the source's {self._changes.old[old]}, but the data leave it open"
+                    new, entry, f"{sensor} may be the old model's {self._changes.old[old]}, but the data leave it open"
                 )
         for new in {new for _, new in rivals}.difference(new for _, new in taken):
             self.findings.found[self._new_names[new]] = entry_for(None)
@@ -145,7 +145,7 @@ class Reader:
         """Every old column stays where it was."""
         was, now = self._changes.old[old], self._changes.new[new]
         unlike = unlike_columns(at_the_end(was.width, now.width), costs)
-        finding = f"{now} does not look like the source's {was}: its columns {spans(unlike)} behave otherwise"
+        finding = f"{now} does not look like the old model's {was}: its columns {spans(unlike)} behave otherwise"
         if (
             self._comparison.has_enough_play
             and len(unlike) > (MOST_UNLIKE_SHARE if guessed or was.width != now.width else 1) * was.width
@@ -186,7 +186,7 @@ class Reader:
     def _rewritten(self, old: int, new: int) -> None:
         self.findings.found[self._new_names[new]] = entry_for(None)
         self.findings.reasons.append(
-            f"{self._changes.new[new]} does not behave like the source's {self._changes.old[old]}"
+            f"{self._changes.new[new]} does not behave like the old model's {self._changes.old[old]}"
         )
 
     def _doubt(self, new: int, likeliest: Entry, why: str, may_clear_up: bool = True) -> None:
