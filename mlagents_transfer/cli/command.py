@@ -33,7 +33,7 @@ def add_results_dir(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def writing(out: Path) -> Iterator[None]:
-    """Makes the folder of the file that --out names, and turns a failure into advice."""
+    """Creates the folder for the --out file, and turns an OSError while writing into a Refusal with advice."""
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         yield
@@ -48,5 +48,5 @@ def in_columns(rows: Iterable[Sequence[str]]) -> str:
 
 
 def figure(value: float) -> str:
-    """About three digits, and never an exponent for a large one."""
+    """Formats a number with about three significant digits, and without an exponent if it is large."""
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

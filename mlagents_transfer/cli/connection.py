@@ -39,7 +39,7 @@ def add_game_arguments(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def host_flags(options: argparse.Namespace) -> Iterator[list[str]]:
-    """For mlagents-learn's parser. Whatever the host writes goes to a folder that is removed afterwards."""
+    """Yields flags for mlagents-learn's parser. Whatever ML-Agents writes goes to a temporary folder."""
     if options.sensors and not options.game:
         raise Refusal("--sensors are for our player. Name one of its games with --game, or leave them out.")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
@@ -49,7 +49,7 @@ def host_flags(options: argparse.Namespace) -> Iterator[list[str]]:
             given["env"] = player_build(Path(scratch))
             sensors = ["--sensors", options.sensors] if options.sensors else []
             for_the_game = ["--game", options.game, *sensors, *for_the_game]
-        given["base_port"] = given["base_port"] or free_port()  # a run may be training on the usual one
+        given["base_port"] = given["base_port"] or free_port()  # a training run may be using the default port
         flags = [f"--{key.replace('_', '-')}={value}" for key, value in given.items() if value is not None]
         flags += [
             f"--results-dir={scratch}",

@@ -1,4 +1,4 @@
-"""mlagents-transfer doctor. It has to run where nothing else does, so it needs only Python 3.9's own library."""
+"""mlagents-transfer doctor. It must run in a broken installation, so it uses only Python 3.9's standard library."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ PACKAGES = {
     "onnxruntime": ("1.16", "1.24", "it runs teachers and checks exports"),
     "safetensors": ("0.4.5", "", "checkpoints are written with it"),
 }
-HOSTS_OWN = ("numpy", "protobuf", "onnx")  # whose bounds the installed ML-Agents states, as its next version's differ
+HOSTS_OWN = ("numpy", "protobuf", "onnx")  # their bounds are read from the installed ML-Agents, as they vary by version
 REINSTALL = "in the project's folder, or with the wheel or git URL in place of the dot"
 TRIAL_SECONDS = 300
 
@@ -42,12 +42,12 @@ class Finding:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """This command has no arguments of its own."""
 
 
 def run(options: argparse.Namespace) -> Report:
     findings = [_python()]
-    if findings[0].state == "ok":  # any other advice would be for an environment that must go
+    if findings[0].state == "ok":  # with the wrong Python, the whole environment must be replaced anyway
         findings += map(_package, PACKAGES)
         findings += _trials(is_a_version_wrong=any(each.state == "problem" for each in findings))
         findings.append(_command())
@@ -78,7 +78,7 @@ def _numbers(version: str) -> list[int]:
 
 
 def _hosts_bounds(name: str) -> tuple[str, str] | None:
-    """None where ML-Agents is missing, or states them in a form that it never has."""
+    """Returns the version bounds that ML-Agents declares, or None if it is missing or they cannot be parsed."""
     try:
         lines = [line for host in ("mlagents", "mlagents-envs") for line in metadata.requires(host) or ()]
     except metadata.PackageNotFoundError:
@@ -106,7 +106,7 @@ def _package(name: str) -> Finding:
 
 
 def _trials(is_a_version_wrong: bool) -> Iterator[Finding]:
-    """In a process of its own, since a broken library may crash; and outside any clone, as mlagents-learn would be."""
+    """Runs the trials in a subprocess, since a broken library may crash, and outside any clone, like mlagents-learn."""
     trials = {
         "ML-Agents": ("it starts", _pip("--force-reinstall --no-deps mlagents==1.1.0 mlagents-envs==1.1.0")),
         "plugin": ("mlagents-learn finds its trainers", f"{_pip('--force-reinstall --no-deps .')}  ({REINSTALL})"),
@@ -128,7 +128,7 @@ def _trials(is_a_version_wrong: bool) -> Iterator[Finding]:
 
 
 def _run_trials() -> tuple[int, str]:
-    """How many passed, and the last words of the next."""
+    """Returns how many trials passed, and the error message of the one that failed."""
     code = "import mlagents.trainers.learn; print('passed'); import mlagents_transfer.cli.trials as each; each.main()"
     with tempfile.TemporaryDirectory() as folder:
         try:

@@ -24,7 +24,7 @@ SHIPPED_CONFIGS = {
     "sac_transfer": "transfer_sac.yaml",
     "dqn_transfer": "transfer_dqn.yaml",
 }
-# The networks are small and the host polls on one core, so more threads only take time from the player.
+# The networks are small and ML-Agents busy-waits on one core, so more threads only take time from the player.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 PLAIN_OUTPUT = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"}
 
@@ -40,7 +40,7 @@ def shipped_config(trainer: str) -> dict[str, Any]:
 
 
 def program(name: str) -> str:
-    """This Python's own, whether or not its environment is activated."""
+    """Returns a command's path. It prefers this Python's environment, whether or not that is activated."""
     found = shutil.which(name, path=sysconfig.get_path("scripts")) or shutil.which(name)
     if found is None:
         raise Refusal(f"The command {name} is not installed. Run `pip install .` in the project's folder.")
@@ -48,7 +48,7 @@ def program(name: str) -> str:
 
 
 def player_build(folder: Path) -> str:
-    """What --env takes. On macOS the host launches only an .app, so the player is copied into one in `folder`."""
+    """Returns the player's path for --env. On macOS ML-Agents launches only an .app, so one is made in `folder`."""
     if sys.platform != "darwin":
         return launchable(program(PLAYER))
     inside = folder / f"{PLAYER}.app" / "Contents" / "MacOS"
@@ -76,7 +76,7 @@ class Learn:
 
     @contextmanager
     def start(self) -> Iterator[subprocess.Popen[str]]:
-        """Read its `stdout`, which holds its errors too, to the end."""
+        """Yields the process. The caller must read its `stdout`, which includes stderr, to the end."""
         self.results.mkdir(parents=True, exist_ok=True)
         config = self.results / f"{self.run_id}.yaml"
         config.write_text(yaml.safe_dump(self.config, sort_keys=False), encoding="utf-8")
@@ -90,7 +90,7 @@ class Learn:
             yield process
 
     def lines(self) -> Iterator[str]:
-        """What it prints, as it runs."""
+        """Runs mlagents-learn, and yields each line as it is printed."""
         printed = []
         with self.start() as process:
             for line in process.stdout or ():
@@ -104,12 +104,12 @@ class Learn:
 
 
 def progress_of(line: str) -> tuple[int, float | None] | None:
-    """The step and the mean reward in one of the host's summary lines."""
+    """Returns the step and the mean reward from an ML-Agents summary line, or None for any other line."""
     step, reward = re.search(r"\. Step: (\d+)\.", line), re.search(r"Mean Reward: (-?\d+\.\d+)", line)
     return (int(step[1]), float(reward[1]) if reward else None) if step else None
 
 
 def last_words(folder: Path) -> str:
-    """Of the games whose logs lie under it, since the host throws a build's output away."""
+    """Returns the end of each game log under `folder`, since ML-Agents discards a build's output."""
     logs = [each.read_text(encoding="utf-8", errors="replace").strip() for each in folder.rglob("Player-*.log")]
     return "".join(f"\nThe game's log ends with: {log[-1000:]}" for log in dict.fromkeys(logs) if log)

@@ -1,6 +1,6 @@
 """The mlagents-transfer command."""
 
-from __future__ import annotations  # `doctor` runs on a Python that is too old, to say so
+from __future__ import annotations  # `doctor` must start on an old Python, in order to report it
 
 import argparse
 import contextlib
@@ -27,11 +27,11 @@ INTERRUPTED = 130
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    warnings.filterwarnings("ignore", "pkg_resources is deprecated")  # the host's import
+    warnings.filterwarnings("ignore", "pkg_resources is deprecated")  # ML-Agents imports it
     output = sys.stdout
     if isinstance(output, io.TextIOWrapper):
         output.reconfigure(errors="backslashreplace")  # a name may hold what the console's code page lacks
-    # The host's loggers hold on to the stdout of the moment when they are imported.
+    # ML-Agents' loggers bind to stdout when they are imported, so it is redirected before the import.
     with contextlib.redirect_stdout(sys.stderr if "--json" in arguments else output):
         options = _parser(arguments[:1]).parse_args(arguments)
         try:

@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 class _Rehearsal(TrainerController):
-    """The host's own loop, until the game's data have settled each plan."""
+    """Runs ML-Agents' training loop, without saving, until the game's data have confirmed each behaviour's plan."""
 
     _exchanges = 0
 
@@ -79,7 +79,7 @@ def run(options: argparse.Namespace) -> Report:
     with host_flags(options) as flags:
         try:
             rehearsal = _rehearse(_as_a_new_run(parse_command_line([str(config), *flags]), source))
-        except Retry as refusal:  # no run id has been taken
+        except Retry as refusal:  # `plan` uses no run id, so the advice on retrying with one does not apply
             raise refusal.plain from None
     plans = {name: _facts(trainer) for name, trainer in rehearsal.ours.items()}
     stock = sorted(rehearsal.trainers.keys() - plans.keys())

@@ -1,4 +1,4 @@
-"""What a command gives back. It imports nothing of the host, so that `doctor` can use it."""
+"""A command's result. This module imports nothing from ML-Agents, so that `doctor` can use it."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -11,7 +11,7 @@ Statistic = Callable[[np.ndarray], np.ndarray]  # over the last axis
 
 class Estimate(NamedTuple):
     value: float
-    low: float | None  # one sample says nothing of its spread
+    low: float | None  # None for a single sample
     high: float | None
 
 
@@ -20,7 +20,7 @@ def mean(samples: np.ndarray) -> np.ndarray:
 
 
 def interquartile_mean(samples: np.ndarray) -> np.ndarray:
-    """Without the best and the worst quarter, rounded down. Neither a lucky seed nor a broken one moves it much."""
+    """Returns the mean without the top and bottom quarter (rounded down), which is robust to outlier seeds."""
     count = samples.shape[-1]
     return mean(np.sort(samples, axis=-1)[..., count // 4 : count - count // 4])
 
@@ -28,7 +28,7 @@ def interquartile_mean(samples: np.ndarray) -> np.ndarray:
 def estimate(
     samples: np.ndarray, statistic: Statistic = interquartile_mean, minus: np.ndarray | None = None
 ) -> Estimate:
-    """With a percentile bootstrap interval. With `minus`, of the difference between two independent sets."""
+    """Returns the statistic, less that of the independent sample `minus`, with a percentile bootstrap interval."""
     rng, sets = np.random.default_rng(0), [(1, samples), *([] if minus is None else [(-1, minus)])]
     value = float(sum(sign * statistic(each) for sign, each in sets))
     if any(len(each) < 2 for _, each in sets):

@@ -1,4 +1,4 @@
-"""What `doctor` tries in a process of its own. Each trial prints `passed`, or raises."""
+"""The checks that `doctor` runs in a subprocess. Each one prints `passed`, or raises."""
 
 from importlib import metadata
 

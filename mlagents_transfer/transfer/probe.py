@@ -1,4 +1,4 @@
-"""Random play, kept with every checkpoint: the same play in a changed game shows how two encoders relate."""
+"""Collects the random play that is saved with every checkpoint, as a baseline for scores and for aligning encoders."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from mlagents_transfer.transfer.evaluation.budgets import PROBING_AGENTS
 from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 
 DEFAULT_STEPS = 3000
-TRICKLE_SHARE = 0.05  # of the steps of a run that starts skilled, until its probe is whole
+TRICKLE_SHARE = 0.05  # the share of steps that a skilled agent plays at random, until enough are collected
 OVERDUE_STEPS = 50
 
 
@@ -29,24 +29,24 @@ def probe_steps(asked: int | None, max_steps: int) -> int:
 
 class Probe:
     def __init__(self, graph: Graph, steps: int, trickle: bool, is_set: bool = False) -> None:
-        """With `trickle`, a few agents at a time play whole episodes at random, and the others show their skill.
+        """With `trickle`, only a few agents at a time play episodes at random, while the rest follow the policy.
 
-        `is_set`: the config asks for these `steps`.
+        `is_set` says that `steps` comes from the config, and is not the default.
         """
         self.least_steps = steps if is_set else 0
         self.experience = Rollout(graph.blueprint.spec, graph.blueprint.sizes.memory_size, capacity=steps + steps // 4)
         self._steps = steps
         self._trickle = trickle
         self._played = 0
-        self._allowance = 0.0  # steps that the trickle may take by now
-        self._probing: dict[str, bool] = {}  # for each agent that is in an episode
+        self._allowance = 0.0  # random steps that TRICKLE_SHARE allows so far, less those already taken
+        self._probing: dict[str, bool] = {}  # by agent: whether it plays its current episode at random
 
     @property
     def is_whole(self) -> bool:
         return self._played >= self._steps
 
     def choose(self, agents: Sequence[str]) -> np.ndarray:
-        """The rows of the agents that act at random now."""
+        """Returns the rows of the agents that act at random at this step."""
         rows = np.flatnonzero(self._trickling(agents) if self._trickle else self._first_comers(agents))
         rows = rows[: max(self._steps - self._played, 0)]
         self._played += len(rows)
@@ -55,20 +55,20 @@ class Probe:
         return rows
 
     def choose_all(self, agents: Sequence[str]) -> np.ndarray:
-        """For a method that needs random play now, even if the probe is whole."""
+        """Chooses every agent, for a method that needs random play now, even if enough has been collected."""
         self._played += len(agents)
         return np.arange(len(agents))
 
     def choose_episodes(self, agents: Sequence[str], evaluator: Evaluator) -> np.ndarray:
-        """For a score of random play. An episode that a skilled player began would flatter it."""
-        steps = evaluator.steps  # the source goes on playing too, or its own score would get no surer
+        """Chooses agents for whole random episodes, since one that a skilled player began would inflate the score."""
+        steps = evaluator.steps  # random play gets at most half, so that the source's score also gains precision
         most = PROBING_AGENTS if 2 * steps[Actor.PROBE] <= steps.total() else 0
         rows = np.flatnonzero(self._first_comers(agents, most, may_interrupt=evaluator.is_endless))
         self._played = max(self._played, min(self._played + len(rows), DEFAULT_STEPS))
         return rows
 
     def note_playing(self, agents: Sequence[str]) -> None:
-        """Where none of them is to be chosen."""
+        """Marks these agents as being in a non-random episode, so that none is chosen midway through it."""
         self._probing.update(dict.fromkeys(agents, False))
 
     def _first_comers(
@@ -86,7 +86,7 @@ class Probe:
         if self._allowance > 0:
             idle = [agent for agent, probing in self._probing.items() if not probing]
             busy = len(self._probing) - len(idle)
-            # Where episodes are long or endless, none may start for ages. The youngest is then the least loss.
+            # If episodes are long or endless, none may start soon. The newest is then interrupted, which loses least.
             overdue = idle[-1:] if self._allowance > OVERDUE_STEPS * (1 + busy) else []
             free = min(max(1, len(self._probing) // 4), PROBING_AGENTS) - busy
             if free > 0:
@@ -107,7 +107,7 @@ class Probe:
 
     @torch.no_grad()
     def state(self, encoder: Encoder) -> dict[str, Tensor]:
-        """With the latents of its frames, unless those are so many that the game would have to wait for them."""
+        """Returns the play with its latents. Those are left out if encoding so many frames would stall the game."""
         if needs_blocks(state := self.experience.state()):
             return state
         latents = [encoder(observations) for observations in self.experience.all_observations()]

@@ -10,10 +10,10 @@ from mlagents_transfer.storage.manifest import Damage
 
 
 class SavedPlay:
-    """Either part may be empty."""
+    """A checkpoint's random play (`probe`) and its policy's newest play (`recent`). Either may be empty."""
 
     def __init__(self, checkpoint: Checkpoint, of_source: Blueprint | None = None) -> None:
-        """`of_source`: the copy that a run keeps of its own source's play, for as long as it needs that."""
+        """With the blueprint `of_source`, reads the copy that this checkpoint keeps of its own source's play."""
         self._checkpoint, self._prefix = checkpoint, "source_" if of_source else ""
         self._blueprint = of_source or checkpoint.manifest.blueprint
 

@@ -1,1 +1,1 @@
-"""mlagents-transfer compare: from the TensorBoard files of any runs to one page."""
+"""mlagents-transfer compare: reads the TensorBoard files of any runs, and writes one HTML page."""

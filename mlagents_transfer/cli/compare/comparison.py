@@ -8,14 +8,14 @@ import numpy as np
 from mlagents_transfer.cli.compare.curves import Curve
 from mlagents_transfer.cli.statistics import Estimate, estimate, interquartile_mean
 
-FINAL_SHARE = 0.1  # of a run's steps
-GOOD_SHARE = 0.9  # of the way from the lowest start to the best end
+FINAL_SHARE = 0.1  # the final score is the mean over this last share of a run's steps
+GOOD_SHARE = 0.9  # the default goal, as a share of the way from the lowest first score to the best final one
 MOST_POINTS = 200
 
 
 @dataclass(frozen=True)
 class Band:
-    """A group's curve, with its interval."""
+    """A group's learning curve, with its confidence interval."""
 
     steps: np.ndarray
     seconds: np.ndarray
@@ -29,7 +29,7 @@ class Standing:
     steps: int
     final: Estimate
     head_start: Estimate | None  # over the baseline, at the first step for which both have a score
-    reached: int  # runs. One that did not counts with all of its steps and time, so the next two are lower bounds.
+    reached: int  # runs that reached the goal. The others count in full, which makes the next two lower bounds.
     steps_to_goal: Estimate
     seconds_to_goal: Estimate
 
@@ -73,7 +73,7 @@ def _final(curve: Curve) -> float:
 
 
 def _arrival(curve: Curve, goal: float) -> tuple[bool, float, float]:
-    good = np.flatnonzero(curve.values >= np.float32(goal))  # as exact as TensorBoard's files
+    good = np.flatnonzero(curve.values >= np.float32(goal))  # TensorBoard stores float32
     index = good[0] if len(good) else -1
     return bool(len(good)), curve.steps[index], curve.seconds[index]
 
@@ -87,7 +87,7 @@ def _head_start(curves: Sequence[Curve], baseline: Sequence[Curve]) -> Estimate 
 
 
 def _band(curves: Sequence[Curve]) -> Band:
-    """At each step, of the runs that have a score there."""
+    """Aggregates the curves at each step, over the runs that have a score there."""
     steps = np.unique(np.concatenate([curve.steps for curve in curves]))
     steps = steps[np.unique(np.linspace(0, len(steps) - 1, MOST_POINTS).round().astype(int))]
     scores, seconds = [], []

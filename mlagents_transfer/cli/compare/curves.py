@@ -1,4 +1,4 @@
-"""Reads one curve from a behaviour's TensorBoard files."""
+"""Reads the curves in a behaviour's TensorBoard files."""
 
 import math
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Curve:
 
 
 def read_curves(behavior_folder: Path) -> dict[str, Curve]:
-    """By tag. Each resumption has a file of its own. The time between two is left out."""
+    """Returns the curves by tag. Each resume writes a new file, and the time between two files is not counted."""
     files = [list(LegacyEventFileLoader(str(path)).Load()) for path in behavior_folder.glob(EVENT_FILES)]
     points: dict[str, list[tuple[int, float, float]]] = {}
     earlier = 0.0

@@ -1,4 +1,4 @@
-"""From what the user typed to groups of runs, which differ only in their seed."""
+"""Resolves the command's arguments to groups of runs that differ only in their seed."""
 
 import glob
 import re
@@ -38,7 +38,7 @@ def find_groups(typed: Sequence[str], results: Path) -> dict[str, list[Path]]:
 def _runs(named: str, results: Path) -> list[Path]:
     if path := find_path(named, results):
         paths = [path]
-    else:  # Windows' shells leave a pattern to the program
+    else:  # shells on Windows do not expand patterns
         pattern = str(tidied(named))
         paths = sorted(
             [*map(Path, glob.glob(pattern))] or [results / each for each in glob.glob(pattern, root_dir=results)]

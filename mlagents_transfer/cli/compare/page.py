@@ -1,4 +1,4 @@
-"""A comparison as a table, a picture, and a page that holds both and needs no other file."""
+"""Renders a comparison as a table, a picture, and a self-contained HTML page with both."""
 
 import base64
 import html
@@ -45,7 +45,7 @@ def table(comparison: Comparison) -> list[list[str]]:
 
 
 def picture(comparisons: Sequence[Comparison]) -> bytes:
-    from matplotlib.figure import Figure  # an extra
+    from matplotlib.figure import Figure  # an optional dependency
 
     drawing = Figure(figsize=(11, 4 * len(comparisons)), layout="constrained")
     for comparison, panels in zip(comparisons, drawing.subplots(len(comparisons), 2, sharey="row", squeeze=False)):
@@ -64,14 +64,14 @@ def picture(comparisons: Sequence[Comparison]) -> bytes:
             panel.grid(alpha=0.3)
         panels[0].set_title(_plain(comparison.behavior), loc="left")
         panels[0].set_ylabel(_plain(comparison.tag))
-        names = [f" {_plain(each.name)}" for each in comparison.standings]  # a leading _ would hide one
+        names = [f" {_plain(each.name)}" for each in comparison.standings]  # matplotlib hides labels starting with _
         panels[1].legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     drawing.savefig(file := io.BytesIO(), format="png", dpi=120)
     return file.getvalue()
 
 
 def _plain(text: str) -> str:
-    return text.replace("$", r"\$")  # or matplotlib takes it for a formula
+    return text.replace("$", r"\$")  # matplotlib would read text between $ signs as a formula
 
 
 def page(comparisons: Sequence[Comparison], png: bytes | None, notes: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ GAME, BEHAVIOR = "3dball", "3DBall"
 OLD_SENSORS, NEW_SENSORS = "state", "camera"
 STEPS, FEWEST_STEPS = 40_000, 1000
 EXPORTS, PROGRESS_LINES = 20, 5
-SCORED_EXPORTS = (0, 1, 2, 3, 5, 9, 14)  # and the last. A camera's take seconds each.
+SCORED_EXPORTS = (0, 1, 2, 3, 5, 9, 14)  # and the last one. Scoring a camera model takes seconds.
 EPISODES = 40
 GOOD_SHARE = 0.9  # of the first run's final score
 
@@ -70,7 +70,7 @@ def _train(title: str, folder: Path, run_id: str, sensors: str, steps: int, sour
         checkpoint_interval=steps // EXPORTS,
         keep_checkpoints=2 * EXPORTS,
     )
-    if sensors == NEW_SENSORS:  # a rate that ran down within so few steps would hold the fresh start back
+    if sensors == NEW_SENSORS:  # a learning rate that decayed within so few steps would handicap the fresh start
         settings["hyperparameters"]["learning_rate_schedule"] = "constant"
     flags = [f"--initialize-from={source}"] if source else []
     print(

@@ -28,7 +28,7 @@ from mlagents_transfer.storage.locate import Source, behavior_of, existing_sourc
 from mlagents_transfer.storage.onnx_source import NoModel, OnnxSource
 from mlagents_transfer.training.host.environment import connect_through_ours
 
-PATIENCE = 50  # exchanges, for the behaviour to connect
+PATIENCE = 50  # environment steps to wait for the behaviour to connect
 SECONDS_BETWEEN_NEWS = 5
 
 
@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 @dataclass
 class Tally:
-    """Counts the first episodes to begin. The first to end would be the short ones, which score unlike the rest."""
+    """Scores the first episodes to begin. Taking the first to end would bias the score towards short episodes."""
 
     wanted: int
     max_decisions: int
@@ -61,7 +61,7 @@ class Tally:
         return len(self.scores) >= self.wanted
 
     def note(self, agent: Hashable, reward: float, ends: bool) -> None:
-        """The reward that comes with an episode's first request is for nothing that the model did."""
+        """Records a step. The reward with an episode's first request is ignored, since the model has not acted yet."""
         if agent in self._open:
             score, length = self._open.pop(agent)
             if ends or length >= self.max_decisions:
@@ -76,12 +76,12 @@ class Tally:
 
     @property
     def is_stuck(self) -> bool:
-        """Only episodes that were cut short are going on, and they may never end."""
+        """Whether only episodes that were cut short are still running, so that no new one may ever begin."""
         return bool(self.cut_short) and not self._open and not self.is_whole
 
 
 def run(options: argparse.Namespace) -> Report:
-    logging_util.set_log_level(logging_util.WARNING)  # with none set, the host lets a build print to our stdout
+    logging_util.set_log_level(logging_util.WARNING)  # without a level, ML-Agents lets a build print to our stdout
     model, source = _model(options)
     name = options.behavior or behavior_of(source)
     _run_as_in_training(source, options)
@@ -103,7 +103,7 @@ def run(options: argparse.Namespace) -> Report:
 
 
 def _run_as_in_training(source: Source, options: argparse.Namespace) -> None:
-    """Where the flags say nothing else."""
+    """Uses the training run's image layout, and its engine settings wherever no flag overrides them."""
     connect_through_ours({None: channels_last(source, behavior_of(source))})
     trained_with = engine_settings(source)
     for key in ENGINE_SETTINGS:
@@ -112,7 +112,7 @@ def _run_as_in_training(source: Source, options: argparse.Namespace) -> None:
 
 
 def _model(options: argparse.Namespace) -> tuple[OnnxSource, Source]:
-    """With what it is the export of."""
+    """Returns the ONNX model, and the checkpoint or file that it comes from."""
     path = existing_source(options.model, options.results_dir)
     try:
         sources = [OnnxSource(path)] if path.suffix == ".onnx" else locate_all(options.model, options.results_dir)
@@ -129,7 +129,7 @@ def _model(options: argparse.Namespace) -> tuple[OnnxSource, Source]:
 def play(
     game: BaseEnv, stats: StatsSideChannel, model: OnnxSource, name: str, options: argparse.Namespace, tally: Tally
 ) -> None:
-    """Any other behaviour gets the host's empty action."""
+    """Plays the behaviour `name` with the model. ML-Agents gives any other behaviour its empty action."""
     name = _connected_behavior(game, name, may_differ=not options.behavior)
     players: dict[str, ModelPlayer] = {}
     news_at = time.monotonic() + SECONDS_BETWEEN_NEWS

@@ -12,7 +12,7 @@ from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
 
 
 class ModelPlayer:
-    """For the agents of one team."""
+    """Plays the agents of one team."""
 
     def __init__(self, model: OnnxSource, agent: AgentSpec, deterministic: bool, seed: int) -> None:
         self._model, self._deterministic, self._rng = model, deterministic, np.random.default_rng(seed)
@@ -49,7 +49,7 @@ class ModelPlayer:
 
 
 def _sensors_by_input(model: OnnxSource, agent: AgentSpec) -> list[list[int]]:
-    """In their order, and by no cleverer match than Unity's. A teacher's sensors are absent from a finished game."""
+    """Returns each input's sensors, matched by order as in Unity. Privileged ones are skipped, as in a shipped game."""
     kept = split_sensors(agent.sensors, None).kept
     inputs, shapes = [[index] for index in kept], [agent.sensors[index].shape for index in kept]
     if model.spec.sensors[0].name == JOINED_VECTORS:

@@ -71,10 +71,10 @@ def run(options: argparse.Namespace) -> Report:
 
 
 def convert(file: Path) -> tuple[bytes, list[str]]:
-    """The new file, and what it changes for each behaviour."""
+    """Returns the converted file's content, and notes on what changes for each behaviour."""
     try:
         content = file.read_bytes()
-        # The host takes no UTF-16, and on Windows no BOM. Bytes of a code page pass through as they are.
+        # ML-Agents cannot read UTF-16, nor a BOM on Windows. Bytes in a legacy code page pass through unchanged.
         text = content.decode(json.detect_encoding(content), "surrogateescape")
         if fault := wrong_layout(yaml.safe_load(legible(text))):
             raise Refusal(f"{file} {fault}")
@@ -83,7 +83,7 @@ def convert(file: Path) -> tuple[bytes, list[str]]:
         after = _behaviors(file, converted)
     except Refusal:
         raise
-    except Exception as error:  # the host raises all kinds
+    except Exception as error:  # ML-Agents raises many exception types for a bad config
         raise Refusal(
             f"{file} is not converted. {unreadable_config(error, lambda: yaml.safe_load(legible(text)))}"
         ) from None
@@ -97,9 +97,9 @@ def convert(file: Path) -> tuple[bytes, list[str]]:
 
 
 def _behaviors(file: Path, text: str) -> dict[str, TrainerSettings]:
-    """As mlagents-learn reads them, and after the checks that our trainers make."""
+    """Returns each behaviour's settings as mlagents-learn parses them, after running our trainers' checks."""
     config = yaml.safe_load(legible(text))
-    for key in config.keys() - attr.fields_dict(RunOptions):  # the host checks this only from its command line
+    for key in config.keys() - attr.fields_dict(RunOptions):  # ML-Agents checks this only on its command line
         raise TrainerConfigError(f"The option {key} was specified in your YAML file, but is invalid.")
     register_trainer_plugins()
     TrainerSettings.default_override = None
@@ -118,7 +118,7 @@ def _behaviors(file: Path, text: str) -> dict[str, TrainerSettings]:
 
 
 def _missing_demonstrations(settings: TrainerSettings) -> list[str]:
-    """No reason to refuse, since training may start in another folder."""
+    """Returns notes on missing demonstration files. They are no error, since training may start in another folder."""
     faults = Faults()
     for path in dict.fromkeys(demo_paths(settings)):
         with faults.gathered():

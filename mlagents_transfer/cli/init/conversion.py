@@ -8,7 +8,7 @@ from yaml import MappingNode, Node
 
 KEY = "trainer_type"
 HOSTS_DEFAULT = "ppo"
-Edit = tuple[int, int, str]  # what is to stand between two places
+Edit = tuple[int, int, str]  # start, end, and the text that replaces that range
 
 
 def with_trainers(text: str, replacements: Mapping[str, str]) -> str:
@@ -18,7 +18,7 @@ def with_trainers(text: str, replacements: Mapping[str, str]) -> str:
 
 
 def legible(text: str) -> str:
-    """With a letter of its own for each byte that was not UTF-8, and so with everything in its place."""
+    """Replaces each non-UTF-8 byte with one distinct letter, so that YAML can parse the text and offsets stay valid."""
     return re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) - 0xDB00), text)
 
 
@@ -37,7 +37,7 @@ def _edits(text: str, replacements: Mapping[str, str]) -> Iterator[Edit]:
 
 
 def _entries(node: Node | None) -> dict[str, Node]:
-    """With those that `<<` brings in."""
+    """Returns a mapping's entries, including those merged in with `<<`."""
     pairs = node.value if isinstance(node, MappingNode) else []
     found = {}
     for key, value in pairs:
@@ -51,7 +51,7 @@ def _insertion(text: str, block: MappingNode, entry: str) -> Edit:
     if block.flow_style:
         place = text.index("{", block.start_mark.index) + 1
         return place, place, entry + ", " * bool(block.value)
-    # At the start of the block, since a comment belongs to the key below it.
+    # Insert above any comments on the first key, so that they stay with that key.
     first = block.value[0][0].start_mark
     above = re.search(r"(\r?\n)(?:[ \t]*(?:#[^\n]*)?\r?\n)* *\Z", text[: first.index])
     assert above is not None

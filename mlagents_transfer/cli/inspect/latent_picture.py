@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 
 from mlagents_transfer.cli.inspect.latents import LatentMap
 
-OUTLIERS = 1  # percent at either end, which would take up all the colours
+OUTLIERS = 1  # percent clipped at each end of the colour scale, so that outliers do not use up its range
 
 
 def picture(maps: Sequence[LatentMap]) -> bytes:
-    """A PNG with a row for each behaviour."""
+    """Returns a PNG with a row for each behaviour."""
     figure = Figure(figsize=(10, 4.6 * len(maps)), layout="constrained")
     for row, each in zip(figure.subfigures(len(maps), squeeze=False)[:, 0], maps):
         row.suptitle(f"The latent of {each.behavior} at step {each.step:,}", parse_math=False)

@@ -1,4 +1,4 @@
-"""The latents of a checkpoint's saved play, laid out flat, each with its value."""
+"""Projects the latents of a checkpoint's saved play onto two principal components, each with its value estimate."""
 
 from dataclasses import dataclass
 
@@ -21,9 +21,9 @@ ROWS_AT_ONCE = 256
 class LatentMap:
     behavior: str
     step: int
-    places: dict[str, np.ndarray]  # by the kind of play: [steps, 2], along the two directions of the widest spread
+    places: dict[str, np.ndarray]  # by kind of play: [steps, 2], along the first two principal components
     values: dict[str, np.ndarray]
-    shares: tuple[float, float]  # of the latent's variance, in those directions
+    shares: tuple[float, float]  # of the latent's variance that each component explains
 
 
 def latent_map(checkpoint: Checkpoint) -> LatentMap:
@@ -57,7 +57,7 @@ def latents_and_values(
 
 
 def _principal_axes(latents: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The centre, and the two largest variances with their directions. A latent of one value gets an empty second."""
+    """Returns the mean, and the two largest variances with their directions. A 1-D latent gets zeros for the second."""
     centre = latents.mean(axis=0, dtype=float)
     variances, directions = np.linalg.eigh((latents - centre).T @ (latents - centre) / len(latents))
     return centre, np.append(variances[::-1], 0)[:2].clip(min=0), np.pad(directions[:, ::-1], [(0, 0), (0, 1)])[:, :2]

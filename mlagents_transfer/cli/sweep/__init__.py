@@ -1,1 +1,1 @@
-"""mlagents-transfer sweep: seeds times variants, each a real mlagents-learn."""
+"""mlagents-transfer sweep: runs mlagents-learn for every variant with every seed."""

@@ -1,4 +1,4 @@
-"""Runs jobs on a Dask cluster. Its workers need no folder in common: a run's files travel with the job."""
+"""Runs jobs on a Dask cluster. Workers need no shared folder, since a run's files are sent with the job."""
 
 import io
 import shutil
@@ -66,7 +66,7 @@ def _on_a_worker(job: Job, own: bytes, source: bytes | None, name: str) -> tuple
     import distributed
 
     worker, stop = distributed.get_worker(), distributed.Event(name)
-    worker.log_event(name, None)  # it has begun. The steps follow.
+    worker.log_event(name, None)  # None signals that the job has started. Later events hold its step.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         results, earlier = Path(scratch, "results"), Path(scratch, job.after or "source")
         _unpack(own, results)
@@ -98,7 +98,7 @@ def _unpack(content: bytes, folder: Path) -> None:
 
 
 def _replace_run(job: Job, results: Path, content: bytes) -> None:
-    """The older folder goes only once the newer is whole on this disk."""
+    """Replaces the run's folder only once the new one is fully unpacked, so that a failure loses nothing."""
     with tempfile.TemporaryDirectory(dir=results / NOTES) as scratch:
         _unpack(content, staged := Path(scratch))
         if (staged / job.run_id).is_dir():

@@ -18,7 +18,7 @@ from mlagents_transfer.paths import find_path
 from mlagents_transfer.player.world import World
 from mlagents_transfer.training.checks.retry import for_the_shell
 
-CORES_PER_RUN = 2  # the host polls on one, while the game runs on another
+CORES_PER_RUN = 2  # ML-Agents busy-waits on one core, while the game runs on another
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""Reads a sweep file. docs/sweep.md gives the format."""
+"""Reads a sweep file. docs/tools.md gives the format."""
 
 import copy
 import glob
@@ -17,13 +17,13 @@ from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.paths import find_path, tidied
 
 DEFAULT_SEEDS = 5
-_NAME = re.compile(r"\w[\w.+-]*")  # it becomes a folder's, on any system
+_NAME = re.compile(r"\w[\w.+-]*")  # a variant's name must be a valid folder name on any system
 _OWN_FLAGS = ("run-id", "seed", "results-dir", "base-port", "resume", "force", "initialize-from", "env", "env-args")
 
 
 @dataclass(frozen=True)
 class Job:
-    """One run."""
+    """One training run: a variant with one seed."""
 
     variant: str
     seed: int
@@ -34,7 +34,7 @@ class Job:
     env_args: list[str] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
     after: str | None = None  # the run id of its source in this sweep
-    source: str | None = None  # the folder of one outside
+    source: str | None = None  # the folder of a source outside this sweep
 
     @property
     def run_id(self) -> str:
@@ -81,7 +81,7 @@ _VARIANT_KEYS: dict[str, Callable[[Any], Any]] = {
 
 
 def read_sweep(path: Path) -> list[Job]:
-    """Seed by seed, so that a sweep that is stopped early has some of every variant. A source precedes its heirs."""
+    """Returns the jobs seed by seed, so that a sweep stopped early covers every variant. Sources come first."""
     top = _checked(_read_yaml(path), {**_VARIANT_KEYS, "seeds": _seeds, "variants": _block}, str(path))
     seeds, variants = top.pop("seeds", range(DEFAULT_SEEDS)), top.pop("variants", None)
     if not variants:
@@ -119,7 +119,7 @@ def _read_yaml(path: Path) -> Any:
 
 
 def _twins(node: Any, walked: set[int]) -> Iterator[tuple[Any, Any]]:
-    """YAML drops the first of two equal keys in silence. Windows takes two names that differ in case for one."""
+    """Yields duplicate keys, which YAML would silently drop. Case is ignored, as it is in Windows folder names."""
     if isinstance(node, yaml.MappingNode) and id(node) not in walked:
         walked.add(id(node))
         seen: dict[str, Any] = {}
@@ -152,7 +152,7 @@ def _job(name: str, seed: int, variants: Mapping[str, dict[str, Any]], home: Pat
     if ("env" in keys or bool((config.get("env_settings") or {}).get("env_path"))) == ("game" in keys):
         raise Refusal(f"Give the variant {name} either `env`, a build, or `game`. A sweep cannot use the Editor.")
     given: dict[str, Any] = {key: keys[key] for key in ("game", "sensors", "env_args", "flags") if key in keys}
-    if "env" in keys:  # the host finds a build also without its ending
+    if "env" in keys:  # ML-Agents also accepts a build's path without its extension
         beside = home / tidied(keys["env"])
         given["env"] = str(
             (beside if any(beside.parent.glob(f"{glob.escape(beside.name)}*")) else tidied(keys["env"])).resolve()
@@ -190,7 +190,7 @@ def _config(name: str, keys: Mapping[str, Any], home: Path) -> dict[str, Any]:
 
 
 def _merged(settings: Any, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A null among the `changes` removes its key."""
+    """Merges `changes` into `settings` recursively. A null removes its key."""
     merged = dict(settings) if isinstance(settings, Mapping) else {}
     for key, value in changes.items():
         merged[key] = _merged(merged.get(key), value) if isinstance(value, Mapping) else value

@@ -21,9 +21,9 @@ from mlagents_transfer.storage.host_logs import has_finished
 from mlagents_transfer.training.checks.retry import TAKEN
 from mlagents_transfer.training.host.environment import launchable
 
-NOTES = "sweep_logs"  # a folder among the runs, with each one's config and output
+NOTES = "sweep_logs"  # a folder beside the runs, with each one's config and output
 PORTS_PER_RUN = 64  # one for each of --num-envs
-FIRST_PORTS = range(20_000, 32_000, PORTS_PER_RUN)  # below those that a system hands out by itself
+FIRST_PORTS = range(20_000, 32_000, PORTS_PER_RUN)  # below the operating system's ephemeral ports
 POLL_SECONDS, SECONDS_TO_HEAR, SECONDS_TO_SAVE = 0.2, 1.5, 20
 HEARD_CTRL_C = "Learning was interrupted"
 
@@ -38,14 +38,14 @@ def log_of(job: Job, results: Path) -> Path:
 def launch(
     job: Job, results: Path, source: Path | None, tell_step: Callable[[int], None], must_stop: Callable[[], bool]
 ) -> str | None:
-    """Goes on where the run stands. Gives the reason if it did not finish."""
+    """Starts or resumes the job's run. Returns None if it finished, and otherwise the reason."""
     log, config = log_of(job, results), results / NOTES / f"{job.run_id}.yaml"
     if (earlier := _process_with(config)) is not None:
         return f"An earlier sweep's process, {earlier}, is still training it. Let that end, and sweep again."
     log.parent.mkdir(parents=True, exist_ok=True)
     config.write_text(yaml.safe_dump(job.config, sort_keys=False), encoding="utf-8")
     environ = {**ONE_THREAD, **os.environ, **PLAIN_OUTPUT}
-    # A file and not a pipe, so that the run outlives a sweep that is killed.
+    # Output goes to a file rather than a pipe, so that the run survives if the sweep is killed.
     with _ports() as port, open(log, "ab") as output, open(log, encoding="utf-8", errors="replace") as tail:
         tail.seek(0, os.SEEK_END)
         command, printed, patience = _command(job, config, results, source, port), "", SECONDS_TO_HEAR
@@ -56,7 +56,7 @@ def launch(
                 for progress in filter(None, map(progress_of, news.splitlines())):
                     tell_step(progress[0])
                 patience -= POLL_SECONDS * must_stop()
-                if patience < 0 and HEARD_CTRL_C not in printed:  # or else it is saving
+                if patience < 0 and HEARD_CTRL_C not in printed:  # a run that got the Ctrl-C is already saving
                     _stop(process)
         printed += tail.read()
     if process.returncode == 0 and has_finished(results / job.run_id):
@@ -89,7 +89,7 @@ def _process_with(config: Path) -> int | None:
 
 @contextlib.contextmanager
 def _ports() -> Iterator[int]:
-    """At random, since other sweeps may be choosing theirs on this machine at the same moment."""
+    """Reserves a block of ports and yields the first. The choice is random, since other sweeps may be choosing too."""
     with _taking:
         shuffled = random.SystemRandom().sample(FIRST_PORTS, len(FIRST_PORTS))
         first = next(each for each in shuffled if each not in _taken and _are_free(each))
@@ -111,7 +111,7 @@ def _are_free(first: int) -> bool:
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
-    """A run of ours saves when it is terminated, where the system lets it. A stock run leaves its games behind."""
+    """Terminates the run, which lets our trainers save, and then kills any games that it has left running."""
     with contextlib.suppress(psutil.Error):
         children = psutil.Process(process.pid).children(recursive=True)
         for end in (process.terminate, process.kill):

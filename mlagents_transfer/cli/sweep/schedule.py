@@ -1,4 +1,4 @@
-"""Decides which runs are still to do, starts each once its source is done, and tells how they stand."""
+"""Decides which runs are still to do, starts each once its source is done, and prints their progress."""
 
 import json
 import threading
@@ -35,7 +35,7 @@ class Schedule:
         return self._stop.is_set()
 
     def _record(self, job: Job) -> tuple[Path, bytes]:
-        """Paths are left out, so that a project's folder can move."""
+        """Returns the job's definition file and its content, which omits paths so that the project can be moved."""
         defining = {key: value for key, value in asdict(job).items() if key not in ("env", "source")}
         return self.results / NOTES / f"{job.run_id}.json", json.dumps(defining, indent=2, default=str).encode()
 

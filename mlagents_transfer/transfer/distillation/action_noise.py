@@ -1,4 +1,4 @@
-"""Pushes an agent off its course now and then."""
+"""Action noise for distillation: now and then, an agent holds a random action for a few decisions."""
 
 import numpy as np
 
@@ -6,11 +6,11 @@ from mlagents_transfer.spec import Actions
 from mlagents_transfer.transfer.method import Decisions
 
 LONGEST_PUSH = 8  # decisions
-CALM = (4, 16)
+CALM = (4, 16)  # decisions between two bursts of noise
 
 
 class ActionNoise:
-    """A skilled agent never gets into trouble, so its student would never be shown the way out of any."""
+    """A skilled teacher seldom gets into trouble, so without noise the student would never see how to recover."""
 
     def __init__(self, actions: Actions, rng: np.random.Generator) -> None:
         self._actions, self._rng = actions, rng
@@ -28,9 +28,9 @@ class ActionNoise:
                 self._pushes[agent] = (left - 1, length, continuous, lots)
 
     def _draw(self) -> tuple[int, int, np.ndarray, np.ndarray]:
-        """The decisions until the push is over, how many of them it takes, and the action that it holds."""
+        """Returns the decisions until the next burst ends, its length, its continuous action and option priorities."""
         rng = self._rng
-        length = int((LONGEST_PUSH + 1) ** rng.random())  # short and long alike, since games differ in pace
+        length = int((LONGEST_PUSH + 1) ** rng.random())  # log-uniform, since games differ in time scale
         held = rng.uniform(-1, 1, self._actions.continuous), rng.random(self._actions.options)
         return int(rng.integers(*CALM)) + length, length, *held
 

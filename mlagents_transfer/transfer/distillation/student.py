@@ -12,12 +12,12 @@ from mlagents_transfer.networks.adam import NamedAdam, rate_share
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.imitation import Labels, blind_misses, imitation_loss, misses
 
-MOST_ROWS, MOST_VALUES = 50_000, 500_000_000  # that the lessons may hold
+MOST_ROWS, MOST_VALUES = 50_000, 500_000_000  # limits of the replay buffer: steps, and observation values
 BATCH = 64
 RATE = 3e-3
 UPDATES_PER_STEP = 0.5
-EAGER_STEPS = 2000  # after these, the rate and the updates per step ease off as 1/√steps
-MOST_UPDATES_AT_ONCE = 32  # the game waits for them
+EAGER_STEPS = 2000  # after these, the learning rate and the updates per step decay as 1/√steps
+MOST_UPDATES_AT_ONCE = 32  # limited because the game is blocked during updates
 
 
 class Student:
@@ -42,9 +42,9 @@ class Student:
 
     @torch.no_grad()
     def examine(self) -> tuple[float, int]:
-        """The imitation error on the steps that came since the last call, and their number.
+        """Returns the imitation error on the steps that arrived since the last call, and their number.
 
-        It is 0 for a perfect copy of the teacher's actions, and 1 for the best that a blind student could do.
+        The error is 0 for a perfect copy of the teacher's actions, and 1 for the best constant prediction.
         """
         if not self._unseen:
             return 0.0, 0
@@ -78,7 +78,7 @@ class Student:
         return self._adam.state("imitation")
 
     def restore(self, state: dict[str, Tensor], steps: int) -> None:
-        """The lessons are not saved. It waits for enough new ones, or it would unlearn all but those few."""
+        """The replay buffer is not saved, so updates wait until it has refilled enough to avoid overfitting."""
         self._adam.restore("imitation", state)
         self._steps, self._fewest_lessons = steps, min(max(steps, BATCH), EAGER_STEPS, self._lessons.capacity // 2)
 

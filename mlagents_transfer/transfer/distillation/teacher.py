@@ -1,4 +1,4 @@
-"""The old agent, asked what it would do in the changed game."""
+"""The teacher: runs the source's policy on the changed game's observations, to label them for the student."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -19,7 +19,7 @@ from mlagents_transfer.transfer.matching.feeds import Feed
 
 
 class GraphSource(nn.Module):
-    """A run of ours, which answers as an ONNX file does, and gives its latent too."""
+    """Wraps a checkpoint's encoder and policy so that they answer like an OnnxSource, and also expose the latent."""
 
     def __init__(self, graph: Graph) -> None:
         super().__init__()
@@ -50,14 +50,14 @@ class Teacher:
     def __init__(
         self, source: GraphSource | OnnxSource, feeds: Sequence[Feed], actions: ActionChanges, feature_size: int
     ) -> None:
-        """`feature_size` is the student's. The latent is taught where the teacher has one of that size."""
+        """`feature_size` is the student's latent size. The latent is distilled too if the teacher's has that size."""
         self._source, self._feeds, self._actions = source, feeds, actions
         shares_latent = isinstance(source, GraphSource) and source.blueprint.sizes.feature_size == feature_size
         self.latent_size = feature_size if shares_latent else 0
         self._memories: dict[str, np.ndarray] = {}
 
     def label(self, agents: Sequence[str], observations: list[np.ndarray], allowed: np.ndarray) -> np.ndarray:
-        """The columns of `objectives.imitation.Labels`, for the agent's actions as they are now."""
+        """Returns a row of `objectives.imitation.Labels` for each agent, in the student's action space."""
         inputs = [feed.read(observations) for feed in self._feeds]
         blank = np.zeros(self._source.memory_size, np.float32)
         memory = np.stack([self._memories.get(agent, blank) for agent in agents])
@@ -73,14 +73,14 @@ class Teacher:
         return self._columns(latent, answer, allowed)
 
     def label_play(self, z: Tensor, play: Rollout) -> np.ndarray:
-        """The same for each row of stored play, given the source's latent for it."""
+        """Like `label`, for every row of stored play. `z` holds the source's latent for each row."""
         assert isinstance(self._source, GraphSource)
         allowed, memory = play["allowed"], np.zeros((play.rows + 1, self._source.memory_size), np.float32)
         if self._source.memory_size:
             positions = play.positions()
             for rows in (np.flatnonzero(positions == position) for position in range(positions.max())):
                 answer = self._source.answer(z[rows], self._allowed_of_old(allowed[rows]), memory[rows])
-                memory[play["next"][rows]] = answer.memory  # a chain's last goes to the spare row
+                memory[play["next"][rows]] = answer.memory  # a row with no successor writes to the spare last row
         answer = self._source.answer(z, self._allowed_of_old(allowed), memory[:-1])
         return self._columns(z.cpu().numpy()[:, : self.latent_size], answer, allowed)
 
@@ -93,7 +93,7 @@ class Teacher:
         self._memories.pop(agent, None)
 
     def _allowed_of_old(self, allowed: np.ndarray) -> np.ndarray:
-        """A removed option is blocked, so that the teacher takes its next best."""
+        """Returns the action mask in the old action space. Removed options are masked, so the next best is taken."""
         old = np.zeros((len(allowed), self._actions.old.options), bool)
         for now, was in enumerate(self._actions.options):
             if was is not None:

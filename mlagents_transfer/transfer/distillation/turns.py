@@ -1,4 +1,4 @@
-"""Who plays which agent while a teacher teaches."""
+"""Assigns each agent to the teacher, the student or the noisy player during distillation, as in DAgger."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor
 
-# Of the steps, before and after the student starts to play.
+# Each player's target share of the steps, before and after the student starts to play.
 SHOWING_SHARES = {Actor.TEACHER: 0.5, Actor.PERTURBED: 0.5}
 TRYING_SHARES = {Actor.TEACHER: 0.2, Actor.POLICY: 0.4, Actor.PERTURBED: 0.4}
 LONGEST_TURN = 1000  # decisions, where episodes may be endless
@@ -15,7 +15,7 @@ EXPECTED_TURN = 200  # decisions that a turn in progress is expected to go on fo
 
 
 class Turns:
-    """A turn is an episode, so that its score is one player's. A lone agent is played by each in turn."""
+    """A turn lasts an episode, so that each return belongs to one player. On a single agent, the players alternate."""
 
     def __init__(self) -> None:
         self._shares = SHOWING_SHARES
@@ -43,7 +43,7 @@ class Turns:
         return np.array(chosen)
 
     def _share_anew(self, shares: dict[Actor, float]) -> None:
-        """The teacher plays its oldest turns to their end, and the others are dealt again at once."""
+        """Switches to new shares. The teacher finishes its oldest turns, and other agents are reassigned at once."""
         teachers = [agent for agent, player in self._players.items() if player == Actor.TEACHER]
         kept = teachers[: max(1, round(shares[Actor.TEACHER] * len(self._players)))]
         self._shares, self._players, self._played = shares, dict.fromkeys(kept, Actor.TEACHER), Counter()

@@ -1,1 +1,1 @@
-"""Keeps score, and says who plays better."""
+"""Estimates each player's score with its standard error, and compares players."""

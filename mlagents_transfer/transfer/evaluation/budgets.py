@@ -1,11 +1,11 @@
-"""How long each stage of a transfer watches the game."""
+"""How much experience each stage of a transfer collects before it decides."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Budget:
-    """Many agents make many steps in the first moment of an episode, and a lone one makes few in a long while."""
+    """An amount of play. It has a minimum per agent, since many agents make many steps without getting far in time."""
 
     decisions: int  # of each agent
     fewest_steps: int  # of all agents together
@@ -15,10 +15,10 @@ class Budget:
 
 
 LONGEST_EPISODE = 5000  # decisions. A game with a longer one counts as endless.
-STRETCH = 200  # decisions, the least that stand in for an episode where none has ended
-FEWEST_EPISODES = 4  # in a score
-REPORTED_EPISODES = 20  # in the score of a checkpoint, or one of each agent's if that is more
-PROBING_AGENTS = 16  # at a time, so that random play gets past the opening of an episode
+STRETCH = 200  # the fewest decisions that stand in for an episode where none has ended
+FEWEST_EPISODES = 4  # needed to estimate a score
+REPORTED_EPISODES = 20  # averaged for a checkpoint's score, or one per agent if that is more
+PROBING_AGENTS = 16  # the most that play at random at once, so that the steps reach deep into episodes
 
 COLUMN_CHECK = Budget(16, 500)
 SURVEY_LOOKS = (Budget(30, 500), Budget(60, 1000), Budget(120, 2000))
@@ -27,8 +27,8 @@ REWARD_CHECK = Budget(16, 1000)
 GUARD_FIRST_LOOK = Budget(64, 600)
 GUARD_PASS = Budget(64, 1500)
 GUARD_EPISODES = 150  # of random play, after which the guard waits no longer for a clear answer
-GUARD_RANDOM = Budget(LONGEST_EPISODE, 8 * LONGEST_EPISODE)  # the same, where episodes are long
-GUARD_NOTICE = Budget(STRETCH, 5000)  # after which it says that it does not know yet
+GUARD_RANDOM = Budget(LONGEST_EPISODE, 8 * LONGEST_EPISODE)  # the same limit in steps, for long episodes
+GUARD_NOTICE = Budget(STRETCH, 5000)  # after this, the guard tells the user that it is still undecided
 STUDENT_LOOK = Budget(16, 250)
 STUDENT_ROUND = Budget(16, 800)  # of the student's own play
 ALIGN_PROBE = Budget(60, 1000)

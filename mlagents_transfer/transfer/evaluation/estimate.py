@@ -1,10 +1,10 @@
-"""A measured figure, and how sure it is."""
+"""An estimate with its standard error, and a significance test on it."""
 
 import math
 from dataclasses import dataclass
 from enum import Enum
 
-SURE = 2.9  # standard errors, which chance passes once in 500 looks
+SURE = 2.9  # the significance threshold in standard errors, which is a one-sided p of about 1/500
 
 
 class Answer(Enum):
@@ -16,13 +16,13 @@ class Answer(Enum):
 @dataclass(frozen=True)
 class Estimate:
     value: float
-    error: float = 0.0  # standard error, widened for few samples as Student's t asks
+    error: float = 0.0  # standard error, inflated for small samples according to Student's t
 
     @staticmethod
     def of(value: float, error: float, samples: float) -> "Estimate":
         if samples < 2:
             return Estimate(value, math.inf)
-        spare = samples - 1  # the next line is the Cornish-Fisher series for the t quantile
+        spare = samples - 1  # degrees of freedom, for the Cornish-Fisher expansion of the t quantile below
         widening = 1 + (SURE**2 + 1) / (4 * spare) + (5 * SURE**4 + 16 * SURE**2 + 3) / (96 * spare**2)
         return Estimate(value, error * widening)
 

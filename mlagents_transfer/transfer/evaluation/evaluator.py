@@ -1,4 +1,4 @@
-"""The one place that keeps each player's score, and compares like with like."""
+"""Records the rewards of each player (the policy, a teacher, random play), and compares them on a common basis."""
 
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ FEWEST_KEPT = 50_000  # steps of each player
 
 
 class Basis(Enum):
-    EPISODES = auto()
-    RATE = auto()  # where episodes never end
+    EPISODES = auto()  # the mean return of an episode
+    RATE = auto()  # the reward rate, where episodes never end
     STRETCH = auto()  # the reward rate over the same part of an episode, until there are whole ones
 
 
@@ -29,7 +29,7 @@ class Comparison:
 
     @property
     def is_whole(self) -> bool:
-        """Until then, a reward that comes at an episode's end may be missing."""
+        """False while only partial episodes are compared, which may miss a reward that comes at the end."""
         return self.basis != Basis.STRETCH
 
     @property
@@ -37,12 +37,12 @@ class Comparison:
         return self.scores[0] - self.scores[1]
 
     def answer(self, share: float = 1.0) -> Answer:
-        """How the first play stands against a `share` of the second's score, whatever that score's sign."""
+        """Tests the first score against `share` of the second. For a negative score too, a share below 1 is lower."""
         return self.lead.against((share - 1) * abs(self.scores[1].value))
 
 
 def compare(*plays: Play, prize: float = 0.0) -> Comparison:
-    """`prize` is the size of a reward that the game is known to hold."""
+    """Scores all plays on one basis. `prize` is the size of a known reward, which widens the errors if it is rare."""
     prize = max(prize, *(play.prize for play in plays))
     rewards = np.concatenate([play.reward for play in plays])
     is_tie = bool((rewards == rewards[:1]).all())
@@ -50,7 +50,7 @@ def compare(*plays: Play, prize: float = 0.0) -> Comparison:
         return Comparison(Basis.EPISODES, [play.by_episodes(prize) for play in plays], is_tie)
     if any(play.is_endless for play in plays):
         return Comparison(Basis.RATE, [play.by_rate(prize) for play in plays], is_tie)
-    # A play with whole episodes knows every age. Players that take turns on a lone agent have no ages in common.
+    # Compare on the episode steps that all partial plays cover, unless few are shared, as when players share one agent.
     ages = [np.flatnonzero(np.bincount(play.age)) for play in plays if not play.has_whole_episodes]
     is_common = np.bincount(np.concatenate(ages), minlength=budgets.LONGEST_EPISODE) == len(ages)
     if 2 * is_common.sum() >= min(map(len, ages)):
@@ -59,13 +59,13 @@ def compare(*plays: Play, prize: float = 0.0) -> Comparison:
 
 
 class _Stretch(NamedTuple):
-    serial: int  # the steps of its player that came before
+    serial: int  # how many steps its player had made before it
     episode: int
     start: int
     rewards: np.ndarray
     terminal: bool
     ended: bool
-    players: frozenset[Actor]  # that its episode has had so far
+    players: frozenset[Actor]  # everyone who has played in its episode so far
 
 
 class Evaluator:
@@ -74,14 +74,14 @@ class Evaluator:
         self.longest = 0  # the most decisions that an episode has had
         self.steps: Counter[Actor] = Counter()
         self._stretches: dict[Actor, deque[_Stretch]] = defaultdict(deque)
-        self._players: dict[str, frozenset[Actor]] = {}  # of each agent's episode
+        self._players: dict[str, frozenset[Actor]] = {}  # by agent: who has played in its current episode
 
     @property
     def is_endless(self) -> bool:
         return self.longest > budgets.LONGEST_EPISODE
 
     def with_random_play_alone(self) -> "Evaluator":
-        """For a new policy, which the earlier one's play says nothing of."""
+        """Returns an evaluator for a new policy. It keeps only the random play, which does not depend on the policy."""
         successor = Evaluator()
         successor.agents, successor.longest = self.agents, self.longest
         successor._players = dict.fromkeys(self._players, frozenset({Actor.PROBE}))
@@ -106,7 +106,7 @@ class Evaluator:
             self._players[chunk.agent] = players
 
     def recall(self, actor: Actor, play: Play) -> None:
-        """Takes in play that a checkpoint held."""
+        """Adds play that was saved in a checkpoint."""
         for episode in np.unique(play.episode):
             own = play.where(play.episode == episode)
             ended = bool(own.ended[-1])
@@ -130,7 +130,7 @@ class Evaluator:
             stretches.popleft()
 
     def play(self, *actors: Actor, since: int = 0) -> Play:
-        """`since` is an earlier reading of the actor's `steps`."""
+        """Returns the actors' recorded steps. `since` is an earlier value of `steps[actor]`, from which to start."""
         found = []
         for actor in actors:
             for stretch in reversed(self._stretches[actor]):
@@ -151,7 +151,7 @@ class Evaluator:
         )
 
     def latest(self, actor: Actor) -> Comparison:
-        """The score of the newest episodes. Where none ends, of as many decisions as they might have had."""
+        """Returns the score of the newest episodes, or of a window of the newest steps if episodes never end."""
         episodes, play = max(self.agents, budgets.REPORTED_EPISODES), self.play(actor)
         finished = np.sort(play.episode[play.ended & play.is_own])[-episodes:]
         if play.is_endless:

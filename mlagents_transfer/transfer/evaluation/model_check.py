@@ -1,4 +1,4 @@
-"""Holds a source's world model against the changed game."""
+"""Checks whether the source's world model still predicts the changed game's dynamics and rewards."""
 
 import copy
 
@@ -12,19 +12,19 @@ from mlagents_transfer.transfer.evaluation.model_error import WorldModel
 from mlagents_transfer.transfer.evaluation.reward_units import prize_factor
 from mlagents_transfer.transfer.saved_play import SavedPlay
 
-HORIZON, MOST_CHAINS = 3, 512  # a source saves its skilled play three steps at a time
+HORIZON, MOST_CHAINS = 3, 512  # a checkpoint saves its recent play in sequences of three steps
 ERROR_GROWTH, ERROR_MARGIN = 1.5, 0.15
-OPPOSITE = -0.3  # the cosine between the rewards that the model expects and the real ones
+OPPOSITE = -0.3  # rewards count as inverted if their cosine similarity with the predicted ones is below this
 FEWEST_CHAINS = 75
 
 
 class ModelCheck:
-    """It keeps a copy of the loaded model, which goes on to learn."""
+    """Uses a snapshot of the loaded world model, because training goes on changing the original."""
 
     def __init__(self, source: Graph, saved: SavedPlay, loaded: Graph) -> None:
         self._model = copy.deepcopy(WorldModel(loaded))
         self._old_probe = saved.probe
-        # A model knows the states of skilled play best, so random play is compared with random play.
+        # The model is more accurate on skilled play than on random play, so each kind has its own baseline error.
         self._old_errors = [_error(WorldModel(source), play) for play in (saved.recent, saved.probe)]
 
     def surprise(self, play: Rollout, at_random: bool) -> str | None:

@@ -1,4 +1,4 @@
-"""How well the forward model foresees play that it has not learnt from."""
+"""Measures the forward model's prediction error on play that it has not been trained on."""
 
 import numpy as np
 import torch
@@ -11,12 +11,12 @@ from mlagents_transfer.networks.graph import Graph
 
 HORIZON = 5
 STEPS_BETWEEN_LOOKS, MOST_STEPS_BETWEEN_LOOKS = 200, 1000
-CLOSE_LOOKS = 100  # after which the model changes slowly
-MEMORY = 0.95  # for each look
+CLOSE_LOOKS = 100  # after this many measurements the model changes slowly, so they are taken less often
+MEMORY = 0.95  # the decay of the running sums at each measurement
 
 
 class WorldModel(nn.Module):
-    """The parts of a graph that foresee, themselves and not copies."""
+    """A view of a graph's encoders, forward model and reward model. It shares their weights."""
 
     def __init__(self, graph: Graph) -> None:
         super().__init__()
@@ -25,7 +25,7 @@ class WorldModel(nn.Module):
 
     @torch.no_grad()
     def misses(self, batch: Batch) -> np.ndarray:
-        """The summed squared error of the model, unrolled from each sequence's first frame; and of standing still."""
+        """Returns the summed squared errors of the unrolled model and of a baseline that predicts no change."""
         z, actions = self.encoder(batch.observations), self.action_encoder(batch.continuous, batch.discrete)
         first, *later = z.split(batch.width)
         foreseen, sums = first, z.new_zeros(2)
@@ -43,7 +43,7 @@ class WorldModel(nn.Module):
 
 
 class ModelErrorTracker:
-    """Looks at a chunk now and then, as it arrives and so before any update has seen it."""
+    """Measures the error on an occasional chunk as it arrives, before any update has trained on it."""
 
     def __init__(self, graph: Graph) -> None:
         self._model, self._blueprint = WorldModel(graph), graph.blueprint
@@ -52,11 +52,11 @@ class ModelErrorTracker:
 
     @property
     def error(self) -> float | None:
-        """0 for a perfect model, and 1 for one that expects nothing to move."""
+        """The relative error, which is 0 for a perfect model and 1 for one that predicts no change."""
         return float(self.sums[0] / self.sums[1]) if self.sums[1] > 0 else None
 
     def observe(self, chunk: Chunk) -> bool:
-        """Whether it looked."""
+        """Returns whether this chunk was measured."""
         self._steps += len(chunk)
         if self._steps < (STEPS_BETWEEN_LOOKS if self._looks < CLOSE_LOOKS else MOST_STEPS_BETWEEN_LOOKS):
             return False

@@ -1,4 +1,4 @@
-"""One player's rewards, and the two ways to score them."""
+"""One player's rewards, scored either as the mean return of an episode or as a reward rate."""
 
 import math
 from dataclasses import dataclass, fields
@@ -12,37 +12,37 @@ from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.estimate import Estimate
 
 RATE_HORIZON = 1000  # decisions
-UNFINISHED = 0.05  # the share of episodes that may outlast all that was seen
-PIECES = 16  # that a reward rate's error is worked out from, unless there are more episodes
+UNFINISHED = 0.05  # the share of episodes that may run past the observed steps, for a return to count as complete
+PIECES = 16  # blocks from which a reward rate's standard error is estimated, unless there are more episodes
 
 
 @dataclass(frozen=True)
 class LifeTable:
-    """The mean score of an episode, from the rewards and endings at each age (Kaplan and Meier, 1958).
+    """The mean return, estimated from the rewards and endings at each step of an episode (Kaplan and Meier, 1958).
 
-    A plain mean of scores would favour the episodes that end first.
+    A plain mean over finished episodes would be biased towards short ones.
     """
 
     score: float
     error: float
-    episodes: float  # that the thinnest age is worth
+    episodes: float  # the effective sample size at the step with the least data
     unfinished: float
 
 
 @dataclass(frozen=True)
 class Play:
-    """A row for each step."""
+    """One player's steps, as columns with a row for each step."""
 
     episode: np.ndarray
-    age: np.ndarray  # the decisions of its episode that came before
+    age: np.ndarray  # the step's index within its episode
     reward: np.ndarray
     terminal: np.ndarray
-    ended: np.ndarray  # by a time-out too
-    is_own: np.ndarray  # whether no other player had a part in its episode before
+    ended: np.ndarray  # terminal or timed out
+    is_own: np.ndarray  # whether no other player had acted earlier in its episode
 
     @staticmethod
     def of_saved(play: Rollout, first_row: int = 0) -> "Play":
-        """Each chain of steps counts as an episode."""
+        """Converts a saved rollout. Each sequence of linked steps counts as an episode."""
         chains, steps = np.arange(play.rows), np.flatnonzero(play["next"] != NO_ROW)
         for row in steps:
             chains[play["next"][row]] = chains[row]
@@ -62,7 +62,7 @@ class Play:
 
     @cached_property
     def prize(self) -> float:
-        """The largest reward, less the usual one."""
+        """The largest absolute difference between a reward and the median reward."""
         return float(np.abs(self.reward - np.median(self.reward)).max()) if len(self) else 0.0
 
     @cached_property
@@ -92,13 +92,13 @@ class Play:
         return self.life_table.unfinished <= UNFINISHED
 
     def by_episodes(self, prize: float) -> Estimate:
-        """However alike the episodes were, the next may hold a `prize`."""
+        """Returns the mean return. Its error allows for a rare reward of size `prize` that no episode has shown yet."""
         table = self.life_table
         unseen = prize * (1 / max(table.episodes, 1) + table.unfinished * self.has_whole_episodes)
         return Estimate.of(table.score, math.hypot(table.error, unseen), table.episodes)
 
     def by_rate(self, prize: float) -> Estimate:
-        """The reward until the agent fails or arrives, if play stopped anyway once in RATE_HORIZON decisions."""
+        """Returns the reward per episode, as if each step also ended the episode with probability 1 / RATE_HORIZON."""
         if not len(self):
             return Estimate(0.0, math.inf)
         length = max(budgets.STRETCH, len(self) // PIECES)

@@ -1,4 +1,4 @@
-"""Notices that rewards were rescaled, and moves what was learnt of them into the new units."""
+"""Detects that the game's rewards were rescaled, and rescales the critic, reward model and temperature to match."""
 
 import math
 from collections.abc import Collection
@@ -13,15 +13,15 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.evaluation.model_error import WorldModel
 from mlagents_transfer.transfer.saved_play import SavedPlay
 
-LEAST_FACTOR = 1.5  # a critic learns a smaller one by itself
-FEWEST_REWARDS = 5  # that are not 0
-MOST_ERROR = 0.08  # of a factor that is claimed, as a share of it
+LEAST_FACTOR = 1.5  # the critic adapts to a smaller factor by itself
+FEWEST_REWARDS = 5  # non-zero rewards needed for an estimate
+MOST_ERROR = 0.08  # the largest relative standard error at which a factor is accepted
 
 
 class RewardScaleEstimator:
-    """Pairs each reward with one that the source got where its reward model expected the same.
+    """Pairs each new reward with the source's saved reward for which the reward model made the closest prediction.
 
-    Mean rewards would not do: they also differ between an episode's opening and its middle, and with the agent's skill.
+    A ratio of mean rewards would not do, since means also vary over an episode and with the agent's skill.
     """
 
     def __init__(self, source: Graph, saved: SavedPlay, loaded: Graph) -> None:
@@ -53,16 +53,16 @@ def _expected_and_real(model: WorldModel, batch: Batch) -> np.ndarray:
 
 
 def paired_factor(old: np.ndarray, new: np.ndarray) -> float | None:
-    """Each has a row of expected rewards and one of real ones. None unless one factor explains the change."""
+    """Returns the one factor that explains the change, if any. Each array has rows of predicted and real rewards."""
     if min(old.shape[1], new.shape[1]) < FEWEST_REWARDS:
         return None
     old, (expected, now) = old[:, old[0].argsort()], new
     was = old[1, np.searchsorted((old[0, 1:] + old[0, :-1]) / 2, expected)]
     if was @ now <= 0 or _correlation(now, expected) < _correlation(was, expected) / 2:
-        return None  # the model no longer knows what is paid for
+        return None  # the reward model no longer predicts the rewards, so more than their scale has changed
     factor = np.abs(now).sum() / np.abs(was).sum()
     error = np.linalg.norm(np.abs(now) / factor - np.abs(was)) / np.abs(was).sum()
-    # A new step cost must not pass for a factor, so the rewards that were met must be those that made up the score.
+    # A new step penalty must not look like a rescaling, so the paired rewards must cover most of the old return.
     sizes = np.abs(old[1])
     is_covered = sizes[sizes <= 2 * np.abs(was).max()].sum() >= sizes.sum() / 2
     return float(factor) if error <= MOST_ERROR and is_covered else None
@@ -73,7 +73,7 @@ def _correlation(rewards: np.ndarray, expected: np.ndarray) -> float:
 
 
 def _size_factor(old: np.ndarray, new: np.ndarray) -> float | None:
-    """Between the rewards of random play in two games. None unless it is beyond doubt."""
+    """Returns the ratio of the mean absolute rewards, or None unless it is significantly beyond LEAST_FACTOR."""
     sides = np.abs(old), np.abs(new)
     if min(map(np.count_nonzero, sides)) < FEWEST_REWARDS:
         return None
@@ -83,9 +83,9 @@ def _size_factor(old: np.ndarray, new: np.ndarray) -> float | None:
 
 
 def prize_factor(old: np.ndarray, new: np.ndarray) -> float:
-    """Between the rewards that stand out from the usual one, however often they come.
+    """Returns the factor between the sizes of the rewards that differ from the median, however often they occur.
 
-    It scales what a source is expected to score. By the mean reward, any game with rarer rewards would set a low bar.
+    It scales the score expected of the source. A ratio of means would expect too little if rewards only became rarer.
     """
     prizes = [each[each != 0] for each in (side - np.median(side) if len(side) else side for side in (old, new))]
     return _size_factor(*(prizes if min(map(len, prizes)) >= FEWEST_REWARDS else (old, new))) or 1.0
@@ -93,7 +93,7 @@ def prize_factor(old: np.ndarray, new: np.ndarray) -> float:
 
 @torch.no_grad()
 def change_units(graph: Graph, factor: float, parts: Collection[str]) -> None:
-    """Gradients would take thousands of updates to do this, and drag the policy along meanwhile."""
+    """Rescales outputs directly. Gradient descent would take thousands of updates, and harm the policy meanwhile."""
     if "value" in parts:
         for value in filter(None, (graph.value, graph.target_value)):
             value.multiply(factor)

@@ -1,4 +1,4 @@
-"""How a source did in its own game. A hint only, since rewards are retuned daily."""
+"""The source's scores in its own game. They are only a hint, since developers often change the rewards."""
 
 import math
 from dataclasses import dataclass
@@ -16,14 +16,14 @@ FEWEST_SAVED_STEPS = 150
 @dataclass(frozen=True)
 class Baseline:
     random: float  # the score of random play
-    gain: float  # the source's score over that
+    gain: float  # the source's score minus that of random play
 
 
 @dataclass(frozen=True)
 class SourceScores:
     by_episodes: Baseline
     by_rate: Baseline
-    prize: float  # the largest reward, less the usual one
+    prize: float  # the largest difference between a reward and the median reward
     had_skill: bool  # whether it clearly beat random play
 
     @staticmethod
@@ -39,7 +39,7 @@ class SourceScores:
         had_skill = gain.against() == Answer.BETTER
         if saved.episode_score is not None:
             table = plays[0].life_table
-            # A probe may be shorter than an episode, so that it never met the rewards at an episode's end.
+            # The saved random play may be shorter than an episode, and so may lack the rewards at an episode's end.
             floor = table.score if table.episodes else random.value
             by_episodes = Baseline(floor, saved.episode_score - floor)
             error = math.hypot(table.error if table.episodes else random.error, prize / budgets.REPORTED_EPISODES)
@@ -50,7 +50,7 @@ class SourceScores:
     def from_json(data: dict[str, Any] | None) -> "SourceScores | None":
         if data is None:
             return None
-        if "skilled" in data:  # commit d75baa3 kept the sums of reward, endings and steps
+        if "skilled" in data:  # the first release saved the sums of rewards, endings and steps
             sums = data["random"]["sums"], data["skilled"]["sums"]
             random, skilled = (reward / (endings + steps / RATE_HORIZON) for reward, endings, steps in sums)
             return SourceScores(
@@ -61,6 +61,6 @@ class SourceScores:
         )
 
     def baseline(self, basis: Basis) -> Baseline | None:
-        """None where it cannot tell the source from random play."""
+        """Returns the baseline for this basis, or None if the source was not clearly better than random play."""
         baseline = self.by_episodes if basis == Basis.EPISODES else self.by_rate
         return baseline if self.had_skill and baseline.gain > 0 else None

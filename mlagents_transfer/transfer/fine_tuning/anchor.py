@@ -1,4 +1,4 @@
-"""A frozen copy of a skilled agent, which its training is held near."""
+"""A frozen copy of a skilled agent, which is the reference policy of the KL penalty."""
 
 import copy
 
@@ -13,10 +13,10 @@ from mlagents_transfer.transfer.matching.actions import ActionChanges
 
 
 class Anchor(nn.Module):
-    """A skilled agent's experience holds successes alone. Its critic then forgets what fails, and the policy follows
-    the critic's noise until it fails again. A real gain outweighs the anchor's pull; noise does not.
+    """A skilled agent's experience holds only successes, so its critic forgets what fails, and the policy then follows
+    the critic's noise until it fails again. A real advantage outweighs the KL penalty, but noise does not.
 
-    It leaves added actions free. `Retention` moves it up to the agent, and fades its `strength`.
+    Newly added actions are not penalised. `Retention` updates the copy from the agent, and decays its `strength`.
     """
 
     def __init__(self, graph: Graph, changes: ActionChanges | None = None) -> None:
@@ -34,7 +34,7 @@ class Anchor(nn.Module):
 
     @torch.no_grad()
     def forward(self, batch: Batch) -> ActionDistribution:
-        """What the anchor would do at each of the batch's steps."""
+        """Returns the reference policy's action distribution at each step of the batch."""
         z = self.encoder([batch.now(frames) for frames in batch.observations])
         would, _ = self.policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)
         return would if self._held is None else PartialAnchor(would.mean, would.log_sigma, would.branches, self._held)

@@ -1,4 +1,4 @@
-"""Whether the inputs that an edit has added tell anything that the old ones do not."""
+"""Tests whether newly added inputs carry information that the old ones do not."""
 
 import numpy as np
 import torch
@@ -10,19 +10,19 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.transfer.align.linear import ridge
 
 RANDOM_FEATURES, RIDGE = 64, 1e-2
-LESS_ERROR = 0.93  # the share of the error on held-out play that is left where they matter. Noise leaves more than all.
+LESS_ERROR = 0.93  # new inputs matter if they cut the held-out error to this share. Pure noise raises it above 1.
 
 
 def unread_inputs(graph: Graph) -> Tensor:
-    """Surgery gives a new input no weight."""
+    """Returns a mask of the encoder's inputs whose weights are all zero, which is how surgery leaves new ones."""
     return (graph.encoder.skip.weight == 0).all(dim=0)
 
 
 @torch.no_grad()
 def do_matter(graph: Graph, play: Rollout, new: Tensor) -> bool:
-    """Whether they help to predict the reward, or to tell which action was taken.
+    """Returns whether the `new` inputs help to predict the reward, or to infer which action was taken.
 
-    Rare rewards hide the first in so little play. What the agent's own actions move is likely to matter all the same.
+    So little play may not show an effect on sparse rewards, but an input that the agent controls probably matters too.
     """
     steps = np.flatnonzero(play["next"] != NO_ROW)
     pieces = [_columns(graph, play, rows, new) for rows in np.array_split(steps, 1 + len(steps) // play.rows_per_pass)]
@@ -39,7 +39,7 @@ def _help(known: Tensor, added: Tensor, targets: Tensor) -> bool:
 
 
 def _columns(graph: Graph, play: Rollout, rows: np.ndarray, new: Tensor) -> tuple[Tensor, ...]:
-    """The latent, the action, the expected and the real reward, the latent's change; the new inputs, their moves."""
+    """Returns the latent, action, predicted and real reward, latent change, new inputs, and their change's sign."""
     batch = play.batch(rows)
     features = graph.encoder.features(batch.observations)
     latents = graph.encoder.trunk(features)[0].tanh()
@@ -51,7 +51,7 @@ def _columns(graph: Graph, play: Rollout, rows: np.ndarray, new: Tensor) -> tupl
 
 
 def _standardised(columns: Tensor) -> Tensor:
-    """And clipped, or a few crashes would decide."""
+    """Standardises each column, and clips it so that a few outliers, such as crashes, do not dominate the fit."""
     return ((columns - columns.mean(dim=0)) / (columns.std(dim=0) + 1e-6)).clamp(-2, 2)
 
 
@@ -61,7 +61,7 @@ def _with_random_features(columns: Tensor, generator: torch.Generator) -> Tensor
 
 
 def _held_out_error(inputs: Tensor, targets: Tensor) -> float:
-    """Neighbouring steps are alike, so each half of the play is held out in turn."""
+    """Returns a ridge regression's two-fold error. Folds are contiguous, since neighbouring steps are correlated."""
     is_early = torch.arange(len(inputs), device="cpu") < len(inputs) // 2
     error = 0.0
     for fitted in (is_early, ~is_early):

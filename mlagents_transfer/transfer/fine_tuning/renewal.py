@@ -1,4 +1,4 @@
-"""Makes a transferred agent a learner again, where it has new inputs that matter or has stalled below its source."""
+"""Restores a transferred agent's exploration and plasticity, if it has useful new inputs or its score has stalled."""
 
 import numpy as np
 from torch import Tensor
@@ -17,7 +17,7 @@ FEWEST_STEPS, MOST_ROWS = 2 * HELD_OUT, 4096  # of the policy's newest play
 
 
 class Renewal:
-    """It happens at most once in a run."""
+    """Raises exploration again and, where possible, distils the agent into fresh weights. It acts at most once."""
 
     def __init__(self, graph: Graph, optimizer: Learner, trainable: frozenset[str]) -> None:
         self._graph, self._optimizer, self._trainable = graph, optimizer, trainable

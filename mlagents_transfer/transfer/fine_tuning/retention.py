@@ -1,4 +1,4 @@
-"""Lets go of a skilled agent's anchor as its score holds, and goes back to the last good weights if that falls."""
+"""Decays the KL penalty while the agent's score holds, and rolls back to the last good weights if the score falls."""
 
 import copy
 from typing import Any
@@ -13,9 +13,9 @@ from mlagents_transfer.transfer.fine_tuning.anchor import Anchor
 from mlagents_transfer.transfer.learner import Learner
 from mlagents_transfer.transfer.matching.actions import ActionChanges
 
-FADING_ROUNDS = 3  # in which the score holds. Each rollback doubles them.
+FADING_ROUNDS = 3  # rounds with a steady score until the KL penalty is 0. Each rollback doubles this.
 STILL_GOOD, FALLEN = 0.9, 0.8  # shares of the best round's score
-MOST_ROLLBACKS = 3  # after which the way up may well lead down first
+MOST_ROLLBACKS = 3  # after these, a drop is allowed, since the agent may have to get worse before it improves
 
 
 class Retention:
@@ -28,7 +28,7 @@ class Retention:
         self._held = self._rollbacks = 0
         self._best: Play | None = None
         self._good = self._on_trial = self._weights()
-        # The warm-up was played by the weights that it ends with, so it counts as the start of the first round.
+        # The policy was frozen during the warm-up, so that play counts towards the first round.
         self._began = self._looked_at = max(self._steps - budgets.WARM_UP.steps(evaluator.agents), 0)
 
     @property
@@ -40,22 +40,22 @@ class Retention:
         return self.anchor
 
     def forget_scores(self) -> None:
-        """The game has changed, as with a new lesson."""
+        """Discards the best score after the game has changed, as it does with a new curriculum lesson."""
         self._best, self._began = None, self._steps
 
     def update(self) -> str | None:
-        """Gives what the user should know."""
+        """Evaluates the latest round once it is due, and returns a message for the user, if there is one."""
         if self._steps - self._looked_at < budgets.RETENTION_ROUND.steps(self._evaluator.agents):
             return None
         self._looked_at = self._steps
-        if self.anchor is not None:  # it slows a drift, and must set no ceiling while the score is awaited
+        if self.anchor is not None:  # the reference follows the policy, so it slows drift but does not cap progress
             self.anchor.move_up()
         if not self._goes_by_score:
             return self._fade()
         play = self._evaluator.play(Actor.POLICY, since=self._began)
         both = compare(play, self._best or play)
         has_fallen = both.answer(FALLEN) == Answer.WORSE
-        if both.is_whole or not (both.is_tie or play.ended.any()):  # or else the round goes on
+        if both.is_whole or not (both.is_tie or play.ended.any()):  # otherwise, the round is extended
             self._began = self._steps
             if not has_fallen:
                 self._note_good_round(play, both)
@@ -79,7 +79,7 @@ class Retention:
         anchor.strength = 1 - self._held / (FADING_ROUNDS << self._rollbacks)
         if anchor.strength > 0:
             return None
-        if not anchor.leaves_actions_free:  # or else it still tells PPO which ones to try more
+        if not anchor.leaves_actions_free:  # otherwise it is kept, since it tells PPO which actions are new
             self.anchor = None
         return f"{'its score has held, so ' * self._goes_by_score}nothing pulls it towards the old model any more."
 
@@ -98,7 +98,7 @@ class Retention:
         return {"held": self._held, "rollbacks": self._rollbacks}
 
     def restore(self, state: dict[str, int] | None) -> None:
-        """An anchor that the checkpoint had faded, and that a lost replay buffer brought back, fades anew."""
+        """Restores the decay. It restarts if the penalty had reached 0 and a lost replay buffer brought it back."""
         held, self._rollbacks = (state["held"], state["rollbacks"]) if state else (0, 0)
         if self.anchor is not None:
             self._held = held % (FADING_ROUNDS << self._rollbacks)

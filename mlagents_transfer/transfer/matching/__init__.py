@@ -1,1 +1,1 @@
-"""Which old sensors and actions the new ones are."""
+"""Matches the changed agent's sensors and actions to those of the source."""

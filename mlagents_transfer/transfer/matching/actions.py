@@ -8,11 +8,11 @@ from typing import Any
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import Actions
 
-# How a new action starts: often enough to be found out, and seldom enough to keep the skill.
-NEW_SPREAD = 0.2  # around 0, where the game's actions reach from -1 to 1
-NEW_ODDS = 0.05  # of a branch's new options together, against its likeliest old one or its neutral one
+# A new action is explored enough for its use to be discovered, but not so much that the skill is lost.
+NEW_SPREAD = 0.2  # its standard deviation around 0, where actions range from -1 to 1
+NEW_ODDS = 0.05  # the total odds of a branch's new options, relative to its likeliest old or its neutral option
 
-Origins = tuple[int | None, ...]  # for each new position, the old one
+Origins = tuple[int | None, ...]  # for each new position, the old one, or None if it was added
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Branch:
 
     @property
     def start_odds(self) -> list[float]:
-        """Of each option that is new."""
+        """The initial odds of each new option. An option that the source had gets 0."""
         odds = [1.0 if self.old is None and index == self.neutral else 0.0 for index in range(len(self.options))]
         tried = [index for index, was in enumerate(self.options) if was is None and not odds[index]]
         return [NEW_ODDS / len(tried) if index in tried else each for index, each in enumerate(odds)]
@@ -38,7 +38,7 @@ class ActionChanges:
 
     @property
     def options(self) -> Origins:
-        """Counted through all branches, as in an action mask."""
+        """The origin of each option, with options numbered across all branches as in an action mask."""
         firsts = list(itertools.accumulate(self.old.branches, initial=0))
         return tuple(
             None if was is None or branch.old is None else firsts[branch.old] + was
@@ -48,7 +48,7 @@ class ActionChanges:
 
     @property
     def words(self) -> list[str]:
-        """A line for each difference."""
+        """One line of the printed plan for each difference."""
         lines = _differences("continuous action", self.continuous, self.old.continuous, "starts near 0")
         for index, branch in enumerate(self.branches):
             if branch.old is None:
@@ -63,7 +63,7 @@ class ActionChanges:
         ]
 
     def generations(self, old: Sequence[int]) -> tuple[int, ...]:
-        """Blueprint.option_generations for a policy that is carried over, from the source's."""
+        """Returns `Blueprint.option_generations` for a loaded policy, given the source's in `old`."""
         known = iter([None if was is None else old[was] if old else 0 for was in self.options])
         generations: list[int] = []
         for branch in self.branches:
@@ -81,7 +81,7 @@ def _differences(what: str, origins: Origins, old_count: int, start: str) -> lis
 
 
 def match_actions(old: Actions, new: Actions, action_map: Mapping[str, Any] | None = None) -> ActionChanges:
-    """What `action_map` leaves unsaid has kept its place, and anything more was added at the end."""
+    """Unless `action_map` says otherwise, actions keep their positions, and extra ones were added at the end."""
     stated = action_map or {}
     continuous = _origins("continuous actions", stated.get("continuous"), old.continuous, new.continuous, old, new)
     entries = stated.get("branches")
@@ -107,7 +107,7 @@ def match_actions(old: Actions, new: Actions, action_map: Mapping[str, Any] | No
 
 
 def _by_size(old: Actions, new: Actions) -> list[int | None] | None:
-    """Unity sorts actuators by name, so a renamed one moves its branches. That shows if one would else have shrunk."""
+    """Matches branches by size if they were permuted. Unity sorts actuators by name, so a rename can reorder them."""
     if all(was <= now for was, now in zip(old.branches, new.branches)) or sorted(old.branches) != sorted(new.branches):
         return None
     places = {size: iter([index for index, was in enumerate(old.branches) if was == size]) for size in old.branches}

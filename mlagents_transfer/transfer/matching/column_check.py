@@ -1,4 +1,4 @@
-"""Holds a transfer's first observations against the source's column statistics."""
+"""Checks a transfer's first observations against the statistics that the source recorded for each column."""
 
 import numpy as np
 from mlagents_envs.logging_util import get_logger
@@ -16,9 +16,9 @@ from mlagents_transfer.transfer.matching.survey.recording import Recording
 logger = get_logger(__name__)
 
 FEWEST_IN_SOURCE = 200
-# The source has seen bad play and good, so the same values stay in its range. Their mean and spread may well move.
+# The source saw both bad and good play, so an unchanged column stays in its range, though its mean may shift.
 RANGE_MARGIN = 0.25
-BRIGHTNESS_MARGIN = 0.02  # a channel's mean may hardly vary, and still move with the resolution
+BRIGHTNESS_MARGIN = 0.02  # a channel's mean can be almost constant, yet shift when the resolution changes
 STRANGE_SHARE = 0.2
 
 
@@ -29,7 +29,7 @@ def usual_range(source: Normaliser, columns: np.ndarray | list[int]) -> tuple[np
 
 
 def strange_columns(source: Normaliser, rows: np.ndarray, columns: list[int]) -> np.ndarray:
-    """Which columns of `rows` often hold what those `columns` of the source never did."""
+    """Returns a mask of the columns of `rows` that often hold values which the source never saw in its `columns`."""
     low, high = usual_range(source, columns)
     fractional, constant = (each.cpu().numpy()[columns] for each in (source.fractional, source.constant))
     strange = (rows < low) | (rows > high) | ((fractional == 0) & (rows % 1 != 0))
@@ -47,18 +47,18 @@ class ColumnCheck:
         return self.recording.holds(COLUMN_CHECK)
 
     def conclude(self) -> None:
-        """Refuses a guess that does not fit. What the user or Unity named is reported, and used."""
+        """Refuses a guessed match that the data contradict. A match by name or by sensor_map only gets a warning."""
         fits = [self._fits(match) for match in self._changes.matches if not match.recoloured]
         if all(fits):
             logger.info(f"The first {self.recording.seen} observations fit the old model's sensors.")
 
     def strange(self, match: Match) -> list[int]:
-        """The sensor's columns that hold what the source never saw there."""
+        """Returns the new sensor's columns that often hold values which the source never saw there."""
         source, rows, columns, places = self._paired(match)
         return places[strange_columns(source, rows, columns)].tolist()
 
     def _paired(self, match: Match) -> tuple[Normaliser, np.ndarray, list[int], np.ndarray]:
-        """The source's statistics, the rows of the columns that it had, and their old and new places."""
+        """Returns the source's normaliser, the matched columns' recorded values, and their old and new indices."""
         source = self._source.fronts[match.old].normaliser
         links = match.links(source.sensor)
         places = np.array([now for _, now in links], int)

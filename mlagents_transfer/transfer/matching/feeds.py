@@ -1,4 +1,4 @@
-"""How an old sensor's frames are made from what the game sends now, and the other way round."""
+"""Rebuilds an old sensor's observations from what the game sends now, or the other way round."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,10 +17,10 @@ MISSING = -1
 
 @dataclass(frozen=True)
 class Feed:
-    sensors: tuple[int, ...]  # on the wire. Several vectors are joined, and none gives a sensor that is gone.
-    columns: tuple[int, ...] | None = None  # for each of the teacher's columns, the sensor's. None takes all.
-    shape: tuple[int, ...] | None = None  # the teacher's, where more than the columns differ
-    greys: bool = False  # whether each three channels are made one first
+    sensors: tuple[int, ...]  # indices of the sensors to concatenate; empty if the old sensor is gone
+    columns: tuple[int, ...] | None = None  # the input column for each output column; None takes all
+    shape: tuple[int, ...] | None = None  # the output's shape, if more than the columns differ
+    greys: bool = False  # whether RGB channels are first averaged to grey
 
     @staticmethod
     def of(match: Match, old: Sensor, new: Sensor) -> "Feed":
@@ -28,7 +28,7 @@ class Feed:
 
     @staticmethod
     def back(match: Match, old: Sensor, new: Sensor) -> "Feed":
-        """Makes the new sensor's frames from the source's, as far as they hold the same."""
+        """Returns the reverse feed, which builds the new sensor's observations from the source's."""
         return Feed._between(match.old, ((now, was) for was, now in match.links(old)), new, old)
 
     @staticmethod
@@ -53,7 +53,7 @@ class Feed:
         return Feed(tuple(data["sensors"]), columns, shape, data.get("greys", False))
 
     def read(self, observations: list[np.ndarray]) -> np.ndarray:
-        """A missing column is NaN."""
+        """Returns the rebuilt observations, with NaN in each missing column."""
         if not self.sensors:
             return np.full((len(observations[0]), *(self.shape or ())), np.nan, np.float32)
         frames = np.concatenate([observations[index] for index in self.sensors], axis=1)
@@ -70,7 +70,7 @@ class Feed:
 
 
 def feeds_for(changes: SensorChanges) -> list[Feed]:
-    """One for each of the source's sensors."""
+    """Returns a feed for each of the source's sensors."""
     matches = {match.old: match for match in changes.matches}
     return [
         Feed.of(matches[index], old, changes.new[matches[index].new]) if index in matches else Feed.gone(old)
@@ -79,7 +79,7 @@ def feeds_for(changes: SensorChanges) -> list[Feed]:
 
 
 def _resized(frames: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Pictures to the shape's resolution, and lists to its number of entities."""
+    """Resizes images to the resolution in `shape`, or pads or truncates entity lists to its length."""
     if frames.ndim == 3:
         return np.pad(frames[:, : shape[0]], [(0, 0), (0, max(shape[0] - frames.shape[1], 0)), (0, 0)])
     pictures = torch.from_numpy(frames)

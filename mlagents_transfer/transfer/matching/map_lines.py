@@ -1,4 +1,4 @@
-"""sensor_map entries, and the lines that messages offer for pasting."""
+"""Builds sensor_map entries, and formats them as YAML that the user can paste from a message."""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -16,7 +16,7 @@ def entry_for(old: str | None, origins: Origins = (), old_width: int = 0) -> dic
 
 
 def at_the_end(old_width: int, new_width: int) -> list[int | None]:
-    """The origins if only the last columns came or went."""
+    """Returns each new column's origin, assuming that columns were only added or removed at the end."""
     return [column if column < old_width else None for column in range(new_width)]
 
 
@@ -25,14 +25,14 @@ def map_line(entries: Mapping[str, Entry]) -> str:
 
 
 def map_example(olds: Sequence[Sensor], news: Sequence[Sensor], old_index: int, new_index: int) -> str:
-    """Puts any difference in length at the vector's end."""
+    """Returns an example sensor_map line, which assumes that any change of length is at the vector's end."""
     old, new = olds[old_index], news[new_index]
     origins = at_the_end(old.width, new.width)
     return map_line({labels(news)[new_index]: entry_for(labels(olds)[old_index], origins, old.width)})
 
 
 def spans(positions: Collection[int]) -> str:
-    """[0, 1, 2, 5] as '0-2, 5'."""
+    """Formats [0, 1, 2, 5] as '0-2, 5'."""
     known = set(positions)
     firsts = sorted(position for position in known if position - 1 not in known)
     lasts = sorted(position for position in known if position + 1 not in known)

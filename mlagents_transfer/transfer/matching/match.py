@@ -18,29 +18,29 @@ _COLUMNS = {"vector": "values", "camera": "channels", "entities": "columns"}
 class Match:
     new: int  # indices among the agent's and the source's sensors
     old: int
-    columns: tuple[int | None, ...] | None  # for each column, the source's; None for a camera or list that kept all
-    change: str  # in words; empty when there is none
+    columns: tuple[int | None, ...] | None  # each column's old index; None for a camera or list with unchanged shape
+    change: str  # a description for the printed plan; empty if nothing changed
     guessed: bool
-    recoloured: bool = False  # from grey to colour, or back. `columns` then holds the first of an old pixel's three.
+    recoloured: bool = False  # from grey to RGB, or back. `columns` then holds the first channel of each old frame.
     resized: bool = False
 
     def links(self, old: Sensor) -> list[tuple[int, int]]:
-        """The old and the new column of each pair that holds the same thing. A grey channel is in three pairs."""
+        """Returns (old, new) pairs of columns that hold the same value. A grey channel pairs with each RGB channel."""
         columns = range(old.columns) if self.columns is None else self.columns
         each = range(COLOURS if self.recoloured and old.width == COLOURS else 1)
         return [(was + colour, now) for now, was in enumerate(columns) if was is not None for colour in each]
 
 
 class Unfit(Exception):
-    """The old weights have no place in the new sensor."""
+    """The old sensor's weights cannot be reused for the new sensor."""
 
 
 class Unplaced(Unfit):
-    """They have, but only the data or the user can tell where."""
+    """The weights could be reused, but only the data or the user can tell which columns they belong to."""
 
 
 def plain_name(sensor: Sensor) -> str:
-    """Without what Unity writes into a name of the sensor's size and stacking."""
+    """Returns the sensor's name without the teacher prefix, and without the size and stacking that Unity adds."""
     return re.sub(r"^(StackingSensor_size\d+_)+|_size\d+", "", unmarked(sensor).name)
 
 

@@ -1,4 +1,4 @@
-"""Finds the inputs of an ONNX file among the agent's sensors. A file holds no sensor's name, only its shape."""
+"""Matches the inputs of an ONNX file to the agent's sensors. The file records only shapes, not sensor names."""
 
 import itertools
 import json
@@ -14,7 +14,7 @@ from mlagents_transfer.transfer.matching.match import Unfit, match_columns
 from mlagents_transfer.transfer.matching.sensors import sensor_index
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
-MOST_VECTORS_TRIED = 16  # in every combination
+MOST_VECTORS_TRIED = 16  # up to this many vector sensors, every subset is tried
 
 
 def match_inputs(
@@ -28,7 +28,7 @@ def match_inputs(
             pool = [each for each in candidates if each in free]
             twins = [each for each, sensor in enumerate(inputs) if sensor.shape == wanted.shape and each not in feeds]
             found = _candidates(wanted, game_sensors, pool, free)
-            # Inputs of one shape keep their order. But if only some were left to the teacher, nothing tells which.
+            # Inputs of the same shape are matched in order, which is ambiguous if only some sensors are privileged.
             undecided = any(
                 game_sensors.sensors[each].shape == wanted.shape
                 for each in free.intersection(game_sensors.for_teacher) - set(pool)
@@ -68,7 +68,7 @@ def _stated(
 
 
 def _stacked_like(wanted: Sensor, sensor: Sensor) -> Sensor:
-    """An input's name tells nothing of stacking. It held whole frames of the sensor, or else as many as that has."""
+    """Guesses an input's stacking, which ONNX does not record: whole frames of `sensor`, or else its stack size."""
     frames = wanted.columns // sensor.width if wanted.columns % sensor.width == 0 else sensor.frames
     return Sensor(f"StackingSensor_size{frames}_{wanted.name}", wanted.shape) if sensor.frames > 1 else wanted
 
@@ -104,7 +104,7 @@ def _fills(joined: Sensor, game_sensors: GameSensors, sensors: Sequence[int]) ->
 def _candidates(
     wanted: Sensor, game_sensors: GameSensors, pool: Sequence[int], free: set[int]
 ) -> list[tuple[int, ...]]:
-    """Each sensor of its shape. For a joined input, each set of vectors that makes it up, with all the teacher's."""
+    """Returns same-shape sensors or, for a joined input, sets of vectors (with all privileged ones) that fill it."""
     if wanted.name != JOINED_VECTORS:
         return [(index,) for index in pool if game_sensors.sensors[index].shape == wanted.shape]
     needed = [

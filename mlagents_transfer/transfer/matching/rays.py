@@ -1,4 +1,4 @@
-"""Unity's ray sensor: for each ray, one column a tag, a miss flag and a distance."""
+"""The layout of Unity's ray sensor: each ray has one column per tag, then a miss flag and a distance."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,20 +10,20 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import Sensor
 
 UNITY_DEGREES = 70.0  # the component's default, like the alternating order
-CLEAR_ORDER = 0.12  # how much more alike the neighbours of one order must be than those of the other
-BLOCKS = 16  # of rows, whose differences show how far chance goes
+CLEAR_ORDER = 0.12  # the least difference in neighbour correlation that decides between the two ray orders
+BLOCKS = 16  # blocks of rows from which that difference's standard error is estimated
 
 
 @dataclass(frozen=True)
 class Rays:
-    tags: tuple[str | int, ...]  # by name, or else by place
+    tags: tuple[str | int, ...]  # their names, or their indices if only the count is known
     per_direction: int
     degrees: float = UNITY_DEGREES
     alternating: bool = True
 
     @property
     def turns(self) -> np.ndarray:
-        """For each ray, how many places from the centre it is, and on which side."""
+        """Each ray's signed offset from the centre ray, counted in rays."""
         outwards = [0] + [side * n for n in range(1, self.per_direction + 1) for side in (-1, 1)]
         return np.array(outwards if self.alternating else sorted(outwards))
 
@@ -44,7 +44,7 @@ class Rays:
 
 
 def stated_rays(stated: Mapping[str, Mapping[str, Any]], old: Sensor, new: Sensor) -> tuple[Rays, Rays]:
-    """What one side leaves unsaid follows from the sensor's size, or else is as on the other side."""
+    """Returns the old and new layout. An omitted key follows from the sensor's size, or from the other layout."""
     was, now = _stated(stated["old"], stated["new"], old, "old"), _stated(stated["new"], stated["old"], new, "new")
     if was.tags and now.tags and type(was.tags[0]) is not type(now.tags[0]):
         raise Refusal(f"sensor_map lists the tags of {new} on one side, and counts them on the other. List both.")
@@ -72,7 +72,7 @@ def _stated(own: Mapping[str, Any], other: Mapping[str, Any], sensor: Sensor, si
 
 
 def ray_origins(old: Rays, new: Rays) -> list[int | None]:
-    """For each new column, the old one. Two rays are paired when each is the other's nearest."""
+    """Returns each new column's old index. Two rays are paired when each is the other's nearest in angle."""
     straight = np.abs(old.angles[:, None] - new.angles)
     # The second term tells the rays at -180 and 180 apart; the third breaks ties alike on both sides of the centre.
     apart = np.minimum(straight, 360 - straight) + 1e-6 * straight + 1e-9 * np.abs(old.turns[:, None] - new.turns)
@@ -99,7 +99,7 @@ def ray_words(old: Rays, new: Rays) -> list[str]:
 
 
 def recognise(rows: np.ndarray) -> Rays | None:
-    """The tags and rays of a sensor whose frames these are, if they are a ray sensor's. No data shows the degrees."""
+    """Infers a ray sensor's layout from its observations, or returns None. The angles cannot be inferred."""
     width = rows.shape[1]
     for period in range(2, width // 3 + 1) if len(rows) else ():
         if width % period or width // period % 2 == 0 or not np.isin(rows[0, : period - 1], (0, 1)).all():
@@ -114,7 +114,7 @@ def recognise(rows: np.ndarray) -> Rays | None:
 
 
 def alternation(rows: np.ndarray, rays: Rays) -> float:
-    """Neighbouring rays see alike, which shows their order: surely alternating above 1, and surely not below -1."""
+    """Tests the ray order by the correlation of neighbours: above 1 means alternating, and below -1 left to right."""
     distances = rows[:, rays.period - 1 :: rays.period]
     scores = (distances - distances.mean(axis=0)) / (distances.std(axis=0) + 1e-3)
     likeness = []

@@ -18,17 +18,17 @@ class SensorChanges:
     new: Sequence[Sensor]
     matches: list[Match] = field(default_factory=list)
     added: list[int] = field(default_factory=list)
-    lost: dict[int, str] = field(default_factory=dict)  # an old sensor that stands in a transfer's way: why
-    removed: list[int] = field(default_factory=list)  # old sensors that the others must make up for
-    unplaced: list[tuple[int, int]] = field(default_factory=list)  # old and new: one sensor, with unknown columns
-    rivals: list[tuple[int, int]] = field(default_factory=list)  # old and new: perhaps one sensor, renamed
+    lost: dict[int, str] = field(default_factory=dict)  # old sensors that block loading the encoder, with the reason
+    removed: list[int] = field(default_factory=list)  # old sensors that are gone, but do not block loading
+    unplaced: list[tuple[int, int]] = field(default_factory=list)  # (old, new) pairs with an unknown column mapping
+    rivals: list[tuple[int, int]] = field(default_factory=list)  # (old, new) pairs that may be a renamed sensor
 
     def distrusted(self) -> "SensorChanges":
         lost = dict.fromkeys(range(len(self.old)), "is not taken to mean what it did")
         return SensorChanges(self.old, self.new, added=list(range(len(self.new))), lost=lost)
 
     def without(self, dropped: Collection[int], why: str) -> "SensorChanges":
-        """The changes for an agent that lacks some of the new sensors."""
+        """Returns the changes without the `dropped` new sensors. Their old ones count as lost, for the reason `why`."""
         places = {index: place for place, index in enumerate(i for i in range(len(self.new)) if i not in dropped)}
         return SensorChanges(
             self.old,
@@ -48,7 +48,7 @@ def _by_shape(sensor: Sensor) -> Hashable:
     return sensor.shape
 
 
-# In order. Each pairs the sensors that are alone with their key on both sides.
+# The rules are tried in order. Each gives a key, and pairs an old and a new sensor if no others share that key.
 _RULES: list[Callable[[Sensor], Hashable]] = [
     _exactly,
     lambda sensor: (sensor.name, sensor.kind),
@@ -65,7 +65,7 @@ def match_sensors(
     for_teacher: Collection[int] = (),
     left_over: Collection[int] = (),
 ) -> SensorChanges:
-    """The sensors `for_teacher` get first pick, but for those that are `left_over` from the source's own teacher."""
+    """Privileged sensors (`for_teacher`) are matched first, except those `left_over` from the source's own teacher."""
     changes = SensorChanges(old, new)
     free_old, free_new = set(range(len(old))), set(range(len(new)))
 
@@ -91,7 +91,7 @@ def match_sensors(
             raise Refusal(f"sensor_map takes two sensors from '{entry['from']}'. Keep one of the two entries.")
 
     kept = set(range(len(new))).difference(for_teacher)
-    # A teacher's sensor is an old one as it was, so only the rules that keep the shape apply to it.
+    # A privileged sensor is an unchanged old sensor, so only the rules that require the same shape apply to it.
     same_shape: list[Callable[[Sensor], Hashable]] = [_exactly, _by_shape]
     rounds = [(set(for_teacher).difference(left_over), same_shape), (kept, _RULES), (set(for_teacher), same_shape)]
     for candidates, rule in ((candidates, rule) for candidates, rules in rounds for rule in rules):
@@ -100,7 +100,7 @@ def match_sensors(
             for index in sorted(free):
                 groups[rule(unmarked(sensors[index]))][side].append(index)
         for olds, news in groups.values():
-            # Twins of one name and shape keep their order on the wire.
+            # Sensors with the same name and shape are paired in the order in which the game sends them.
             if len(olds) == len(news) and (len(olds) == 1 or rule is _exactly):
                 for old_index, new_index in zip(olds, news):
                     pair(old_index, new_index)
@@ -128,7 +128,7 @@ def _account_for(changes: SensorChanges, gone: list[int], free: list[int], kept:
 
 
 def _may_be(old: Sensor, new: Sensor) -> bool:
-    """Under another name. What CollectObservations fills has a name that nobody can change."""
+    """Whether `new` could be `old` renamed. The sensor that CollectObservations fills cannot be renamed."""
     named_by_unity = any(plain_name(sensor) == "VectorSensor" for sensor in (old, new))
     return old.shape == new.shape or (old.kind == new.kind and not named_by_unity)
 

@@ -1,4 +1,4 @@
-"""Tells the sensors that feed a teacher alone from those that the agent keeps."""
+"""Separates the privileged sensors, which only the teacher reads, from those that the agent keeps."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ _MARKED = re.compile(f"({_STACKING}){TEACHER_PREFIX}")
 
 
 def unmarked(sensor: Sensor) -> Sensor:
-    """As it was called before it was left to the teacher."""
+    """Returns the sensor without the teacher prefix in its name."""
     return replace(sensor, name=_MARKED.sub(r"\1", sensor.name))
 
 
@@ -22,8 +22,8 @@ class GameSensors:
     """All the sensors that the game sends, in its order."""
 
     sensors: tuple[Sensor, ...]
-    for_teacher: tuple[int, ...] = ()  # those in teacher_sensors first, in that list's order
-    channels_last: bool = False  # how it writes an uncompressed picture
+    for_teacher: tuple[int, ...] = ()  # indices of the privileged sensors, starting with those in teacher_sensors
+    channels_last: bool = False  # whether the game sends uncompressed images as height, width, channels
 
     @staticmethod
     def of_saved(manifest: Manifest) -> "GameSensors":
@@ -40,7 +40,7 @@ class GameSensors:
         return tuple(self.sensors[index] for index in self.kept)
 
     def in_old_order(self, indices: Iterable[int]) -> tuple[int, ...]:
-        """Unity sorts sensors by name, so one that was renamed for the teacher may have moved on the wire."""
+        """Sorts sensors as the source saw them. Unity sorts by name, so adding the teacher prefix can move one."""
         as_sent = sorted(indices)
         if any(_MARKED.match(self.sensors[index].name) for index in as_sent):
             as_sent.sort(key=lambda index: unity_order(unmarked(self.sensors[index]).name))
@@ -65,7 +65,7 @@ def split_sensors(sensors: Sequence[Sensor], named: Sequence[str] | None, channe
 
 
 def _find(name: str, sensors: Sequence[Sensor]) -> list[int]:
-    """The Inspector shows a sensor's name without the stacking prefix, so that is taken too."""
+    """Also accepts a name without the stacking prefix, since that is what Unity's Inspector shows."""
     known = labels(sensors)
     for names in (known, [sensor.name for sensor in sensors], [re.sub(_STACKING, "", label) for label in known]):
         found = [index for index, each in enumerate(names) if each == name]

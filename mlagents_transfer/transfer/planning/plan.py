@@ -1,4 +1,4 @@
-"""Decides the method, and which parts are loaded, frozen or new. Or refuses."""
+"""Chooses the transfer method and which parts are loaded, frozen or new. Refuses if no method fits."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -33,7 +33,7 @@ class TransferRequest:
 
     @property
     def reads_sensors(self) -> bool:
-        """Whether weights of the source may come to."""
+        """Whether the source's encoder may end up reading the game's sensors, either loaded or as a teacher."""
         method = METHODS.get(self.method)
         return method is None or method.teaches or self.load.get("encoder", "encoder" in method.loads)
 
@@ -43,11 +43,11 @@ class Plan:
     method: str | None  # None for a fresh start
     loaded: frozenset[str]
     trainable: frozenset[str]
-    sensors: SensorChanges | None = None  # from the source's to the agent's own
-    unfit: Mapping[str, str] = field(default_factory=dict)  # why a part that the method would load is new
+    sensors: SensorChanges | None = None  # how the source's sensors map to those that the agent keeps
+    unfit: Mapping[str, str] = field(default_factory=dict)  # by part: why it starts new, though it was to be loaded
     actions: ActionChanges | None = None
-    sent: SensorChanges | None = None  # from the source's sensors to all that the game sends
-    feeds: Sequence[Feed] = ()  # a teacher's inputs, or what survives of the source's
+    sent: SensorChanges | None = None  # how the source's sensors map to all that the game sends, privileged or not
+    feeds: Sequence[Feed] = ()  # how to rebuild each of the source's sensors, for distillation or alignment
     why: Sequence[str] = ()  # what made `auto` pass over the methods before this one
 
     @property
@@ -60,7 +60,7 @@ class Plan:
 
     @property
     def is_checked(self) -> bool:
-        """Whether weights of the source will read the sensors, so that a wrong match would do harm."""
+        """Whether the source's weights will read the sensors, so that the match must be checked against real data."""
         if self.method_class.fits:
             return bool(self.sent and self.sent.matches)
         return self.method_class.teaches or "encoder" in self.loaded
@@ -82,7 +82,7 @@ class Plan:
 
     @property
     def attaches_model(self) -> bool:
-        # A frozen model cannot follow the encoder, so the encoder must keep to the model.
+        # A frozen world model cannot adapt to a drifting latent, so its losses must train the encoder instead.
         return self.method_class.attaches_model or "forward" not in self.trainable
 
 
@@ -117,7 +117,7 @@ def plan_transfer(
     left_over: Collection[int] = (),
     has_probe: bool = True,
 ) -> Plan:
-    """`left_over` are the sensors on the `game_sensors` that fed a teacher in the source's run already."""
+    """`left_over` holds the indices of the privileged sensors that already fed a teacher in the source's own run."""
     faults = Faults()
     with faults.gathered():
         plan = _plan_sensors(old, new, request, game_sensors or GameSensors(new.spec.sensors), left_over, has_probe)
@@ -139,7 +139,7 @@ def _plan_sensors(
         old.spec.sensors, game_sensors.sensors, request.sensor_map, game_sensors.for_teacher, left_over
     )
     sensors = sent.without(game_sensors.for_teacher, "is left to the teacher")
-    old = replace(old, spec=AgentSpec(old.spec.sensors, new.spec.actions))  # every part can follow the actions
+    old = replace(old, spec=AgentSpec(old.spec.sensors, new.spec.actions))  # action changes never block loading
 
     def obstacles(method: type[Method], part: str) -> list[str]:
         if part not in old.parts:
@@ -149,7 +149,7 @@ def _plan_sensors(
         return (_lost(sensors) + _resized(sensors) if needs_all else []) + new.changes_since(old, part)
 
     def hindrances(method: type[Method], insisted: Collection[str] = ()) -> list[str]:
-        # load_model asks for the models that the source has, not for one that was switched on since.
+        # load_model covers only the models that the source has, so one that was enabled since is no obstacle.
         parts = [part for part in new.own_parts if part in old.parts and (part in method.needs or part in insisted)]
         own = _lost(sent) if method.teaches else _unfittable(request, has_probe) if method.fits else []
         return own + [why for part in parts for why in obstacles(method, part)]
@@ -171,7 +171,7 @@ def _plan_sensors(
             unfit = {part: "; ".join(found) for part in wanted if (found := obstacles(method, part))}
             loaded = frozenset(wanted).difference(unfit)
             if method.fits and not _misses_something(sensors):
-                # Asked for, though every sensor seems to be there: so they no longer mean what they did.
+                # `align` was chosen although every sensor matches, so assume that their meaning has changed.
                 sent = sent.distrusted()
                 sensors = sent.without(game_sensors.for_teacher, "")
             if not (loaded or method.teaches or method.fits):

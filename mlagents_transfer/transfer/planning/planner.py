@@ -1,4 +1,4 @@
-"""Decides what a run starts from, and whether a survey of the game has to come first."""
+"""Decides what a run starts from, and whether a survey (a short spell of random play) has to come first."""
 
 from typing import Protocol, runtime_checkable
 
@@ -19,7 +19,7 @@ logger = get_logger(__name__)
 
 @runtime_checkable
 class PendingSource(Protocol):
-    """The source has no behaviour of this name. What that means depends on which other behaviours connect."""
+    """A source run that has no behaviour of this name. It is resolved once the other behaviours have connected."""
 
     @property
     def is_clearly_new(self) -> bool: ...
@@ -32,7 +32,7 @@ class Planner:
         self._builder = builder
         self._pending: PendingSource | None = source if isinstance(source, PendingSource) else None
         self._source: Source | None = None if isinstance(source, PendingSource) else source
-        self._analysis: SurveyAnalysis | None = None  # for as long as the game's data may still change the plan
+        self._analysis: SurveyAnalysis | None = None  # kept while the game's data may still change the plan
         self._notes: list[str] = []
 
     @property
@@ -55,14 +55,14 @@ class Planner:
         return run
 
     def survey_if_suspicious(self, check: ColumnCheck) -> Run | None:
-        """For an agent that looked unchanged, once it has played for a moment."""
+        """Returns a survey run if the first observations cast doubt on sensors that matched by name and shape."""
         if self._analysis is not None and (suspicion := self._analysis.suspicion(check)):
             return self._survey(suspicion)
         self._analysis = None
         return None
 
     def after_survey(self, survey: Run, final: bool) -> Run | None:
-        """None if more random play may clear up a doubt."""
+        """Returns the planned run, or None if more random play may resolve a remaining doubt."""
         assert survey.recording is not None
         try:
             self._take_source()

@@ -1,4 +1,4 @@
-"""The plan, in words."""
+"""Prints the transfer plan for the user."""
 
 from collections.abc import Mapping, Sequence
 
@@ -43,7 +43,7 @@ def announce_transfer(
     game_sensors: GameSensors,
     more: Mapping[str, Sequence[str]],
 ) -> None:
-    """`more` adds lines, by their title. The networks' parts are detail for --debug, unless the config names any."""
+    """`more` adds lines by section title. Parts are listed only with --debug, unless load_* or train_* is set."""
     assert plan.actions is not None
     was, now, changes = plan.actions.old, plan.actions.new, plan.actions.words
     is_picked, method = request.method == "auto", plan.method_class

@@ -37,7 +37,7 @@ from mlagents_transfer.transfer.weights.widening import widened, with_width
 
 logger = get_logger(__name__)
 
-Lines = Mapping[str, Sequence[str]]  # of the printed plan, by their title
+Lines = Mapping[str, Sequence[str]]  # lines of the printed plan, by section title
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class RunBuilder:
     trains: bool  # False under --inference
     goes_by_score: bool
     lesson_lines: Sequence[str]
-    make_blueprint: Callable[[Blueprint | None], Blueprint]  # It is given the source's.
+    make_blueprint: Callable[[Blueprint | None], Blueprint]  # takes the source's blueprint, if there is one
     make_optimizer: Callable[[Graph, Plan], Learner]
 
     def recording(self) -> Recording:
@@ -71,7 +71,7 @@ class RunBuilder:
         return run
 
     def survey_analysis(self, source: Checkpoint) -> SurveyAnalysis | None:
-        """None if no weight of the source will read a sensor."""
+        """Returns None if the source's encoder will not read any sensor, since then there is nothing to match."""
         if not self.request.reads_sensors:
             return None
         old = source.graph().encoder, source.manifest.blueprint.spec, SavedPlay(source)
@@ -84,7 +84,7 @@ class RunBuilder:
         surveyed: Recording | None = None,
         lines: Lines | None = None,
     ) -> Run:
-        """`request` is the config's, with what the play that was `surveyed` has added to it."""
+        """`request` is the config's request plus what the survey found, and `surveyed` is the survey's recording."""
         request = request or self.request
         changes: Lines = {}
         if isinstance(source, OnnxSource):
@@ -98,7 +98,7 @@ class RunBuilder:
         return run
 
     def realigned(self, source: Checkpoint, action_map: Mapping[str, object] | None) -> Run:
-        """A run by `align`, in which no sensor is taken to mean what it did."""
+        """Builds a run with the `align` method that treats every sensor as new."""
         unmatched = {label: entry_for(None) for label in labels(self.game_sensors.sensors)}
         request = replace(self.request, method="align", sensor_map=unmatched, action_map=action_map)
         run, _ = self._from_checkpoint(source, request, self.recording())
@@ -106,7 +106,7 @@ class RunBuilder:
         return run
 
     def without_source(self, earlier: Run, kept: frozenset[str]) -> Run:
-        """A fresh start, but for the parts that are `kept`."""
+        """Builds a run that starts afresh, except that the `kept` parts are copied from `earlier`."""
         graph = Graph(replace(earlier.graph.blueprint, option_generations=()))
         for part in kept:
             graph.parts[part].load_state_dict(earlier.graph.parts[part].state_dict())
@@ -172,16 +172,15 @@ class RunBuilder:
         if old.blueprint.spec == blueprint.spec:
             run.optimizer.take_signals(source)
         if plan.starts_skilled and not run.method.fits:  # The alignment stage judges its own fits.
-            has_model = (
-                "forward" in plan.loaded and not run.method.teaches
-            )  # A student's latent is not the model's yet.
+            # A student's latent does not match the loaded world model yet, so the model's error would mean nothing.
+            has_model = "forward" in plan.loaded and not run.method.teaches
             run.guard = self._guard(
                 run, SourceScores.of(saved), ModelCheck(old_graph, saved, graph) if has_model else None
             )
         return run, lines
 
     def _outgrown_width(self, plan: Plan, old: Blueprint, new: Blueprint) -> int | None:
-        """The latent that a fresh start would get, where the edit has made that wider than the source's."""
+        """Returns the default latent size of the changed agent, if the source's latent can and should grow to it."""
         width, is_free = default_feature_size(new.spec), self.request.feature_size is None
         can_grow = plan.method_class is Surgery and plan.trainable.issuperset(new.own_parts)
         has_grown = width > max(default_feature_size(old.spec), old.sizes.feature_size)
@@ -190,7 +189,7 @@ class RunBuilder:
     def _plan(
         self, source: Checkpoint, saved: SavedPlay, blueprint: Blueprint, request: TransferRequest
     ) -> tuple[Plan, Graph, Refit | None]:
-        """Also returns the source's networks, refitted where the plan needs that."""
+        """Returns the plan, the source's networks (refitted if inputs were removed), and the result of that refit."""
         old, graph, has_probe = source.manifest.blueprint, source.graph(), saved.probe.steps >= FEWEST_OLD_STEPS
         game = self.game_sensors, self._left_over(source)
         plan = plans.plan_transfer(old, blueprint, request, *game, has_probe)
@@ -213,6 +212,6 @@ class RunBuilder:
         return (Guard if self.goes_by_score else ModelGuard)(run.graph, run.probe.experience, scores, model_check)
 
     def _left_over(self, source: Checkpoint) -> list[int]:
-        """The sensors that fed a teacher in the source's run already."""
+        """Returns the indices of the privileged sensors that already fed a teacher in the source's own run."""
         earlier, now = GameSensors.of_saved(source.manifest).teacher_sensors, self.game_sensors
         return [index for index in now.for_teacher if now.sensors[index] in earlier]

@@ -1,4 +1,4 @@
-"""Acts on a verdict about the source, as far as the config leaves that open, and says so in one line."""
+"""Acts on the guard's verdict about the source, as far as the config allows, and logs what was done."""
 
 import contextlib
 from collections.abc import Callable
@@ -19,7 +19,7 @@ REWARD_FREE_PARTS = frozenset({"encoder", "action_encoder", "forward", "inverse"
 def apply_verdict(
     verdict: Verdict, run: Run, builder: RunBuilder, source: Checkpoint | None, keep_model: Callable[[Graph], Path]
 ) -> Run | None:
-    """Returns the run that takes over, if any. A resumed run has no `source` any more."""
+    """Returns the run that replaces `run`, if any. `source` is None in a resumed run."""
     outcome, why = verdict.outcome, verdict.why
     if outcome != Outcome.WAIT:
         run.guard = None
@@ -42,7 +42,7 @@ def apply_verdict(
 
 def _successor(outcome: Outcome, run: Run, builder: RunBuilder, source: Checkpoint | None) -> tuple[Run, str]:
     if outcome == Outcome.REALIGN and source is not None:
-        with contextlib.suppress(Refusal):  # such as for a source without a probe
+        with contextlib.suppress(Refusal):  # for example, if the source saved no random play
             fate = "Values may have been reordered or rescaled, so `align` takes over."
             return builder.realigned(source, run.action_map), fate
     reward_free = REWARD_FREE_PARTS if outcome == Outcome.RELEARN else frozenset()
@@ -65,7 +65,7 @@ def _pinned(request: TransferRequest) -> frozenset[str]:
 
 
 def _obstacle(request: TransferRequest) -> str | None:
-    """The key of the user's that dropping the policy would override."""
+    """Returns the config setting that dropping the source's policy would override, if there is one."""
     if request.method != "auto":
         return f"transfer_method: {request.method}"
     if request.load.get("policy"):

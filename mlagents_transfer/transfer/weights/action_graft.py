@@ -1,4 +1,4 @@
-"""Moves the weights of a part that reads or writes actions to their places among the changed actions."""
+"""Remaps the weights of each part that reads or outputs actions, after the action space has changed."""
 
 import itertools
 
@@ -13,7 +13,7 @@ State = dict[str, Tensor]
 
 @torch.no_grad()
 def graft_actions(part: str, source: Graph, graph: Graph, changes: ActionChanges) -> None:
-    """Afterwards the part treats each old action as it did, and is indifferent to the new ones."""
+    """Loads a part so that it treats each old action as before, and gives the new actions neutral weights."""
     state = dict(source.parts[part].state_dict())
     if changes.words:
         if part == "policy":
@@ -31,14 +31,14 @@ def graft_actions(part: str, source: Graph, graph: Graph, changes: ActionChanges
 
 
 def _picker(origins: Origins, old_count: int) -> Tensor:
-    """[new, old], with a 1 where a new position was that old one."""
+    """Returns a [new, old] selection matrix, with a 1 where a new position comes from that old one."""
     return torch.tensor([float(was == old) for was in origins for old in range(old_count)]).view(
         len(origins), old_count
     )
 
 
 def _branch_means(changes: ActionChanges) -> Tensor:
-    """[old branches, old options]"""
+    """Returns an [old branches, old options] matrix whose rows average over each branch's options."""
     means = torch.zeros(len(changes.old.branches), changes.old.options)
     for branch, (first, stop) in enumerate(itertools.pairwise(itertools.accumulate(changes.old.branches, initial=0))):
         means[branch, first:stop] = 1 / (stop - first)
@@ -46,7 +46,7 @@ def _branch_means(changes: ActionChanges) -> Tensor:
 
 
 def _option_picker(changes: ActionChanges) -> Tensor:
-    """A new option of an old branch passes for the mean of that branch's options."""
+    """Returns the selection matrix for options. An option added to an old branch gets the mean of that branch."""
     picker, means = _picker(changes.options, changes.old.options), _branch_means(changes)
     owners = [branch.old for branch in changes.branches for _ in branch.options]
     for option, (was, owner) in enumerate(zip(changes.options, owners)):
@@ -56,7 +56,7 @@ def _option_picker(changes: ActionChanges) -> Tensor:
 
 
 def _removed_branches(changes: ActionChanges) -> Tensor:
-    """[old options]: the mean choice in each branch that is gone."""
+    """Returns an [old options] vector that holds a uniform distribution over each removed branch, and 0 elsewhere."""
     kept = {branch.old for branch in changes.branches}
     return _branch_means(changes)[[index not in kept for index in range(len(changes.old.branches))]].sum(dim=0)
 
@@ -67,7 +67,7 @@ def _move_outputs(state: State, layer: str, picker: Tensor) -> None:
 
 
 def _action_inputs(state: State, changes: ActionChanges) -> None:
-    """The action is the last of the first layer's inputs."""
+    """Remaps the action inputs, which come last in the first layer. Removed branches are folded into the bias."""
     old = changes.old
     picker = torch.block_diag(_picker(changes.continuous, old.continuous), _option_picker(changes))
     first = ["hidden.0"] if "hidden.0.weight" in state else ["change", "spread", "head"]
@@ -110,7 +110,7 @@ def _twin_q(state: State, last: int, changes: ActionChanges) -> None:
     latent, action = first.tensor_split([first.shape[1] - old.continuous], dim=1)
     state["weights.0"] = torch.cat([latent, _picker(changes.continuous, old.continuous) @ action], dim=1)
 
-    # The branches' values add up, so what the removed ones gave goes to each option of the first that is left.
+    # Q is a sum over branches, so the mean value of the removed ones is added to each option of the first branch.
     removed = _removed_branches(changes) if old.branches else torch.ones(1)
     picker = (
         _option_picker(changes) if old.branches and new.branches else torch.zeros(max(new.options, 1), len(removed))

@@ -1,4 +1,4 @@
-"""Distils an agent into fresh weights, which act alike and learn faster than ones that were trained for long."""
+"""Distils an agent into freshly initialised weights, which restores the plasticity that long training costs."""
 
 from dataclasses import replace
 
@@ -15,14 +15,14 @@ from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.value import TwinQ
 from mlagents_transfer.objectives.anchor import anchor_loss
 
-CLOSE_ENOUGH = 0.05  # KL divergence on held-out play. A closer copy would take on the old weights' stiffness too.
-FARTHEST = 1.0  # times the difference between two steps of the play
+CLOSE_ENOUGH = 0.05  # KL divergence on held-out play. A closer copy would inherit the loss of plasticity too.
+FARTHEST = 1.0  # the largest augmentation, as a multiple of the difference between two random observations
 RATE, BATCH, HELD_OUT = 1e-3, 128, 512
 UPDATES_PER_LOOK, MOST_LOOKS, CRITIC_UPDATES = 20, 40, 200
 
 
 def distilled(old: Graph, play: Rollout, rng: np.random.Generator) -> Graph | None:
-    """None if this little play does not make a close copy. For an agent without memory."""
+    """Returns the distilled copy, or None if it does not get close enough. The agent must have no memory."""
     new = Graph(old.blueprint)
     for was, now in zip(old.encoder.fronts, new.encoder.fronts):
         now.normaliser.load_state_dict(was.normaliser.state_dict())
@@ -53,7 +53,7 @@ def distilled(old: Graph, play: Rollout, rng: np.random.Generator) -> Graph | No
 
 
 def _scattered(batch: Batch, rng: np.random.Generator) -> Batch:
-    """Skilled play seldom meets trouble, so the copy also learns what the old weights do far around that play."""
+    """Augments the observations with noise, since skilled play seldom visits the states that need a recovery."""
     rows = len(batch.observations[0])
     first, second = (to_tensor(rng.permutation(rows)).long() for _ in range(2))
     reach = to_tensor(rng.uniform(0, FARTHEST, rows).astype(np.float32))
@@ -66,7 +66,7 @@ def _distil_critic(old: Graph, new: Graph, batches: list[Batch], adam: NamedAdam
         lessons = [
             (_latent(new, each), each.continuous, _values(old, _latent(old, each), each.continuous)) for each in batches
         ]
-        if isinstance(new.value, TwinQ):  # which has no units of its own
+        if isinstance(new.value, TwinQ):  # it has no return normalisation, so its bias starts at the mean target
             new.value.biases[-1] += lessons[0][2].mean()
     for update in range(CRITIC_UPDATES):
         z, action, wanted = lessons[update % len(lessons)]

@@ -1,4 +1,4 @@
-"""Moves an old encoder's weights and statistics to their places in a new one."""
+"""Copies an old encoder's weights and normaliser statistics to the matching inputs of a new one."""
 
 from collections import Counter
 
@@ -11,15 +11,15 @@ from mlagents_transfer.transfer.matching.match import Match
 
 @torch.no_grad()
 def graft(old: Encoder, new: Encoder, matches: list[Match]) -> None:
-    """Afterwards `new` gives the latent that `old` gives, whatever its new inputs hold."""
+    """Makes `new` output the same latent as `old`. New inputs get zero weight, and removed ones are held constant."""
     new.take_deep_layers(old)
-    sources: list[int] = []  # inputs of the old `input_layers`, and their places among the new ones'
+    sources: list[int] = []  # the old first layer's inputs that are kept; `places` holds their new indices
     places: list[int] = []
     for match in matches:
         old_front, new_front = old.fronts[match.old], new.fronts[match.new]
         links = match.links(old_front.normaliser.sensor)
         if old_front.normaliser.sensor.kind == "vector":
-            # Nothing was learnt about a column that never varied, so it counts as new: it may come alive.
+            # A column that was constant has untrained weights, and may start to vary, so it is treated as new.
             constant = old_front.normaliser.constant.tolist()
             inputs = links = [(was, now) for was, now in links if not constant[was]]
         else:
@@ -31,13 +31,13 @@ def graft(old: Encoder, new: Encoder, matches: list[Match]) -> None:
         sources += [old.offsets[match.old] + was for was, _ in inputs]
         places += [new.offsets[match.new] + now for _, now in inputs]
 
-    held = torch.cat([_usual_features(front) for front in old.fronts])  # for each old input that has no place
+    held = torch.cat([_usual_features(front) for front in old.fronts])  # removed inputs are folded into the bias
     held[sources] = 0
     for old_layer, new_layer in zip(old.input_layers, new.input_layers):
         new_layer.weight.zero_()
         new_layer.weight[:, places] = old_layer.weight[:, sources]
         new_layer.bias.copy_(old_layer.bias + old_layer.weight @ held)
-    if old.goal is not None and new.goal is not None:  # what the old goal layer read, it goes on reading
+    if old.goal is not None and new.goal is not None:  # inputs that fed the goal layer keep feeding it
         new.goal.reads[places] = torch.maximum(new.goal.reads[places], old.goal.reads[sources])
 
 
@@ -47,7 +47,7 @@ def _usual_features(front: FrontEnd) -> Tensor:
 
 
 def _graft_body(old: FrontEnd, new: FrontEnd, links: list[tuple[int, int]]) -> None:
-    """Keeps every layer that fits. After a change of resolution, those are the convolutions."""
+    """Copies every layer whose shape is unchanged. After a change of resolution, those are the convolutions."""
     old_first, new_first = _first_weights(old), _first_weights(new)
     for was, now in zip(old.body.parameters(), new.body.parameters()):
         if was.shape == now.shape:
@@ -60,7 +60,7 @@ def _graft_body(old: FrontEnd, new: FrontEnd, links: list[tuple[int, int]]) -> N
 
 
 def _first_weights(front: FrontEnd) -> Tensor:
-    """A view of those that read the sensor, as [outputs, columns, the rest]."""
+    """Returns a view of the weights of the layer that reads the sensor, shaped [outputs, columns, the rest]."""
     layers = list(front.body.processors[0].modules())
     first = next(layer for kind in (nn.Conv2d, nn.Linear) for layer in layers if isinstance(layer, kind))
     return first.weight.view(len(first.weight), front.normaliser.sensor.columns, -1)

@@ -1,4 +1,4 @@
-"""Teaches the source's own encoder to do without what the changed agent no longer sends."""
+"""Fine-tunes the source's encoder on its saved play, so that it copes without the inputs that were removed."""
 
 import copy
 from collections.abc import Sequence
@@ -24,16 +24,16 @@ logger = get_logger(__name__)
 
 FEWEST_ROWS = 200
 BATCH, RATE = 128, 3e-3
-MOST_UPDATES, LEAST_UPDATES, MOST_VALUES = 1500, 200, 400_000_000  # the game waits, so large frames get fewer
-LOOKS = 10  # at the held-out rows. The best encoder among them is kept.
-STRETCH, HELD_OUT_EVERY, MOST_HELD_OUT = 32, 8, 256  # neighbouring rows are alike, so whole stretches are held out
+MOST_UPDATES, LEAST_UPDATES, MOST_VALUES = 1500, 200, 400_000_000  # the game waits, so large frames get fewer updates
+LOOKS = 10  # evaluations on the held-out rows. The encoder from the best one is kept.
+STRETCH, HELD_OUT_EVERY, MOST_HELD_OUT = 32, 8, 256  # neighbouring rows are correlated, so blocks are held out
 SKILLED = 0.5
-WORTH_ALIGNING = 0.7  # below it, new inputs may well hold what is missing
+WORTH_ALIGNING = 0.7  # below this share, `align` is preferred, since new inputs may hold the missing information
 
 
 @dataclass(frozen=True)
 class Refit:
-    """How much of the source's decisions on held-out play is left: 1 for all, and 0 for what a blind agent has."""
+    """How well the source's policy is reproduced on held-out play: 1 is exactly, and 0 is as with a constant latent."""
 
     rows: int
     before: float
@@ -53,7 +53,7 @@ class Refit:
 
 
 def refit_for(behavior: str, plan: Plan, source: Graph, saved: SavedPlay, seed: int) -> Refit | None:
-    """If the plan needs it."""
+    """Refits the source's encoder in place if the change loses information that it reads. Otherwise returns None."""
     assert plan.sent is not None
     may_change = plan.method_class.teaches or "encoder" in plan.trainable
     if plan.method_class.fits or not (plan.is_checked and may_change and loses_something(source, plan.sent)):
@@ -74,7 +74,7 @@ def loses_something(source: Graph, changes: SensorChanges) -> bool:
 
 
 def refit(source: Graph, changes: SensorChanges, saved: Sequence[Rollout], seed: int) -> Refit | None:
-    """Changes the source's encoder in place. None if too little play was saved."""
+    """Changes the source's encoder in place. Returns None if too little play was saved."""
     if sum(play.rows for play in saved) < FEWEST_ROWS:
         return None
     return _Fitting(source, changes, [play for play in saved if play.rows > STRETCH], seed).run()
@@ -82,7 +82,7 @@ def refit(source: Graph, changes: SensorChanges, saved: Sequence[Rollout], seed:
 
 @dataclass(frozen=True)
 class _Lesson:
-    observations: list[Tensor]  # as the changed agent would send them, in the source's layout
+    observations: list[Tensor]  # in the source's layout, with only the information that the changed agent has
     allowed: Tensor
     memory: Tensor
     latent: Tensor

@@ -1,4 +1,4 @@
-"""Gives a source a wider latent, and leaves all that it does as it was."""
+"""Widens a source's latent without changing what its networks compute."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ def with_width(blueprint: Blueprint, feature_size: int) -> Blueprint:
 
 @torch.no_grad()
 def widened(old: Graph, feature_size: int) -> Graph:
-    """The new latent values start at 0. What reads them has fresh weights, or no gradient could reach them."""
+    """Returns a copy whose extra latent values are 0. The weights that read them are random, so that gradients flow."""
     was = old.blueprint.sizes.feature_size
     new = Graph(with_width(old.blueprint, feature_size))
     for name, part in new.parts.items():
@@ -26,7 +26,7 @@ def widened(old: Graph, feature_size: int) -> Graph:
 
 
 def _place(old: Tensor, new: Tensor, was: int, now: int, is_stacked: bool) -> None:
-    """A layer's first axis holds its outputs, unless it is one of the stacked layers of two critics."""
+    """Copies `old` into the wider `new`. Axis 0 holds the outputs, except in the stacked layers of the twin critics."""
     if old.shape == new.shape:
         new.copy_(old)
         return
@@ -37,7 +37,7 @@ def _place(old: Tensor, new: Tensor, was: int, now: int, is_stacked: bool) -> No
 
 
 def _places(before: int, after: int, was: int, now: int) -> Tensor:
-    """Wherever an axis holds latents, they come first: one, or two as in the inverse model."""
+    """Returns each old index's new place. Latents come first on an axis, and the inverse model's input has two."""
     latents = (after - before) // (now - was)
     old = torch.arange(before)
     return old + (now - was) * (old // was).clamp(max=latents)
