@@ -1,1 +1,1 @@
-"""The tape, which replays an update's kernels without torch's overhead. `routine.Routine` is its one entrance."""
+"""Records an update's kernels on a tape, and replays them without torch's overhead. The API is `routine.Routine`."""

@@ -1,4 +1,4 @@
-"""The one call behind which the tape lies. It decides when work that comes again and again is recorded."""
+"""Decides when a repeated computation is recorded on a tape, and replays the tape from then on."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -9,7 +9,7 @@ from torch import Tensor
 
 logger = get_logger(__name__)
 
-RECORDED_CALLS = (4, 12)  # A recording costs a few plain runs. They lie apart, so that the game never waits for both.
+RECORDED_CALLS = (4, 12)  # Recording is slow, so the two calls are spaced apart to avoid one long stall of the game.
 MOST_SHAPES = 32
 
 Work = Callable[[], Mapping[Any, Tensor]]
@@ -24,10 +24,10 @@ class Routine:
         self.tapes: dict[Hashable, Any] = {}
 
     def __call__(self, work: Work, inputs: Sequence[Tensor], state: Hashable = None) -> Mapping[Any, Tensor]:
-        """Returns what `work` returns. Those tensors are overwritten by the next call.
+        """Returns the result of `work`. The next call may overwrite those tensors.
 
-        Beside its `inputs`, the work may read tensors that change in place, such as weights. Whatever else decides what
-        it does, a Python number too, must show in `state`.
+        Besides `inputs`, `work` may read tensors that are updated in place, such as weights. Anything else that affects
+        it, including Python numbers, must be part of `state`, because a change of `state` discards the tapes.
         """
         shapes = tuple((each.shape, each.dtype) for each in inputs)
         tape = self.tapes.get(shapes)
@@ -40,7 +40,7 @@ class Routine:
         if self._may_tape and self._calls[shapes] in RECORDED_CALLS and inputs[0].is_cpu:
             try:
                 return self._record(work, inputs, shapes)
-            except (ImportError, AttributeError, TypeError) as error:  # A fault of the work itself is raised below.
+            except (ImportError, AttributeError, TypeError) as error:  # An error in `work` itself recurs below.
                 self._may_tape = False
                 logger.debug(f"The tape is switched off, since this torch lacks a private API that it uses: {error}")
         return work()

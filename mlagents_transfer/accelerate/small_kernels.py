@@ -1,4 +1,4 @@
-"""numpy's stand-ins for torch's kernels. On a few hundred values the call is all the cost, and numpy's is a fifth."""
+"""numpy replacements for torch kernels. On small tensors call overhead dominates, and numpy's is a fifth of torch's."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-MOST_VALUES = 8192  # in any one tensor
-MOST_PRODUCTS = 200_000  # beyond these, numpy's BLAS would start threads of its own
+MOST_VALUES = 8192  # the largest tensor that is handed to numpy
+MOST_PRODUCTS = 200_000  # the most multiplications in a matmul; above it, numpy's BLAS would start its own threads
 
 Steps = list[Callable[[], Any]]
 
@@ -53,7 +53,7 @@ def _cat(out: np.ndarray, pieces: list[np.ndarray], axis: int = 0) -> Steps:
 
 
 def _draw(out: np.ndarray, chances: np.ndarray, draws: int, *_: Any) -> Steps:
-    """From the same random numbers as torch's kernel, and without its checks."""
+    """Samples like torch.multinomial, from the same random numbers, but skips its input checks."""
     noise = torch.empty(chances.shape)
     waits = noise.numpy()
     race: Steps = [
@@ -71,7 +71,7 @@ def _gather(out: np.ndarray, x: np.ndarray, axis: int, index: np.ndarray) -> Ste
 
 _WITH_INDICES: dict[str, Callable[..., Steps]] = {"multinomial.default": _draw, "gather.default": _gather}
 _ARITHMETIC: dict[str, np.ufunc] = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}
-# Each takes the result's buffer, and then torch's arguments. It gives no steps for a case that it leaves to torch.
+# Each takes the output buffer and then torch's arguments. It returns no steps for a case that it leaves to torch.
 STAND_INS: dict[str, Callable[..., Steps]] = {
     **{f"{name}.Tensor": _directly(function) for name, function in _ARITHMETIC.items()},
     **_WITH_INDICES,
@@ -96,7 +96,7 @@ STAND_INS: dict[str, Callable[..., Steps]] = {
 
 
 def small_steps(name: str, arguments: list[Any], keywords: dict[str, Any], results: list[Any]) -> Steps:
-    """What does the work of torch's kernel `name`, to within rounding. None of it, if that is better left to torch."""
+    """Returns numpy calls that match torch's kernel `name` up to rounding, or an empty list if torch should run it."""
     given = [each for argument in arguments for each in (argument if isinstance(argument, list) else [argument])]
     tensors = [each for each in (*results, *given) if isinstance(each, Tensor)]
     kinds = (torch.float32, torch.int64) if name in _WITH_INDICES else (torch.float32,)

@@ -1,7 +1,7 @@
-"""Writes down the kernels that some torch code runs, its backward pass included, and runs them again by themselves.
+"""Records the kernels that some torch code runs, including its backward pass, and replays them directly.
 
-With networks as small as an agent's, most of an update goes on modules, autograd, views and allocation. A tape has
-none of those: it is a list of kernels on buffers that never move. It needs no compiler, and only its rounding differs.
+With networks as small as an agent's, modules, autograd, views and allocation take most of an update's time. A tape
+avoids them: it is a list of kernels on fixed buffers. It needs no compiler, and its results differ only by rounding.
 """
 
 import functools
@@ -16,8 +16,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from mlagents_transfer.accelerate.small_kernels import small_steps
 
-MOST_BYTES = 100_000_000  # beyond this the kernels take all the time, and a tape would only hold memory
-# What Python does next hangs on their values, or what they do hangs on autograd's state.
+MOST_BYTES = 100_000_000  # above this, the kernels dominate the time and a tape would only waste memory
+# These kernels cannot be replayed: Python branches on their results, or they depend on autograd's state.
 _UNREPEATABLE_TAGS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 _UNREPEATABLE_NAMES = {"mkldnn_rnn_layer"}
 
@@ -36,7 +36,7 @@ class Call(NamedTuple):
     kernel: Any
     arguments: list[Any]
     keywords: dict[str, Any]
-    results: list[Place | None]  # none for a kernel that works in place
+    results: list[Place | None]  # empty for a kernel that works in place
 
 
 def _mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
@@ -54,7 +54,7 @@ def _places(*values: Any) -> list[Place]:
 
 
 class Recording(TorchDispatchMode):
-    """One run of some code. A tensor that it neither makes nor gets among the `inputs` is `borrowed`: a weight, say."""
+    """Records one run. Tensors that it does not create and that are not `inputs`, such as weights, are `borrowed`."""
 
     def __init__(self, inputs: Sequence[Tensor]) -> None:
         super().__init__()
@@ -62,7 +62,7 @@ class Recording(TorchDispatchMode):
         self.sizes: list[int] = []  # of each buffer, in bytes
         self.borrowed: dict[int, Tensor] = {}
         self.is_repeatable = True
-        self._seen: dict[int, tuple[int, torch.UntypedStorage]] = {}  # by address; held, so that none is used twice
+        self._seen: dict[int, tuple[int, torch.UntypedStorage]] = {}  # by address; kept alive so none is reused
         self._bytes = 0
         self.inputs = [self._place(each, is_own=True) for each in inputs]
         self.outputs: dict[Any, Place] = {}
@@ -86,7 +86,7 @@ class Recording(TorchDispatchMode):
             made = [None if each is None else self._place(each, is_own=True) for each in results]
             if kernel._schema.is_mutable:
                 self.calls.append(Call(kernel, *given, []))
-            elif len(self.sizes) > known:  # or else it is a view, which stays right for as long as its buffer does
+            elif len(self.sizes) > known:  # otherwise it is a view of a fixed buffer, and needs no replay
                 self.calls.append(Call(kernel, *given, made))
         return result
 
@@ -103,7 +103,7 @@ class Recording(TorchDispatchMode):
         return Place(self._seen[address][0], tensor.dtype, offset, tuple(tensor.shape), tensor.stride())
 
     def repeats(self, earlier: "Recording") -> bool:
-        """Run on other inputs, code that looks at their values behind torch's back gives itself away here."""
+        """Whether both runs match. A mismatch reveals code that reads tensor values without torch's knowledge."""
         return (
             self.is_repeatable
             and earlier.is_repeatable
@@ -119,7 +119,7 @@ def _is_same(first: Tensor, second: Tensor) -> bool:
 
 def _is_repeatable(kernel: Any, arguments: Any) -> bool:
     name = kernel.overloadpacket.__name__
-    if name == "index":  # only a mask makes its shape depend on values
+    if name == "index":  # only a boolean index makes the shape depend on values
         return all(each is None or each.dtype == torch.int64 for each in arguments[1])
     return name not in _UNREPEATABLE_NAMES and _UNREPEATABLE_TAGS.isdisjoint(kernel.tags)
 
@@ -143,20 +143,20 @@ class Tape:
 
     @property
     def is_stale(self) -> bool:
-        """Whether a borrowed tensor has been given other memory."""
+        """Whether a borrowed tensor has been reallocated since it was recorded."""
         return [each.data_ptr() for each in self._borrowed] != self._addresses
 
     def play(self, inputs: Sequence[Tensor]) -> Mapping[Any, Tensor]:
         for array, each in zip(self._inputs, inputs):
             array[...] = each.numpy()
-        with torch.inference_mode(), np.errstate(all="ignore"):  # torch is silent on an overflow too
+        with torch.inference_mode(), np.errstate(all="ignore"):  # torch does not warn of overflow either
             for step in self._steps:
                 step()
         return self._outputs
 
 
 def _allocate(recording: Recording) -> dict[int, torch.UntypedStorage]:
-    """A buffer is used again once nothing will read it, so that the work stays in the processor's cache."""
+    """Allocates the buffers, reusing each after its last use so that the working set stays in the CPU cache."""
     buffers = {number: tensor.untyped_storage() for number, tensor in recording.borrowed.items()}
     uses = [recording.inputs, *(_places(*call[1:]) for call in recording.calls), list(recording.outputs.values())]
     last_use = {place.buffer: moment for moment, places in enumerate(uses) for place in places}
@@ -193,7 +193,7 @@ def _step(kernel: Any, arguments: list[Any], keywords: dict[str, Any], results: 
 
 
 def _with_numbers_as_tensors(kernel: Any, arguments: list[Any]) -> Iterator[Any]:
-    """As in `x * 2`. Turning the number into a tensor each time would take longer than the product."""
+    """Converts scalar operands, as in `x * 2`, to tensors once. Converting on each call costs more than the product."""
     is_float = all(each.dtype == torch.float32 for each in arguments if isinstance(each, Tensor))
     for declared, each in zip(kernel._schema.arguments, arguments):
         is_number = isinstance(declared.type, torch.TensorType) and isinstance(each, (int, float))
@@ -202,7 +202,7 @@ def _with_numbers_as_tensors(kernel: Any, arguments: list[Any]) -> Iterator[Any]
 
 @functools.cache
 def _writing_form(kernel: Any) -> tuple[Any, list[str]]:
-    """The overload that writes into given tensors, if there is one, and its names for them."""
+    """Returns the kernel's `out=` overload, or None if it has none, and the names of the output arguments."""
 
     def reads(form: Any) -> list[tuple[str, str]]:
         given = (each for each in form._schema.arguments if not each.is_out)
@@ -210,7 +210,7 @@ def _writing_form(kernel: Any) -> tuple[Any, list[str]]:
 
     is_factory = any(each.name == "pin_memory" for each in kernel._schema.arguments)
     factory_options = ("dtype", "layout", "device", "pin_memory") if is_factory else ()
-    if kernel.overloadpacket.__name__ != "_to_copy":  # which is told its dtype by these options alone
+    if kernel.overloadpacket.__name__ != "_to_copy":  # its target dtype is given only by these options
         for form in (getattr(kernel.overloadpacket, name) for name in kernel.overloadpacket.overloads()):
             written = [each for each in form._schema.arguments if each.is_out]
             if written and reads(form) == reads(kernel) and all(str(each.type) == "Tensor" for each in written):

@@ -1,1 +1,1 @@
-"""Rollout, replay and probe, as preallocated columns."""
+"""Rollout and replay buffers, stored as preallocated columns."""

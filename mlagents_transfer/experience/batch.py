@@ -1,4 +1,4 @@
-"""What one update learns from."""
+"""The minibatch that one update trains on."""
 
 from dataclasses import dataclass, replace
 
@@ -7,10 +7,10 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Batch:
-    """`width` sequences of `length` steps, flattened a step at a time. Without memory, `length` is 1.
+    """`width` sequences of `length` steps, flattened time-major. Without an LSTM or n-step returns, `length` is 1.
 
-    A tensor of *frames* has (length + 1) * width rows. `now` and `after` cut it into the length * width rows before
-    and after each step, so a frame that ends one step and starts the next is held, and encoded, once.
+    A *frame* is one observation time, so per-frame tensors have (length + 1) * width rows. `now` and `after` select the
+    rows before and after each step. A frame that ends one step and starts the next is stored and encoded only once.
     """
 
     length: int
@@ -20,11 +20,11 @@ class Batch:
     policy_memory: Tensor  # [width, memory size], before the first step
     value_memory: Tensor
     mask: Tensor  # 0 for the padding after a sequence's end
-    continuous: Tensor  # as the game got it
+    continuous: Tensor  # as the game received it
     discrete: Tensor
     reward: Tensor
-    terminal: Tensor  # 1 where the episode ended for good; a time-out is 0
-    extras: dict[str, Tensor]  # further columns of steps that an algorithm asked for
+    terminal: Tensor  # 1 where the episode terminated; 0 at a time-out, which is bootstrapped
+    extras: dict[str, Tensor]  # further per-step columns that an algorithm asked for
 
     def now(self, frames: Tensor) -> Tensor:
         return frames[: -self.width]

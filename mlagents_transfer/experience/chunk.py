@@ -1,4 +1,4 @@
-"""A few steps in a row, from one agent."""
+"""A short run of consecutive steps from one agent."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-# ML-Agents holds steps back until it has this many. They are joined again in a buffer, where time_horizon applies.
+# The horizon given to ML-Agents, so that steps arrive promptly. The buffer rejoins them and applies time_horizon.
 LONGEST_CHUNK = 16
 
 
@@ -16,25 +16,25 @@ class Actor(IntEnum):
     POLICY = 0
     PROBE = 1
     TEACHER = 2
-    PERTURBED = 3  # the teacher or the policy, in an episode with random pushes
-    SURVEY = 4  # random play before the plan, which no teacher has labelled
-    GHOST = 5  # under self-play, a snapshot. Only the step at which its team starts to learn comes through.
+    PERTURBED = 3  # the teacher or the policy, in an episode with action noise
+    SURVEY = 4  # random play before the transfer is planned, so it has no teacher labels
+    GHOST = 5  # a self-play snapshot. Its steps arrive only at the moment when its team starts to learn.
 
 
 @dataclass(frozen=True)
 class Chunk:
     agent: str
     episode: int  # unique in the run
-    start: int  # the steps of this episode that came before
+    start: int  # the number of earlier steps in this episode
     observations: list[np.ndarray]  # for each sensor, one more frame than there are steps
     steps: dict[str, np.ndarray]  # one row a step: see `step_columns`
-    ended: bool  # by a time-out too; only the `terminal` column stops bootstrapping
+    ended: bool  # also true after a time-out; only the `terminal` column stops bootstrapping
 
     def __len__(self) -> int:
         return len(self.steps["reward"])
 
     def played_by(self, *actors: Actor) -> Iterator["Chunk"]:
-        """The unbroken stretches that these actors played."""
+        """Yields each run of consecutive steps that these actors played."""
         present = set(self.steps["actor"].tolist())
         if present.issubset(actors):
             yield self

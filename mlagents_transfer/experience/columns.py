@@ -1,4 +1,4 @@
-"""A ring of frames in preallocated columns."""
+"""A ring buffer of frames and steps, stored as preallocated columns."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -17,12 +17,12 @@ SHADES = 255
 
 
 def step_columns(spec: AgentSpec, memory_size: int) -> dict[str, tuple[tuple[int, ...], type]]:
-    """The shape and type of all that is kept of a step, beside its observations."""
+    """Returns the shape and dtype of each column that is stored for a step, apart from its observations."""
     actions = spec.actions
     return {
-        "continuous": ((actions.continuous,), np.float32),  # as the game got it
+        "continuous": ((actions.continuous,), np.float32),  # as the game received it
         "discrete": ((len(actions.branches),), np.int64),
-        "sample": ((actions.continuous,), np.float32),  # before its clip or tanh
+        "sample": ((actions.continuous,), np.float32),  # the Gaussian sample, before the clip or tanh
         "log_prob": ((actions.continuous + len(actions.branches),), np.float32),
         "allowed": ((actions.options,), np.bool_),
         "memory": ((2 * memory_size,), np.float32),  # the policy's, then the value's
@@ -40,19 +40,19 @@ def _layout(spec: AgentSpec, memory_size: int, floats: Collection[int] = ()) -> 
 
 
 def row_bytes(spec: AgentSpec, memory_size: int, floats: Collection[int] = ()) -> int:
-    """`floats` are the cameras whose values are no shades."""
+    """`floats` lists the indices of the cameras that must be stored as floats, because their values are not 8-bit."""
     layout = _layout(spec, memory_size, floats)
     return sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in layout.values())
 
 
 def are_shades(frames: np.ndarray) -> bool:
-    """A PNG's are 255ths, and a grey camera's are means of three. An uncompressed sensor's values may be anything."""
+    """Whether the values are 8-bit pixels, or means of three (greyscale). An uncompressed sensor's may be neither."""
     thirds = frames * (3 * SHADES)
     return bool(frames.min() >= 0 and frames.max() <= 1 and np.abs(thirds - np.rint(thirds)).max() < 0.01)
 
 
 def to_tensor(array: np.ndarray) -> Tensor:
-    """Pixels go back to [0, 1], and flags become 0 or 1."""
+    """Converts to a tensor on the training device. Bytes are scaled to [0, 1], and booleans become floats."""
     tensor, device = torch.from_numpy(array.astype(np.float32) if array.dtype == np.bool_ else array), default_device()
     if device.type != "cpu":
         tensor = tensor.to(device)
@@ -60,11 +60,11 @@ def to_tensor(array: np.ndarray) -> Tensor:
 
 
 class Columns:
-    """One row holds a frame and the step that was taken from it. `next` names the row of the frame that followed.
+    """One row holds a frame and the step that was taken from it. `next` is the row of the following frame.
 
-    The last frame of a chunk waits in a row with no step, which the agent's next chunk fills in. So each frame is
-    stored once, and however the host cut an episode up, its rows form one chain. Links point to newer rows only, so
-    overwriting the oldest row breaks no chain.
+    A chunk's last frame gets a row with no step, which the agent's next chunk fills in. Each frame is thus stored once,
+    and an episode's rows form one chain however ML-Agents split it. Links only point to newer rows, so overwriting the
+    oldest row breaks no chain.
     """
 
     def __init__(self, spec: AgentSpec, memory_size: int, capacity: int) -> None:
@@ -78,8 +78,8 @@ class Columns:
 
     def clear(self) -> None:
         self.data["next"][:] = NO_ROW
-        self.steps = 0  # that are held now
-        self._written = 0  # rows, ever
+        self.steps = 0  # the number of steps currently stored
+        self._written = 0  # the total number of rows written, including overwritten ones
         self._waiting: dict[str, tuple[int, int, int]] = {}  # agent: episode, step, and `_written` before the row
 
     @property
@@ -87,7 +87,7 @@ class Columns:
         return min(self._written, self.capacity)
 
     def add(self, chunk: Chunk) -> np.ndarray:
-        """Gives the rows of its steps."""
+        """Stores a chunk, and returns the rows of its steps."""
         episode, step, serial = self._waiting.pop(chunk.agent, (None, None, 0))
         survives = self._written + len(chunk) - serial <= self.capacity
         joins = (episode, step) == (chunk.episode, chunk.start) and survives
@@ -103,7 +103,7 @@ class Columns:
         steps = rows[:-1]
         for name in self._steps:
             self.data[name][steps] = chunk.steps[name]
-        # The host drops the mask of a chunk's last frame. The one before stands in, for good after a time-out.
+        # ML-Agents drops the last frame's action mask, so the previous one is used until the next chunk, if any, comes.
         self.data["allowed"][rows[-1]] = chunk.steps["allowed"][-1]
         links = self.data["next"]
         self.steps += len(chunk) - np.count_nonzero(links[rows] != NO_ROW)
@@ -111,7 +111,7 @@ class Columns:
         if not chunk.ended:
             self._waiting[chunk.agent] = (chunk.episode, chunk.start + len(chunk), self._written - 1)
             oldest = next(iter(self._waiting))
-            if self._written - self._waiting[oldest][2] > self.capacity:  # its row is gone, and so may its agent be
+            if self._written - self._waiting[oldest][2] > self.capacity:  # overwritten; its agent may have left
                 del self._waiting[oldest]
         return steps
 
@@ -129,7 +129,7 @@ class Columns:
         return [to_tensor(self.data[name].take(rows, axis=0)) for name in self._frames]
 
     def batch(self, starts: np.ndarray, length: int = 1, extras: Mapping[str, np.ndarray] | None = None) -> Batch:
-        """The sequences that begin at these rows. One that ends early repeats its last frame, masked."""
+        """Returns the sequences that begin at these rows. One that ends early is padded with its last frame, masked."""
         chain, masks = [starts], []
         for _ in range(length):
             following = self.data["next"][chain[-1]]
@@ -151,7 +151,7 @@ class Columns:
         )
 
     def state(self) -> dict[str, Tensor]:
-        """The rows in use, oldest first. Until the ring has come round they are views, and hold until it changes."""
+        """Returns the used rows, oldest first. Until the buffer wraps they are views, valid only until it changes."""
         oldest = self._written - self.rows
         order = np.arange(oldest, self._written) % self.capacity if oldest else slice(self.rows)
         columns = {name: column[order] for name, column in self.data.items()}
@@ -159,7 +159,7 @@ class Columns:
         return {name: torch.from_numpy(column) for name, column in columns.items()}
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        """Keeps the newest rows that fit."""
+        """Loads saved rows. If they exceed the capacity, the newest are kept."""
         self.clear()
         dropped = max(len(state["next"]) - self.capacity, 0)
         self._written = len(state["next"]) - dropped
@@ -172,6 +172,6 @@ class Columns:
 
 
 def batch_of(chunk: Chunk, spec: AgentSpec, memory_size: int, length: int = 1) -> Batch:
-    """All of one chunk, in sequences of this length."""
+    """Returns a whole chunk as a batch of sequences of this length."""
     play = Columns(spec, memory_size, len(chunk) + 1)
     return play.batch(play.add(chunk)[::length], length)

@@ -1,4 +1,4 @@
-"""Keeps a game's absurd values from everything that learns."""
+"""Filters extreme outliers out of a game's observations and rewards before they reach training."""
 
 from collections.abc import Sequence
 
@@ -10,12 +10,12 @@ from mlagents_transfer.spec import Sensor
 logger = get_logger(__name__)
 
 ALWAYS_SANE, NEVER_SANE = 1e5, 1e15
-LEAP = 1000  # between those two, a value is absurd if it is this many times the largest so far
-USUAL = 30  # sightings, after which a leap is taken for the game's real scale
+LEAP = 1000  # between those bounds, a value is an outlier if it is this many times the largest so far
+USUAL = 30  # after this many outliers, their size is accepted as the game's real scale
 
 
 class _Sieve:
-    """For one sensor, or the reward. Each of its values has a limit of its own."""
+    """Detects outliers in one sensor or in the reward, with a separate limit for each element."""
 
     def __init__(self) -> None:
         self._limits: np.ndarray | float | None = None  # the first values set the scale
@@ -37,14 +37,14 @@ class _Sieve:
 
 class OutlierFilter:
     def __init__(self, behavior: str, sensors: Sequence[Sensor]) -> None:
-        """`sensors` are all those on the wire."""
+        """`sensors` lists every sensor that the game sends, including privileged ones."""
         self._behavior, self._sensors = behavior, sensors
         self._sieves, self._reward_sieve = [_Sieve() for _ in sensors], _Sieve()
         self._held = [np.zeros(sensor.shape, np.float32) for sensor in sensors]
         self._warned: set[str] = set()
 
     def frames(self, index: int, frames: np.ndarray) -> np.ndarray:
-        """An absurd value gives way to the one that was last seen in its place."""
+        """Replaces each outlier with that element's value in the last frame of the previous call."""
         if (absurd := self._sieves[index].absurd(frames)) is not None:
             _, *place = np.argwhere(absurd)[0]
             what, where = f"The sensor {self._sensors[index]}", f" at position {', '.join(map(str, place))}"

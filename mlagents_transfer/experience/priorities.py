@@ -1,4 +1,4 @@
-"""A replay buffer that draws a step more often the more its value was missed (Schaul et al., 2016)."""
+"""Prioritised experience replay, which samples steps with larger TD errors more often (Schaul et al., 2016)."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,8 +13,8 @@ from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.spec import AgentSpec
 
 EXPONENT = 0.6
-LEAST_MISS, MOST_MISS = 0.01, 1.0  # in units of the returns' size. A new step starts at the most.
-BLOCK = 256  # a draw picks a block by its sum, and then a row in it
+LEAST_MISS, MOST_MISS = 0.01, 1.0  # bounds on the TD error, in units of the returns' scale. New steps get the most.
+BLOCK = 256  # sampling picks a block of this many rows by its total priority, and then a row in it
 
 
 class PrioritizedReplay(Replay):
@@ -34,8 +34,8 @@ class PrioritizedReplay(Replay):
         self._set(rows, np.nan_to_num(misses).clip(LEAST_MISS, MOST_MISS) ** EXPONENT)
 
     def weighted_sample(self, rng: np.random.Generator, width: int, length: int, correction: float) -> Batch:
-        """Its mask holds the importance weights, which undo this share of the bias in every loss. `extras["row"]` has
-        the row at which each sequence starts."""
+        """Samples by priority. The batch's mask holds importance weights with the exponent `correction` (β), so every
+        loss applies them. `extras["row"]` holds the row at which each sequence starts."""
         blocks = _draw(np.cumsum(self._sums)[None], rng.random(width))
         rows = blocks * BLOCK + _draw(np.cumsum(self._blocks[blocks], axis=1), rng.random(width))
         weights = self.priorities[rows] ** -correction
@@ -43,7 +43,7 @@ class PrioritizedReplay(Replay):
         return replace(batch, mask=batch.mask * to_tensor(np.tile(weights / weights.mean(), length).astype(np.float32)))
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        """Every step is new again."""
+        """Priorities are not saved, so every restored step gets the highest priority."""
         super().restore(state)
         self._set(np.arange(self.capacity), (self.data["next"] != NO_ROW) * MOST_MISS**EXPONENT)
 

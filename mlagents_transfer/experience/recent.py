@@ -1,4 +1,4 @@
-"""A thin sample of the newest play."""
+"""A small subsample of the most recent experience."""
 
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.columns import Columns
@@ -9,7 +9,7 @@ STEPS_PER_CHUNK = 3
 
 
 class RecentPlay(Columns):
-    """Random play never reaches the states that take skill, so a refit needs these beside the probe's."""
+    """Keeps a few steps of each chunk, so that a later transfer has states that random play never reaches."""
 
     def __init__(self, spec: AgentSpec, memory_size: int) -> None:
         rows = MOST_VALUES // sum(sensor.size for sensor in spec.sensors)

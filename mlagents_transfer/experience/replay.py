@@ -1,4 +1,4 @@
-"""Experience for an off-policy algorithm."""
+"""The replay buffer of an off-policy algorithm."""
 
 from collections.abc import Mapping
 
@@ -12,9 +12,9 @@ class Replay(Columns):
     def sample(
         self, rng: np.random.Generator, width: int, length: int = 1, extras: Mapping[str, np.ndarray] | None = None
     ) -> Batch:
-        """Sequences that start at uniformly drawn steps."""
+        """Returns a batch of sequences that start at uniformly sampled steps."""
         starts = rng.integers(self.rows, size=width)
-        # A row with no step is drawn again. At most about half of the rows are such.
+        # Rows that hold a frame but no step are resampled. At most about half of the rows are like that.
         while (stepless := self.data["next"][starts] == NO_ROW).any():
             starts[stepless] = rng.integers(self.rows, size=np.count_nonzero(stepless))
         return self.batch(starts, length, extras)

@@ -1,4 +1,4 @@
-"""Experience that is never overwritten: an on-policy algorithm's, and the probe's."""
+"""A buffer that grows instead of overwriting rows. It holds on-policy rollouts, and the probe's random play."""
 
 import copy
 import math
@@ -58,7 +58,7 @@ class Rollout(Columns):
 
     @property
     def rows_per_pass(self) -> int:
-        """As many as the networks take at a time."""
+        """The number of rows to pass through the networks at once, which bounds their memory use."""
         values = sum(math.prod(self.data[name].shape[1:]) for name in self._frames)
         return int(np.clip(VALUES_PER_PASS // values, 1, ROWS_PER_PASS))
 
@@ -67,7 +67,7 @@ class Rollout(Columns):
             yield self.observations(np.arange(first, min(first + self.rows_per_pass, self.rows)))
 
     def positions(self) -> np.ndarray:
-        """How far along its chain each row is."""
+        """Returns each row's index within its chain of consecutive steps."""
         positions = [0] * self.rows
         for row, following in enumerate(self["next"].tolist()):
             if following != NO_ROW:

@@ -1,1 +1,1 @@
-"""Torch modules: no files, no trainer."""
+"""The agent's torch modules. They read no files and do not depend on the trainer."""

@@ -1,19 +1,19 @@
-"""All that decides the networks' shapes, and the table of parts."""
+"""Everything that determines the networks' shapes, and the table of networks ("parts") that an agent can have."""
 
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from mlagents_transfer.spec import AgentSpec
 
-MOST_PIECES = 1000  # layers, sensors or branches
+MOST_PIECES = 1000  # the most layers, sensors or branches that a saved blueprint may declare
 
 
 @dataclass(frozen=True)
 class Sizes:
-    """Named after the config keys that set them. Saved in the manifest."""
+    """The network settings, named after the config keys that set them. They are saved in the manifest."""
 
-    policy_form: str  # "clipped" or "squashed", as a Gaussian sample becomes an action; or "advantage" for its logits
-    value_form: str  # "state" for V(z), "action" for twin Q(z, a), "duelling" for a V(z) to which advantages add
+    policy_form: str  # "clipped" (PPO), "squashed" (SAC, by tanh) or "advantage" (DQN, whose logits are advantages)
+    value_form: str  # "state" for V(z), "action" for twin Q(z, a), "duelling" for Q(z, a) = V(z) + advantages
     hidden_units: int
     normalize: bool
     vis_encode_type: str
@@ -60,9 +60,9 @@ PARTS = {
     "value": _VALUE,
     "target_value": _VALUE,
 }
-# Parts that follow another one, and never get a gradient.
+# Each target network, and the part that it is a Polyak average of. Targets never get a gradient.
 TARGETS = {"target_encoder": "encoder", "target_policy": "policy", "target_value": "value"}
-# The parts that come with some forms of policy or value alone.
+# These parts exist only with the listed values of `policy_form` or `value_form`.
 _FORMS_WITH = {"entropy": {"squashed"}, "target_policy": {"advantage"}, "target_value": {"action", "duelling"}}
 
 
@@ -70,7 +70,7 @@ _FORMS_WITH = {"entropy": {"squashed"}, "target_policy": {"advantage"}, "target_
 class Blueprint:
     spec: AgentSpec
     sizes: Sizes
-    # For each discrete option, how many transfers had added options to its branch when it came. Empty if none has.
+    # For each discrete option: 0 if original, or n if the nth extension of its branch added it. Empty if all are 0.
     option_generations: tuple[int, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
@@ -83,7 +83,7 @@ class Blueprint:
 
     @property
     def is_well_formed(self) -> bool:
-        """For one that was read from a file."""
+        """Whether the types and sizes are plausible. A blueprint that was read from a file cannot be trusted."""
         sizes, sensors, actions = self.sizes, self.spec.sensors, self.spec.actions
         if not all(type(getattr(sizes, field.name)) is field.type for field in fields(Sizes)):
             return False
@@ -102,7 +102,7 @@ class Blueprint:
 
     @property
     def rough_size(self) -> int:
-        """The order of magnitude of its weights."""
+        """The number of weights, to within an order of magnitude."""
         sizes, actions = self.sizes, self.spec.actions
         width = sizes.hidden_units + sizes.feature_size + sizes.memory_size + sizes.action_feature_size
         ends = sum(sensor.size for sensor in self.spec.sensors) + actions.continuous + actions.options
@@ -123,18 +123,18 @@ class Blueprint:
 
     @property
     def own_parts(self) -> list[str]:
-        """The parts that learn by gradient. The targets follow them."""
+        """The parts that are trained by gradient descent, which excludes the target networks."""
         return [part for part in self.parts if part not in TARGETS]
 
     def changes_since(self, old: "Blueprint", part: str | None = None) -> list[str]:
-        """Each difference, sensors aside, that keeps a part (or any part) of `old` from fitting here."""
+        """Describes each change, other than to sensors, that stops `old`'s `part` (default: any part) from loading."""
         keys = PARTS[part].shaped_by if part else ("actions", *(field.name for field in fields(Sizes)))
         unused = {
             "vis_encode_type": all(sensor.kind != "camera" for sensor in old.spec.sensors),
             "action_feature_size": old.sizes.action_layers == 0,
             "inverse_layers": not old.sizes.use_inverse_model,
             "goal_conditioning_type": part is not None
-            and old.sizes.goal_conditioning_type == "none",  # it can be added
+            and old.sizes.goal_conditioning_type == "none",  # a transfer can add goal conditioning
             "use_distributional": old.sizes.value_form != self.sizes.value_form,
         }
         changes = []
@@ -147,7 +147,7 @@ class Blueprint:
 
 
 def default_feature_size(spec: AgentSpec) -> int:
-    """16 for a small agent, and up to 128 for one with much to sense or much to do."""
+    """Returns a latent size from 16 to 128, which grows with the number of observations and actions."""
     columns = sum(sensor.size if sensor.kind == "vector" else 100 for sensor in spec.sensors)
     wanted = max(columns / 2, 3 * (spec.actions.continuous + len(spec.actions.branches)))
     return next((size for size in (16, 32, 64) if size >= wanted), 128)

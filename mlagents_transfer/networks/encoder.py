@@ -1,4 +1,4 @@
-"""The only network that sees a sensor."""
+"""The encoder, which maps observations to the latent. No other network depends on the sensors."""
 
 import copy
 import itertools
@@ -21,7 +21,7 @@ LOG_SIGMA_RANGE = (-6.0, 1.0)
 
 
 class FrontEnd(nn.Module):
-    """One sensor's own weights. It knows of no other sensor, so it moves to a changed agent as it is."""
+    """The normaliser and network of one sensor. It is independent of other sensors, so it transfers unchanged."""
 
     def __init__(self, sensor: Sensor, sizes: Sizes) -> None:
         super().__init__()
@@ -66,7 +66,7 @@ class Encoder(nn.Module):
 
     @torch.no_grad()
     def take_deep_layers(self, old: "Encoder") -> None:
-        """All that lies behind `input_layers`."""
+        """Copies from `old` the weights of all layers after `input_layers`."""
         for was, now in zip([*list(old.hidden)[1:], old.head], [*list(self.hidden)[1:], self.head]):
             if was is not None and now is not None:
                 now.load_state_dict(was.state_dict())
@@ -74,7 +74,7 @@ class Encoder(nn.Module):
             self.goal.take_over(old.goal)
 
     def gaussian(self, observations: list[Tensor]) -> tuple[Tensor, Tensor | None]:
-        """The latent before its tanh: the mean and, if variational, log σ."""
+        """Returns the latent's mean before the tanh, and its log σ if the encoder is variational."""
         return self.trunk(self.features(observations))
 
     def features(self, observations: list[Tensor]) -> Tensor:
@@ -104,5 +104,5 @@ class Encoder(nn.Module):
             front.normaliser.refresh()
 
     def target_copy(self) -> "Encoder":
-        """A copy that shares the normalisers, so that the two can never see one observation differently."""
+        """Returns a copy that shares the normalisers, so that both encoders always normalise an input the same way."""
         return copy.deepcopy(self, {id(front.normaliser): front.normaliser for front in self.fronts})

@@ -1,14 +1,14 @@
-"""How many numbers an agent's networks hold, worked out without building them."""
+"""Estimates the number of weights and activations in an agent's networks without building them."""
 
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.spec import Sensor
 
-# For each pixel, by vis_encode_type: the features that reach the last layer, and what the layers before it put out.
+# Per pixel, for each vis_encode_type: the inputs of the dense layer, and the activations of the convolutions.
 _PER_PIXEL = {"simple": (0.45, 2.7), "nature_cnn": (0.6, 6.0), "resnet": (0.5, 75.0), "match3": (130.0, 330.0)}
 
 
 def _front_end(sensor: Sensor, units: int, camera_type: str) -> tuple[float, float]:
-    """Its weights, and the activations of one frame."""
+    """Returns the number of weights in a sensor's front end, and its number of activations for one frame."""
     if sensor.kind == "vector":
         return 0, 3 * sensor.size
     if sensor.kind == "entities":
@@ -21,7 +21,7 @@ def _front_end(sensor: Sensor, units: int, camera_type: str) -> tuple[float, flo
 
 
 def weights(blueprint: Blueprint) -> tuple[int, int]:
-    """Those that learn, and those of the targets that follow them."""
+    """Returns the number of trainable weights, and the number of weights in the target networks."""
     sizes, actions = blueprint.sizes, blueprint.spec.actions
     units, latent, outputs = sizes.hidden_units, sizes.feature_size, actions.continuous + actions.options
 
@@ -42,7 +42,7 @@ def weights(blueprint: Blueprint) -> tuple[int, int]:
 
 
 def activations(blueprint: Blueprint) -> int:
-    """What one frame of a batch keeps for the backward pass, itself included."""
+    """Returns the number of values that the backward pass keeps for one frame, including the observation."""
     sizes = blueprint.sizes
     fronts = (
         each.size + _front_end(each, sizes.hidden_units, sizes.vis_encode_type)[1] for each in blueprint.spec.sensors

@@ -1,4 +1,4 @@
-"""`goal_conditioning_type: hyper`: the goal signals choose the weights of the encoder's last layer."""
+"""`goal_conditioning_type: hyper`: a hypernetwork generates an output layer of the encoder from the goal signals."""
 
 from collections.abc import Sequence
 
@@ -10,10 +10,10 @@ from mlagents_transfer.networks.layers import linear
 
 
 class GoalConditioning(nn.Module):
-    """Its first layer has a column for every feature, and masks the others. So a transfer moves its weights as it
-    moves any input layer's. Its output is added to the plain layer's, so a new goal can start without effect."""
+    """The first layer takes every feature and masks those that are not goals, so a transfer can treat it like any other
+    input layer. The output is added to the encoder's own, so a newly added goal can start with no effect."""
 
-    reads: Tensor  # 1 for each feature that it looks at. The others' weights stay 0.
+    reads: Tensor  # 1 for each goal feature. The weights of the other features stay 0.
 
     def __init__(self, is_goal: Sequence[bool], units: int, inputs: int, outputs: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""All of one agent's networks, by part."""
+"""Holds all of one agent's networks, each under its part name."""
 
 import copy
 from collections.abc import Collection
@@ -37,7 +37,7 @@ class Graph:
         self.let_learn(present)
 
     def let_learn(self, parts: Collection[str]) -> None:
-        """Gradients still pass through the other parts, and leave them as they are."""
+        """Makes only these parts trainable. The others are frozen, but gradients still pass through them."""
         learning = frozenset(parts).intersection(self.parts).difference(TARGETS)
         if learning != self.learning:
             self.learning = learning
@@ -46,19 +46,19 @@ class Graph:
 
     @torch.no_grad()
     def polyak_update(self, target: str, tau: float) -> None:
-        """Moves a target a share `tau` of the way to its part."""
+        """Moves a target network a fraction `tau` towards its online network, unless that one is frozen."""
         if TARGETS[target] in self.learning:
             torch._foreach_lerp_(self._parameters[target], self._parameters[TARGETS[target]], tau)
 
     def catch_up(self) -> None:
-        """For what learns by imitation, a target is of no use."""
+        """Sets each target equal to its online network, if that is learning. Distillation needs no lagging targets."""
         for target in self.targets:
             self.polyak_update(target, 1.0)
 
     @torch.no_grad()
     def refresh(self, steady: bool) -> None:
-        """Lets the normalisers catch up. If `steady`, the input layers make up for it: a fitted encoder reads small
-        differences with large weights, and the least shift under them would undo it."""
+        """Applies the normalisers' latest statistics. With `steady`, the input layers compensate so that the latent is
+        unchanged: a fitted encoder can have large weights, and a small shift of its inputs would ruin the fit."""
         encoder = self.encoder
         if not steady:
             encoder.refresh()

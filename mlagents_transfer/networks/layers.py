@@ -10,7 +10,7 @@ def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
 
 
 class Swishes(nn.ModuleList):
-    """`layers` swish layers. With none, the input passes through."""
+    """A stack of linear layers with swish activations. With no layers, it is the identity."""
 
     def __init__(self, inputs: int, units: int, layers: int) -> None:
         super().__init__(linear(units if index else inputs, units, gain=2**0.5) for index in range(layers))
@@ -23,7 +23,7 @@ class Swishes(nn.ModuleList):
 
 
 class Memory(nn.Module):
-    """An LSTM whose output joins the latent. With a size of 0, the latent passes through."""
+    """An LSTM whose output is concatenated to the latent. With a size of 0, it is the identity."""
 
     def __init__(self, feature_size: int, size: int) -> None:
         super().__init__()
@@ -32,7 +32,7 @@ class Memory(nn.Module):
         self.outputs = feature_size + size // 2
 
     def forward(self, z: Tensor, state: Tensor, steps: int = 1) -> tuple[Tensor, Tensor]:
-        """z is [steps * agents, features], a step at a time; state is [agents, size], before the first step."""
+        """`z` is [steps * agents, features], time-major. `state` is [agents, size], from before the first step."""
         if self.lstm is None:
             return z, state
         hidden, cell = (half.unsqueeze(0).contiguous() for half in state.split(self.width, dim=1))
@@ -41,5 +41,5 @@ class Memory(nn.Module):
 
 
 def bounded(raw: Tensor, low: float, high: float) -> Tensor:
-    """Unlike a clamp, it leaves a gradient at its bounds."""
+    """Squashes `raw` into (low, high). Unlike a clamp, it keeps a gradient near the bounds."""
     return low + (high - low) * torch.sigmoid(raw)

@@ -1,4 +1,4 @@
-"""A sensor's column statistics, and the normalisation that they give."""
+"""Running statistics of each column of a sensor, and the observation normalisation that uses them."""
 
 import math
 from collections.abc import Iterator
@@ -14,17 +14,17 @@ CLIP = 5.0
 
 
 def columns_of(sensor: Sensor, observations: np.ndarray) -> np.ndarray:
-    """[rows, columns]: a vector's values, the values of each entity, or the mean of each of a camera's channels."""
+    """Returns [rows, columns]: a vector's values, one row per entity, or the mean of each camera channel."""
     if sensor.kind == "camera":
         return observations.mean(axis=(2, 3))
     return observations.reshape(math.prod(observations.shape[:-1]), sensor.shape[-1])
 
 
 class Normaliser(nn.Module):
-    """Each column has its own count, so one that is added to a long run finds its scale at once.
+    """Each column has its own count, so a column that is added late in a long run is normalised correctly at once.
 
-    Every sensor's statistics are kept, also where nothing is normalised: a transfer checks its guesses against them.
-    `record` never changes the output, so a policy holds still between its updates; `refresh` does.
+    Statistics are kept even for sensors that are not normalised, because a transfer checks its sensor matches against
+    them. Only `refresh` changes the output, never `record`, so the policy stays fixed between updates.
     """
 
     count: Tensor
@@ -51,7 +51,7 @@ class Normaliser(nn.Module):
         return ((x - self.shift) * self.scale).clamp(-CLIP, CLIP) if self.applies else x
 
     def filled(self, x: Tensor) -> Tensor:
-        """A vector's value that is gone (NaN), or was never seen to vary, is held at its mean. Other columns at 0."""
+        """Replaces a vector's missing (NaN) or constant columns with their mean. In other sensors, NaN becomes 0."""
         if self.sensor.kind != "vector":
             return x.nan_to_num(0.0)
         return torch.where(x.isnan() | self.constant, self.mean.float(), x)
@@ -77,7 +77,7 @@ class Normaliser(nn.Module):
 
     @contextmanager
     def _as_arrays(self, *names: str) -> Iterator[list[np.ndarray]]:
-        """To change in place. On so few values numpy is several times faster than torch."""
+        """Yields the buffers as arrays to edit in place. On so few values, numpy is several times faster than torch."""
         buffers = [getattr(self, name) for name in names]
         arrays = [each.numpy(force=True) for each in buffers]
         yield arrays
@@ -86,5 +86,5 @@ class Normaliser(nn.Module):
 
     @property
     def constant(self) -> Tensor:
-        """Which columns have never varied."""
+        """A mask of the columns that have never varied."""
         return self.high <= self.low

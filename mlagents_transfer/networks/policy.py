@@ -1,4 +1,4 @@
-"""From the latent to actions."""
+"""The policy network, which maps the latent to an action distribution."""
 
 import math
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from mlagents_transfer.networks.layers import Memory, Swishes, bounded, linear
 
 CLIP = 3.0
 BLOCKED_LOGIT = -1e8
-LOWEST_LOGIT = -1e3  # below any that is learnt, and far above a blocked one
+LOWEST_LOGIT = -1e3  # below any learnt logit, and far above that of a masked option
 LOG_SIGMA_RANGE = (-5.0, 2.0)
 SPREAD_OFFSET = 0.5  # so that a squashed policy starts near σ = 0.5
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
@@ -44,7 +44,7 @@ class ActionDistribution:
         return -0.5 * ((sample - self.mean) / self.log_sigma.exp()).square() - self.log_sigma - HALF_LOG_TWO_PI
 
     def log_prob(self, sample: Tensor, discrete: Tensor) -> Tensor:
-        """One column for each continuous action, then one for each branch."""
+        """Returns one log-probability for each continuous action, then one for each discrete branch."""
         chosen = [branch.gather(1, discrete[:, index, None]) for index, branch in enumerate(self.branches)]
         return torch.cat([self.gaussian_log_prob(sample), *chosen], dim=1)
 
@@ -65,12 +65,12 @@ class PolicyNetwork(nn.Module):
         self.is_steep = sizes.policy_form == "advantage"
         self.memory = Memory(sizes.feature_size, sizes.memory_size)
         self.hidden = Swishes(self.memory.outputs, sizes.hidden_units, sizes.policy_layers)
-        # As in stock, a squashed policy's σ depends on the state, and a clipped one's does not.
+        # As in ML-Agents, σ depends on the state for a squashed policy (SAC), but not for a clipped one (PPO).
         self.mean = self._head(actions.continuous)
         self.spread = self._head(actions.continuous if self.squashed else 0)
         self.log_sigma = None if self.squashed or self.mean is None else nn.Parameter(torch.zeros(actions.continuous))
         self.logits = nn.ModuleList(linear(self.hidden.outputs, size, gain=0.1) for size in actions.branches)
-        self.slope = 1.0 if self.squashed else 1 / CLIP  # of `to_game`, at 0
+        self.slope = 1.0 if self.squashed else 1 / CLIP  # the derivative of `to_game` at 0
         self._generations = actions.split(np.array([blueprint.option_generations], int))
 
     def _head(self, outputs: int) -> nn.Linear | None:
@@ -92,25 +92,25 @@ class PolicyNetwork(nn.Module):
         return ActionDistribution(mean, log_sigma, branches), memory
 
     def to_game(self, sample: Tensor) -> Tensor:
-        """The action that the game, and so the world model, gets for a Gaussian sample."""
+        """Converts a Gaussian sample to the action in [-1, 1] that the game and the world model receive."""
         return torch.tanh(sample) if self.squashed else sample.clamp(-CLIP, CLIP) / CLIP
 
     def spread_in_game(self, distribution: ActionDistribution) -> Tensor:
-        """Half the way between the actions that the game gets one σ either side of the mean."""
+        """Returns σ in the game's units: half the distance between the actions at mean + σ and mean - σ."""
         sigma = distribution.log_sigma.exp()
         return (self.to_game(distribution.mean + sigma) - self.to_game(distribution.mean - sigma)) / 2
 
     def parameter_for_spread(self, spread: float) -> float:
-        """The `log_sigma`, or the bias of `spread`, that gives an action around 0 about this spread in the game."""
+        """Returns the `log_sigma`, or the bias of `self.spread`, that gives about this σ in the game's units near 0."""
         log_sigma, (low, high) = math.log(spread / self.slope), LOG_SIGMA_RANGE
         return math.log((log_sigma - low) / (high - log_sigma)) - SPREAD_OFFSET if self.squashed else log_sigma
 
 
 def _lift_added_options(logits: Tensor, generations: np.ndarray) -> Tensor:
-    """An added option's logit counts from that of the likeliest allowed option before it.
+    """Makes the logit of each option that a transfer added relative to the largest allowed logit of older options.
 
-    So it can start at the same small odds in every state. On their own scale, it would never be tried where a trained
-    policy is sure, and take over where all the old logits happen to be low.
+    The new option can then start at the same low odds in every state. With an absolute logit, it would never be tried
+    where the trained policy is confident, and would dominate wherever all the old logits happen to be low.
     """
     for generation in range(1, generations.max(initial=0) + 1):
         later, added = (
@@ -123,7 +123,7 @@ def _lift_added_options(logits: Tensor, generations: np.ndarray) -> Tensor:
 
 
 class EntropyCoefficients(nn.Module):
-    """The price of entropy: one for the continuous actions if there are any, then one for each branch."""
+    """SAC's entropy coefficients: one for the continuous actions if there are any, then one for each branch."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()

@@ -7,16 +7,16 @@ from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.networks.layers import Memory, Swishes, linear
 
 SCALE_MEMORY = 0.9
-# Atoms lie at sinh(u), 0.15 apart near 0 and 16% apart far from it. So one set serves every game's returns.
+# Atoms are at sinh(u) for evenly spaced u: 0.15 apart near 0 and 16% apart far from it, so they suit any reward scale.
 ATOMS, LAST_ATOM = 121, 9.0
 
 
 class StateValue(nn.Module):
-    """V(z), learnt in units of the returns' spread, so that its pull on the encoder is alike in every game."""
+    """V(z), trained on normalised returns (PopArt), so its gradient on the encoder has a similar size in every game."""
 
     shift: Tensor
     scale: Tensor
-    weight: Tensor  # of the returns seen so far
+    weight: Tensor  # the decayed count of calls to `rescale`
 
     def __init__(self, blueprint: Blueprint, outputs: int = 1) -> None:
         super().__init__()
@@ -36,13 +36,13 @@ class StateValue(nn.Module):
 
     @torch.no_grad()
     def rescale(self, returns: Tensor) -> None:
-        """Moves the units towards these returns', and leaves every output as it was (PopArt)."""
+        """Updates the running mean and scale from these returns, and adjusts the head to preserve its outputs."""
         self.weight.mul_(SCALE_MEMORY).add_(1)
         share = 1 / self.weight
         variance, mean = torch.var_mean(returns, correction=0)
         shift = self.shift.lerp(mean, share)
         mixed = self.scale.square().lerp(variance, share) + share * (1 - share) * (mean - self.shift).square()
-        # Once an agent is perfect its returns hardly vary, and their noise must not be blown up.
+        # The scale has a floor: a perfect agent's returns hardly vary, and normalising would amplify their noise.
         scale = torch.maximum(mixed.sqrt(), 0.1 * shift.abs() + 0.01)
         self._make_up_for(shift, scale)
         self.shift.copy_(shift)
@@ -54,7 +54,7 @@ class StateValue(nn.Module):
 
 
 class CategoricalValue(StateValue):
-    """The chance of each of some fixed returns, whose mean is V(z)."""
+    """A distributional critic: a categorical distribution over fixed returns (atoms), whose mean is V(z)."""
 
     atoms: Tensor
 
@@ -62,7 +62,7 @@ class CategoricalValue(StateValue):
         super().__init__(blueprint, ATOMS)
         spaced = torch.linspace(-LAST_ATOM, LAST_ATOM, ATOMS)
         self.register_buffer("atoms", spaced.sinh())
-        self.head.bias.data.copy_(-2 * spaced.abs())  # or the farthest atoms would decide the mean
+        self.head.bias.data.copy_(-2 * spaced.abs())  # otherwise the outermost atoms would dominate the mean
 
     def log_chances(self, features: Tensor) -> Tensor:
         return self.head(self.hidden(features)).log_softmax(dim=1)
@@ -75,7 +75,7 @@ class CategoricalValue(StateValue):
         self.atoms *= factor
 
     def _make_up_for(self, shift: Tensor, scale: Tensor) -> None:
-        """No output is in those units."""
+        """Does nothing, since the head outputs logits, which do not depend on the returns' normalisation."""
 
 
 class TwinQ(nn.Module):
@@ -95,11 +95,11 @@ class TwinQ(nn.Module):
             gain * torch.randn(2, n, m) / n**0.5 for n, m, gain in zip(inputs, outputs, gains)
         )
         self.biases = nn.ParameterList(torch.zeros(2, 1, m) for m in outputs)
-        # They change nothing, but without them torch's LayerNorm takes a path that is several times slower.
+        # An identity weight and bias. Without them, torch's LayerNorm takes a path that is several times slower.
         self._plain = torch.ones(sizes.hidden_units), torch.zeros(sizes.hidden_units)
 
     def forward(self, features: Tensor, continuous: Tensor, learn: bool = True) -> Tensor:
-        """[2, rows, options or 1]. Without `learn`, a gradient passes through to the inputs and spares the weights."""
+        """Returns [2, rows, options or 1]. Without `learn`, gradients reach the inputs but not the weights."""
         x = torch.cat([features, continuous], dim=1).expand(2, -1, -1)
         for index, (weight, bias) in enumerate(zip(self.weights, self.biases)):
             if index:

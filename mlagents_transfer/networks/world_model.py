@@ -1,4 +1,4 @@
-"""The models on the latent. None of their shapes depends on the sensors."""
+"""The world model: forward, reward and inverse models on the latent. Their shapes do not depend on the sensors."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ SATURATION = 0.999  # keeps atanh finite
 
 
 class ActionEncoder(nn.Module):
-    """Takes the action that the game got. With no layers, it only makes discrete choices one-hot."""
+    """Encodes the action as the game received it. With no layers, it only one-hot encodes the discrete actions."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
@@ -24,7 +24,7 @@ class ActionEncoder(nn.Module):
         self.outputs = sizes.action_feature_size if sizes.action_layers else self.hidden.outputs
 
     def forward(self, continuous: Tensor, discrete: Tensor) -> Tensor:
-        # Not by one_hot, which looks at the values, and so cannot be put on tape.
+        # `one_hot` reads the tensor's values, which would stop `accelerate` from recording and replaying the update.
         choices = [discrete[:, branch, None] == torch.arange(size) for branch, size in enumerate(self.branches)]
         action = torch.cat([continuous, *choices], dim=1)
         return action if self.head is None else torch.tanh(self.head(self.hidden(action)))
@@ -45,11 +45,11 @@ class ForwardModel(nn.Module):
 
     def forward(self, z: Tensor, action: Tensor) -> Prediction:
         hidden = self.hidden(torch.cat([z, action], dim=1))
-        # A change before the tanh: bounded like the latent, and at first close to "nothing moves".
+        # Predicting a residual before the tanh keeps the result in the latent's range, and initially close to z.
         mean = torch.tanh(torch.atanh(z.clamp(-SATURATION, SATURATION)) + self.change(hidden))
         if self.spread is None:
             return Prediction(mean, None)
-        # Detached, since the likelihood's gradient grows as 1/σ² and would drown the mean's.
+        # The input is detached because the likelihood's gradient grows as 1/σ² and would swamp that of the mean.
         return Prediction(mean, bounded(self.spread(hidden.detach()), *LOG_SIGMA_RANGE))
 
 
@@ -61,7 +61,7 @@ class RewardModel(nn.Module):
         self.head = linear(self.hidden.outputs, 2, gain=0.1)
 
     def forward(self, z: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
-        """The reward, and the logit of the episode's ending: each [rows]."""
+        """Returns the predicted reward and the logit of termination, each of shape [rows]."""
         reward, done_logit = self.head(self.hidden(torch.cat([z, action], dim=1))).unbind(dim=1)
         return reward, done_logit
 
@@ -80,6 +80,6 @@ class InverseModel(nn.Module):
         self.head = linear(self.hidden.outputs, sum(self.widths), gain=0.1)
 
     def forward(self, z: Tensor, next_z: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """The continuous action between two latents, and each branch's logits."""
+        """Predicts the action that led from `z` to `next_z`: its continuous values, and logits for each branch."""
         continuous, *logits = self.head(self.hidden(torch.cat([z, next_z], dim=1))).split(self.widths, dim=1)
         return continuous, logits

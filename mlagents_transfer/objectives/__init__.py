@@ -1,1 +1,1 @@
-"""Tensors in, a loss out."""
+"""The loss functions, which take tensors and do not depend on the trainer."""

@@ -1,4 +1,4 @@
-"""Holds a skilled policy near a frozen copy of itself."""
+"""A KL penalty that keeps a trained policy close to a frozen copy of itself, the anchor."""
 
 from dataclasses import dataclass
 
@@ -11,10 +11,10 @@ from mlagents_transfer.objectives.masking import masked_mean
 
 @dataclass(frozen=True)
 class PartialAnchor(ActionDistribution):
-    held: Tensor  # 1 for each continuous action, then each option, on which it has a hold
+    held: Tensor  # for each continuous action, then each option: 1 if the penalty covers it, 0 if it is new
 
     def among_held(self, distribution: ActionDistribution) -> ActionDistribution:
-        """The same, with a fixed Gaussian for each free action, and as if the free options were blocked."""
+        """Restricts a distribution to the old actions: new continuous ones become N(0, 1), and new options masked."""
         continuous, *options = self.held.split([self.mean.shape[1], *(branch.shape[1] for branch in self.branches)])
         branches = [
             torch.where(held > 0, branch, BLOCKED_LOGIT).log_softmax(dim=1)
@@ -24,7 +24,7 @@ class PartialAnchor(ActionDistribution):
 
 
 def anchor_loss(anchor: ActionDistribution, policy: ActionDistribution, mask: Tensor) -> Tensor:
-    """KL(anchor ‖ policy), as a mean over the actions."""
+    """Returns KL(anchor ‖ policy), averaged over the continuous actions and the branches."""
     if isinstance(anchor, PartialAnchor):
         policy, anchor = map(anchor.among_held, (policy, anchor))
     log_ratio = anchor.log_sigma - policy.log_sigma
@@ -35,5 +35,5 @@ def anchor_loss(anchor: ActionDistribution, policy: ActionDistribution, mask: Te
 
 
 def anchor_price(values: Tensor, gamma: float) -> Tensor:
-    """A nat costs the reward of one step, so that the pull is alike at any scale of rewards."""
+    """Returns the KL penalty's weight. It is the size of one step's reward, so it suits any reward scale."""
     return max(1 - gamma, 1e-3) * values.detach().abs().mean()

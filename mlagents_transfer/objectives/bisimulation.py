@@ -19,26 +19,26 @@ from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.spec import Actions
 
 MOST_PAIRS = 128
-DRAWS = 4  # of an action, for each pair
+DRAWS = 4  # random actions sampled for each pair
 
 
 class Pairs(NamedTuple):
-    distance: Tensor  # between the latents. It alone has a gradient.
-    now: Tensor  # between the rewards
-    later: Tensor  # between the next latents
+    distance: Tensor  # L1 distance between the latents; the only field with a gradient
+    now: Tensor  # mean distance between the predicted rewards
+    later: Tensor  # mean distance between the predicted next latents
     mask: Tensor
 
 
 def separation(prediction: Prediction) -> Tensor:
-    """Between the first half of the rows and the second. It has the latents' own norm: under a shorter one, such as
-    W₂, each step would shrink a distance by more than γ."""
+    """Returns the L1 distance between the first and second halves of the rows. It must be the norm used for latents:
+    with a smaller one, such as W₂, each step would shrink distances by more than the discount γ."""
     mean, log_sigma = prediction
     first, second = (mean if log_sigma is None else torch.cat([mean, log_sigma.exp()], dim=1)).chunk(2)
     return (first - second).abs().sum(dim=1)
 
 
 def spread_actions(actions: Actions, allowed: Tensor) -> tuple[Tensor, Tensor]:
-    """DRAWS random actions for each row, a draw at a time. They lie evenly apart, so that few give a good mean."""
+    """Returns DRAWS random actions for each row, ordered by draw. They are evenly spaced to reduce the variance."""
     lots = torch.rand(len(allowed), actions.continuous + len(actions.branches))
     lots = ((lots + torch.arange(DRAWS)[:, None, None] / DRAWS) % 1).flatten(0, 1)
     choices = [lots[:, :0].long()]
@@ -51,7 +51,7 @@ def spread_actions(actions: Actions, allowed: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def shuffled_pairs(graph: Graph, batch: Batch, latents: Latents) -> Pairs:
-    """Both sides of a pair are rows of one encoding and one prediction, so they cannot be treated differently."""
+    """Pairs up random frames. Both sides of a pair share one forward pass, so they are always treated alike."""
     assert graph.reward is not None
     count = min(len(latents.z) // 2, MOST_PAIRS)
     sides = torch.randperm(len(latents.z))[: 2 * count].view(2, count)
@@ -59,7 +59,7 @@ def shuffled_pairs(graph: Graph, batch: Batch, latents: Latents) -> Pairs:
     with torch.no_grad():
         action = graph.action_encoder(*spread_actions(graph.policy.actions, batch.allowed[sides].prod(dim=0)))
         inputs = z.repeat(1, DRAWS, 1).flatten(0, 1), action.repeat(2, 1)
-        # An episode's last frame leads to itself, and pays nothing.
+        # A terminal state is absorbing: it leads to itself with zero reward.
         is_over = torch.cat([torch.zeros(batch.width), batch.terminal])[sides].repeat(1, DRAWS).flatten()
         mean, log_sigma = graph.forward(*inputs)
         later = separation(Prediction(mean.lerp(inputs[0], is_over[:, None]), log_sigma))
@@ -70,7 +70,7 @@ def shuffled_pairs(graph: Graph, batch: Batch, latents: Latents) -> Pairs:
 
 
 def reward_scale(mean_now: Tensor, mean_later: Tensor, gamma: float, room: float) -> Tensor:
-    """The one at which the mean target is `room`. A tanh latent can hold no more, and rewards come in any size."""
+    """Returns the reward scale that makes the mean target distance `room`, since a tanh latent's range is bounded."""
     return (room - gamma * mean_later).clamp(min=max(1 - gamma, 1e-3) * room) / (mean_now + 1e-8)
 
 

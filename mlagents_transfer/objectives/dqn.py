@@ -1,10 +1,10 @@
 """Double Q-learning on a duelling network: Q(z, a) = V(z) + the sum of each branch's advantage over its greedy option.
 
-V learns from the greedy steps alone. From the others, it would make up for the noise in their advantages, and each
-backup would add that to every value.
+V is trained only on greedy steps. On other steps it would absorb the noise in their advantages, and bootstrapping would
+spread that bias to every value.
 
-The policy's logits are the advantages, in units of a low temperature. So its likeliest action is the greedy one, and
-whatever exports, teaches or grafts a policy needs to know nothing of Q.
+The policy's logits are the advantages divided by a low temperature. Its most likely action is therefore the greedy one,
+and the code that exports, distils or transfers a policy needs no special case for Q.
 """
 
 from typing import NamedTuple
@@ -21,16 +21,16 @@ from mlagents_transfer.objectives.anchor import anchor_loss
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean
 
-SHARPNESS = 400.0  # logits in a true advantage that is as large as the returns are
-GAP_SHARE = 0.9  # of advantage learning (Bellemare et al., 2016), which so widens each gap tenfold
-WIDEST_GAP = 30.0  # in logits, that it widens. A wider one is safe already, and would only drown the narrow ones.
-AS_GOOD = 2.0  # logits below the greedy action, within which a step counts as greedy
+SHARPNESS = 400.0  # the logit gap for a true advantage as large as the returns' scale
+GAP_SHARE = 0.9  # α of advantage learning (Bellemare et al., 2016), which widens each action gap tenfold
+WIDEST_GAP = 30.0  # in logits. Larger action gaps are not widened further, as they would swamp the small ones.
+AS_GOOD = 2.0  # a step counts as greedy if its action is within this many logits of the greedy one
 ANCHOR_WEIGHT = 1e-3
 DISTRIBUTION_WEIGHT = 0.02
 
 
 class Lookahead(NamedTuple):
-    """A step's return is `reward` + `discount` * the value of the frame in the row `frame`."""
+    """An n-step target, whose return is `reward` + `discount` * the value of the frame in row `frame`."""
 
     reward: Tensor
     discount: Tensor
@@ -38,12 +38,12 @@ class Lookahead(NamedTuple):
 
 
 def logits_per_unit(widens_gaps: bool) -> float:
-    """Wider gaps get a higher temperature, so that a logit means the same with advantage learning and without."""
+    """Returns the inverse temperature. Advantage learning lowers it, so that a logit means the same either way."""
     return SHARPNESS * (1 - GAP_SHARE * widens_gaps)
 
 
 def look_ahead(batch: Batch, reward: Tensor, gamma: float, n: int, follows: Tensor) -> Lookahead:
-    """For each step that has n - 1 more in its sequence. Of those, it stops before the first that `follows` is 0 at."""
+    """Returns n-step targets for steps with n - 1 successors. Each bootstraps early at a step where `follows` is 0."""
     rows = (batch.length - n + 1) * batch.width
     total, discount = reward[:rows], gamma * (1 - batch.terminal[:rows])
     counts = taken = torch.ones_like(total)
@@ -60,13 +60,13 @@ def _total(terms: list[Tensor]) -> Tensor:
 
 
 def advantage(policy: ActionDistribution, choices: Tensor) -> Tensor:
-    """In logits, against the best allowed action: 0 or less."""
+    """Returns the advantage of `choices` over the best allowed action, in logits. It is never positive."""
     by_branch = zip(policy.branches, choices.split(1, dim=1))
     return _total([branch.gather(1, choice)[:, 0] - branch.amax(dim=1) for branch, choice in by_branch])
 
 
 def learning_advantage(policy: ActionDistribution, choices: Tensor, allowed: Tensor) -> Tensor:
-    """The same, with the gradient of a logit less its branch's mean. Or a greedy action that fails could not sink."""
+    """Returns `advantage` with the gradient of mean-centred logits, or else a greedy action would get none."""
     masks = allowed.split([branch.shape[1] for branch in policy.branches], dim=1)
     centred = _total(
         [
@@ -78,7 +78,7 @@ def learning_advantage(policy: ActionDistribution, choices: Tensor, allowed: Ten
 
 
 def project(returns: Tensor, chances: Tensor, atoms: Tensor) -> Tensor:
-    """Shares each return's chance between the two atoms around it, so that the mean stays as it was."""
+    """Splits each return's probability between the two nearest atoms, which preserves the mean (as in C51)."""
     upper = torch.searchsorted(atoms, returns).clamp(1, len(atoms) - 1)
     low, high = atoms[upper - 1], atoms[upper]
     raised = chances * ((returns - low) / (high - low)).clamp(0, 1)
@@ -97,7 +97,7 @@ def dqn_loss(
     widens_gaps: bool,
     anchor: ActionDistribution | None = None,
 ) -> Loss:
-    """The latents are frames. The last n - 1 steps of each sequence only lend their rewards."""
+    """Each latent has a row for each frame. The last n - 1 steps of a sequence serve only in the n-step targets."""
     value, slow_value = graph.value, graph.target_value
     assert isinstance(value, StateValue) and isinstance(slow_value, StateValue) and graph.target_policy is not None
     frames, steps = batch.length + 1, batch.length - n + 1
@@ -111,7 +111,7 @@ def dqn_loss(
         is_greedy = ((batch.mask > 0) & (advantage(policy.rows(now), batch.discrete) > -AS_GOOD)).float()
         ahead = look_ahead(batch, reward, gamma, n, is_greedy)
         later = slow_value.memory(target_z, batch.value_memory, frames)[0][ahead.frame]
-        # The networks that learn choose the next action, and their slow copies say what it is worth.
+        # Double Q-learning: the online network chooses the next action, and the target networks evaluate it.
         next_advantage = advantage(slow_policy, policy.likeliest_branches())[ahead.frame]
         certain = ahead.reward + ahead.discount * temperature * next_advantage
         returns = certain + ahead.discount * slow_value(later)
@@ -121,12 +121,12 @@ def dqn_loss(
     v, a = value(features), temperature * learning_advantage(policy.rows(own), taken, batch.allowed[own])
     found = {}
     if isinstance(value, CategoricalValue) and isinstance(slow_value, CategoricalValue):
-        with torch.no_grad():  # an action's returns are its state's, moved by its advantage
+        with torch.no_grad():  # Q's distribution is V's, shifted by the action's advantage
             moved = (certain + gap - a)[:, None] + ahead.discount[:, None] * slow_value.atoms
             wanted = project(moved, slow_value.log_chances(later).exp(), value.atoms)
         surprise = -(wanted * value.log_chances(features)).sum(dim=1)
         found["distribution_loss"] = masked_mean(surprise, mask * is_greedy[own])
-        v = v.detach()  # the distribution alone moves it
+        v = v.detach()  # only the distributional loss trains V
     miss = (v.detach().lerp(v, is_greedy[own]) + a - returns - gap) / value.scale
     found["value_loss"] = masked_mean(functional.huber_loss(miss, torch.zeros_like(miss), "none"), mask)
     if anchor is not None:

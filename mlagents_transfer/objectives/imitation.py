@@ -1,4 +1,4 @@
-"""How far a student is from its teacher. Actions are compared as the game gets them, so any policy can teach any."""
+"""The distillation loss. Actions are compared as the game receives them, so any policy type can teach any other."""
 
 from typing import NamedTuple
 
@@ -11,20 +11,20 @@ from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.spec import Actions
 
-LEAST_SPREAD = 0.05  # a teacher may be without noise, but its student must go on to explore
+LEAST_SPREAD = 0.05  # a floor on σ: a teacher may be deterministic, but its student must still explore
 LEAST_VARIANCE = 1e-3
 SPREAD_WEIGHT = 10.0
-# Logits that are advantages leap with the least change of the latent. At full weight their noise drowns its own label.
+# DQN's logits jump with tiny changes of the latent. At full weight, that noise would swamp the latent's own loss.
 STEEP_CHOICE_WEIGHT = 0.02
 
 
 class Labels(NamedTuple):
-    """Any of them may be 0 wide."""
+    """The teacher's outputs, which the student is trained to match. Any of them may have zero columns."""
 
     latent: Tensor
-    action: Tensor  # the mean, as the game gets it
+    action: Tensor  # the mean action, as the game receives it
     spread: Tensor
-    chances: Tensor  # of each discrete option
+    chances: Tensor  # the probability of each discrete option
 
     @staticmethod
     def cut(columns: Tensor, actions: Actions) -> "Labels":
@@ -33,7 +33,7 @@ class Labels(NamedTuple):
 
 
 def blind_misses(labels: Labels) -> dict[str, float]:
-    """What `misses` would give for a student that sees nothing, and so gives the mean label."""
+    """Returns the baseline for `misses`: the errors of a student that always predicts the mean label."""
     divergence = torch.xlogy(labels.chances, labels.chances / labels.chances.mean(dim=0).clamp(min=1e-12))
     found = {
         "latent": labels.latent.var(dim=0, correction=0).mean() if labels.latent.shape[1] else 0.0,
@@ -44,7 +44,7 @@ def blind_misses(labels: Labels) -> dict[str, float]:
 
 
 def misses(graph: Graph, batch: Batch) -> dict[str, Tensor]:
-    """Those that apply: squared errors for the latent, the action and its spread, and a KL for the choices."""
+    """Returns each error that applies: squared errors of the latent, action and σ, and a KL for discrete actions."""
     policy, mask = graph.policy, batch.mask
     labels = Labels.cut(batch.extras["label"], policy.actions)
     z = graph.encoder([batch.now(frames) for frames in batch.observations])
@@ -53,7 +53,7 @@ def misses(graph: Graph, batch: Batch) -> dict[str, Tensor]:
     if labels.latent.shape[1]:
         found["latent"] = (z - labels.latent).square().mean(dim=1)
     if policy.actions.continuous:
-        # The gradient passes the clip or the tanh as if it were straight, or a student stuck at a bound would stay.
+        # A straight-through gradient for the clip or tanh lets a student that is saturated at a bound recover.
         straight = distribution.mean * policy.slope
         action = straight + (policy.to_game(distribution.mean) - straight).detach()
         found["action"] = (action - labels.action).square().mean(dim=1)
@@ -61,13 +61,13 @@ def misses(graph: Graph, batch: Batch) -> dict[str, Tensor]:
         wanted = labels.spread.clamp(min=LEAST_SPREAD * (1 - labels.action.square()))
         found["spread"] = (policy.spread_in_game(still) - wanted).square().mean(dim=1)
     if policy.actions.branches:
-        log_chances = torch.cat(distribution.branches, dim=1).clamp(min=-1e4)  # a blocked option's is huge
+        log_chances = torch.cat(distribution.branches, dim=1).clamp(min=-1e4)  # masked options are near -1e8
         found["choice"] = (torch.xlogy(labels.chances, labels.chances) - labels.chances * log_chances).sum(dim=1)
     return {name: masked_mean(miss, mask) for name, miss in found.items()}
 
 
 def imitation_loss(found: dict[str, Tensor], blind: dict[str, float], is_steep: bool = False) -> Tensor:
-    """In shares of a blind student's misses, so that neither a narrow latent nor small actions count for less."""
+    """Sums the errors. The latent's and action's are divided by their baselines, so their scale does not matter."""
     weights = {"latent": 1 / blind["latent"], "action": 1 / blind["action"], "spread": SPREAD_WEIGHT}
     weights["choice"] = STEEP_CHOICE_WEIGHT if is_steep else 1.0
     return torch.stack([weights[name] * miss for name, miss in found.items()]).sum()

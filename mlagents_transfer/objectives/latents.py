@@ -11,19 +11,19 @@ from mlagents_transfer.networks.graph import Graph
 
 @dataclass(frozen=True)
 class Latents:
-    """Tensors of frames."""
+    """Each tensor has a row for each of the batch's frames."""
 
-    z: Tensor  # what the policy acts on, here as in the game
-    sampled: Tensor  # what the value and the models see: z, unless the encoder is variational
-    target: Tensor  # never has a gradient: sg(z) under reuse_encoder, else the target encoder's z⁻
+    z: Tensor  # the policy's input, both in training and in the exported model
+    sampled: Tensor  # the critic's and the world model's input: z, or a sample if the encoder is variational
+    target: Tensor  # has no gradient: z detached under reuse_encoder, otherwise the target encoder's output
     gaussian: tuple[Tensor, Tensor] | None  # a variational encoder's mean and log σ, before the tanh
 
 
 def encode(graph: Graph, batch: Batch, reuse_encoder: bool, last_frames_learn: bool) -> Latents:
-    """`last_frames_learn` tells whether any loss sends a gradient into the frames after the steps."""
+    """`last_frames_learn` says whether any loss backpropagates into the final frame of each sequence."""
     if last_frames_learn:
         mean, log_sigma = graph.encoder.gaussian(batch.observations)
-    else:  # two calls, to spare the backward pass half of its rows
+    else:  # encoding the final frames without gradients saves up to half of the backward pass
         mean, log_sigma = graph.encoder.gaussian([batch.now(frames) for frames in batch.observations])
         with torch.no_grad():
             last_mean, last_log_sigma = graph.encoder.gaussian([each[-batch.width :] for each in batch.observations])

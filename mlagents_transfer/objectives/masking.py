@@ -1,8 +1,8 @@
-"""The mean that every loss ends in."""
+"""The masked mean that reduces each loss to a scalar."""
 
 from torch import Tensor
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    """Both are [rows]. A dot product refuses any other shape, where a product would broadcast it in silence."""
+    """Both arguments are [rows]. A dot product raises on any other shape, where `*` would broadcast silently."""
     return values.dot(mask) / mask.sum().clamp(min=1)

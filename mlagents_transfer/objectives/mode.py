@@ -1,4 +1,4 @@
-"""What a stage of a transfer tells the optimizer."""
+"""The training settings that a stage of a transfer passes to the optimizer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,11 +12,11 @@ class TrainingMode:
     """Which parts learn, and which extra losses apply. The defaults are those of a fresh start."""
 
     learning: frozenset[str]
-    warms_up: bool = False  # The critic is fitted to a policy that does not learn.
-    is_skilled: bool = False  # The settings that hurry a beginner along are off, since they would harm a skill.
-    keeps_latent: bool = False  # The encoder's input layers make up for each change of its normalisers.
+    warms_up: bool = False  # The critic is trained while the policy is frozen.
+    is_skilled: bool = False  # Turns off the settings that speed up early learning, which would harm a trained policy.
+    keeps_latent: bool = False  # The encoder's input layers compensate for each update of its normalisers.
     slows_wide_layers: bool = (
-        False  # At the full rate, an encoder's wide layer would undo a skill within a few updates.
+        False  # Lowers wide encoder layers' learning rate, since the full rate would quickly ruin a trained policy.
     )
     anchor: Callable[[Batch], ActionDistribution] | None = None  # A KL penalty holds the policy near this one.
-    anchor_strength: float = 1.0  # The penalty fades from 1 to 0.
+    anchor_strength: float = 1.0  # A multiplier on the KL penalty, which decays from 1 to 0.

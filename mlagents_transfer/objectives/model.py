@@ -24,7 +24,7 @@ def forward_loss(predicted: Tensor, target: Tensor, mask: Tensor) -> Tensor:
 
 
 def sigma_loss(log_sigma: Tensor, error: Tensor, mask: Tensor) -> Tensor:
-    """The Gaussian's negative log-likelihood, less its constant. It is least where σ is the size of the error."""
+    """Returns the Gaussian negative log-likelihood, without its constant. It is lowest where σ equals the error."""
     return masked_mean((log_sigma + 0.5 * (error.detach() / log_sigma.exp()).square()).sum(dim=1), mask)
 
 
@@ -44,14 +44,14 @@ def inverse_loss(predicted: Tensor, logits: list[Tensor], continuous: Tensor, di
 
 
 def kl_loss(mean: Tensor, log_sigma: Tensor, mask: Tensor) -> Tensor:
-    """From the latent's Gaussian to N(0, I)."""
+    """Returns the KL divergence of the latent's Gaussian from the prior N(0, I)."""
     return masked_mean(0.5 * (mean.square() + torch.exp(2 * log_sigma) - 2 * log_sigma - 1).sum(dim=1), mask)
 
 
 def model_losses(
     graph: Graph, batch: Batch, latents: Latents, *, attached: bool, reuse_encoder: bool, with_prior: bool
 ) -> dict[str, Tensor]:
-    """Each term by its name in WEIGHTS. When `attached`, the forward and reward losses move the encoder too."""
+    """Returns each loss under its name in WEIGHTS. If `attached`, forward and reward losses also train the encoder."""
     z, next_z, mask = batch.now(latents.sampled), batch.after(latents.sampled), batch.mask
     z_in = z if attached else z.detach()
     target = batch.after(latents.target)

@@ -16,11 +16,11 @@ from mlagents_transfer.objectives.anchor import PartialAnchor, anchor_loss
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean
 
-Number = Any  # a float, or a tensor of one
+Number = Any  # a float or a scalar tensor
 
 VALUE_WEIGHT = 0.5
-# On the entropy that added options and branches bring. PPO learns little of what it seldom tries, and this has them
-# tried more wherever they cost nothing.
+# An extra entropy bonus for the options and branches that a transfer added. PPO learns little about actions that it
+# rarely tries, so this encourages them wherever they do not lower the return.
 ADDED_BETA = 0.03
 
 
@@ -33,7 +33,7 @@ def advantages(
     gamma: float,
     lambd: float,
 ) -> np.ndarray:
-    """GAE along forward links. After a `cut` step, a time-out or a chain's end, the next frame's value stands in."""
+    """Computes GAE along `links`, each row's successor. It bootstraps at a `cut` step, a time-out or a chain's end."""
     surprises = np.where(links == NO_ROW, 0, rewards + gamma * ~terminal * values[links] - values)
     result, following = surprises.tolist(), np.where(cut, NO_ROW, links).tolist()
     for row in reversed(range(len(result))):
@@ -43,7 +43,7 @@ def advantages(
 
 
 def policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: Number, mask: Tensor) -> Tensor:
-    """Each action's ratio is clipped on its own, as in stock, so that `epsilon` means the same."""
+    """Clips each action's ratio separately, as ML-Agents does, so that `epsilon` means the same."""
     ratio, advantage = torch.exp(log_prob - old_log_prob), advantage[:, None]
     gain = torch.minimum(ratio * advantage, ratio.clamp(1 - epsilon, 1 + epsilon) * advantage)
     return -masked_mean(gain.mean(dim=1), mask)
@@ -54,7 +54,7 @@ def value_loss(values: Tensor, returns: Tensor, scale: Tensor, mask: Tensor) -> 
 
 
 def entropy(distribution: ActionDistribution, mask: Tensor) -> Tensor:
-    """Stock's measure, so that `beta` means the same: the continuous actions' mean, plus each branch's."""
+    """Follows ML-Agents, so that `beta` means the same: the mean over continuous actions plus the sum over branches."""
     total = sum(distribution.branch_entropies(), torch.zeros_like(mask))
     if distribution.mean.shape[1]:
         total = total + distribution.log_sigma.mean(dim=-1) + HALF_LOG_TWO_PI + 0.5
@@ -62,7 +62,7 @@ def entropy(distribution: ActionDistribution, mask: Tensor) -> Tensor:
 
 
 def critic_loss(graph: Graph, batch: Batch, value_z: Tensor, others: Mapping[str, nn.Module] | None = None) -> Tensor:
-    """`others` are further critics, by the name of their returns among the batch's extras."""
+    """`others` holds any further critics, each keyed by the name of its returns in `batch.extras`."""
     features, _ = graph.value.memory(batch.now(value_z), batch.value_memory, batch.length)
     losses = []
     for name, critic in {"return": graph.value, **(others or {})}.items():

@@ -15,14 +15,14 @@ from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.spec import Actions
 
-DISCRETE_ENTROPY_SHARE = 0.2  # of a uniform choice's entropy, as in stock
-# New actions bring rewards that the critic has never followed to their end. Until it has, it may lure the old actions
-# into a failure that skilled play does not show it.
+DISCRETE_ENTROPY_SHARE = 0.2  # the target entropy, as a fraction of a uniform choice's, as in ML-Agents
+# Strengthens the KL penalty after actions are added. The critic has not yet learnt their long-term effects, and its
+# errors could pull the old actions towards failures that a skilled policy's experience does not contain.
 ADDED_ACTION_FIRMNESS = 5.0
 
 
 class Stream(NamedTuple):
-    """A reward beside the game's own, with a critic of its own."""
+    """An additional reward signal, such as curiosity, with its own critic."""
 
     name: str
     critic: nn.Module
@@ -33,13 +33,13 @@ class Stream(NamedTuple):
 
 
 def squashed_log_prob(distribution: ActionDistribution, sample: Tensor) -> Tensor:
-    """The density of tanh(sample), in a form that stays finite where the tanh saturates."""
+    """Returns the log-density of tanh(sample), in a form that stays finite where the tanh saturates."""
     log_slope = 2 * (math.log(2) - sample - torch.nn.functional.softplus(-2 * sample))
     return (distribution.gaussian_log_prob(sample) - log_slope).sum(dim=1)
 
 
 def target_entropies(actions: Actions, allowed: Tensor) -> Tensor:
-    """[rows, coefficients]. A branch's target counts its allowed options only, so that it can be met."""
+    """Returns [rows, coefficients]. A branch's target counts only unmasked options, so that it is reachable."""
     targets = [torch.full_like(allowed.sum(dim=1), -actions.continuous)] if actions.continuous else []
     for branch in allowed.split(list(actions.branches), dim=1) if actions.branches else ():
         targets.append(DISCRETE_ENTROPY_SHARE * branch.sum(dim=1).clamp(min=1).log())
@@ -51,7 +51,7 @@ def chances_of(distribution: ActionDistribution) -> Tensor | None:
 
 
 def lower_value(q: Tensor, chances: Tensor | None) -> Tensor:
-    """The lower twin's value, expected over the discrete options."""
+    """Returns the minimum of the twin Q values, each taken in expectation over the discrete options."""
     return torch.minimum(*(q.squeeze(2) if chances is None else (q * chances).sum(dim=2)))
 
 
@@ -60,7 +60,7 @@ def soft_value(q: Tensor, chances: Tensor | None, entropies: Tensor, alpha: Tens
 
 
 def taken_value(q: Tensor, discrete: Tensor, branches: tuple[int, ...]) -> Tensor:
-    """[2, rows]"""
+    """Returns both twins' Q values for the actions that were taken, as [2, rows]."""
     if not branches:
         return q.squeeze(2)
     firsts = discrete.new_tensor([sum(branches[:index]) for index in range(len(branches))])
@@ -91,7 +91,7 @@ def sac_loss(
     anchor: ActionDistribution | None = None,
     streams: Sequence[Stream] = (),
 ) -> Loss:
-    """The three losses in one, each of which reaches only its own part. Each latent has a row for each frame."""
+    """Sums the critic, policy and entropy coefficient losses, each of which is detached from the others' networks."""
     assert graph.entropy is not None and graph.target_value is not None
     actions, now, after, mask = graph.blueprint.spec.actions, batch.now, batch.after, batch.mask
     alpha = graph.entropy.log_alpha.detach().exp()
@@ -115,7 +115,7 @@ def sac_loss(
     twins = twin_losses(q, strength * batch.reward, batch.terminal, next_value, gamma, mask)
     worth = soft_value(graph.value(features.detach(), now(continuous), learn=False), chances_now, now(entropies), alpha)
     estimates, critic = {"Extrinsic": q}, twins.mean()
-    for name, other, target, reward, terminal, own_gamma in streams:  # the entropy is priced once, above
+    for name, other, target, reward, terminal, own_gamma in streams:  # the entropy bonus is added once, above
         estimates[name] = taken_value(other(features, batch.continuous), batch.discrete, actions.branches)
         next_value = lower_value(target(target_features, after(continuous).detach()), chances_after)
         critic = critic + critic_loss(estimates[name], reward, terminal, next_value, own_gamma, mask)
@@ -134,7 +134,7 @@ def sac_loss(
             "q1_loss": twins[0],
             "q2_loss": twins[1],
         }
-        for name, estimate in estimates.items():  # by stock SAC's name, and by stock PPO's
+        for name, estimate in estimates.items():  # logged under both ML-Agents' SAC and PPO names
             metrics[f"{name}.q_value"] = metrics[f"{name}.value_estimate"] = masked_mean(estimate[0], mask)
         if actions.continuous:
             metrics["continuous_entropy_coefficient"] = alpha[0]

@@ -14,9 +14,9 @@ from mlagents_transfer.player.messages import RecordWriter, brain_parameters
 from mlagents_transfer.player.parameters import Parameters
 from mlagents_transfer.player.world import World
 
-DONE_ALONE_CHANCE = 0.25  # an episode that ends between two decisions is reported in a message of its own
+DONE_ALONE_CHANCE = 0.25  # Unity reports an episode that ends between two decisions in a separate message
 IRREGULAR_DECISION_CHANCE = 0.6
-IRREGULAR_ABSENCE = 10  # messages, at most, before a new agent replaces one that left
+IRREGULAR_ABSENCE = 10  # the most messages before a new agent replaces one that left
 IDS_PER_BEHAVIOR = 10**8
 
 
@@ -26,7 +26,7 @@ class Player(Protocol):
 
 class Academy:
     def __init__(self, world: World, seed: int, irregular: bool = False, first_id: int = 0) -> None:
-        """With `irregular`, agents decide at different times, and each leaves after an episode for another to join."""
+        """With `irregular`, agents decide at different times, and each is replaced by a new one after its episode."""
         self.behavior_id = f"{world.game.behavior}?team=0"
         self._world = world
         self._parameters = Parameters(world.rules)
@@ -63,7 +63,7 @@ class Academy:
         return output
 
     def _play(self, command: UnityRLInputProto) -> list[AgentInfoProto]:
-        """Moves the agents that asked. Gives the `done` records of those whose episode ended."""
+        """Steps the agents that requested a decision, and returns `done` records for those whose episode ended."""
         if not len(self._asked):
             return []
         actions = command.agent_actions[self.behavior_id].value
@@ -82,7 +82,7 @@ class Academy:
     def _deciding(self) -> np.ndarray:
         if not self._irregular:
             return self._world.everyone
-        while True:  # Unity sends nothing while nobody asks
+        while True:  # Unity sends no message until some agent requests a decision
             ready = (self._absence <= 0) & (self._rng.random(len(self._ids)) < IRREGULAR_DECISION_CHANCE)
             self._absence -= 1
             if ready.any():

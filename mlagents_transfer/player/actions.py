@@ -1,4 +1,4 @@
-"""The changes that any game's actions can be given. An added action fires a shot."""
+"""Edits that can be applied to any game's action space. An added action fires a shot."""
 
 from abc import ABC, abstractmethod
 
@@ -15,11 +15,11 @@ class ActionEdit(ABC):
     @property
     @abstractmethod
     def actions(self) -> Actions:
-        """What the agent has after the edit."""
+        """The agent's action space after the edit."""
 
     @abstractmethod
     def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
-        """The game's usual actions, and how hard each agent fires, from 0 to 1."""
+        """Returns the game's original continuous and discrete actions, and how hard each agent fires, from 0 to 1."""
 
     def allowed(self, usual: np.ndarray) -> np.ndarray:
         return np.pad(usual, [(0, 0), (0, self.actions.options - self.usual.options)], constant_values=True)
@@ -53,7 +53,7 @@ class AddedBranch(ActionEdit):
 
 
 class AddedOption(ActionEdit):
-    """In the last branch. It does what option 0 does, and fires."""
+    """Adds an option to the last branch. It acts like option 0, and also fires."""
 
     @property
     def actions(self) -> Actions:
@@ -67,7 +67,7 @@ class AddedOption(ActionEdit):
 
 
 class Reversed(ActionEdit):
-    """The continuous actions, the branches, and each branch's options."""
+    """Reverses the order of the continuous actions, of the branches, and of each branch's options."""
 
     @property
     def actions(self) -> Actions:
@@ -81,7 +81,7 @@ class Reversed(ActionEdit):
 
 
 class Swapped(Reversed):
-    """What renamed actuators do: the continuous actions and the branches change places, and no option does."""
+    """Reverses the continuous actions and the branches but not the options, as renaming actuators can in Unity."""
 
     def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         return continuous[:, ::-1], discrete[:, ::-1], 0.0

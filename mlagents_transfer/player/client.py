@@ -46,5 +46,5 @@ def _exchange(trainer: UnityToExternalProtoStub, output: UnityOutputProto | None
     except grpc.RpcError as error:
         if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
             raise Refusal("A message was larger than the trainer accepts. Use fewer --agents.") from None
-        return None  # a trainer that stops may close its port before its last reply is out
+        return None  # a stopping trainer may close its port before it sends its last reply
     return reply.unity_input if reply.header.status == OK else None

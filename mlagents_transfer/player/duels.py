@@ -1,4 +1,4 @@
-"""Two teams that take turns in each arena, as self-play needs them."""
+"""Two teams that take turns in each arena, for self-play."""
 
 import numpy as np
 from mlagents_envs.communicator_objects.command_pb2 import RESET
@@ -12,7 +12,7 @@ from mlagents_transfer.player.world import World
 
 class Duels:
     def __init__(self, world: World, seed: int, rival: str | None = None) -> None:
-        """`rival` names the second team's behaviour, for a game that is trained as an asymmetric one."""
+        """`rival` gives the second team its own behaviour name, so that the game is trained as an asymmetric one."""
         if not world.game.has_rival:
             raise Refusal(f"{world.game.behavior} is a game for one. Leave out --duel, or use --game nim.")
         world.game.is_duel = True
@@ -29,7 +29,7 @@ class Duels:
         world.reset(finished)
         self._turn[finished] = self._rng.integers(2, size=len(finished))
         if not self._introduced:
-            self._turn = world.everyone % 2  # so that both teams speak in the first message
+            self._turn = world.everyone % 2  # so that both teams appear in the first message
             brains = (brain_parameters(team, world.spec.actions) for team in self._teams)
             output.rl_initialization_output.brain_parameters.extend(brains)
             self._introduced = True
@@ -38,7 +38,7 @@ class Duels:
         return output
 
     def _play(self, command: UnityRLInputProto, output: UnityOutputProto) -> np.ndarray:
-        """Gives the arenas whose game has ended."""
+        """Plays one move in each arena, and returns the arenas whose game has ended."""
         arenas = np.argsort(self._turn, kind="stable")
         actions = [action for team in self._teams for action in command.agent_actions[team].value]
         continuous = np.array([action.continuous_actions[:] for action in actions], float)

@@ -52,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--irregular", action="store_true", help="agents join, leave and decide at different times")
     parser.add_argument("--mlagents-port", type=int, default=EDITOR_PORT, help="default: %(default)s, the Editor's")
     parser.add_argument("--wait", type=float, default=60, help="seconds to wait for the trainer (default: %(default)s)")
-    # What mlagents-learn hands to every build.
+    # mlagents-learn passes these arguments to the builds that it launches.
     parser.add_argument("-logFile", "-logfile", dest="log_file", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("-nographics", "-batchmode", action="store_true", help=argparse.SUPPRESS)
     return parser
@@ -98,9 +98,9 @@ def main() -> None:
     try:
         if unknown:
             raise Refusal(f"Unknown arguments: {' '.join(unknown)}. `mlagents-transfer-player --help` lists them all.")
-        worlds = _worlds(options, 0)  # refuses a wrong name before any waiting
+        worlds = _worlds(options, 0)  # reports bad options before waiting for the trainer
         if options.record:
-            from mlagents_transfer.player.recorder import record_demo  # the host's writer brings torch with it
+            from mlagents_transfer.player.recorder import record_demo  # imported late, since it loads torch
 
             record_demo(options.record, worlds[0], DEMO_EPISODES)
             print(f"Recorded {DEMO_EPISODES} episodes in {options.record}.")

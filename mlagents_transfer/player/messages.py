@@ -38,7 +38,7 @@ def brain_parameters(behavior_id: str, actions: Actions) -> BrainParametersProto
 
 
 class RecordWriter:
-    """Writes what one agent reports."""
+    """Builds the message in which one agent reports its observations and reward."""
 
     def __init__(self, sensors: tuple[Sensor, ...], uncompressed: Collection[int] = ()) -> None:
         self._sensors = sensors
@@ -58,11 +58,11 @@ class RecordWriter:
         record.CopyFrom(self._blank)
         record.id, record.reward, record.done, record.max_step_reached = agent_id, reward, done, timed_out
         if allowed is not None:
-            record.action_mask.extend((~allowed).tolist())  # on the wire, true means blocked
+            record.action_mask.extend((~allowed).tolist())  # in the protocol, true means masked
         for message, sensor, values in zip(record.observations, self._sensors, observations):
             if message.compression_type == PNG:
                 message.compressed_data = _png(values, sensor)
-            else:  # a picture's channels come last, though its shape says first
+            else:  # Unity sends image data channels-last, although the declared shape is channels-first
                 in_order = values.transpose(1, 2, 0) if sensor.kind == "camera" else values
                 message.float_data.data.extend(in_order.ravel().tolist())
         return record
@@ -74,7 +74,7 @@ def _blank_observation(sensor: Sensor, may_compress: bool) -> ObservationProto:
     blank.observation_type = sensor.to_host().observation_type.value
     if sensor.kind == "camera" and may_compress:
         blank.compression_type = PNG
-        if sensor.frames > 1:  # each frame has PNGs of its own. The mapping says which channel each colour is of.
+        if sensor.frames > 1:  # each stacked frame has its own PNGs. The mapping gives each PNG colour's channel.
             own = [0, 0, 0] if sensor.width == 1 else [*range(sensor.width), *[-1] * (-sensor.width % 3)]
             firsts = range(0, sensor.columns, sensor.width)
             blank.compressed_channel_mapping.extend(
@@ -84,7 +84,7 @@ def _blank_observation(sensor: Sensor, may_compress: bool) -> ObservationProto:
 
 
 def _png(image: np.ndarray, sensor: Sensor) -> bytes:
-    """Three channels to a PNG, and one PNG after another. A grid leaves spare colours empty, and a grey camera not."""
+    """Concatenates PNGs of three channels each. A grid is padded with zeros, and a grey camera repeats its value."""
     file = io.BytesIO()
     for frame in np.split(np.rint(image.transpose(1, 2, 0) * 255).astype(np.uint8), sensor.frames, axis=2):
         shades = np.pad(frame, [(0, 0), (0, 0), (0, -sensor.width % 3)], "constant" if sensor.is_grid else "edge")

@@ -11,14 +11,14 @@ _HEADER = struct.Struct("<16si")  # the channel's id, and the message's length
 
 
 class Parameters(EnvironmentParametersChannel):
-    """A constant that is named after one of the rules sets it. Samplers are passed over."""
+    """A constant parameter sets the field of `Rules` with the same name. Samplers are ignored."""
 
     def __init__(self, rules: Rules) -> None:
         super().__init__()
         self._rules = rules
 
     def read(self, side_channels: bytes) -> None:
-        """Not through the host's SideChannelManager, which warns of each message on any other channel."""
+        """Parses the messages directly, because ML-Agents' SideChannelManager warns about each unknown channel."""
         while side_channels:
             channel, length = _HEADER.unpack_from(side_channels)
             message, side_channels = side_channels[_HEADER.size :][:length], side_channels[_HEADER.size + length :]

@@ -18,9 +18,9 @@ RAY_LENGTH = 2.0
 CAMERA_SIDE = 32
 ENTITY_RANGE = 1.2
 GRID_SIDE = 20
-PAINTS = np.array([[1.0, 0.9, 0.8], [0.2, 0.9, 0.7], [0.6, 0.1, 0.2]])  # a tag's colour, each of its own brightness
+PAINTS = np.array([[1.0, 0.9, 0.8], [0.2, 0.9, 0.7], [0.6, 0.1, 0.2]])  # one per tag, of differing brightness
 MIXED_VALUES = 24
-WAVE_HEIGHT = 0.6  # of a disc's brightness
+WAVE_HEIGHT = 0.6  # the floor's peak brightness, as a fraction of a disc's
 
 
 def cast_rays(
@@ -30,7 +30,7 @@ def cast_rays(
     tags: Sequence[int] = EVERY_TAG,
     alternating: bool = True,
 ) -> np.ndarray:
-    """For each ray: one column a tag, a miss flag and the distance. What has none of the `tags` is hit all the same."""
+    """Returns for each ray a one-hot tag, a miss flag and the distance. Discs with other tags still block the ray."""
     turns = [0] + [side * n for n in range(1, per_direction + 1) for side in (-1, 1)]
     spacing = np.radians(degrees / max(per_direction, 1))
     angles = scene.heading[:, None] + spacing * np.array(turns if alternating else sorted(turns))
@@ -47,24 +47,24 @@ def cast_rays(
 
 
 def render(scene: Scene, side: int = CAMERA_SIDE) -> np.ndarray:
-    """A view from above, [agents, 3, side, side], with one colour a tag and in a PNG's 256 shades."""
+    """Returns a top-down view, [agents, 3, side, side], with one channel for each tag, quantised to 8 bits."""
     axis = np.linspace(-1, 1, side, dtype=np.float32)
     x, y = scene.centres.astype(np.float32).transpose(2, 0, 1)[..., None, None]
     distance = np.sqrt(np.square(axis - x) + np.square(axis[::-1, None] - y))  # hypot is far slower
-    # A soft edge lets a position show between pixels.
+    # Anti-aliased edges make sub-pixel positions visible.
     cover = np.clip((scene.radii[:, None, None] - distance) * side / 2 + 0.5, 0, 1)
     channels = [cover[:, scene.tags == tag].max(axis=1) for tag in range(TAGS)]
     return np.rint(np.stack(channels, axis=1) * 255) / 255
 
 
 def paint(scene: Scene, side: int = CAMERA_SIDE, grey: bool = False) -> np.ndarray:
-    """In colours that a grey camera can still tell apart."""
+    """Renders the scene in colours that remain distinct in greyscale."""
     image = (render(scene, side)[:, :, None] * PAINTS[:, :, None, None].astype(np.float32)).max(axis=1)
     return np.rint((image.mean(axis=1, keepdims=True) if grey else image) * 255) / 255
 
 
 def over_waves(scene: Scene, phases: np.ndarray, side: int = CAMERA_SIDE) -> np.ndarray:
-    """On a floor of waves. Each colour has one, which runs its own way and lies at an agent's own phase."""
+    """Renders the scene over a distracting floor: one sine wave for each colour, with phases that differ by agent."""
     axis, ways = np.linspace(-1, 1, side), np.arange(TAGS)[:, None, None] * np.pi / TAGS
     along = axis * np.cos(ways) + axis[:, None] * np.sin(ways)
     floor, discs = WAVE_HEIGHT * (1 + np.sin(4 * along + 2 * phases[:, :TAGS, None, None])) / 2, render(scene, side)
@@ -78,8 +78,8 @@ def shrink(
     band: Sequence[int] = (0, 100),
     follow: int = 100,
 ) -> np.ndarray:
-    """To `side` rows. `band` is the stretch of the height that is kept, in percent from the top. `follow` is the
-    percentage of the width that is kept, around what is drawn."""
+    """Crops the screens and resizes them to `side` rows. `band` is the vertical range to keep, in percent from the top.
+    `follow` is the percentage of the width to keep, centred on the foreground."""
     height, width, _ = screens[0].shape
     top, bottom = height * band[0] // 100, height * band[-1] // 100
     if not top < bottom <= height:
@@ -95,7 +95,7 @@ def shrink(
 
 
 def _around_drawing(picture: np.ndarray, width: int) -> np.ndarray:
-    """The background is what a row mostly shows. The view stops at the picture's edges, as a camera at a wall does."""
+    """Crops to `width` around the foreground, staying inside the picture. Each row's median counts as background."""
     if width == picture.shape[1]:
         return picture
     shades = picture[::4].sum(axis=2, dtype=int)
@@ -106,32 +106,32 @@ def _around_drawing(picture: np.ndarray, width: int) -> np.ndarray:
 
 
 def mark_cells(scene: Scene, tags: Sequence[int] = EVERY_TAG) -> np.ndarray:
-    """A channel for each tag, which is 1 in the cells that hold it."""
+    """Returns a one-hot grid, with a channel for each tag that is 1 in the cells which hold that tag."""
     return (render(scene, GRID_SIDE)[:, list(tags)] > 0.5).astype(np.float32)
 
 
 def from_the_eye(scene: Scene) -> Scene:
-    """The scene for a camera that follows the agent and turns with it. Ahead is up, and the agent near the bottom."""
+    """Returns the scene as seen by a camera that follows the agent, which is near the bottom and faces up."""
     x, y = (scene.centres - scene.eye[:, None]).transpose(2, 0, 1)
     cos, sin = np.cos(scene.heading)[:, None], np.sin(scene.heading)[:, None]
     return replace(scene, centres=np.dstack([x * sin - y * cos, x * cos + y * sin - 0.8]))
 
 
 def mix(values: np.ndarray) -> np.ndarray:
-    """The same facts in other terms: a fixed, non-linear mix of all the values."""
+    """Returns a fixed, random, non-linear mix of the values, which carries the same information in another form."""
     weights = np.random.default_rng(0).normal(size=(values.shape[1] + 1, MIXED_VALUES))
     return np.tanh((values @ weights[1:] + weights[0]) / values.shape[1] ** 0.5)
 
 
 def shuffle(values: np.ndarray) -> np.ndarray:
-    """The same values in a fixed other order, each with another sign, unit and zero."""
+    """Applies a fixed permutation to the values, and gives each a different sign, scale and offset."""
     rng, count = np.random.default_rng(1), values.shape[1]
     units = rng.choice([-1, 1], count) * 10 ** rng.uniform(-1, 1, count)
     return (values[:, rng.permutation(count)] + rng.normal(size=count)) * units
 
 
 def list_entities(scene: Scene) -> np.ndarray:
-    """The discs in range, as seen from the eye: ahead, to the left, and the tag. Rows of zeros pad the list."""
+    """Returns a row for each disc in range: its offset ahead and to the left, and its tag. Zero rows pad the list."""
     x, y = (scene.centres - scene.eye[:, None]).transpose(2, 0, 1)
     cos, sin = np.cos(scene.heading)[:, None], np.sin(scene.heading)[:, None]
     tags = np.broadcast_to(np.eye(TAGS)[scene.tags], (*x.shape, TAGS))

@@ -12,7 +12,7 @@ from mlagents_transfer.player.world import World
 
 
 def record_demo(path: Path, world: World, episodes: int) -> None:
-    """The first agent's play. An episode ends in a `done` record, whose action was never taken."""
+    """Records the first agent's episodes. Each ends with a `done` record, whose action is never taken."""
     writer, who, pairs = RecordWriter(world.spec.sensors, world.uncompressed), world.everyone[:1], []
     for _ in range(episodes):
         world.reset(who)

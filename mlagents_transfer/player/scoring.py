@@ -1,4 +1,4 @@
-"""Plays a policy in a game, with no trainer and no wire."""
+"""Runs a policy in a game directly, with no trainer and no gRPC connection."""
 
 from collections.abc import Callable
 
@@ -11,11 +11,11 @@ Act = Callable[[list[np.ndarray], np.ndarray | None], tuple[np.ndarray, np.ndarr
 
 
 def play_episodes(world: World, act: Act) -> np.ndarray:
-    """The score of each agent's first episode. One each, so that short episodes count no more than long ones."""
+    """Returns the score of each agent's first episode. Taking one each avoids a bias towards short episodes."""
     scores = np.zeros(world.game.agents)
     playing = world.everyone
     while len(playing):
-        # Everyone is asked every time, so that a policy with memory finds each agent in the same row.
+        # Finished agents stay in the batch, so that a recurrent policy finds each agent in the same row.
         continuous, discrete = act(world.observations, world.allowed())
         reward, over, _ = world.step(playing, continuous[playing], discrete[playing])
         scores[playing] += reward

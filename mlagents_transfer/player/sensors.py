@@ -33,8 +33,8 @@ class SensorSet:
     frames: int = 1
     options: tuple[str, ...] = ()
     is_goal: bool = False
-    is_compressed: bool = True  # of a picture
-    shows_change: bool = False  # what rose since the last frame, and then what fell: a picture holds no negative value
+    is_compressed: bool = True  # whether an image is sent as PNG
+    shows_change: bool = False  # gives the increases since the last frame, then the decreases, as pixels cannot be < 0
 
     def full_name(self, size: int) -> str:
         stacking = f"StackingSensor_size{self.frames}_" if self.frames > 1 else ""
@@ -123,7 +123,7 @@ _OPTIONS: dict[str, tuple[Callable[[str], Any], str]] = {
 
 
 def sensor_set(text: str) -> SensorSet:
-    """From `teacher/<set>:<option>=<value>:…`, where all but the set may be left out."""
+    """Parses `teacher/<set>:<option>=<value>:…`, in which everything but the set is optional."""
     named, *settings = re.split(r":(?=\w+=)", text)
     plain = named.lower().removeprefix(TEACHER_PREFIX.lower())
     chosen = SENSOR_SETS[known_choice(plain, list(SENSOR_SETS), "sensor set")]

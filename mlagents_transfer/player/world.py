@@ -1,4 +1,4 @@
-"""A game with its sensors and its episodes: all of the player but the wire."""
+"""A game with its sensors and episode logic: the whole player except for the gRPC connection."""
 
 from dataclasses import dataclass
 
@@ -13,15 +13,15 @@ from mlagents_transfer.spec import AgentSpec, Sensor, unity_order
 
 @dataclass
 class Rules:
-    """What a developer retunes, and no message of the protocol shows."""
+    """Game settings that a developer may change between runs, and that the protocol does not report to the trainer."""
 
     reward_scale: float = 1.0
-    step_reward: float = 0.0  # added to each decision's, before the scale
+    step_reward: float = 0.0  # added to each decision's reward, before `reward_scale`
     max_step: float | None = None  # in decisions. As in Unity, 0 means no limit.
-    pace: float = 1.0  # the time between two decisions, against the usual
-    group_reward: float = 0.0  # with each decision's own. Unless it is 0, all the agents form one group.
+    pace: float = 1.0  # the time between two decisions, as a multiple of the default
+    group_reward: float = 0.0  # the group's reward at each decision. Unless it is 0, all the agents form one group.
     endless: bool = False  # when a round of the game is over, the next begins within the same episode
-    pays_at_end: bool = False  # of each round, all that it has earned
+    pays_at_end: bool = False  # a round's rewards are held back, and paid together when it ends
 
 
 class World:
@@ -62,7 +62,7 @@ class World:
     def step(
         self, who: np.ndarray, continuous: np.ndarray, discrete: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Gives the rewards, whose episode is over, and whose by a time-out. Their last observation stays in place."""
+        """Returns rewards, done flags and time-out flags. A finished agent keeps its last observation until reset."""
         continuous, discrete, fired = self.edit.read(continuous, discrete)
         shots = fired * np.where(self.game.on_target(who), 1, -1) if np.any(fired) else 0
         self.game.pace = self.rules.pace
@@ -91,7 +91,7 @@ class World:
             self._in_round[who] = 0
 
     def allowed(self) -> np.ndarray | None:
-        """Everyone's action mask, in a game that has one."""
+        """Returns every agent's action mask, or None if the game has no masks."""
         usual = self.game.allowed(self.everyone)
         return None if usual is None else self.edit.allowed(usual)
 

@@ -1,1 +1,1 @@
-"""What a run writes: the manifest, the parts and the ONNX file."""
+"""Reads and writes a run's files: the manifest, the weights and the ONNX model."""

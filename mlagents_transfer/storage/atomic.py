@@ -1,4 +1,4 @@
-"""Files and folders that appear, and vanish, whole."""
+"""Creates and deletes files and folders atomically, so that a killed run leaves none half written."""
 
 import contextlib
 import os
@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-UNFINISHED = ".unfinished"  # ends the name of anything that is half written or half deleted
-PAUSES = (0.05, 0.2, 0.75, 2.0)  # on Windows, a virus scanner holds a new file for a moment
+UNFINISHED = ".unfinished"  # the suffix of anything that is half written or half deleted
+PAUSES = (0.05, 0.2, 0.75, 2.0)  # seconds between retries: on Windows, a virus scanner briefly locks a new file
 
 
 def _unfinished(path: Path, stage: str = "new") -> Path:
@@ -16,7 +16,7 @@ def _unfinished(path: Path, stage: str = "new") -> Path:
 
 
 def write_durably(path: Path, content: bytes) -> None:
-    """For a file in a `new_folder`."""
+    """Writes and syncs a file. This is not atomic, so use it only on a staged path, such as one in a `new_folder`."""
     with open(path, "wb") as file:
         file.write(content)
         file.flush()
@@ -33,7 +33,7 @@ def _rename(source: Path, destination: Path) -> None:
 
 
 def _discard(leftover: Path) -> None:
-    """What another program holds open stays for the next `sweep`."""
+    """Deletes a file or folder if it can. One that another program has open is left for the next `sweep`."""
     if leftover.is_dir():
         shutil.rmtree(leftover, ignore_errors=True)
     else:
@@ -52,7 +52,7 @@ def write_file(path: Path, content: bytes) -> None:
 
 @contextlib.contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """Gives a hidden folder to fill, which then takes the place of `path`."""
+    """Yields a hidden folder to fill, which replaces `path` if the block succeeds."""
     staged = _unfinished(path)
     _discard(staged)
     try:

@@ -1,4 +1,4 @@
-"""results/<run>/<Behavior>: its checkpoints, and the export beside it."""
+"""The folder results/<run>/<Behavior>, which holds a behaviour's checkpoints, and the ONNX export beside it."""
 
 import contextlib
 import filecmp
@@ -20,12 +20,12 @@ from mlagents_transfer.storage.stock_run import HOST_MARKER
 
 warn_once = functools.cache(get_logger(__name__).warning)  # several readers look for the same checkpoint
 
-MOST_LEVELS = 5  # in a behaviour's name, such as Enemies/Orc
+MOST_LEVELS = 5  # the most path components in a behaviour's name; Enemies/Orc has two
 _MARKER_TEXT = b"mlagents-learn looks for this file before --initialize-from. The weights are in the .parts folders.\n"
 
 
 def check_name(behavior: str, windows: bool = os.name == "nt") -> None:
-    """A behaviour's name is that of its folder in the run."""
+    """Refuses a behaviour name that cannot be used as the name of a folder inside the run."""
     path = PureWindowsPath(behavior) if windows else PurePath(behavior)
     is_outside = not path.parts or bool(path.anchor) or ".." in path.parts or len(path.parts) > MOST_LEVELS
     is_forbidden = re.search(r'[<>:"|*\x00-\x1f]|[. ]($|[/\\])', behavior) or path.is_reserved()
@@ -37,13 +37,13 @@ def check_name(behavior: str, windows: bool = os.name == "nt") -> None:
 
 
 def run_above(folder: Path, behavior: str) -> Path:
-    """Each / in a behaviour's name puts its folder a level deeper. One that was moved or renamed lies in its run."""
+    """Returns the run's folder, one level up for each component of the name. For a renamed folder, it is the parent."""
     levels = PurePath(behavior).parts
     return folder.parents[len(levels) - 1] if levels and folder.parts[-len(levels) :] == levels else folder.parent
 
 
 class BehaviorFolder:
-    """Finds checkpoints by listing the folder, never by a stored path, so a copied run stands on its own."""
+    """Finds checkpoints by listing the folder, never by a stored path, so a copied run does not touch the original."""
 
     def __init__(self, path: Path, behavior: str | None = None) -> None:
         self.path, self.behavior = path, path.name if behavior is None else behavior
@@ -51,17 +51,17 @@ class BehaviorFolder:
         self.export = path.with_name(f"{path.name}.onnx") if path.name else path
 
     def checkpoints(self) -> dict[int, Path]:
-        """The .parts folders by step, oldest first."""
+        """Returns the .parts folders by step, oldest first."""
         named = ((re.fullmatch(r".+-(\d+)\.parts", child.name), child) for child in self.path.glob("*.parts"))
         return dict(sorted((int(match[1]), child) for match, child in named if match and child.is_dir()))
 
     @property
     def is_stock(self) -> bool:
-        """Whether a stock trainer saved here last. Any .parts folders are then an earlier run's."""
+        """Whether one of ML-Agents' own trainers saved here last. Any .parts folders are then from an earlier run."""
         marker = self.path / HOST_MARKER
         if not (marker.is_file() and zipfile.is_zipfile(marker)):  # torch.save writes a zip file
             return False
-        # One that is told to resume a run of ours fails to, and saves its untrained networks all the same.
+        # An ML-Agents trainer that fails to resume one of our runs still saves untrained networks at step 0. Skip that.
         return not (self.checkpoints() and list(stock_run.numbered(self.path, ".pt")) == [0])
 
     @property
@@ -69,7 +69,7 @@ class BehaviorFolder:
         return bool(self.checkpoints() or any(self.path.glob("*.pt")))
 
     def newest(self) -> Checkpoint | None:
-        """The newest that is whole."""
+        """Returns the newest undamaged checkpoint, with a warning about any damaged ones that are newer."""
         damages = []
         for path in () if self.is_stock else reversed(self.checkpoints().values()):
             try:
@@ -86,7 +86,7 @@ class BehaviorFolder:
         return None
 
     def newest_export(self) -> Path | None:
-        """Of any trainer. A stock one writes the export beside its folder only at exit, and so not if it is killed."""
+        """Returns any trainer's newest ONNX file. ML-Agents writes the one beside the folder only on a clean exit."""
         last, beside = stock_run.last_step(self.path), self.export if self.export.is_file() else None
         exports = stock_run.numbered(self.path, ".onnx")
         step = max((step for step in exports if last is None or step <= last), default=None)
@@ -94,7 +94,7 @@ class BehaviorFolder:
             return beside
         copied = [at for at, model in exports.items() if beside and filecmp.cmp(model, beside, shallow=False)]
         if last is not None and step < last:
-            if beside and not copied:  # it is all that is left of the last one
+            if beside and not copied:  # it must be the only remaining export of the last step
                 return beside
             warn_once(
                 f"{self.path} got to step {last}, but its newest export is of step {step}, so that is used. One "
@@ -103,9 +103,9 @@ class BehaviorFolder:
         return beside if step in copied else exports[step]
 
     def save(self, manifest: Manifest, parts: Mapping[str, Tensors], onnx: bytes, keep: int) -> Path:
-        """Nothing old is removed before the new checkpoint is whole. Gives the path of its ONNX file."""
+        """Saves a checkpoint and returns its ONNX file's path. Older ones are pruned only once it is complete."""
         self.path.mkdir(parents=True, exist_ok=True)
-        for leftover in self.path.glob(f".*.parts.*{atomic.UNFINISHED}"):  # its export was written before it
+        for leftover in self.path.glob(f".*.parts.*{atomic.UNFINISHED}"):  # an interrupted save orphans its export
             cut_off = self.path / leftover.name[1:].rsplit(".", 2)[0]
             if not cut_off.exists():
                 with contextlib.suppress(OSError):
@@ -115,7 +115,7 @@ class BehaviorFolder:
         atomic.write_file(model, onnx)
         try:
             write_checkpoint(model.with_suffix(".parts"), manifest, parts, self._checkpoint_before(manifest.step))
-        except OSError:  # on a full disk, each failed try would leave one more
+        except OSError:  # on a full disk, each failed save would otherwise leave another ONNX file behind
             if not model.with_suffix(".parts").exists():
                 model.unlink()
             raise
@@ -131,13 +131,13 @@ class BehaviorFolder:
         return None
 
     def mend_exports(self, step: int, onnx: bytes) -> None:
-        """Writes what a save has after its checkpoint, where that is missing or different."""
+        """Rewrites the ONNX files and the marker file where they are missing or stale, as after an interrupted save."""
         for path, content in [(self.model(step), onnx), (self.path / HOST_MARKER, _MARKER_TEXT), (self.export, onnx)]:
             self._replace(path, content)
 
     @staticmethod
     def _replace(path: Path, content: bytes) -> None:
-        """On Windows, a file that another program has open cannot be replaced. The checkpoint is whole without it."""
+        """Only warns if the file is locked, as an open file is on Windows, since the checkpoint does not need it."""
         try:
             if not path.is_file() or path.read_bytes() != content:
                 atomic.write_file(path, content)
@@ -147,14 +147,14 @@ class BehaviorFolder:
             )
 
     def model_for_the_game(self, step: int) -> Path:
-        """The export beside the folder, unless that could not be replaced by the one of this step."""
+        """Returns the export beside the folder, or this step's own ONNX file if that export is out of date."""
         with contextlib.suppress(OSError):
             if self.export.read_bytes() == self.model(step).read_bytes():
                 return self.export
         return self.model(step)
 
     def keep_before_drop(self, onnx: bytes) -> Path:
-        """No checkpoint's pruning touches it. A later drop leaves an earlier one's model alone."""
+        """Saves the model from before the guard abandons a transfer. The file is never pruned or overwritten."""
         self.path.mkdir(parents=True, exist_ok=True)
         names = (f"{self.path.name}.before_drop{number if number > 1 else ''}.onnx" for number in itertools.count(1))
         model = next(path for name in names if not (path := self.path / name).exists())
@@ -165,7 +165,7 @@ class BehaviorFolder:
         return self.path / f"{self.path.name}-{step}.onnx"
 
     def _prune(self, newest: Manifest, keep: int) -> None:
-        # The others are what --force left of an earlier run. Its later steps would be resumed in place of ours.
+        # Checkpoints that --force left from an earlier run are deleted too, or --resume could pick one of them.
         checkpoints = self.checkpoints()
         own = [step for step, path in checkpoints.items() if step <= newest.step and not _is_foreign(path, newest)]
         kept = own[-keep:] if keep > 0 else own
@@ -173,7 +173,7 @@ class BehaviorFolder:
             try:
                 checkpoints[step].with_suffix(".onnx").unlink(missing_ok=True)
             except PermissionError:
-                if step in own:  # it goes with its export, at a later save
+                if step in own:  # a later save retries both the export and the checkpoint
                     continue
             try:
                 atomic.remove_folder(checkpoints[step], patiently=step not in own)
@@ -193,7 +193,7 @@ def _is_foreign(path: Path, ours: Manifest) -> bool:
 
 
 def behavior_folders(run: Path) -> list[BehaviorFolder]:
-    """Whatever may be one: each folder and export in the run, and any deeper folder that holds a behaviour of ours."""
+    """Returns candidate behaviour folders: one for each subfolder or export, and nested ones with our checkpoints."""
     names = {*(each.name for each in run.glob("*") if each.is_dir()), *(each.stem for each in run.glob("*.onnx"))}
     for level in range(2, MOST_LEVELS + 1):
         for parts in run.glob("*/" * level + "*.parts"):

@@ -26,7 +26,7 @@ def _file_name(part: str) -> str:
 def write_checkpoint(
     path: Path, manifest: Manifest, parts: Mapping[str, Tensors], earlier: "Checkpoint | None" = None
 ) -> None:
-    """A block of frames that the `earlier` checkpoint holds too is stored once for both."""
+    """Writes a checkpoint atomically. A block of frames that `earlier` also holds is hard-linked instead of written."""
     hashes = {}
     with atomic.new_folder(path) as folder:
         for part, tensors in in_blocks(parts):
@@ -43,7 +43,7 @@ def write_checkpoint(
 
 
 def _shared(earlier: Path, file: Path, content: bytes) -> bool:
-    """By a hard link, which needs no rights on Windows, and is an ordinary file to whatever copies a folder."""
+    """Tries to hard-link an identical earlier file. A hard link needs no rights on Windows, and copies as a file."""
     with contextlib.suppress(OSError):  # FAT and some network drives have no hard links
         if (earlier / file.name).read_bytes() == content:
             os.link(earlier / file.name, file)
@@ -52,7 +52,7 @@ def _shared(earlier: Path, file: Path, content: bytes) -> bool:
 
 
 class Checkpoint:
-    """Only ever reads."""
+    """A read-only view of a saved checkpoint."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -62,7 +62,7 @@ class Checkpoint:
         return _file_name(part) in self.manifest.files
 
     def read(self, part: str) -> Tensors:
-        """On the CPU, whichever device trains."""
+        """Returns a part's tensors on the CPU, whichever device is used for training."""
         tensors, first = self._read_file(part), 0
         blocks = (BLOCK.fullmatch(Path(name).stem) for name in self.manifest.files)
         for number in sorted(int(block[2]) for block in blocks if block and block[1] == part):
@@ -90,7 +90,7 @@ class Checkpoint:
         return content
 
     def verify(self) -> None:
-        """All but the blocks of frames. Damage to one of those is in each checkpoint that shares it."""
+        """Checks file hashes. It skips frame blocks, since older checkpoints share them and would be damaged too."""
         for name in dict.fromkeys([*map(_file_name, self.manifest.blueprint.parts), *self.manifest.files]):
             file, digest = self.path / name, hashlib.sha256()
             if BLOCK.fullmatch(file.stem):
@@ -107,7 +107,7 @@ class Checkpoint:
                 raise Damage(file)
 
     def graph(self) -> Graph:
-        """The networks as they were saved, built from the manifest alone."""
+        """Builds the networks from the manifest alone, and loads their saved weights."""
         try:
             graph = Graph(self.manifest.blueprint)
             for name, part in graph.parts.items():

@@ -1,4 +1,4 @@
-"""Cuts a large probe's frames into blocks, which never change once they are full, and so are written once."""
+"""Splits the observations of a large probe (saved random play) into blocks. A full block is only written once."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -23,7 +23,7 @@ def needs_blocks(play: Mapping[str, Tensor]) -> bool:
 
 
 def in_blocks(parts: Mapping[str, Mapping[str, Tensor]]) -> Iterator[tuple[str, Mapping[str, Tensor]]]:
-    """Each part by its name. A large probe keeps its steps, and its frames follow it as parts of their own."""
+    """Yields each part's name and tensors. A large probe's observations are split off as further parts, one a block."""
     for part, tensors in parts.items():
         if not (part in PROBES and needs_blocks(tensors)):
             yield part, tensors

@@ -1,4 +1,4 @@
-"""What the host wrote beside a source when its run ended."""
+"""Reads the configuration and the status file that ML-Agents writes into a run's folder when the run ends."""
 
 import json
 from pathlib import Path
@@ -12,7 +12,7 @@ from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx_source import OnnxSource
 
 STATUS = "run_logs/training_status.json"
-SOURCE_NOTE = "run_logs/source.json"  # ours
+SOURCE_NOTE = "run_logs/source.json"  # written by this plugin, not by ML-Agents
 _UNREADABLE = (OSError, ValueError, yaml.YAMLError, LookupError, TypeError, AttributeError)
 
 
@@ -24,7 +24,7 @@ def trainer_type(behavior_folder: Path) -> str | None:
 
 
 def lessons_reached(source: Checkpoint | OnnxSource) -> dict[str, int]:
-    """By environment parameter."""
+    """Returns the curriculum lesson that the source reached for each environment parameter."""
     if isinstance(source, Checkpoint):
         return source.manifest.lesson
     try:
@@ -35,7 +35,7 @@ def lessons_reached(source: Checkpoint | OnnxSource) -> dict[str, int]:
 
 
 def step_and_score(source: OnnxSource, behavior: str) -> tuple[int | None, float | None]:
-    """Of a stock run's export."""
+    """Returns the step and mean reward that ML-Agents logged for an export. Either is None if it is unknown."""
     try:
         status = json.loads((_run_folder(source) / STATUS).read_bytes())[behavior]
         named = {tidied(each["file_path"]).name: each for each in [*status["checkpoints"], status["final_checkpoint"]]}
@@ -66,7 +66,7 @@ def has_finished(run: Path) -> bool:
 
 
 def engine_settings(source: Checkpoint | OnnxSource) -> dict[str, str]:
-    """How the game was run, such as its time_scale."""
+    """Returns the engine settings that the source was trained with, such as time_scale."""
     try:
         return dict(_configuration(_run_folder(source))["engine_settings"])
     except _UNREADABLE:
@@ -74,7 +74,7 @@ def engine_settings(source: Checkpoint | OnnxSource) -> dict[str, str]:
 
 
 def channels_last(source: Checkpoint | OnnxSource, behavior: str) -> bool | None:
-    """That key of its config."""
+    """Returns the `channels_last` hyperparameter from the source's saved configuration, if it is set."""
     try:
         return {"true": True, "false": False}[
             _settings(_run_folder(source), behavior)["hyperparameters"]["channels_last"]
@@ -101,7 +101,7 @@ def _configuration(run: Path) -> Any:
 
 
 def _run_folder(source: Checkpoint | OnnxSource) -> Path:
-    """The newest export lies in it, and all else in the behaviour's folder."""
+    """Returns the run's folder. The final export is directly inside it, and other models in the behaviour's folder."""
     folder = source.path.parent
     if isinstance(source, Checkpoint):
         return run_above(folder, source.manifest.behavior)

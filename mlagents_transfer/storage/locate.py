@@ -1,4 +1,4 @@
-"""From what a user names as a source to its checkpoint, or to its ONNX file."""
+"""Resolves the source that a user names to a checkpoint or an ONNX file."""
 
 import re
 from pathlib import Path
@@ -51,7 +51,7 @@ def existing_source(named: str, results: Path) -> Path:
 
 
 def locate_source(named: str, behavior: str, results: Path) -> Source:
-    """`named` is a run id, an ONNX file, a run's, a behaviour's or a .parts folder, or a file in one."""
+    """`named` is a run id, an ONNX file, the folder of a run, behaviour or checkpoint, or a file in such a folder."""
     path = existing_source(named, results)
     if path.is_file():
         if path.name not in (HOST_MARKER, FILE_NAME):
@@ -72,21 +72,21 @@ def behaviors_in(run: Path) -> list[str]:
 
 
 def locate_all(named: str, results: Path) -> list[Source]:
-    """As `locate_source`, but a run's folder stands for each of its behaviours."""
+    """Works like `locate_source`, but returns a source for every behaviour if `named` is a run's folder."""
     path = existing_source(named, results)
     behaviors = behaviors_in(path) if path.is_dir() and not _holds_a_model(BehaviorFolder(path)) else []
     return [locate_source(named, behavior, results) for behavior in behaviors or [""]]
 
 
 def export_of(checkpoint: Checkpoint) -> Path:
-    """For the newest checkpoint, the model beside the behaviour's folder, which is the one that goes into the game."""
+    """Returns a checkpoint's ONNX file. For the newest, that is the one beside the behaviour's folder, which ships."""
     folder = BehaviorFolder(checkpoint.path.parent)
     is_newest = list(folder.checkpoints().values())[-1:] == [checkpoint.path] and not folder.is_stock
     return folder.export if is_newest and folder.export.is_file() else checkpoint.path.with_suffix(".onnx")
 
 
 def behavior_of(source: Source) -> str:
-    """An ONNX file holds no name, so its own has to do."""
+    """Returns the behaviour's name. An ONNX file does not store one, so it is taken from the file's name."""
     return source.manifest.behavior if isinstance(source, Checkpoint) else re.sub(r"-\d+$", "", source.path.stem)
 
 
@@ -105,7 +105,7 @@ def _newest(folder: BehaviorFolder) -> Source | None:
 
 
 def _source_for(file: Path) -> Source:
-    """An export of ours stands for its checkpoint, which holds more, while that lies beside it."""
+    """Resolves one of our exports to its checkpoint if that still exists, because the checkpoint holds more."""
     if file.with_suffix(".parts").is_dir():
         return Checkpoint(file.with_suffix(".parts"))
     if file.suffix == ".pt":

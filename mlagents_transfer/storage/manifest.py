@@ -1,4 +1,4 @@
-"""manifest.json, which describes a checkpoint. docs/checkpoints.md gives the format."""
+"""manifest.json, which describes a checkpoint. docs/reference.md gives the format."""
 
 import json
 import re
@@ -10,12 +10,12 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.storage.frame_blocks import BLOCK
 
-FORMAT_VERSION = 2  # the newest that is read. Only a checkpoint with blocks of frames needs it.
+FORMAT_VERSION = 2  # the newest format that can be read. It is written only for checkpoints with frame blocks.
 FILE_NAME = "manifest.json"
 MOST_BYTES = 20_000_000
 _PART_FILE = re.compile(r"[a-z_0-9]+\.safetensors")
 _KINDS = {"run_uuid": str, "behavior": str, "trainer_type": str, "step": int, "lesson": dict, "transfer": dict}
-# Networks are built before their weights are read. Sizes that the files could not fill are refused first.
+# Networks are allocated before their weights are read, so sizes far too large for the files are refused first.
 FEW_WEIGHTS, WEIGHTS_PER_BYTE = 20_000_000, 50
 
 
@@ -35,9 +35,9 @@ class Manifest:
     lesson: dict[str, int]  # by environment parameter
     score: float | None
     source: dict[str, Any] | None  # the checkpoint that this run was transferred from
-    transfer: dict[str, Any]  # what resuming needs of the plan and of its method
+    transfer: dict[str, Any]  # the state of the transfer's plan and method, for --resume
     files: dict[str, str] = field(default_factory=dict)  # name: SHA-256
-    model_error: float | None = None  # over several steps of held-out play
+    model_error: float | None = None  # the world model's multi-step prediction error on held-out experience
 
     def to_bytes(self) -> bytes:
         data = asdict(self)

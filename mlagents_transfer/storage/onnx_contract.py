@@ -1,4 +1,4 @@
-"""Checks a model against what Unity expects of a version 3 file. Declared shapes are unreliable, so it is run."""
+"""Checks a model against what Unity expects of a version 3 file. It runs the model, as declared shapes can be wrong."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -22,7 +22,7 @@ def contract_breaches(
     spec: AgentSpec | None = None,
     needs_deterministic: bool = True,
 ) -> list[str]:
-    """`operators` are those that Unity imports. With a `spec`, the model must also fit that agent."""
+    """Lists the model's violations. `operators` are those that Unity imports. A `spec` is checked too, if given."""
     content = model if isinstance(model, bytes) else model.read_bytes()
     proto = onnx.load_from_string(content)
     breaches = list(_graph_breaches(proto, operators))
@@ -35,7 +35,7 @@ def contract_breaches(
 
 
 def why_unity_refuses(model: OnnxSource, spec: AgentSpec | None = None) -> list[str]:
-    """Unity also takes version 2, and models from before the deterministic outputs."""
+    """Lists why Unity would reject the model. Unity accepts version 2, and models with no deterministic outputs."""
     if model.version == OLDER_VERSION:
         return list(_import_breaches(onnx.load_from_string(model.content), UNITY_OPERATORS))
     return contract_breaches(model.content, UNITY_OPERATORS, spec, needs_deterministic=False)

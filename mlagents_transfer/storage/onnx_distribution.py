@@ -1,4 +1,4 @@
-"""Rewrites a model in memory, so that it tells how it chooses, and not only what it drew."""
+"""Rewrites an ONNX graph in memory to expose its action distribution, instead of only a sampled action."""
 
 import onnx
 from onnx import TensorProto, helper
@@ -7,7 +7,7 @@ NOISE = "transfer_noise"
 
 
 def take_noise_as_input(graph: onnx.GraphProto) -> None:
-    """Each Gaussian draw becomes the number in NOISE. So 0 gives the mean action, and ±1 the actions one σ from it."""
+    """Replaces Gaussian noise with the input NOISE, so that 0 gives the mean action and ±1 gives the mean ± σ."""
     nodes = []
     for node in graph.node:
         if node.op_type == "RandomNormalLike":
@@ -22,7 +22,7 @@ def take_noise_as_input(graph: onnx.GraphProto) -> None:
 
 
 def expose_logits(graph: onnx.GraphProto, choices: str) -> list[str]:
-    """Makes outputs of the logits from which `choices` is drawn, one for each branch. None, if it is not drawn."""
+    """Adds each branch's logits as an output and returns their names. The list is empty if `choices` is not sampled."""
     makers = {output: node for node in graph.node for output in node.output}
 
     def behind(name: str) -> list[str | None]:

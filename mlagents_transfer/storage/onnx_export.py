@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from mlagents_transfer.networks.graph import Graph
 
 MODEL_VERSION = 3
-OPSET = 9  # that of the host's own exports
+OPSET = 9  # the same as in ML-Agents' own exports
 
 
 class _GameModel(nn.Module):
@@ -33,7 +33,7 @@ class _GameModel(nn.Module):
         if memory_size:
             self.input_shapes["recurrent_in"] = (1, memory_size)
             self.batched_outputs += ["recurrent_out"]
-        # As parameters they become stored tensors, the form that they have in Unity's own models.
+        # Parameters are exported as initializers, which is how ML-Agents' own models store these constants.
         self.constant_names = list(constants)
         self.constants = nn.ParameterList(torch.tensor(value, dtype=torch.float32) for value in constants.values())
 
@@ -58,7 +58,7 @@ def export_onnx(graph: Graph) -> bytes:
     file = io.BytesIO()
     # Tracing draws random numbers. With the generator forked, saving does not change what is learnt next.
     with warnings.catch_warnings(), torch.random.fork_rng(devices=[]), exporting_to_onnx():
-        warnings.simplefilter("ignore")  # the exporter's deprecation, and its advice on LSTMs that we follow
+        warnings.simplefilter("ignore")  # a deprecation notice, and advice on LSTMs that is already followed
         torch.onnx.export(
             model,
             examples,

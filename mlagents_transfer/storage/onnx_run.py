@@ -17,7 +17,7 @@ def open_session(content: bytes) -> onnxruntime.InferenceSession:
 
 
 class OnnxPolicy:
-    """A version 3 model, ours or Unity's. With memory, each agent must keep its row from call to call."""
+    """Runs a version 3 model, ours or ML-Agents'. With an LSTM, each agent must keep the same row in every call."""
 
     def __init__(self, model: Path | bytes, deterministic: bool = False, seed: int = 0) -> None:
         onnxruntime.set_seed(seed)
@@ -30,7 +30,7 @@ class OnnxPolicy:
     def run(
         self, observations: list[np.ndarray], allowed: np.ndarray | None = None, memory: np.ndarray | None = None
     ) -> dict[str, np.ndarray]:
-        """Every output by its name."""
+        """Returns every output by name."""
         agents = len(observations[0])
         feed = {f"obs_{index}": observation for index, observation in enumerate(observations)}
         for name, given, filler in [("action_masks", allowed, 1), ("recurrent_in", memory, 0)]:
@@ -40,7 +40,7 @@ class OnnxPolicy:
         return dict(zip(self._outputs, self._session.run(None, feed)))
 
     def __call__(self, observations: list[np.ndarray], allowed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """The continuous and the discrete actions."""
+        """Returns the continuous and the discrete actions."""
         outputs = self.run(observations, allowed, self._memory)
         self._memory = outputs.get("recurrent_out")
         nothing = np.zeros((len(observations[0]), 0))

@@ -19,16 +19,16 @@ _OTHER_INPUTS = {"action_masks", "recurrent_in", "epsilon", NOISE}
 
 @dataclass(frozen=True)
 class Answer:
-    """What a policy would do, with a row for each agent."""
+    """A policy's action distribution and next LSTM state, with a row for each agent."""
 
-    action: np.ndarray  # the mean continuous action, as the game gets it
-    spread: np.ndarray  # half the way between the actions one σ either side of it
-    chances: np.ndarray  # of each discrete option
+    action: np.ndarray  # the mean continuous action, as the game receives it
+    spread: np.ndarray  # half the distance between the actions at mean + σ and mean - σ
+    chances: np.ndarray  # the probability of each discrete option
     memory: np.ndarray
 
 
 class _Lack(Exception):
-    """Says what the file lacks."""
+    """Its message says why the file is not a usable model."""
 
 
 class NoModel(Refusal):
@@ -42,7 +42,7 @@ class NoModel(Refusal):
 
 class OnnxSource:
     def __init__(self, path: Path, content: bytes | None = None, trainer_type: str | None = None) -> None:
-        """`trainer_type` is that of the stock run in which the file lies, where that is known."""
+        """`trainer_type` is the ML-Agents trainer that exported the file, if that is known."""
         self.path, self.trainer_type = path, trainer_type
         try:
             self.content = path.read_bytes() if content is None else content
@@ -50,7 +50,7 @@ class OnnxSource:
             self._ask_blindly(agents=2)
         except OSError as error:
             raise Refusal(f"The old model {path} cannot be read ({error.strerror}). Copy it elsewhere.") from None
-        except Exception as error:  # those of onnx and onnxruntime share no other base
+        except Exception as error:  # the errors of onnx and onnxruntime share no narrower base class
             why = error if isinstance(error, _Lack) else f"it does not run ({str(error).strip().splitlines()[0]})"
             raise NoModel(path, str(why)) from None
 
@@ -105,7 +105,7 @@ class OnnxSource:
         return Actions(continuous, branches)
 
     def _branches_by_masking(self, options: int) -> tuple[int, ...]:
-        """Version 2 states only their sum. But a mask stops working just when it blocks the whole of a branch."""
+        """Finds the branch sizes, which version 2 omits. A mask stops working exactly when it covers a whole branch."""
         sizes: list[int] = []
         for stop in range(1, options + 1):
             first = sum(sizes)

@@ -1,4 +1,4 @@
-"""Unity's 3DBall, and a variant that pays for holding the ball on a moving spot."""
+"""Unity's 3DBall, and a variant that rewards holding the ball on a moving spot."""
 
 import numpy as np
 
@@ -8,12 +8,12 @@ from mlagents_transfer.spec import Actions
 PHYSICS_STEP = 0.02
 STEPS_PER_DECISION = 5
 GRAVITY = 9.81
-REST_HEIGHT = 3.05  # of the ball's centre above the platform's
+REST_HEIGHT = 3.05  # the height of the resting ball's centre above the platform's centre
 HALF_WIDTH = 2.5
 FALL_DISTANCE = 3.0
 TILT_PER_UNIT = np.radians(2.0)
-TILT_LIMIT = 0.25  # on the quaternion's component
-SPIN_SHARE = 2 / 7  # of the pull along a slope that goes into a solid sphere's spin
+TILT_LIMIT = 0.25  # the limit on the x and z components of the platform's quaternion
+SPIN_SHARE = 2 / 7  # the fraction of the downhill force that goes into a solid sphere's spin
 
 
 class Ball(Game):
@@ -55,15 +55,15 @@ class Ball(Game):
         return np.column_stack([self.pose(who), self.velocity[:, who].T])
 
     def extra(self, who: np.ndarray) -> np.ndarray:
-        """The ball's distance from the centre, and its speed."""
+        """Returns the ball's distance from the centre, and its speed."""
         return np.column_stack([np.hypot(*self.position[::2, who]), np.hypot(*self.velocity[::2, who])])
 
     def on_target(self, who: np.ndarray) -> np.ndarray:
-        """While the ball rolls to the right."""
+        """A shot is rewarded while the ball rolls to the right."""
         return self.velocity[0, who] > 0
 
     def scene(self, who: np.ndarray) -> Scene:
-        """From above: the ball, a marker that leans with the platform, and the ball's trail."""
+        """Shows the ball, a marker for the platform's tilt and the ball's trail, from above."""
         ball = self.position[::2, who].T / FALL_DISTANCE
         trail = ball - 0.3 * self.velocity[::2, who].T / FALL_DISTANCE
         lean = 1.5 * _up(self.rotation[:, who])[::2].T
@@ -101,7 +101,7 @@ class BallTarget(Ball):
         return np.where(fell, -1.0, 0.02 + 0.08 * closeness), fell
 
     def extra(self, who: np.ndarray) -> np.ndarray:
-        """The way from the ball to the spot."""
+        """Returns the vector from the ball to the spot."""
         return (self.spot[:, who] - self.position[::2, who]).T
 
     def _move_spot(self, who: np.ndarray) -> None:
@@ -124,7 +124,7 @@ def _up(rotation: np.ndarray) -> np.ndarray:
 
 
 def _roll(position: np.ndarray, velocity: np.ndarray, up: np.ndarray) -> None:
-    """One physics step, in place. The platform is moved by its transform, so it lifts the ball and never throws it."""
+    """Runs one physics step in place. The platform moves by its transform, so it lifts the ball but never throws it."""
     velocity[1] -= GRAVITY * PHYSICS_STEP
     position += PHYSICS_STEP * velocity
     height = (position * up).sum(axis=0)

@@ -47,18 +47,18 @@ class Collector(Game):
         return np.column_stack([np.cos(self.heading[who]), np.sin(self.heading[who])])
 
     def state(self, who: np.ndarray) -> np.ndarray:
-        """Where the agent is and faces: nothing of the food."""
+        """Returns the agent's position and heading, which say nothing about the food."""
         return np.column_stack([self.position[who], self._forward(who)])
 
     def extra(self, who: np.ndarray) -> np.ndarray:
-        """How far ahead, and how far to the left, the nearest food is."""
+        """Returns how far ahead, and how far to the left, the nearest food is."""
         ways = self.items[who][:, TAGS == FOOD] - self.position[who, None]
         x, y = ways[np.arange(len(who)), np.linalg.norm(ways, axis=2).argmin(axis=1)].T
         cos, sin = self._forward(who).T
         return np.column_stack([x * cos + y * sin, y * cos - x * sin])
 
     def on_target(self, who: np.ndarray) -> np.ndarray:
-        """While there is food straight ahead."""
+        """A shot is rewarded while there is food straight ahead."""
         x, y = (self.items[who][:, TAGS == FOOD] - self.position[who, None]).transpose(2, 0, 1)
         cos, sin = self._forward(who).T[..., None]
         return ((x * cos + y * sin > 0) & (np.abs(y * cos - x * sin) < RADIUS)).any(axis=1)

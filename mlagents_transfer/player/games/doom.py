@@ -33,7 +33,7 @@ class DoomGame(Game):
         self.behavior, self.actions = f"Doom{scenario.title().replace('_', '')}", Actions(0, (len(self._buttons),))
         self.max_decisions = first.get_episode_timeout() // TICS_PER_DECISION or sys.maxsize
         for engine in self._engines:
-            engine.set_episode_timeout(0)  # the world times episodes out
+            engine.set_episode_timeout(0)  # `World` applies the time limit instead
         self._state, self._change = np.zeros((2, self.agents, len(VARIABLES) + 3 * TARGETS))
         self._screens = [np.zeros(0)] * self.agents
 
@@ -53,12 +53,12 @@ class DoomGame(Game):
             engine = self._engines[agent]
             rewards[row] = engine.make_action(self._buttons[discrete[row, 0]], TICS_PER_DECISION)
             ended[row] = engine.is_episode_finished()
-            if not ended[row]:  # the engine draws no last frame, so the one before stays
+            if not ended[row]:  # the engine renders no terminal frame, so the previous one is kept
                 self._observe(agent)
         return rewards, ended
 
     def _observe(self, agent: int) -> None:
-        """Of the largest targets on the screen, the state holds whether there is one, where it is and how tall."""
+        """Stores the screen and state. The state has a presence flag, x and height for the largest visible targets."""
         engine = self._engines[agent]
         frame = engine.get_state()
         seen = [label for label in frame.labels if label.object_category in TARGET_CATEGORIES]

@@ -1,4 +1,4 @@
-"""What a game offers to the player."""
+"""The interface that each of the player's games implements."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -28,12 +28,12 @@ class Game(ABC):
 
     behavior: str
     actions: Actions
-    agents: int  # the usual number
+    agents: int  # the default number of agents
     max_decisions: int
     default_sensors = "state"
-    pace = 1.0  # the time between two decisions, against the usual. A board game has none.
-    shot_reward = 0.0  # won by a shot on target, and lost by any other
-    has_rival = False  # whose moves it makes itself, unless it `is_duel`
+    pace = 1.0  # the time between two decisions, as a multiple of the default. Board games ignore it.
+    shot_reward = 0.0  # gained for a shot on target, and lost for any other shot
+    has_rival = False  # whether there is an opponent. The game plays the opponent's moves, unless `is_duel`.
     is_duel = False
 
     def __init__(self, agents: int, rng: np.random.Generator) -> None:
@@ -46,22 +46,22 @@ class Game(ABC):
 
     @abstractmethod
     def step(self, who: np.ndarray, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Plays one decision. Gives each agent's reward, and whether its episode ended."""
+        """Plays one decision. Returns each agent's reward, and whether its episode ended."""
 
     @abstractmethod
     def state(self, who: np.ndarray) -> np.ndarray:
-        """What CollectObservations would write."""
+        """Returns the vector observation, as Unity's CollectObservations would write it."""
 
     @abstractmethod
     def extra(self, who: np.ndarray) -> np.ndarray:
-        """What a developer might add to it next week."""
+        """Returns further observations, of the kind that a developer might add to `state` later."""
 
     def pose(self, who: np.ndarray) -> np.ndarray:
-        """The state without its velocities."""
+        """Returns the state without its velocities."""
         return self.state(who)
 
     def distractors(self, who: np.ndarray) -> np.ndarray:
-        """Values that have nothing to do with the game: half drift with each look, and half are noise."""
+        """Returns values unrelated to the game: half drift slowly from call to call, and half are white noise."""
         steps, noise = self.rng.normal(size=(2, len(who), DISTRACTORS // 2))
         self._drift[who] = DRIFT_MEMORY * self._drift[who] + (1 - DRIFT_MEMORY**2) ** 0.5 * steps
         return np.hstack([self._drift[who], noise])
@@ -70,24 +70,24 @@ class Game(ABC):
     def scene(self, who: np.ndarray) -> Scene: ...
 
     def close(self) -> None:
-        """Ends any process that the game has started. They also end with this one."""
+        """Ends any subprocesses that the game started. They also end when this process exits."""
 
     def screens(self, who: np.ndarray) -> list[np.ndarray]:
-        """What the game itself draws, each [height, width, 3]."""
+        """Returns the game's own rendering for each agent, as [height, width, 3]."""
         raise Refusal(f"{self.behavior} draws no screen of its own. Use the sensor `camera`.")
 
     def is_cut_short(self, who: np.ndarray) -> np.ndarray:
-        """Whether the last step timed the episode out, before `max_decisions`."""
+        """Whether the game itself truncated the episode in the last step, before `max_decisions`."""
         return np.zeros(len(who), bool)
 
     def on_target(self, who: np.ndarray) -> np.ndarray:
-        """Whether a shot would pay now, for an agent that was given an action to fire with."""
+        """Whether a shot would be rewarded now. It matters only if an action edit has added a way to fire."""
         return np.zeros(len(who), bool)
 
     def allowed(self, who: np.ndarray) -> np.ndarray | None:
-        """The action mask, for a game that has one."""
+        """Returns the action mask, or None if the game has no masks."""
         return None
 
     def expert(self, who: np.ndarray) -> np.ndarray:
-        """The discrete actions of perfect play."""
+        """Returns the optimal discrete actions, for recording demonstrations."""
         raise Refusal(f"{self.behavior} has no expert to record. Use --game recall, lock or vault.")

@@ -40,17 +40,17 @@ class Grid(Game):
         return (2 * self.cells[who] + 1) / SIDE - 1
 
     def state(self, who: np.ndarray) -> np.ndarray:
-        """Where the walker is, and the way to the goal."""
+        """Returns the walker's position, and the vector from it to the goal."""
         centres = self._centres(who)
         return np.column_stack([centres[:, WALKER], centres[:, GOAL] - centres[:, WALKER]])
 
     def extra(self, who: np.ndarray) -> np.ndarray:
-        """The way to the pit."""
+        """Returns the vector from the walker to the pit."""
         centres = self._centres(who)
         return centres[:, PIT] - centres[:, WALKER]
 
     def on_target(self, who: np.ndarray) -> np.ndarray:
-        """From the goal's row or column."""
+        """A shot is rewarded from the goal's row or column."""
         return (self.cells[who, WALKER] == self.cells[who, GOAL]).any(axis=1)
 
     def scene(self, who: np.ndarray) -> Scene:

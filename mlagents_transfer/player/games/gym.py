@@ -10,7 +10,7 @@ from mlagents_transfer.player.games.game import Game, Scene
 from mlagents_transfer.player.games.gym_actions import GymActions
 
 INSTALL = 'Run `pip install ".[gym]"` in the project\'s folder.'
-DISCS = 3  # at least: one of each tag
+DISCS = 3  # the fewest discs in a scene, so that each tag appears
 
 
 class GymGame(Game):
@@ -28,7 +28,7 @@ class GymGame(Game):
         size = _gymnasium().spaces.flatdim(first.observation_space)
         self._state, self._change = np.zeros((2, self.agents, size))
         self._is_cut_short = np.zeros(self.agents, bool)
-        self._has_bodies = hasattr(getattr(first.unwrapped, "data", None), "cinert")  # MuJoCo's
+        self._has_bodies = hasattr(getattr(first.unwrapped, "data", None), "cinert")  # true for MuJoCo environments
         for copy in self._copies:
             copy.reset(seed=int(rng.integers(2**31)))
 
@@ -56,7 +56,7 @@ class GymGame(Game):
         return self._state[who]
 
     def extra(self, who: np.ndarray) -> np.ndarray:
-        """Each body's inertia and velocity about the centre of mass, as in Sun et al.; or else the last change."""
+        """Returns MuJoCo's body inertias and velocities, as in Sun et al., or otherwise the state's last change."""
         if not self._has_bodies:
             return self._change[who]
         return np.array([np.concatenate([each.cinert.ravel(), each.cvel.ravel()]) for each in self._physics(who)])
@@ -68,7 +68,7 @@ class GymGame(Game):
         return [self._copies[agent].unwrapped.data for agent in who]
 
     def scene(self, who: np.ndarray) -> Scene:
-        """The bodies from the side, around their middle. Without bodies, each two of the state's values are a disc."""
+        """Shows MuJoCo's bodies from the side, centred. In other games, each pair of state values places a disc."""
         if self._has_bodies:
             centres = np.array([each.xpos[1:, ::2] for each in self._physics(who)])
             centres -= centres.mean(axis=1, keepdims=True)
@@ -86,7 +86,7 @@ class GymGame(Game):
 
     def screens(self, who: np.ndarray) -> list[np.ndarray]:
         try:
-            for agent in who:  # only now, since some games simulate particles as soon as they may be drawn
+            for agent in who:  # set late, since some games simulate particles whenever rendering is on
                 self._copies[agent].unwrapped.render_mode = "rgb_array"
             return [self._copies[agent].render()[..., :3] for agent in who]
         except Exception as error:  # pygame and OpenGL each fail in many ways
@@ -103,7 +103,7 @@ def _gymnasium() -> Any:
 
 def _make(name: str) -> Any:
     gymnasium = _gymnasium()
-    try:  # the world times episodes out
+    try:  # `World` applies the time limit instead
         return gymnasium.make(name, max_episode_steps=sys.maxsize, disable_env_checker=True)
     except gymnasium.error.DependencyNotInstalled:
         raise Refusal(f"'{name}' needs a physics engine that is not installed. {INSTALL}") from None

@@ -8,7 +8,7 @@ import numpy as np
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import Actions
 
-Reader = Callable[[np.ndarray, np.ndarray], Any]  # from one agent's continuous and discrete actions
+Reader = Callable[[np.ndarray, np.ndarray], Any]  # converts one agent's actions to Gymnasium's form
 
 
 class GymActions:

@@ -1,4 +1,4 @@
-"""Push a cart left or right, so that the pole on it stays up. The figures are those of Barto, Sutton and Anderson."""
+"""Push a cart left or right to keep the pole on it upright. The constants are those of Barto, Sutton and Anderson."""
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class Pole(Game):
 
     def __init__(self, agents: int, rng: np.random.Generator) -> None:
         super().__init__(agents, rng)
-        self.position = np.zeros((agents, 2))  # the cart's place, and the pole's lean
+        self.position = np.zeros((agents, 2))  # the cart's position and the pole's angle
         self.velocity = np.zeros((agents, 2))
 
     def reset(self, who: np.ndarray) -> None:
@@ -43,16 +43,16 @@ class Pole(Game):
         return np.hstack([self.position[who], self.velocity[who]])
 
     def extra(self, who: np.ndarray) -> np.ndarray:
-        """Where the pole's tip is."""
+        """Returns the position of the pole's tip."""
         place, lean = self.position[who].T
         return np.column_stack([place + 2 * HALF_LENGTH * np.sin(lean), 2 * HALF_LENGTH * np.cos(lean)])
 
     def on_target(self, who: np.ndarray) -> np.ndarray:
-        """While the pole leans to the right."""
+        """A shot is rewarded while the pole leans to the right."""
         return self.position[who, 1] > 0
 
     def scene(self, who: np.ndarray) -> Scene:
-        """From the side: the cart, the pole's tip, and a marker whose place shows their speeds."""
+        """Shows the cart, the pole's tip and a marker whose position encodes their speeds, from the side."""
         place, lean = self.position[who].T
         cart = np.column_stack([place / TRACK, np.full(len(who), -0.6)])
         tip = cart + 1.2 * np.column_stack([np.sin(lean), np.cos(lean)])

@@ -1,4 +1,4 @@
-"""Small games that each need one thing of a trainer: memory, curiosity, demonstrations, or a rival."""
+"""Small games that each test one feature of a trainer: memory, curiosity, demonstrations or self-play."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from mlagents_transfer.spec import Actions
 
 
 class Riddle(Game):
-    """A place on a line, and perhaps a sign."""
+    """A game whose state is a position on a line, and optionally a sign that gives a hint."""
 
     agents = 8
     places: int
@@ -17,7 +17,7 @@ class Riddle(Game):
         self.place = np.zeros(agents, int)
 
     def sign(self, who: np.ndarray) -> np.ndarray:
-        """What is on show beside the place, from -1 to 1."""
+        """Returns the value that the sign shows, from -1 to 1."""
         return np.zeros(len(who))
 
     def state(self, who: np.ndarray) -> np.ndarray:
@@ -27,7 +27,7 @@ class Riddle(Game):
         return self.place[who, None] / self.places
 
     def scene(self, who: np.ndarray) -> Scene:
-        """The walker, the sign, and the line's end."""
+        """Shows the walker, the sign and the end of the line."""
         across = np.column_stack(
             [1.6 * self.place[who] / self.places - 0.8, 0.8 * self.sign(who), np.full(len(who), 0.8)]
         )
@@ -66,7 +66,7 @@ class Recall(Riddle):
 
 
 class Lock(Riddle):
-    """Each room has one door that leads on. Any other leads back to the start, and only the last room pays."""
+    """Each room has one door that leads on. The others lead back to the start, and only the last room is rewarded."""
 
     behavior = "Lock"
     actions = Actions(branches=(3,))
@@ -87,10 +87,10 @@ class Lock(Riddle):
 
 
 class Vault(Lock):
-    """A longer lock whose doors change at every step. A sign shows the right one, to those who have seen it read."""
+    """A longer Lock whose right door changes at every step. A sign encodes it, and demonstrations teach the code."""
 
     behavior = "Vault"
-    doors = np.array([1, 2, 0, 0, 2, 1, 2, 0])  # by sign. With only a few, a policy can drift on to them by luck.
+    doors = np.array([1, 2, 0, 0, 2, 1, 2, 0])  # the right door for each sign. Fewer could be learnt by luck.
     places = 20
     max_decisions = 40
 
@@ -117,7 +117,7 @@ class Vault(Lock):
 
 
 class Nim(Riddle):
-    """Take 1 to 3 stones in turn; the last stone wins. Every start can be won, but the rival forgives no mistake."""
+    """Players take 1 to 3 stones in turn, and the last stone wins. Every start is winnable; the opponent is optimal."""
 
     behavior = "Nim"
     actions = Actions(branches=(3,))
@@ -142,7 +142,7 @@ class Nim(Riddle):
 
 
 class ScriptedNim(Nim):
-    """Against the rival that a developer would write in a minute: it always takes one."""
+    """Nim against a trivial scripted opponent, which always takes one stone."""
 
     def _rival_takes(self, who: np.ndarray) -> np.ndarray:
         return np.ones(len(who), int)

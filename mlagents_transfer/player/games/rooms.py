@@ -1,4 +1,4 @@
-"""Two rooms joined by a door, as in Castro (2020). Walk to the far corner of the second, on a noisy position."""
+"""Two rooms joined by a door, as in Castro (2020). Walk to the far corner of the second, observing a noisy position."""
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class Rooms(Game):
         return _centres(CELLS[self.places[who]] + self.rng.normal(0, NOISE, (len(who), 2)))
 
     def extra(self, who: np.ndarray) -> np.ndarray:
-        """The way to the door."""
+        """Returns the vector from the walker to the door."""
         return _centres(CELLS[DOOR]) - _centres(CELLS[self.places[who]])
 
     def scene(self, who: np.ndarray) -> Scene:
