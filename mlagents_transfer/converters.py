@@ -1,4 +1,4 @@
-"""Reads config values as people type them. The host's own conversion takes "false" for true, and checks no range."""
+"""Converts and validates config values, since ML-Agents reads the string "false" as true and checks no ranges."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -9,8 +9,8 @@ from mlagents.trainers.settings import ScheduleType
 from mlagents_transfer.errors import did_you_mean
 from mlagents_transfer.paths import BACKSLASH_ADVICE, has_control_character
 
-# Gives the clean value, or raises a ValueError that says what to write. It takes its own results too, since the host
-# sends default_settings through once more for each named behaviour.
+# A converter returns the clean value, or raises a ValueError that says what to write. It must accept its own output,
+# since ML-Agents converts default_settings again for each named behaviour.
 Converter = Callable[[Any], Any]
 
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
@@ -25,7 +25,7 @@ def flag(value: Any) -> bool:
 
 
 def _float(value: Any) -> float:
-    """NaN, which is in no range, for what is no finite number."""
+    """Returns NaN for anything that is not a finite number, so that every range check fails."""
     try:
         parsed = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError):
@@ -34,7 +34,7 @@ def _float(value: Any) -> float:
 
 
 def number(*, above: float | None = None, at_most: float = math.inf) -> Converter:
-    """A number from 0 upwards, or one strictly `above` a bound."""
+    """Returns a converter for a non-negative number. `above` is an exclusive bound, and `at_most` an inclusive one."""
     wanted = "of 0 or more" if above is None else f"above {above:g}"
     wanted += f", and at most {at_most:g}" if at_most < math.inf else ""
 
@@ -72,7 +72,7 @@ def schedule(value: Any) -> ScheduleType:
 
 
 def optional(convert: Converter) -> Converter:
-    # The host prints an unset value as None, and people paste that back.
+    # ML-Agents prints an unset value as None, and people paste that back into their configs.
     return lambda value: None if str(value).strip().lower() in ("", "none", "null") else convert(value)
 
 
@@ -85,7 +85,7 @@ def path(value: Any) -> str:
 
 
 def positions(value: Any) -> list[int]:
-    """3, "4-6", "0, 4-6" or a list of these."""
+    """Parses 3, "4-6", "0, 4-6" or a list of these into sorted indices."""
     found: set[int] = set()
     for item in value if isinstance(value, (list, tuple)) else [value]:
         for piece in str(item).split(","):
@@ -98,7 +98,7 @@ def positions(value: Any) -> list[int]:
 
 
 def sensor_map(value: Any) -> dict[str, dict[str, Any]]:
-    """Gives every entry its long form. `from` is None for a sensor that is declared new."""
+    """Expands every entry to its long form. `from` is None for a sensor that is declared new."""
     if not isinstance(value, Mapping):
         raise ValueError("Write {new_name: old_name}, or {new_name: {from: old_name, inserted: [0, 1]}}.")
     return {str(name): _sensor_entry(str(name), entry) for name, entry in value.items()}
@@ -118,7 +118,7 @@ def _sensor_entry(name: str, entry: Any) -> dict[str, Any]:
 
 
 def _rays(value: Any) -> dict[str, dict[str, Any]]:
-    """What is written beside `old` and `new` holds for both. One key may also be given as {old: …, new: …}."""
+    """Keys written beside `old` and `new` apply to both. A single key may also be given as {old: …, new: …}."""
     converters = {"tags": _tags, "per_direction": whole(0), "degrees": number(at_most=180), "alternating": flag}
     example = "rays: {old: {per_direction: 3, degrees: 70}, new: {per_direction: 5, degrees: 90}}"
     given = _keys(value, ("old", "new", *converters), example)
@@ -144,7 +144,7 @@ def _tags(value: Any) -> int | list[str]:
 
 
 def names(value: Any) -> list[str]:
-    """A list, one name, or names with commas between them."""
+    """Accepts a list, a single name, or comma-separated names."""
     items = _entries(value)
     if any(item is None or isinstance(item, (bool, list, Mapping)) for item in items):
         raise ValueError(
@@ -154,7 +154,7 @@ def names(value: Any) -> list[str]:
 
 
 def action_map(value: Any) -> dict[str, Any]:
-    """Gives every branch its long form, and None for `new`."""
+    """Expands every branch to its long form, and turns `new` into None."""
     stated = _keys(value, ("continuous", "branches"), "{continuous: [1, 0, new], branches: [0, new]}")
     branches = stated["branches"]
     return {

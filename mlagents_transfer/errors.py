@@ -1,4 +1,4 @@
-"""The error for a mistake that the user can mend."""
+"""Errors for mistakes that the user can fix."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -8,9 +8,9 @@ from mlagents.trainers.exception import TrainerConfigError
 
 
 class Refusal(TrainerConfigError, SystemExit):
-    """Names a cause and its fix.
+    """An error whose message names a cause and its fix.
 
-    It is a SystemExit too, so that one that nobody catches ends the program with its message and status 1, and no
+    It is also a SystemExit, so if nobody catches it, the program ends with the message and exit status 1, and prints no
     traceback.
     """
 
@@ -24,11 +24,11 @@ class Refusal(TrainerConfigError, SystemExit):
 
 
 class ChangedSizes(Refusal):
-    """What a checkpoint holds does not fit the config any more."""
+    """A checkpoint's network sizes no longer match the config."""
 
 
 class Faults:
-    """Gathers refusals, so that one try shows all that is wrong."""
+    """Collects refusals, so that one launch reports everything that is wrong."""
 
     def __init__(self) -> None:
         self.found: list[Refusal] = []
@@ -44,7 +44,7 @@ class Faults:
             self.found.append(refusal)
 
     def refuse(self) -> None:
-        """The last one gives its class, which may decide the advice that follows."""
+        """Raises all the refusals as one. It has the last one's class, which may decide what advice is added."""
         if len(messages := dict.fromkeys(map(str, self.found))) > 1:
             raise self.found[-1].reworded("\n".join(messages))
         if messages:
@@ -52,7 +52,7 @@ class Faults:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence with a leading space, or nothing when no choice is near."""
+    """Returns a suggestion with a leading space, or an empty string when no choice is close."""
     by_lower_case = {choice.lower(): choice for choice in choices}
     nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""

@@ -1,4 +1,4 @@
-"""Paths as people type them."""
+"""Resolves the paths that users type."""
 
 import contextlib
 import os
@@ -18,11 +18,11 @@ def tidied(typed: str) -> Path:
 
 
 def find_path(typed: str, *folders: Path) -> Path | None:
-    """From the working folder, or else from one of `folders`."""
+    """Looks for the path relative to the working directory first, and then to each of `folders`."""
     if has_control_character(typed):
         raise Refusal(f"The path {typed!r} cannot be meant. {BACKSLASH_ADVICE}")
     spellings = [typed]
-    with contextlib.suppress(UnicodeError):  # on Windows, the host reads a UTF-8 config in the system's code page
+    with contextlib.suppress(UnicodeError):  # On Windows, ML-Agents reads a UTF-8 config in the system's code page.
         spellings.append(typed.encode("cp1252").decode("utf-8"))
     for spelling in spellings:
         for path in (Path(spelling), tidied(spelling), *(folder / tidied(spelling) for folder in folders)):

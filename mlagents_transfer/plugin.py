@@ -29,7 +29,7 @@ def trainer_types() -> tuple[dict[str, type], dict[str, type]]:
 
 
 def stats_writers(options: RunOptions) -> list[StatsWriter]:
-    """The only hook that is shown the command line and the curriculum."""
+    """Prepares the run, since this is the only plugin hook that sees the command line and the curriculum."""
     run, every = Path(options.checkpoint_settings.write_path), [options.default_settings, *options.behaviors.values()]
     is_ours = any(each and isinstance(each.hyperparameters, TransferSettings) for each in every)
     if is_ours:
@@ -46,6 +46,6 @@ def stats_writers(options: RunOptions) -> list[StatsWriter]:
 def _claim(run: Path) -> None:
     try:
         run_lock.take(run)
-    except Refusal as refusal:  # the host would swallow it, start the game, and overwrite the other run's logs
+    except Refusal as refusal:  # ML-Agents would swallow it, start the game, and overwrite the other run's logs.
         print(refusal.code, file=sys.stderr)
         exit_at_once()

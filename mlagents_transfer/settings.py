@@ -1,4 +1,4 @@
-"""Every hyperparameter, with its check. docs/settings.md explains them."""
+"""Every hyperparameter, with its validation. docs/reference.md explains them."""
 
 import copy
 from enum import Enum
@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 else:
 
     class AsTyped:
-        """The type of every field, so that the host hands its value over as the user typed it."""
+        """The type of every field. It makes ML-Agents pass each value on unconverted, as the user typed it."""
 
     cattr.register_structure_hook(AsTyped, lambda value, _: value)
 
 
 class _Private(str):
-    """A path of the user's. The host deep-copies the settings for Unity's analytics, and for nothing else."""
+    """A path that is hidden from Unity's analytics, the only thing for which ML-Agents deep-copies the settings."""
 
     def __deepcopy__(self, _: Any) -> str:
         return "(private)"
@@ -39,16 +39,16 @@ _STOCK_KEYS = {*attr.fields_dict(PPOSettings), *attr.fields_dict(SACSettings)}
 
 
 def setting(default: Any, convert: Converter) -> Any:
-    """A key under hyperparameters, with the converter that checks what was typed."""
+    """Declares a key under `hyperparameters`, with the converter that validates its value."""
     return attr.ib(default=default, metadata={"convert": optional(convert), "default": default})
 
 
-_setting = setting  # the first release's name
+_setting = setting  # an alias that third-party settings classes may import
 
 
 def _shipped_setting(name: str, convert: Converter) -> Any:
-    """Our configs set it in default_settings. So that a stock behaviour can stand beside them, it is kept out of the
-    host's merging, and our behaviours fetch it themselves."""
+    """Declares a key that our shipped configs set in default_settings. A stock trainer would reject it, so it is left
+    out when ML-Agents merges the defaults into each behaviour, and our behaviours look it up themselves."""
 
     def inherited() -> Any:
         return getattr(getattr(TrainerSettings.default_override, "hyperparameters", None), name, None)
@@ -58,7 +58,7 @@ def _shipped_setting(name: str, convert: Converter) -> Any:
 
 @attr.s(auto_attribs=True)
 class TransferSettings(HyperparamSettings):
-    """The keys that every trainer here takes. They are flat, since the host drops a typo in a nested class."""
+    """The keys that all our trainers take. They are flat, since ML-Agents ignores a misspelt key in a nested class."""
 
     batch_size: AsTyped = setting(1024, whole(1))
     buffer_size: AsTyped = setting(10240, whole(1))
@@ -139,7 +139,7 @@ class PPOTransferSettings(TransferSettings):
     num_epoch: AsTyped = setting(3, whole(1))
     first_buffer_size: AsTyped = _shipped_setting("first_buffer_size", whole(1))
     shared_critic: AsTyped = setting(None, flag)
-    # Unset, these follow the learning rate's, as the host arranges it for its own PPO.
+    # When unset, these follow learning_rate_schedule, as in ML-Agents' own PPO.
     beta_schedule: AsTyped = setting(None, schedule)
     epsilon_schedule: AsTyped = setting(None, schedule)
 
@@ -188,17 +188,17 @@ def _as_plain_data(settings: HyperparamSettings) -> dict[str, Any]:
     if not isinstance(settings, TransferSettings):
         return cattr.global_converter.unstructure_attrs_asdict(settings)
     defaults = TrainerSettings.default_override
-    # The host merges default_settings into each behaviour's, and a stock trainer's would refuse our keys.
+    # ML-Agents merges default_settings into each behaviour's settings, and a stock trainer would reject our keys.
     is_merged = defaults is not None and settings is defaults.hyperparameters
     plain = {}
     for field in attr.fields(type(settings)):
         value = getattr(settings, field.name)
         is_unsaid = value == field.default and (value is None or field.name not in _STOCK_KEYS)
         if not (is_merged and (is_unsaid or "is_fetched" in field.metadata)):
-            plain[field.name] = value.value if isinstance(value, Enum) else copy.deepcopy(value)  # it merges in place
+            plain[field.name] = value.value if isinstance(value, Enum) else copy.deepcopy(value)  # merged in place
     if settings.transfer_from:
         plain["transfer_from"] = _Private(settings.transfer_from)
     return plain
 
 
-cattr.register_unstructure_hook(HyperparamSettings, _as_plain_data)  # cattr goes by the type that the host declares
+cattr.register_unstructure_hook(HyperparamSettings, _as_plain_data)  # cattr dispatches on the declared type.

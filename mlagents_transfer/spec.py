@@ -29,16 +29,16 @@ _DIMENSIONS = {
 class Sensor:
     name: str
     shape: tuple[int, ...]
-    is_goal: bool = field(default=False, compare=False)  # it stays the same sensor when that changes
+    is_goal: bool = field(default=False, compare=False)  # Toggling it does not make this a different sensor.
 
     @property
     def kind(self) -> str:
-        """vector, entities (a variable-length sensor) or camera (a grid sensor too)."""
+        """Returns "vector", "entities" (a variable-length sensor) or "camera" (which includes grid sensors)."""
         return _KINDS[len(self.shape)]
 
     @property
     def is_grid(self) -> bool:
-        """A grid sensor has a camera's shape, but its channels are tags, and its cells are no pixels."""
+        """A grid sensor has a camera's shape, but its channels are tags and its cells are not pixels."""
         return self.kind == "camera" and bool(re.search("OneHot|GridSensor", self.name))
 
     @property
@@ -47,7 +47,7 @@ class Sensor:
 
     @property
     def column_axis(self) -> int:
-        """In a batch. A column is a vector's value, a camera's channel, or one of each entity's values."""
+        """Returns a batch's column axis. A column is a vector's element, a camera's channel or an entity's feature."""
         return 2 if self.kind == "entities" else 1
 
     @property
@@ -56,14 +56,14 @@ class Sensor:
 
     @property
     def frames(self) -> int:
-        """How many are stacked."""
+        """Returns the number of stacked frames."""
         stacking = re.match(r"StackingSensor_size(\d+)_", self.name)
         frames = int(stacking[1]) if stacking and self.kind != "entities" else 1
         return frames if frames > 0 and self.columns % frames == 0 else 1
 
     @property
     def width(self) -> int:
-        """The columns of one frame."""
+        """Returns the number of columns in one frame."""
         return self.columns // self.frames
 
     @staticmethod
@@ -83,14 +83,15 @@ class Sensor:
 
 
 def unity_order(name: str) -> tuple[list[int], list[bool]]:
-    """As Mono's invariant culture sorts: marks, digits, then letters. Case breaks ties; hyphens do not count."""
+    """Returns a sort key that matches Mono's invariant culture: punctuation, then digits, then letters. Case breaks
+    ties, and hyphens are ignored."""
     letters = [each for each in name if each not in "-'"]
     ranks = [_MARKS.index(each) - len(_MARKS) if each in _MARKS else ord(each.lower()[0]) for each in letters]
     return ranks, [each.isupper() for each in letters]
 
 
 def labels(sensors: Sequence[Sensor]) -> list[str]:
-    """What a config calls each sensor. Those that share a name are Name#1, Name#2, in the order on the wire."""
+    """Returns each sensor's name in a config. Duplicates become Name#1, Name#2, in the order that the game sends."""
     names = [sensor.name for sensor in sensors]
     shared = {name for name, count in Counter(names).items() if count > 1}
     return [f"{name}#{names[: i + 1].count(name)}" if name in shared else name for i, name in enumerate(names)]
@@ -103,15 +104,14 @@ class Actions:
 
     @property
     def options(self) -> int:
-        """The width of an action mask."""
         return sum(self.branches)
 
     def split(self, options: np.ndarray) -> list[np.ndarray]:
-        """[rows, options] as a view for each branch."""
+        """Splits a [rows, options] array into one view per branch."""
         return [options[:, a:b] for a, b in itertools.pairwise(itertools.accumulate(self.branches, initial=0))]
 
     def random_choices(self, allowed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """[rows, branches], each alike among its allowed options."""
+        """Samples each branch uniformly among its allowed options, and returns a [rows, branches] array."""
         lots = self.split(rng.random(allowed.shape) + allowed)
         return np.array([each.argmax(axis=1) for each in lots], np.int64).reshape(len(lots), len(allowed)).T
 
@@ -131,7 +131,7 @@ class Actions:
 
 @dataclass(frozen=True)
 class AgentSpec:
-    sensors: tuple[Sensor, ...]  # in the order on the wire
+    sensors: tuple[Sensor, ...]  # in the order that the game sends them
     actions: Actions
 
     @staticmethod

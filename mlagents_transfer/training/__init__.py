@@ -1,1 +1,1 @@
-"""The only package that knows the host's training loop."""
+"""The only package that depends on ML-Agents' training loop."""

@@ -1,4 +1,4 @@
-"""From the host's TrainerSettings to what the rest of the package is told."""
+"""Translates ML-Agents' TrainerSettings into the types that the rest of the package uses."""
 
 from dataclasses import fields
 
@@ -13,7 +13,7 @@ from mlagents_transfer.transfer.planning.plan import TransferRequest
 
 
 def check_host_settings(settings: TrainerSettings) -> None:
-    """The keys outside `hyperparameters`, whose ranges the host does not check."""
+    """Validates the keys outside `hyperparameters`, whose ranges ML-Agents does not check."""
     faults = Faults()
     if not settings.reward_signals:
         faults.add("reward_signals is empty. Add `extrinsic: {gamma: 0.99}` under it, or remove it.")
@@ -56,7 +56,7 @@ def demo_paths(settings: TrainerSettings) -> list[str]:
 def make_blueprint(
     spec: AgentSpec, settings: TrainerSettings, algorithm: type[TransferOptimizer], earlier: Blueprint | None = None
 ) -> Blueprint:
-    """An unset feature_size is the `earlier` run's, since an added sensor must not change the latent."""
+    """An unset feature_size comes from the `earlier` run, since adding a sensor must not change the latent's size."""
     network, options = settings.network_settings, settings.hyperparameters
     has_goal = any(sensor.is_goal for sensor in spec.sensors)
     had_goal = earlier is not None and earlier.sizes.goal_conditioning_type != "none"

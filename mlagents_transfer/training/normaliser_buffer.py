@@ -1,11 +1,11 @@
-"""Gathers observations for the normalisers, which take many about as fast as a few."""
+"""Batches observations for the normalisers, since a large update costs about as much as a small one."""
 
 import numpy as np
 
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.networks.encoder import Encoder
 
-MOST_SHARE = 1 / 16  # of all the steps so far, so that the first ones are recorded at once
+MOST_SHARE = 1 / 16  # of all the steps so far, so that the earliest observations are recorded without delay
 MOST_STEPS, MOST_VALUES = 512, 100_000
 
 

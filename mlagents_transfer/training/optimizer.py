@@ -1,4 +1,4 @@
-"""TransferOptimizer: one update of the whole graph, by an algorithm's loss and the world model's."""
+"""TransferOptimizer updates all the networks, using an algorithm's loss plus the world model's."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -29,7 +29,7 @@ from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
 
 class TransferOptimizer(Algorithm, Optimizer):
-    """The algorithm is a base class and not a member, because the first release had its hooks overridden here."""
+    """The algorithm is a base class and not a member, so that subclasses of this class can override its hooks."""
 
     def __init__(self, graph: Graph, settings: TrainerSettings, attaches_model: bool, seed: int) -> None:
         """With `attaches_model`, the forward and reward losses train the encoder too."""
@@ -49,7 +49,7 @@ class TransferOptimizer(Algorithm, Optimizer):
         self._routine = Routine(options.use_tape)
 
     def add_signals(self, game_sensors: GameSensors) -> None:
-        """The reward signals and the behavioural cloning that the config asks for."""
+        """Creates the reward signals and the behavioural cloning that the config asks for."""
         setup = SignalSetup(self.graph, self.settings, game_sensors, self.has_critic_per_signal)
         self.signals = [signal for kind in SIGNALS for signal in kind.configured(setup)]
         if self.settings.behavioral_cloning is not None:
@@ -68,7 +68,7 @@ class TransferOptimizer(Algorithm, Optimizer):
         self.forget_policy()
 
     def refresh(self, step: int) -> None:
-        """The networks must not act meanwhile. They may during the `updates` that follow, as under stock's threads."""
+        """Applies the normalisers' new statistics. The policy must not act during this, but may during `updates`."""
         self.step = step
         if "encoder" in self.graph.learning:
             self.graph.refresh(steady=self.mode.keeps_latent)
@@ -107,7 +107,7 @@ class TransferOptimizer(Algorithm, Optimizer):
         return as_curves({**metrics, **self.metrics, **coefficients, **shown_rates})
 
     def _gradients_and_metrics(self, batch: Batch) -> dict[Any, Tensor]:
-        """A metric by its name, and a gradient by its parameter's id. For the tape's sake, it changes nothing."""
+        """Returns metrics by name and gradients by parameter id. It has no side effects, so a tape can replay it."""
         graph, options, attached = self.graph, self.hyperparameters, self.attaches_model
         last_frames_learn = attached or options.use_inverse_model or options.use_bisim
         latents = encode(graph, batch, options.reuse_encoder, last_frames_learn)
@@ -144,12 +144,12 @@ class TransferOptimizer(Algorithm, Optimizer):
         super().restore(checkpoint)
 
     def take_signals(self, source: Checkpoint) -> None:
-        """From a source with the same sensors and actions. Their critics start anew, as the latent may be another."""
+        """Loads the signals' networks from a same-spec source, but not their critics, as the latent may differ."""
         for signal in self.signals:
             if source.has(signal.part):
                 signal.restore(source.read(signal.part), networks_alone=True)
 
-    # The first release's names, which subclasses from that time override and read.
+    # Aliases that third-party subclasses override and read.
 
     def dials(self) -> dict[str, float]:
         return self.coefficients()

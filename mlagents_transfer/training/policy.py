@@ -40,16 +40,16 @@ class TransferPolicy(Policy):
         threads: Threads,
         may_tape: bool = True,
     ) -> None:
-        """Without a `controller`, as under --inference, the policy alone acts. It sees the `kept` sensors."""
+        """`kept` indexes the sensors that the policy sees. Without a `controller` (--inference), it alone acts."""
         super().__init__(seed, behavior_spec, settings)
         self.graph = graph
-        self.decisions = 0  # in this process. The step count follows it, as trajectories arrive.
+        self.decisions = 0  # made in this process. The step count lags behind it until the trajectories arrive.
         self._controller, self.kept, self.outliers, self.threads = controller, kept, outliers, threads
         self._step = 0
-        self.exploration = 0.0  # the chance that a branch's choice is made at random
+        self.exploration = 0.0  # the epsilon of epsilon-greedy exploration, applied to each branch separately
         self._rng = np.random.default_rng([seed, 6])
         self.may_tape, self._routine = may_tape, Routine(may_tape)
-        # The host carries one memory for each agent. Ours is the policy's and the value's, side by side.
+        # ML-Agents keeps one memory vector per agent, so the policy's and the critic's are concatenated.
         self.m_size = 2 * graph.blueprint.sizes.memory_size
 
     def act_with(self, graph: Graph) -> None:
@@ -89,9 +89,9 @@ class TransferPolicy(Policy):
     def _decide(self, agents: list[str], observations: list[np.ndarray], allowed: np.ndarray) -> list[np.ndarray]:
         recalled = [self.retrieve_memories(agents)] if self.use_recurrent else []
         inputs = [to_tensor(each) for each in (*observations, allowed, *recalled)]
-        with torch.no_grad():  # under inference_mode, a tape would see whole layers in place of their kernels
+        with torch.no_grad():  # Under inference_mode, the tape would record whole layers instead of their kernels.
             outputs = self._routine(lambda: self._outputs(inputs), inputs, self.graph)
-        found = {name: each.numpy(force=True).copy() for name, each in outputs.items()}  # a tape writes there again
+        found = {name: each.numpy(force=True).copy() for name, each in outputs.items()}  # The tape reuses its buffers.
         self.save_memories(agents, found.pop("memory", None))
         return list(found.values())
 
@@ -115,13 +115,13 @@ class TransferPolicy(Policy):
         return outputs
 
     def save_previous_action(self, agent_ids: list[str], action_tuple: ActionTuple) -> None:
-        """The host asks for this at each step of each agent, and nothing here reads it."""
+        """Does nothing. ML-Agents calls this for every agent at every step, but we never read the previous action."""
 
     def retrieve_previous_action(self, agent_ids: list[str]) -> np.ndarray:
         return _NO_ACTION
 
     def remove_memories(self, agent_ids: list[str]) -> None:
-        """The host calls this at the moment when an episode ends, with or without memory."""
+        """Also reports the episode's end, since ML-Agents calls this right then, even for an agent without memory."""
         with self.threads.acting:
             super().remove_memories(agent_ids)
             if self._controller is not None:

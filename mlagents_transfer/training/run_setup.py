@@ -1,4 +1,4 @@
-"""Hands the transfer what it needs of the config and the algorithm, so that it has to know neither."""
+"""Makes the RunBuilder, so that the transfer package depends on neither the config nor the algorithm."""
 
 from functools import partial
 
@@ -39,7 +39,7 @@ def run_builder(
         max_steps=settings.max_steps,
         seed=seed,
         trains=trains,
-        # A score against itself says nothing of an agent's skill. Nor does a score that it is not paid by.
+        # The score does not measure skill under self-play, or when the agent is not trained on the extrinsic reward.
         goes_by_score=settings.self_play is None and extrinsic is not None and extrinsic.strength > 0,
         lesson_lines=lesson_lines(),
         make_blueprint=partial(

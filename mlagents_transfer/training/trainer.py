@@ -1,4 +1,4 @@
-"""TransferTrainer: ties a run to the host's loop."""
+"""TransferTrainer connects a run to ML-Agents' training loop."""
 
 import math
 from collections.abc import Iterator
@@ -53,7 +53,7 @@ class TransferTrainer(RLTrainer):
     settings_class: ClassVar[type[TransferSettings]]
     optimizer_class: ClassVar[type[TransferOptimizer]]
 
-    saves = True  # False while it only shows its plan
+    saves = True  # False under the `plan` command, which only shows the transfer plan
     model_saver: PartsSaver
     controller: TransferController  # These three exist once the agent's sensors are known.
     policy: TransferPolicy
@@ -71,7 +71,7 @@ class TransferTrainer(RLTrainer):
     ) -> None:
         self.brain_name, self.load, self.seed = behavior_name, load, seed
         self.folder, self._threads = BehaviorFolder(Path(artifact_path), behavior_name), Threads()
-        self._decisions = 0  # that the optimizer has heard of
+        self._decisions = 0  # how many decisions the optimizer has been told about
         self._has_updated = self._is_set_up = self._is_ruined = False
         self._league: League | None = None  # under self-play
         refusals.behaviors.append(self)
@@ -80,7 +80,7 @@ class TransferTrainer(RLTrainer):
         arguments = behavior_name, trainer_settings, training, load, artifact_path, reward_buff_cap
         if refusals.has(behavior_name):  # RLTrainer's constructor would delete an earlier run's curves
             Trainer.__init__(self, *arguments)
-            trainer_settings.self_play = None  # or the host would wrap it, by settings that may be the fault
+            trainer_settings.self_play = None  # Otherwise ML-Agents would use these settings, which may be invalid.
         else:
             super().__init__(*arguments)
         self._scoreboard = Scoreboard(self.stats_reporter, self.reward_buffer)
@@ -88,7 +88,7 @@ class TransferTrainer(RLTrainer):
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:
-        """A refused behaviour idles, and saves nothing more, until the refusals of all are raised together."""
+        """Defers a refusal. The behaviour idles and saves nothing until all behaviours' refusals are raised."""
         try:
             yield
         except Refusal as refusal:
@@ -129,7 +129,7 @@ class TransferTrainer(RLTrainer):
         return PartsSaver(self.folder, trainer_settings.keep_checkpoints)
 
     def create_policy(self, parsed_behavior_id: BehaviorIdentifiers, behavior_spec: BehaviorSpec) -> Policy:
-        """Once for each team, and under self-play once more."""
+        """ML-Agents calls this once for each team, and once more under self-play."""
         settings = self.trainer_settings
         if not refusals.has(self.brain_name):
             with self._refusing():
@@ -190,7 +190,7 @@ class TransferTrainer(RLTrainer):
         self.policies[parsed_behavior_id.behavior_id] = policy
 
     def get_policy(self, name_behavior_id: str) -> TransferPolicy:
-        """Self-play asks for teams that it never added."""
+        """Ignores the id, since self-play asks for teams that it never added."""
         return next(iter(self.policies.values()))
 
     def end_episode(self) -> None:
@@ -212,7 +212,7 @@ class TransferTrainer(RLTrainer):
                 self._memory.observe(whole)
             if self._reader.saw_group_reward:
                 self._warn_if_group_reward({BufferKey.GROUP_REWARD: True})
-            # Under self-play, the host cuts trajectories at time_horizon.
+            # Under self-play, ML-Agents cuts trajectories at time_horizon, so they may exceed LONGEST_CHUNK.
             for first in range(0, len(whole) if learning else 0, LONGEST_CHUNK):
                 chunk = whole if len(whole) <= LONGEST_CHUNK else whole.cut(first, first + LONGEST_CHUNK)
                 self.controller.observe(chunk)
@@ -252,7 +252,7 @@ class TransferTrainer(RLTrainer):
             self.stats_reporter.add_stat(name, value)
         self.run.method.curves.clear()
         if self.controller.stage.is_worth_saving and not was_worth_saving:
-            self._checkpoint()  # the source's skill with the new sensors, before any training
+            self._checkpoint()  # This saves the transferred policy for the new sensors, before any fine-tuning.
 
     def _keep_model(self, graph: Graph) -> Path:
         folder = self.folder
@@ -277,7 +277,7 @@ class TransferTrainer(RLTrainer):
                     self.stats_reporter.add_stat(name, value)
             if interrupts.is_pending or self._threads.is_closed:
                 break
-        return False  # the policy acts with these very networks, so there is nothing to publish
+        return False  # The policy acts with the networks being trained, so there is nothing to publish.
 
     def _policy_mean_reward(self) -> float | None:
         latest = self.run.evaluator.latest(Actor.POLICY)
@@ -306,8 +306,8 @@ class TransferTrainer(RLTrainer):
                 raise
 
     def save_model(self) -> None:
-        """The host calls this however the run ended, also after a failed set-up. Other behaviours are saved next, so
-        it must not raise."""
+        """ML-Agents calls this however the run ended, even after a failed set-up. It must not raise, since other
+        behaviours are saved after this one."""
         with interrupts.held(then_stop=False):
             self._threads.close()
             if failure := self._threads.take_failure():
@@ -320,7 +320,7 @@ class TransferTrainer(RLTrainer):
             except OSError as error:
                 self._fail(self.model_saver.why_not_saved(error))
             try:
-                if self is refusals.behaviors[-1]:  # the run was stopped before they were raised
+                if self is refusals.behaviors[-1]:  # The run may have been stopped with refusals still deferred.
                     refusals.raise_now()
             except Refusal as refusal:
                 self._fail(str(refusal))
@@ -332,11 +332,11 @@ class TransferTrainer(RLTrainer):
             if refusals.has(self.brain_name):
                 return
         if self._step > self.model_saver.saved_step:
-            self.optimizer.normaliser_buffer.flush()  # only here, or a run's course would hang on how often it saves
+            self.optimizer.normaliser_buffer.flush()  # Flushing at every checkpoint would change how training goes.
             self._save()
         elif self._resumed is not None:
             self.model_saver.export_again(self.run, self._step)
-        if not (self._has_updated or self.controller.stage.trains_policy_itself):  # Such a stage says so itself.
+        if not (self._has_updated or self.controller.stage.trains_policy_itself):  # Such a stage has its own warning.
             advice = "let it run" if self.should_still_train else f"raise max_steps above {self._step}, and"
             logger.warning(
                 f"{self.brain_name} ended without one update. To learn, {advice} well past probe_steps plus "

@@ -1,4 +1,4 @@
-"""The trainers that ship, each made from an algorithm and its keys."""
+"""The built-in trainers, each made from an algorithm and its settings class."""
 
 from mlagents_transfer.settings import DQNTransferSettings, PPOTransferSettings, SACTransferSettings, TransferSettings
 from mlagents_transfer.training.algorithms.algorithm import Algorithm
@@ -10,7 +10,7 @@ from mlagents_transfer.training.trainer import TransferTrainer
 
 
 def trainer_for(name: str, algorithm: type[Algorithm], settings: type[TransferSettings]) -> type[TransferTrainer]:
-    """`name` is what a config gives as its trainer_type."""
+    """Creates the trainer class that a config selects with `trainer_type: <name>`."""
     optimizer = type(f"{algorithm.__name__}TransferOptimizer", (TransferOptimizer, algorithm), {})
     attributes = {"name": name, "settings_class": settings, "optimizer_class": optimizer}
     return type(f"{algorithm.__name__}TransferTrainer", (TransferTrainer,), attributes)

@@ -1,4 +1,4 @@
-"""What an algorithm is: batches in, a loss out. It knows nothing of transfer, ML-Agents or TensorBoard."""
+"""The algorithm interface: batches in, a loss out. It knows nothing of transfer, ML-Agents or TensorBoard."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -28,14 +28,14 @@ class AlgorithmSettings:
     max_steps: int
     time_horizon: int
     sequence_length: int  # 1 for an agent without memory
-    gamma: float  # of the game's own reward, as is the strength
+    gamma: float  # This and `strength` belong to the extrinsic reward.
     strength: float
 
 
 class Algorithm(ABC):
     policy_form: ClassVar[str]  # These two choose the networks' heads.
     value_form: ClassVar[str]
-    rate_shares: ClassVar[dict[str, float]] = {}  # the parts that learn at less than the learning rate
+    rate_shares: ClassVar[dict[str, float]] = {}  # learning-rate multipliers for the parts that learn more slowly
     has_critic_per_signal: ClassVar[bool] = True
     clones_after_each_batch: ClassVar[bool] = False  # Otherwise, behavioural cloning follows the last of `batches`.
 
@@ -46,64 +46,64 @@ class Algorithm(ABC):
         self.batch_width = max(1, self.hyperparameters.batch_size // self.sequence_length)
         self.rng = np.random.default_rng([seed, 3])
         self.metrics: dict[str, float] = {}  # those that do not come from the loss
-        self.has_lost_experience = False  # at a resume
+        self.has_lost_experience = False  # True after resuming without a saved replay buffer
         # The optimizer keeps the rest up to date.
         self.mode = TrainingMode(graph.learning)
         self.signals: list[Signal] = []
         self.step = self.update_count = 0
 
-    # What it needs of the agent and the machine
+    # Requirements on the agent and the machine
 
     @staticmethod
     def check_actions(behavior: str, actions: Actions) -> None:
-        """Refuses the actions that it cannot learn."""
+        """Raises a Refusal if the algorithm does not support this action space."""
 
     @staticmethod
     @abstractmethod
     def rows_held(settings: AlgorithmSettings) -> int:
-        """The most rows of experience that it stores."""
+        """Returns the capacity of the experience buffer, in rows."""
 
     # Experience
 
     @property
     def exploration(self) -> float:
-        """The chance that a branch's option is chosen at random, in place of the policy's."""
+        """Returns the epsilon of epsilon-greedy exploration, which applies to each discrete branch separately."""
         return 0.0
 
     @abstractmethod
     def add(self, chunk: Chunk) -> None:
-        """Takes in experience."""
+        """Stores a chunk of experience."""
 
     @abstractmethod
     def is_ready(self, decisions: int) -> bool:
-        """Is asked after each of the game's steps, with the number of decisions that were made since the last time."""
+        """Returns whether an update is due. `decisions` counts those made since the previous call."""
 
     @abstractmethod
     def batches(self) -> Iterator[Batch]:
-        """What to learn from, now that it is ready."""
+        """Yields the batches to train on, once `is_ready` has returned True."""
 
     def signal_batches(self, batch: Batch) -> Iterator[Batch]:
-        """What the reward signals learn from, after the update on `batch`."""
+        """Yields the batches that the reward signals train on after the update on `batch`."""
         yield batch
 
     # One update
 
     def coefficients(self) -> dict[str, float]:
-        """The numbers in the loss that change as the run goes on. They reach it among the batch's extras."""
+        """Returns the loss coefficients that change during the run. The loss reads them from `batch.extras`."""
         return {}
 
     def completed(self, batch: Batch) -> Batch:
-        """The batch with any other extras that the loss needs, and that torch alone cannot work out."""
+        """Returns the batch with any further extras that the loss needs and cannot compute with torch alone."""
         return batch
 
     @abstractmethod
     def algorithm_loss(
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
     ) -> Loss:
-        """The policy's and the value's loss in one. Each latent has a row for each of the batch's frames."""
+        """Returns the combined policy and value loss. Each latent has one row per frame of the batch."""
 
     def learning_rates(self) -> dict[str, float]:
-        """By part."""
+        """Returns the current learning rate of each network part."""
         options = self.hyperparameters
         rate = self.scheduled(options.learning_rate_schedule, options.learning_rate, LEAST_RATE)
         model_rate = self.scheduled(options.model_schedule, options.learning_rate, LEAST_RATE)
@@ -113,11 +113,11 @@ class Algorithm(ABC):
         }
 
     def rate_gains(self) -> dict[Tensor, float]:
-        """The parameters that learn faster than the rest of their part."""
+        """Returns extra learning-rate multipliers for individual parameters."""
         return {}
 
     def scheduled(self, schedule: Any, start: float, end: float) -> float:
-        """An unset schedule follows the learning rate's."""
+        """Returns the schedule's value at the current step. An unset schedule follows learning_rate_schedule."""
         if (schedule or self.hyperparameters.learning_rate_schedule).value == "constant":
             return start
         return min(start, end) + max(start - end, 0) * max(1 - self.step / max(self.max_steps, 1), 0)
@@ -126,11 +126,11 @@ class Algorithm(ABC):
         self.graph.polyak_update("target_encoder", self.hyperparameters.encoder_tau)
 
     def take_note(self, batch: Batch, metrics: Mapping[str, Tensor]) -> None:
-        """Is called after each update. The next one overwrites the tensors."""
+        """Is called after each update. The next update overwrites the tensors in `metrics`."""
 
     @staticmethod
     def worth(graph: Graph, policy: ActionDistribution, features: Tensor, allowed: Tensor) -> Tensor:
-        """The return that the critic expects of the policy, from the `features` of the value's memory."""
+        """Returns the critic's estimate of the policy's return. `features` is the output of the critic's memory."""
         return graph.value(features)
 
     # Events in a run
@@ -139,20 +139,20 @@ class Algorithm(ABC):
         """Is called once, unless the run is resumed, with the parts that start from random weights."""
 
     def take_over(self, earlier: Any) -> None:
-        """Keeps what still serves of the experience of an `earlier` one of its class, whose networks were dropped."""
+        """Inherits any reusable experience from an `earlier` instance of this class, whose networks were dropped."""
 
     def end_warm_up(self) -> None:
-        """The policy is about to learn."""
+        """Is called when the critic's warm-up ends, just before the policy starts to learn."""
 
     def explore_again(self) -> None:
-        """Makes a policy more random, since a skilled one has stopped trying what it does not know."""
+        """Makes the policy more random, since a trained policy has mostly stopped exploring."""
 
     def forget_policy(self) -> None:
-        """The policy is no longer the one that has played until now."""
+        """Is called when the policy's weights were replaced, so that stale on-policy data can be dropped."""
 
     def state(self) -> dict[str, Tensors]:
-        """What resuming needs, by the name of its file in a checkpoint."""
+        """Returns the state needed to resume, keyed by its file name in a checkpoint."""
         return {}
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        """Reads back what `state` gave."""
+        """Loads what `state` returned."""

@@ -16,16 +16,16 @@ from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.training.algorithms.off_policy import OffPolicy
 
-FIRST_CORRECTION = 0.4  # of prioritised replay's bias. It reaches 1 at max_steps.
+FIRST_CORRECTION = 0.4  # prioritised replay's importance-sampling exponent (β), annealed to 1 at max_steps
 UPDATES_PER_RESCALE = 16
-# How fast an advantage moves, against the value. Any faster, and its noise decides between options that lie close.
+# The advantages' learning rate relative to the value's. Any higher, and noise decides between nearly equal actions.
 ADVANTAGE_RATE = 0.03
 
 
 class DQN(OffPolicy):
     policy_form = "advantage"
     value_form = "duelling"
-    has_critic_per_signal = False  # the advantages decide alone, so there can be only one Q
+    has_critic_per_signal = False  # The policy acts on one set of advantages, so there can be only one Q function.
 
     @staticmethod
     def check_actions(behavior: str, actions: Actions) -> None:
@@ -74,4 +74,4 @@ class DQN(OffPolicy):
         if is_due and "value" in self.graph.learning and returns.isfinite().all():
             for value in (self.graph.value, self.graph.target_value):
                 assert isinstance(value, StateValue)
-                value.rescale(torch.cat([returns, -returns]))  # about 0, so that the unit is their size
+                value.rescale(torch.cat([returns, -returns]))  # Mirroring makes the mean 0 and the scale their RMS.

@@ -1,4 +1,4 @@
-"""What the algorithms that learn from a replay buffer share."""
+"""The base class of the algorithms that learn from a replay buffer."""
 
 from collections.abc import Iterator
 
@@ -33,8 +33,8 @@ class OffPolicy(Algorithm):
         self._steps_added += len(chunk)
 
     def is_ready(self, decisions: int) -> bool:
-        # Updates keep pace with the decisions, and not with the trajectories, which arrive in bursts. None are owed
-        # for the time before the first, since catching up would freeze the Editor.
+        # Updates are paced by decisions, since trajectories arrive in bursts. None accrue while the replay buffer first
+        # fills, since catching up would freeze the Unity Editor.
         options = self.hyperparameters
         if self._steps_added >= max(options.batch_size, options.buffer_init_steps):
             self._updates_due += decisions / options.steps_per_update

@@ -20,14 +20,14 @@ from mlagents_transfer.objectives.ppo import advantages, critic_loss, ppo_loss
 from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
 from mlagents_transfer.training.signals.signal import Signal
 
-LEAST_EPSILON, LEAST_BETA = 0.1, 1e-5  # where stock's linear schedules end
-# PPO's noise is as large as its signal once advantages are standardised, so it needs a firmer hold than SAC.
+LEAST_EPSILON, LEAST_BETA = 0.1, 1e-5  # the final values of ML-Agents' linear schedules
+# Standardised advantages make PPO's noise as large as its signal, so it needs a stronger KL penalty than SAC.
 ANCHOR_FIRMNESS, MOST_ANCHOR_WEIGHT = 2.0, 20.0
-# A critic that warms up is fitted again and again to the newest play, since it would hardly see one buffer_size of it.
+# During warm-up the critic is refitted often on the newest steps, since a whole buffer_size might never arrive.
 WARM_UP_ROWS, WARM_UP_INTERVAL, WARM_UP_BATCHES = 4096, 256, 24
-# Small rollouts learn sooner, and large ones end higher. So a rollout doubles while it is this share of the run so far.
+# Small rollouts learn faster but plateau lower, so the size keeps doubling, up to this share of the steps so far.
 ROLLOUT_SHARE, FEWEST_BATCHES = 1 / 8, 4
-EXPLORATION_GAIN = 1.3  # on σ and on the options' temperature. Exports sample too, so more would cost them skill.
+EXPLORATION_GAIN = 1.3  # scales σ and the softmax temperature. Exported models sample too, so more would hurt them.
 
 
 class PPO(Algorithm):
@@ -40,8 +40,8 @@ class PPO(Algorithm):
         self.rollout = Rollout(blueprint.spec, blueprint.sizes.memory_size, self.rows_held(settings))
         self._anchor_weight = 0.0
         self._time_horizon = settings.time_horizon
-        self._own_rows = 0  # at least this many have come since a teacher's last
-        self._decisions = 0  # since the critic was last warmed up
+        self._own_rows = 0  # a lower bound on the rows added since the teacher last acted
+        self._decisions = 0  # since the last round of the critic's warm-up
 
     @staticmethod
     def rows_held(settings: AlgorithmSettings) -> int:
@@ -57,11 +57,11 @@ class PPO(Algorithm):
             self.rollout.keep_newest(WARM_UP_ROWS)
 
     def end_warm_up(self) -> None:
-        # The policy has stood still for its newest steps, so they serve its first update.
+        # The policy was frozen during warm-up, so its newest steps are on-policy for the first update.
         self.rollout.keep_newest(min(self._own_rows, self.hyperparameters.buffer_size))
 
     def explore_again(self) -> None:
-        if (log_sigma := self.graph.policy.log_sigma) is not None:  # no further than where a fresh policy starts
+        if (log_sigma := self.graph.policy.log_sigma) is not None:  # σ is raised no higher than a fresh policy's.
             log_sigma.data += (-log_sigma.data).clamp(0, math.log(EXPLORATION_GAIN))
         for weights in self.graph.policy.logits.parameters():
             weights.data /= EXPLORATION_GAIN
@@ -104,7 +104,7 @@ class PPO(Algorithm):
         rollout.clear()
 
     def _padded_batch(self, starts: np.ndarray, extras: dict[str, np.ndarray]) -> Batch:
-        """No two rollouts are equally long, and each shape of batch takes a tape of its own."""
+        """Pads the batch to one of a few sizes, since rollouts vary in length and each shape needs its own tape."""
         padding = -len(starts) % max(1, self.batch_width // 16)
         batch = self.rollout.batch(np.resize(starts, len(starts) + padding), self.sequence_length, extras)
         batch.mask.view(batch.length, batch.width)[:, len(starts) :] = 0
@@ -112,7 +112,7 @@ class PPO(Algorithm):
 
     @torch.no_grad()
     def targets(self, positions: np.ndarray) -> dict[str, np.ndarray]:
-        """Each row's standardised advantage, and its return by each critic."""
+        """Returns each row's standardised GAE advantage, and its return for each critic."""
         rollout, features = self.rollout, self._features()
         links, terminal, steps = rollout["next"], rollout["terminal"], rollout["next"] != NO_ROW
         cut = (positions + 1) % self._time_horizon == 0
@@ -144,11 +144,11 @@ class PPO(Algorithm):
         return rewards
 
     def _features(self) -> Tensor:
-        """What the critics read, for each row."""
+        """Returns the critics' input for each row."""
         rollout, value = self.rollout, self.graph.value
         z = torch.cat([self.graph.encoder(observations) for observations in rollout.all_observations()])
         memory = to_tensor(rollout["memory"]).tensor_split(2, dim=1)[1].clone()
-        if memory.shape[1]:  # no step was taken from a chain's last frame, so its memory is the step before's result
+        if memory.shape[1]:  # A sequence's last frame has no stored memory, so it is computed from the previous step.
             links = rollout["next"]
             before_last = np.flatnonzero((links != NO_ROW) & (links[links] == NO_ROW))
             memory[links[before_last]] = value.memory(z[before_last], memory[before_last])[1]

@@ -11,14 +11,14 @@ from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.sac import Stream, chances_of, lower_value, sac_loss
 from mlagents_transfer.training.algorithms.off_policy import OffPolicy
 
-TAUGHT_ENTROPY_SHARE = 0.1  # of init_entcoef, whose full price would drive a taught policy back to random play
+TAUGHT_ENTROPY_SHARE = 0.1  # of init_entcoef. The full entropy bonus would make a trained policy random again.
 
 
 class SAC(OffPolicy):
     policy_form = "squashed"
     value_form = "action"
-    # At the critic's rate, the latent shifts under the policy and the policy chases the critic's noise: a solved
-    # game is lost again every few thousand steps.
+    # At the critic's learning rate, the latent shifts under the policy and the policy chases the critic's noise, so the
+    # score on a solved game collapses every few thousand steps.
     rate_shares = {"encoder": 0.2, "policy": 0.3}
 
     @staticmethod

@@ -1,1 +1,1 @@
-"""What is checked before training starts, and how a refusal is worded."""
+"""The checks that run before training starts, and the wording of their errors."""

@@ -1,4 +1,4 @@
-"""What is wrong with a config as a whole, before any of its keys is read."""
+"""Checks a config's overall structure, before any of its keys is read."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ _MAY_BE_EMPTY = {"default_settings", "environment_parameters", "debug"}
 
 
 def wrong_layout(config: Any) -> str | None:
-    """In words that follow the file's name."""
+    """Returns the problem as a phrase to print after the file's name, or None if the layout is valid."""
     if not isinstance(config, dict):
         what = "is empty" if config is None else "is no list of `key: value` lines"
         return f"{what}: it has no `behaviors` and no `default_settings`. `mlagents-transfer init` writes a good one."

@@ -1,4 +1,4 @@
-"""Rewords the mistakes that the host finds before any of our code can, and drops their tracebacks."""
+"""Rewords the user errors that ML-Agents raises before our code can check for them, and hides their tracebacks."""
 
 import errno
 import glob
@@ -31,7 +31,7 @@ _SAVED = "What was learnt is saved: go on with --resume."
 
 
 def reword(error: BaseException | None, settings_classes: Mapping[str, type]) -> str | None:
-    """None for an error that is not about one of our keys, or about a source."""
+    """Returns a better message for an error about one of our keys or about the source run, and otherwise None."""
     if isinstance(error, UnityTrainerException) and str(error).startswith("Could not initialize from"):
         return _missing_source(str(error))
     unknown = re.match(r"The option (.*) was specified in your YAML file for (\w+),", str(error))
@@ -58,7 +58,7 @@ def reword(error: BaseException | None, settings_classes: Mapping[str, type]) ->
 
 
 def _missing_source(error: str) -> str:
-    """With named behaviours, the host looks for each one's checkpoint.pt. It takes no file as the source at all."""
+    """Explains a failed --initialize-from, which needs a run folder with a checkpoint.pt for each named behaviour."""
     usual = f"{error} Check the run id after --initialize-from, and that the run has this behaviour."
     named = re.match(r"Could not initialize from (.+?)\. (?:Make sure|file does not)", error)
     if named is None or not _names_one_of(["_transfer"]):
@@ -72,7 +72,7 @@ def _missing_source(error: str) -> str:
     for behavior in behaviors:
         with faults.gathered():
             locate_source(str(source), behavior, source.parent)
-    lacks_one = any(isinstance(each, NoSuchBehavior) for each in faults.found)  # which has the same advice
+    lacks_one = any(isinstance(each, NoSuchBehavior) for each in faults.found)  # Its message has the advice below.
     if len(faults.found) < len(behaviors) and not lacks_one:
         faults.add(
             f"ML-Agents' --initialize-from takes only a run with a {HOST_MARKER} for each behaviour in the config, and "
@@ -83,7 +83,7 @@ def _missing_source(error: str) -> str:
 
 
 def explain(error: BaseException, trainers: list[str]) -> str | None:
-    """For a config that names one of our `trainers`. None for what is no mistake of the user's."""
+    """Returns a message for a user's mistake, or None. Most cases need a config that names one of our `trainers`."""
     text, frames = str(error), {frame.name for frame in traceback.extract_tb(error.__traceback__)}
     if unknown := re.match(r"(?:Invalid|Settings for) trainer type (\S+)", text):
         near = did_you_mean(unknown[1], trainers)
@@ -116,17 +116,17 @@ def explain(error: BaseException, trainers: list[str]) -> str | None:
 
 def _names_one_of(trainers: list[str]) -> bool:
     try:
-        content = Path(config_file() or "").read_bytes().replace(b"\0", b"")  # UTF-16 too
+        content = Path(config_file() or "").read_bytes().replace(b"\0", b"")  # Dropping NULs makes UTF-16 match too.
     except OSError:
         return False
     return any(name.encode() in content for name in trainers)
 
 
 def _typed() -> Any:
-    """As it is, where `read_config` gives an empty one for nothing."""
+    """Returns the config as loaded. Unlike `read_config`, it returns None for an empty file."""
     try:
         return load_config(config_file())
-    except (TrainerConfigError, yaml.YAMLError):  # that is the very error to explain
+    except (TrainerConfigError, yaml.YAMLError):  # This is the error being explained, so it is not raised again.
         return {}
 
 
@@ -154,7 +154,7 @@ def unreadable_config(error: BaseException, typed: Callable[[], Any] = read_conf
 
 
 def install(settings_classes: Mapping[str, type]) -> None:
-    """Only the report of an uncaught error changes. The host raises as before, and the exit status stays 1."""
+    """Changes only how an uncaught error is printed. ML-Agents still raises it, and the exit status stays 1."""
     previous = sys.excepthook
 
     def report(kind: type[BaseException], error: BaseException, frames: TracebackType | None) -> None:

@@ -1,4 +1,4 @@
-"""Whether the machine can hold what the config asks for."""
+"""Checks that the machine has enough memory for what the config asks for."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -17,22 +17,22 @@ from mlagents_transfer.transfer.probe import probe_steps
 logger = get_logger(__name__)
 
 FLOAT = 4  # bytes
-COPIES_WHILE_SAVING = 4  # the buffer, its rows in order, and safetensors' two
-COPIES_OF_A_WEIGHT = 5  # itself, its gradient, Adam's two moments, and a copy of the gradient that is checked
-MARGIN = 0.8  # of what is free, for the size that is advised
+COPIES_WHILE_SAVING = 4  # the buffer, a copy in row order, and two copies inside safetensors
+COPIES_OF_A_WEIGHT = 5  # the weight, its gradient, Adam's two moments, and the gradient check's copy
+MARGIN = 0.8  # the share of free memory that a suggested size may fill
 
 
 @dataclass(frozen=True)
 class Need:
     what: str
     size: int
-    key: str  # that lowers it
-    value: int = 0  # the key's, where the size is in proportion to it
-    is_on_the_card: bool = False  # where there is one
+    key: str  # the config key that lowers the size
+    value: int = 0  # the key's value, if the size is proportional to it
+    is_on_the_card: bool = False  # whether it is in GPU memory when a GPU is used
 
 
 def needs(blueprint: Blueprint, settings: TrainerSettings, rows: int, floats: Collection[int]) -> list[Need]:
-    """`rows` are the buffer's. `floats` are the cameras whose values do not fit in bytes."""
+    """`rows` is the buffer's capacity. `floats` indexes the cameras whose values cannot be stored as bytes."""
     options, row = settings.hyperparameters, row_bytes(blueprint.spec, blueprint.sizes.memory_size, floats)
     as_floats = " and ".join(str(blueprint.spec.sensors[index]) for index in sorted(floats))
     buffer = f"the buffer of {rows:,} steps" + f", which holds {as_floats} as floats" * bool(floats)
@@ -53,7 +53,7 @@ class MemoryCheck:
     def __init__(
         self, behavior: str, blueprint: Blueprint, settings: TrainerSettings, rows: int, floats: Collection[int]
     ) -> None:
-        """The limits are read before anything is built, so that a later check does not count it twice."""
+        """Reads the limits before the run allocates anything, so that a later check does not count its memory twice."""
         self._behavior, self._blueprint, self._settings, self._rows = behavior, blueprint, settings, rows
         self._floats, self._limit, self._card = set(floats), tightest_limit(), card_limit()
 
@@ -66,7 +66,7 @@ class MemoryCheck:
             self._hold([need for need in found if need.is_on_the_card], self._card)
 
     def observe(self, chunk: Chunk) -> None:
-        """Before it is stored. A sensor that began with zeros may turn out to need floats."""
+        """Checks a chunk before it is stored, since a camera that began with zeros may turn out to need floats."""
         for index, (sensor, frames) in enumerate(zip(self._blueprint.spec.sensors, chunk.observations)):
             if sensor.kind == "camera" and index not in self._floats and not are_shades(frames):
                 self._floats.add(index)

@@ -1,4 +1,4 @@
-"""How much memory this process may take."""
+"""Finds out how much memory this process may use."""
 
 import contextlib
 import sys
@@ -15,10 +15,10 @@ OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 @dataclass(frozen=True)
 class Limit:
-    owner: str  # begins a sentence
+    owner: str  # the opening words of the message, such as "This machine has"
     total: int
-    spare: int  # beyond this the run cannot work
-    free: int  # beyond this it depends on what other programs give up
+    spare: int  # A run that needs more than this cannot work.
+    free: int  # A run that needs more than this works only if other programs release memory.
 
     def __str__(self) -> str:
         return f"{self.owner} {gigabytes(self.total)} of memory, of which {gigabytes(self.free)} is free."
@@ -38,7 +38,7 @@ def tightest_limit() -> Limit:
 
 
 def _linux_limits() -> Iterator[tuple[str, int, int]]:
-    """Each with what this process has taken of it."""
+    """Yields each limit's description, its size, and how much of it this process already uses."""
     if sys.platform == "linux":
         import resource
 
@@ -51,7 +51,7 @@ def _linux_limits() -> Iterator[tuple[str, int, int]]:
 
 
 def _container_limits() -> Iterator[int]:
-    """Those of Linux's control groups, versions 2 and 1. Docker, Kubernetes and Slurm all use them."""
+    """Yields the memory limits of Linux cgroups, versions 1 and 2. Docker, Kubernetes and Slurm all use them."""
     try:
         memberships = [line.split(":", 2) for line in OWN_GROUPS.read_text().splitlines()]
     except OSError:
@@ -66,7 +66,7 @@ def _container_limits() -> Iterator[int]:
 
 
 def card_limit() -> Limit | None:
-    """None for a run on the CPU."""
+    """Returns the GPU's memory limit, or None for a run on the CPU."""
     if default_device().type != "cuda":
         return None
     free, total = torch.cuda.mem_get_info()

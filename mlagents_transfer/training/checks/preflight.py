@@ -1,4 +1,4 @@
-"""All that is checked before a behaviour's first step. Each stage refuses with every fault that it finds."""
+"""The checks before a behaviour's first step. Each group of checks reports all its faults at once."""
 
 from mlagents.trainers.settings import TrainerSettings
 
@@ -19,7 +19,7 @@ from mlagents_transfer.transfer.planning.run_builder import RunBuilder
 def find_origin(
     folder: BehaviorFolder, settings: TrainerSettings, resuming: bool
 ) -> tuple[Checkpoint | None, Source | launch.UnmatchedBehavior | None]:
-    """The checkpoint to resume, if any, and whatever the behaviour starts from. It needs nothing of the game."""
+    """Returns the checkpoint to resume, if any, and what the behaviour starts from. It needs no data from the game."""
     faults = Faults()
     with faults.gathered():
         launch.connect(folder.behavior, settings)
@@ -39,7 +39,7 @@ def memory_check(builder: RunBuilder, settings: TrainerSettings, rows: int, game
 
 
 def faults_of_demonstrations(builder: RunBuilder, settings: TrainerSettings) -> Faults:
-    """The plan reads them too, but only once its own faults are mended."""
+    """Checks the demonstrations early, since otherwise they are read only once the transfer plan has no faults."""
     faults = Faults()
     for path in demo_paths(settings) if builder.trains else ():
         with faults.gathered():

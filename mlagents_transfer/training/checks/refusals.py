@@ -1,4 +1,4 @@
-"""Holds one behaviour's refusal back until the others have been looked at, so that one launch reports them all."""
+"""Defers a behaviour's refusal until the other behaviours have been checked, so that one launch reports them all."""
 
 import contextlib
 import time
@@ -15,7 +15,7 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder, check_name
 from mlagents_transfer.training.checks.retry import OwnSource, with_retry
 from mlagents_transfer.training.host.ending import ending
 
-LONGEST_WAIT = 20  # seconds, for a behaviour that seldom decides
+LONGEST_WAIT = 20  # seconds to wait for a behaviour that seldom requests a decision
 
 
 class Behavior(Protocol):
@@ -38,7 +38,7 @@ class Refusals:
         self.behaviors: list[Behavior] = []
         self._found: dict[str, Refusal] = {}
         self._deadline, self._is_told = 0.0, False
-        self._saving: list[str] | None = None  # those that had played before the first refusal
+        self._saving: list[str] | None = None  # the behaviours that had work to save before the first refusal
 
     def add(self, behavior: Behavior, refusal: Refusal) -> None:
         if self._saving is None:
@@ -51,7 +51,7 @@ class Refusals:
         return behavior in self._found
 
     def let_save(self, behavior: str) -> bool:
-        """What plays only so that its own faults may show is not saved."""
+        """Returns False for a refused behaviour, and for one that is running only so that it can be checked."""
         return not self.has(behavior) and (self._saving is None or behavior in self._saving)
 
     def raise_when_all_are_known(self) -> None:
@@ -61,7 +61,7 @@ class Refusals:
             self.raise_now()
 
     def raise_now(self) -> None:
-        """Once."""
+        """Raises the collected refusals as one, unless they were raised already."""
         if not self._found or self._is_told:
             return
         self._is_told, first = True, self.behaviors[0]
@@ -69,7 +69,7 @@ class Refusals:
         if first.load:
             raise refusal
         saved = [name for name in self._saving or () if not self.has(name)]
-        for each in self.behaviors if saved else ():  # --resume starts a behaviour again only if it finds its folder
+        for each in self.behaviors if saved else ():  # --resume restarts a behaviour only if its folder exists.
             with contextlib.suppress(Refusal):
                 check_name(each.brain_name)
                 each.folder.path.mkdir(parents=True, exist_ok=True)
@@ -88,7 +88,7 @@ refusals = Refusals()
 
 
 class IdlePolicy(Policy):
-    """A refused behaviour's. Its agents stand still for the moment that the others need."""
+    """The policy of a refused behaviour. Its agents take a default action while the other behaviours are checked."""
 
     def get_action(self, decision_requests: DecisionSteps, worker_id: int = 0) -> ActionInfo:
         refusals.raise_when_all_are_known()
@@ -99,7 +99,7 @@ class IdlePolicy(Policy):
         return ActionInfo(action, action, outputs, list(decision_requests.agent_id))
 
     def get_weights(self) -> list[Any]:
-        """Self-play asks for them."""
+        """Exists only because self-play calls it."""
         return []
 
     def load_weights(self, values: list[Any]) -> None:

@@ -15,7 +15,7 @@ logger = get_logger(__name__)
 
 
 def checkpoint_to_resume(folder: BehaviorFolder) -> Checkpoint | None:
-    """None for a behaviour that had saved nothing yet when its run stopped."""
+    """Returns the newest checkpoint, or None if the behaviour had saved nothing when its run stopped."""
     if checkpoint := folder.newest():
         return checkpoint
     way_on = f"go on under a new --run-id with --initialize-from={folder.run.name}."
@@ -42,7 +42,7 @@ def resume(controller: TransferController, checkpoint: Checkpoint) -> None:
         controller.resume(checkpoint)
     except ChangedSizes as change:
         _refuse(checkpoint, [str(change)])
-    except (LookupError, TypeError, ValueError, AttributeError) as error:  # The other files have their hashes.
+    except (LookupError, TypeError, ValueError, AttributeError) as error:  # Only the manifest has no checksum.
         raise Damage(checkpoint.path / FILE_NAME) from error
     logger.info(f"{controller.run.behavior} resumes from {checkpoint.path}, at step {checkpoint.manifest.step}.")
 

@@ -1,4 +1,4 @@
-"""The command to type after a refusal."""
+"""Builds the command that the user should run after a refusal."""
 
 import itertools
 import os
@@ -15,7 +15,7 @@ TAKEN = "This run id is now taken"
 
 
 class OwnSource(Refusal):
-    """Forcing it would overwrite the source."""
+    """The run is its own source, so --force would overwrite the source."""
 
 
 class Retry(Refusal):
@@ -25,12 +25,12 @@ class Retry(Refusal):
 
 
 def typed_command() -> list[str]:
-    """With the program's whole path, which works whether or not its environment is activated."""
+    """Returns the command line with the program's full path, which works without activating its environment."""
     return list(sys.orig_argv if sys.argv[0].endswith(".py") else sys.argv)
 
 
 def with_flag(command: Sequence[str], flag: str) -> list[str]:
-    """The last of two flags wins."""
+    """Adds the flag after the other options, so that it overrides them, but before --env-args."""
     end = command.index(_REST_IS_THE_GAMES) if _REST_IS_THE_GAMES in command else len(command)
     return [*command] if flag in command[:end] else [*command[:end], flag, *command[end:]]
 
@@ -42,12 +42,12 @@ def for_the_shell(command: Sequence[str], windows: bool = os.name == "nt") -> st
 def _for_windows(word: str) -> str:
     if set(word).isdisjoint("&|<>^();,"):
         return subprocess.list2cmdline([word])
-    # The shell reads these, and list2cmdline quotes only what has a space.
+    # These characters are special to the shell, but list2cmdline quotes only words that contain a space.
     return '"' + subprocess.list2cmdline([f" {word}"])[2:]
 
 
 def transfer_command(run: Path) -> str:
-    """The typed command, turned from resuming this run into a transfer from it."""
+    """Returns the user's command, changed from resuming this run to transferring from it into a new one."""
     command, words = [], iter(typed_command())
     for word in words:
         if word == _REST_IS_THE_GAMES:
@@ -61,9 +61,9 @@ def transfer_command(run: Path) -> str:
 
 
 def with_retry(refusal: Refusal, run_id: str, saved: Sequence[str] = ()) -> Refusal:
-    """By the time a trainer can refuse, the host has made the run's folder, and would refuse the same command next.
+    """Adds the command to retry with, since the run's folder now exists and ML-Agents would reject the same command.
 
-    `saved` are the behaviours that have trained meanwhile.
+    `saved` names the behaviours that have trained and been saved in the meantime.
     """
     if isinstance(refusal, OwnSource):
         advice = "Try again with"

@@ -1,4 +1,4 @@
-"""Reads the config file again, for what the host's own reading loses: a misspelt key, and "false" in quotes."""
+"""Re-reads the config file to catch what ML-Agents misses: misspelt keys, and "false" in quotes."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,7 +11,7 @@ from mlagents_transfer.converters import flag
 from mlagents_transfer.errors import Faults, did_you_mean
 from mlagents_transfer.training.configuration import check_host_settings
 
-_NOT_WALKED = "hyperparameters", "framework"  # we read the first as typed already, and the host warns of the second
+_NOT_WALKED = "hyperparameters", "framework"  # We validate the first elsewhere; ML-Agents warns about the second.
 
 
 def config_file() -> str | None:
@@ -23,7 +23,7 @@ def read_config() -> dict[str, Any]:
 
 
 def entries(typed: Any) -> Iterator[tuple[str, Any]]:
-    """Every key with its value, at any depth."""
+    """Yields every key with its value, at any depth."""
     if isinstance(typed, Mapping):
         for key, value in typed.items():
             yield str(key), value
@@ -34,7 +34,7 @@ def entries(typed: Any) -> Iterator[tuple[str, Any]]:
 
 
 def check(behavior: str, settings: TrainerSettings, options: RunOptions, config: Mapping[str, Any]) -> None:
-    """Puts the switches right, in place. Refuses each key that the host has dropped, or has let out of its range."""
+    """Fixes quoted booleans in place, and refuses the keys that ML-Agents ignored or whose values are out of range."""
     faults = Faults()
     for fault in _mended(behavior, settings, options, config):
         faults.add(fault)
@@ -63,7 +63,7 @@ def _mended(behavior: str, settings: TrainerSettings, options: RunOptions, confi
 
 
 def _plain(typed: Any) -> Any:
-    """A copy in which no two keys share a block, as they do after a YAML alias."""
+    """Returns a copy in which no two keys share a mapping, as they do after a YAML alias."""
     return {key: _plain(value) for key, value in typed.items()} if isinstance(typed, Mapping) else typed
 
 

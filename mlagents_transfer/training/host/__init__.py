@@ -1,1 +1,1 @@
-"""What adapts ML-Agents: its loop, its saving, its self-play, its lessons and its threads."""
+"""Adapters for ML-Agents' training loop, saving, self-play, curricula and threads."""

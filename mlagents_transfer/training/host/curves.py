@@ -4,7 +4,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-Curves = dict[str, float]  # by their TensorBoard names
+Curves = dict[str, float]  # metric values, keyed by their TensorBoard names
 
 NAMES = {
     "policy_loss": "Losses/Policy Loss",
@@ -44,7 +44,7 @@ NAMES = {
 
 @functools.cache
 def curve_name(metric: str) -> str | None:
-    """None for a metric that is not drawn. One that has a "/" is a TensorBoard name already, as ML-Agents' own are."""
+    """Returns the TensorBoard name, or None if the metric is not plotted. A name with a "/" is one already."""
     if "/" in metric:
         return metric
     signal, _, name = metric.rpartition(".")

@@ -13,10 +13,10 @@ logger = get_logger(__name__)
 
 
 def settle_device() -> None:
-    """Makes torch's default device the one that ML-Agents has chosen.
+    """Sets torch's default device to the one that ML-Agents has chosen.
 
-    ML-Agents makes any card the default as it is imported. It does not undo that for `--torch-device cpu`, and it drops
-    the number from `cuda:1`.
+    On import, ML-Agents makes the GPU the default if there is one. It does not undo that for `--torch-device cpu`, and
+    it drops the index from `cuda:1`.
     """
     device = default_device()
     if device.type not in ("cpu", "cuda"):
@@ -38,5 +38,5 @@ def settle_device() -> None:
 
 
 def in_another_thread() -> contextlib.AbstractContextManager:
-    """torch's default device holds for one thread alone."""
+    """Returns a context that sets the default device in another thread, since torch keeps it per thread."""
     return contextlib.nullcontext() if default_device().type == "cpu" else default_device()

@@ -1,4 +1,4 @@
-"""What is left to do once the host has written its logs, just before the process ends."""
+"""Cleans up just before the process exits, after ML-Agents has written its logs."""
 
 import atexit
 import contextlib
@@ -21,7 +21,7 @@ CURVES = "**/events.out.*"
 
 
 class Ending(StatsWriter):
-    """The host overwrites a run's logs also when that run was refused, and exits with 0 when a save has failed."""
+    """Corrects ML-Agents, which overwrites a run's logs even after a refusal, and exits with 0 after a failed save."""
 
     def __init__(self) -> None:
         self.was_refused = self.has_failed = self._has_stepped = False
@@ -37,16 +37,16 @@ class Ending(StatsWriter):
     def on_add_stat(self, category: str, key: str, value: float, aggregation: Any = None) -> None:
         if key == "Step":
             self._has_stepped = True
-        elif key == "Self-play/ELO":  # the host notes it only at exit, and so not for a run that is killed
+        elif key == "Self-play/ELO":  # ML-Agents records it only at exit, so a killed run would lose it.
             GlobalTrainingStatus.set_parameter_state(category, StatusType.ELO, value)
 
     def write_stats(self, category: str, values: Any, step: int) -> None:
         pass
 
     def settle(self) -> bool:
-        """Whether the run has failed, though nothing was raised."""
+        """Repairs the logs, releases the run's lock, and returns whether the run failed without raising."""
         if self.was_refused and self._logs and not self._has_stepped:
-            with contextlib.suppress(OSError):  # Windows cannot remove curves that are still open
+            with contextlib.suppress(OSError):  # Windows cannot delete TensorBoard files that are still open.
                 for path, content in self._logs.items():
                     atomic.write_file(path, content)
                 for path in set(self._run.glob(CURVES)) - self._curves:
@@ -59,7 +59,7 @@ class Ending(StatsWriter):
         return has_failed
 
     def _remove_half_written_status(self) -> None:
-        """A full disk leaves one, and the host would not resume with it."""
+        """Deletes a status file that a full disk has truncated, since ML-Agents cannot resume with it."""
         with contextlib.suppress(OSError):
             try:
                 json.loads((self._run / STATUS).read_bytes())
@@ -73,8 +73,8 @@ ending = Ending()
 @atexit.register
 def _end() -> None:
     if ending.settle():
-        exit_at_once()  # by now, nothing else can set the status
-    gc.freeze()  # or Python's last collections walk through all of torch, for most of a second
+        exit_at_once()  # Inside an atexit callback, nothing else can set the exit status.
+    gc.freeze()  # Otherwise the final garbage collections walk all of torch's objects, for most of a second.
 
 
 def exit_at_once() -> NoReturn:

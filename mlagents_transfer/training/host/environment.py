@@ -1,4 +1,4 @@
-"""Our subclass of ML-Agents' connection to a game. It alone sees the game's version, and how each sensor is sent."""
+"""Subclasses UnityEnvironment, the only place that sees the game's package version and how each sensor is encoded."""
 
 import functools
 import glob
@@ -26,14 +26,14 @@ logger = get_logger(__name__)
 
 
 class GameSpec(BehaviorSpec):
-    """With what the first message showed. It travels to the trainer in place of the plain spec."""
+    """A BehaviorSpec plus what the game's first message revealed. The trainer gets it in place of the plain spec."""
 
-    channels_last = False  # of an uncompressed picture
-    floats: frozenset[int] = frozenset()  # the cameras whose values are no shades
+    channels_last = False  # the layout of uncompressed images
+    floats: frozenset[int] = frozenset()  # the cameras whose values cannot be stored as bytes
 
 
 def launchable(build: str) -> str:
-    """ML-Agents knows `.exe` in lower case alone, strips it and `.app` from folders too, and reads [ as a pattern."""
+    """Rewrites a path that ML-Agents would misread: an upper-case `.EXE`, `.exe` or `.app` in a folder name, or a [."""
     bare = re.sub(r"\.(exe|app|x86_64|x86)$", "", build.strip(), flags=re.IGNORECASE)
     escaped = re.sub(r"\.(?=exe|app|x86)", "[.]", glob.escape(bare))
     return next(filter(env_utils.validate_environment_path, (build, bare, escaped)), build)
@@ -47,7 +47,7 @@ class GameEnvironment(UnityEnvironment):
         channels_last: Mapping[str | None, bool | None] | None = None,
         **given: Any,
     ) -> None:
-        """`channels_last` is what the config says, by behaviour, and under None for all others."""
+        """`channels_last` holds each behaviour's setting from the config, with the default under the key None."""
         self._stated, self._package = channels_last or {}, ""
         super().__init__(file_name and launchable(file_name), **given)
 
@@ -101,7 +101,7 @@ def stated_channels(options: RunOptions) -> dict[str | None, bool | None]:
 
 
 def connect_through_ours(channels_last: Mapping[str | None, bool | None]) -> None:
-    """ML-Agents has no entry point for this, so the name by which `mlagents-learn` knows its class is bound to ours."""
-    for module in (learn, sys.modules["__main__"]):  # the second after `python -m mlagents.trainers.learn`
+    """Rebinds the name UnityEnvironment in mlagents-learn to our subclass, since ML-Agents has no hook for this."""
+    for module in (learn, sys.modules["__main__"]):  # It is __main__ under `python -m mlagents.trainers.learn`.
         if hasattr(module, "create_environment_factory") and hasattr(module, "UnityEnvironment"):
             vars(module)["UnityEnvironment"] = functools.partial(GameEnvironment, channels_last=channels_last)

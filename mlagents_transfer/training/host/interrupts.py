@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM end a run between two pieces of its work, so that what is saved is never half changed."""
+"""Defers Ctrl-C and SIGTERM to a safe point, so that a half-updated state is never saved."""
 
 import multiprocessing
 import multiprocessing.util
@@ -20,7 +20,7 @@ class Interrupts:
         self._presses = self._holds = 0
 
     def listen(self) -> None:
-        """A signal that someone else handles, or ignores, is left to them."""
+        """Installs the handlers, except for a signal that other code already handles or ignores."""
         self.is_pending, self._presses = False, 0
         if threading.current_thread() is threading.main_thread():
             for number, default in _DEFAULTS.items():
@@ -33,12 +33,12 @@ class Interrupts:
             raise KeyboardInterrupt
         if self._presses == 1:
             self.is_pending = True
-        else:  # not through a logger, which may be in the middle of a line
+        else:  # This bypasses the logger, which the signal may have interrupted in the middle of a line.
             os.write(2, b"\nThe run is being saved. Press Ctrl-C once more to give that up.\n")
 
     @contextmanager
     def held(self, then_stop: bool = True) -> Iterator[None]:
-        """For the main thread. Without `then_stop`, the run is ending anyway."""
+        """Defers the main thread's interrupts. `then_stop=False` drops them, for a run that is ending anyway."""
         self._holds += 1
         try:
             yield
@@ -54,12 +54,12 @@ interrupts = Interrupts()
 
 
 def look_after_workers() -> None:
-    """Those that the host forks, one for each player."""
+    """Sets up signal handling in the worker processes that ML-Agents forks, one for each environment."""
     multiprocessing.util.register_after_fork(interrupts, _in_worker)
 
 
 def _in_worker(_: Interrupts) -> None:
-    def stop_once(*_: object) -> None:  # a second Ctrl-C would cut its farewell to the player short
+    def stop_once(*_: object) -> None:  # A second Ctrl-C would interrupt the worker while it closes the game.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         raise KeyboardInterrupt
 
@@ -70,7 +70,7 @@ def _in_worker(_: Interrupts) -> None:
 
 
 def _end_with_parent() -> None:
-    """A forked worker never hears that its run was killed, and would keep the port that resuming needs."""
+    """Exits when the parent dies. A forked worker is not told of that, and would keep the port that resuming needs."""
     parent = multiprocessing.parent_process()
     while parent is not None and os.getppid() == parent.pid:
         time.sleep(0.2)

@@ -1,4 +1,4 @@
-"""What the command line and the other behaviours say, which the host tells no trainer."""
+"""Keeps what ML-Agents does not pass to a trainer: the command line, and the other behaviours' settings."""
 
 import argparse
 import contextlib
@@ -28,13 +28,13 @@ logger = get_logger(__name__)
 @dataclass
 class _Launch:
     options: RunOptions = field(default_factory=RunOptions)
-    config: Mapping[str, Any] = field(default_factory=dict)  # as it was typed
+    config: Mapping[str, Any] = field(default_factory=dict)  # the raw YAML, before ML-Agents converts it
     connected: set[str] = field(default_factory=set)  # the behaviours that have a trainer of ours
     first_source: str | None = None  # under --resume, the --initialize-from that the run was started with
 
     @property
     def behaviors(self) -> set[str]:
-        """Those in the game, as far as is known. A stock trainer does not report here."""
+        """Returns the game's known behaviours. Stock trainers do not register here, so theirs come from the config."""
         named = self.options.behaviors.items()
         return self.connected | {name for name, each in named if not isinstance(each.hyperparameters, TransferSettings)}
 
@@ -48,7 +48,7 @@ def remember(options: RunOptions, config: Mapping[str, Any]) -> None:
 
 
 def keep_source(options: RunOptions) -> None:
-    """--resume makes the host drop --initialize-from, which a behaviour that has no checkpoint yet still needs."""
+    """Saves --initialize-from, since ML-Agents drops it on --resume and a behaviour with no checkpoint needs it."""
     checkpoints, _launch.first_source = options.checkpoint_settings, None
     note = Path(checkpoints.write_path, SOURCE_NOTE)
     with contextlib.suppress(OSError, ValueError, LookupError):
@@ -68,9 +68,9 @@ def _typed_source() -> str | None:
 
 
 def connect(behavior: str, settings: TrainerSettings) -> None:
-    """Gives the settings what the host has lost on the way, and checks them."""
+    """Registers the behaviour, restores the settings that ML-Agents dropped, and validates them."""
     _launch.connected.add(behavior)
-    if "deterministic" in DetectDefault.non_default_args:  # the host passes it to named behaviours alone
+    if "deterministic" in DetectDefault.non_default_args:  # ML-Agents applies it only to named behaviours.
         settings.network_settings.deterministic = True
     typed_config.check(behavior, settings, _launch.options, _launch.config)
 
@@ -87,7 +87,7 @@ class UnmatchedBehavior:
         return _launch.behaviors.issuperset(self.absence.others)
 
     def settle(self) -> tuple[Source | None, str]:
-        """Its source, and the reason in words."""
+        """Returns the behaviour's source, or None if it is new, with an explanation for the user."""
         others = self.absence.others
         if self.is_clearly_new:
             return None, f"It is new: the old run {self.absence.run} has only {', '.join(others)}."
@@ -98,7 +98,7 @@ class UnmatchedBehavior:
 
 
 def named_source(settings: TrainerSettings) -> str | None:
-    # The host turns --initialize-from into init_path for named behaviours only, and drops it for default_settings.
+    # ML-Agents turns --initialize-from into init_path for named behaviours only, and drops it for default_settings.
     from_host = settings.init_path or _launch.options.checkpoint_settings.maybe_init_path or _launch.first_source
     return from_host or settings.hyperparameters.transfer_from
 
@@ -119,7 +119,7 @@ def find_source(settings: TrainerSettings, own: BehaviorFolder) -> Source | Unma
 
 
 def _refuse_own(source: Path, own: BehaviorFolder) -> None:
-    """Anywhere in the run's folder, since each of its behaviours is about to be overwritten."""
+    """Refuses a source anywhere inside this run's folder, since all its behaviours are about to be overwritten."""
     run, source = own.run, source.resolve()
     if run.is_dir() and any(folder.samefile(run) for folder in (source, *source.parents)):
         raise OwnSource("A run cannot be its own source. Give this one a new --run-id, or continue it with --resume.")

@@ -19,14 +19,14 @@ _words: list[str] = []
 
 
 def lesson_lines() -> list[str]:
-    """For the plan."""
+    """Returns the lines about the curriculum that the transfer plan prints."""
     return list(_words)
 
 
 class LessonCarrier(StatsWriter):
-    """The host sets every lesson to the first, and sends its values to the game, before it makes any trainer.
+    """Carries the source's lesson over, though ML-Agents sends the first lesson's values before any trainer exists.
 
-    So until the first trainer reports to its writers, the first lesson holds the value of the one that is carried.
+    The first lesson therefore holds the carried lesson's value, until the first trainer calls `add_property`.
     """
 
     def __init__(self, options: RunOptions) -> None:
@@ -57,7 +57,7 @@ class LessonCarrier(StatsWriter):
 
 
 def _resume_lessons(options: RunOptions) -> None:
-    """The host's own record may be missing, or be ahead of the newest whole checkpoint."""
+    """Restores the lessons from checkpoints, since ML-Agents' own record may be missing or ahead of them."""
     reached: dict[str, int] = {}
     for folder in (
         behavior_folders(Path(options.checkpoint_settings.write_path)) if options.environment_parameters else ()
@@ -71,7 +71,7 @@ def _resume_lessons(options: RunOptions) -> None:
 
 
 def _lesson_to_carry(options: RunOptions, parameter: str, lessons: list[Lesson]) -> int:
-    """Goes by the source of the behaviour whose progress ends the first lesson."""
+    """Returns the lesson to start at, from the source of the behaviour whose progress ends the first lesson."""
     if len(lessons) < 2 or lessons[0].completion_criteria is None:
         return 0
     behavior = lessons[0].completion_criteria.behavior
@@ -84,7 +84,7 @@ def _lesson_to_carry(options: RunOptions, parameter: str, lessons: list[Lesson])
     if not settings.hyperparameters.carry_lesson:
         _words.append(f"{parameter} starts at its first lesson, since carry_lesson is false")
         return 0
-    # Lessons may have been inserted since.
+    # The lesson is matched by name, since lessons may have been inserted after the source was trained.
     old_name, names = lesson_names(source, parameter)[reached:][:1], [lesson.name for lesson in lessons]
     number = names.index(old_name[0]) if old_name and names.count(old_name[0]) == 1 else min(reached, len(names) - 1)
     _words.append(f"{parameter} goes on at the old run's lesson, '{names[number]}' (`carry_lesson: false` starts over)")

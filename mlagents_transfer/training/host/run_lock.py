@@ -11,13 +11,13 @@ SECONDS_TO_WAIT = 2  # a killed run's workers hold its lock for a moment longer
 
 
 class RunLock:
-    """The system frees it when its process ends, however that happens."""
+    """A file lock, which the operating system releases however the process ends."""
 
     def __init__(self) -> None:
         self._lock: filelock.BaseFileLock | None = None
 
     def take(self, run: Path) -> None:
-        """Its file lies beside the run's folder, since Windows cannot copy a folder with a locked file in it."""
+        """Locks a file beside the run's folder, since Windows cannot copy a folder with a locked file in it."""
         self.release()
         folder = run.resolve()
         self._lock = filelock.FileLock(str(folder.with_name(f".{folder.name}.lock")))
@@ -32,7 +32,7 @@ class RunLock:
 
     def release(self) -> None:
         if self._lock is not None and self._lock.is_locked:
-            with contextlib.suppress(OSError):  # on Windows, filelock removes it as it lets go
+            with contextlib.suppress(OSError):  # On Windows this fails, but filelock deletes the file on release.
                 Path(self._lock.lock_file).unlink()
             self._lock.release()
 

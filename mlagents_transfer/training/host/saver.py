@@ -1,4 +1,4 @@
-"""Saves a run in place of the host's model saver, and tells the host's training status about it."""
+"""Replaces ML-Agents' model saver, and records each checkpoint in ML-Agents' training status."""
 
 import contextlib
 import json
@@ -35,7 +35,7 @@ class PartsSaver:
         model = self.folder.save(manifest, controller.parts(), export_onnx(run.graph), self._keep)
         logger.info(f"Exported {model}")
 
-        # Not through add_checkpoint, which would delete files by their stored paths.
+        # This avoids ML-Agents' add_checkpoint, which would delete old files by their stored paths.
         listed = ModelCheckpointManager.get_checkpoints(run.behavior)
         scores = {**{each["steps"]: each["reward"] for each in listed}, step: score}
         kept = [
@@ -54,15 +54,15 @@ class PartsSaver:
         return f"{name} could not be saved ({error}).{kept} Free some space, or check the folder's rights."
 
     def export_again(self, run: Run, step: int) -> None:
-        """A run that was killed in a save may have a whole checkpoint, and an older export or none."""
+        """Repairs the ONNX exports, since a run killed while saving may have a checkpoint but a stale or no export."""
         self.folder.mend_exports(step, export_onnx(run.graph))
 
     def _write_status(self) -> None:
-        """The host writes it only at exit."""
+        """Writes the training status now, since ML-Agents writes it only at exit."""
         file = self.folder.run / STATUS
         if file.parent.is_dir():
             status = {**GlobalTrainingStatus.saved_state, StatusType.STATS_METADATA.value: StatusMetaData().to_dict()}
-            with contextlib.suppress(PermissionError):  # another program has it open. The checkpoint holds the lessons.
+            with contextlib.suppress(PermissionError):  # Another program has it open; the checkpoint has the lessons.
                 atomic.write_file(file, json.dumps(status, indent=4).encode())
 
 

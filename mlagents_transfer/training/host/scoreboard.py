@@ -14,10 +14,10 @@ from mlagents_transfer.training.optimizer import TransferOptimizer
 class Scoreboard:
     def __init__(self, reporter: StatsReporter, curriculum: deque[float]) -> None:
         self._reporter, self._curriculum = reporter, curriculum
-        self._signal_sums: dict[str, dict[str, float]] = {}  # by agent, and by signal
+        self._signal_sums: dict[str, dict[str, float]] = {}  # the episode's reward so far, by agent and then by signal
 
     def note(self, optimizer: TransferOptimizer, chunk: Chunk, scores: dict[Actor, float], is_taught: bool) -> None:
-        """`scores` has an entry if the chunk ends an episode that one actor played alone."""
+        """`scores` has an entry only if the chunk ends an episode that one actor played alone."""
         report, signal_sums = self._reporter.add_stat, self._sum_signals(optimizer, chunk)
         if (score := scores.get(Actor.POLICY)) is not None:
             report("Environment/Cumulative Reward", score, StatsAggregationMethod.HISTOGRAM)

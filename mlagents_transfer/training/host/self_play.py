@@ -1,4 +1,4 @@
-"""What the host's self-play acts through: a policy for each team, of which one at a time is the learner."""
+"""The policies for ML-Agents' self-play: one for each team, of which one at a time is the learner."""
 
 import copy
 
@@ -10,11 +10,11 @@ from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.training.policy import TransferPolicy
 
-COPIES_PER_SWAP = 10  # so an opponent is at most a tenth of the time between two swaps, or saves, older than in stock
+COPIES_PER_SWAP = 10  # This keeps a snapshot at most a tenth of the swap or save interval older than in ML-Agents.
 
 
 class League:
-    """The host never says which team learns. But it hands each newly published policy to that team first."""
+    """Infers which team is learning. ML-Agents never says, but gives each newly published policy to that team first."""
 
     def __init__(self, learner: TransferPolicy, settings: SelfPlaySettings) -> None:
         self.learner = learner
@@ -29,14 +29,14 @@ class League:
         return team
 
     def publish(self, step: int) -> None:
-        if self._is_unclaimed:  # another behaviour learns
+        if self._is_unclaimed:  # No team took the last policy, so another behaviour is learning.
             self.learning_team = None
         self._is_unclaimed, self._was_claimed = True, not self._is_unclaimed
         if self.learner.graph is not self._copied or step > self._copied_at + self._steps_between_copies:
             self._copy(step)
 
     def claim(self, team: "TeamPolicy") -> None:
-        # While another behaviour learns, a single claim is only a swap of opponents.
+        # While another behaviour is learning, an isolated claim is only an opponent swap.
         if self._is_unclaimed and self._was_claimed:
             self.learning_team = team
         self._is_unclaimed = False
@@ -49,7 +49,7 @@ class League:
 
 
 class TeamPolicy(TransferPolicy):
-    """The learner itself, with its probe or its teacher, while its team learns. Otherwise a snapshot."""
+    """Acts through the learner (with any random play or teacher) while its team learns, otherwise with a snapshot."""
 
     actor = Actor.GHOST
 

@@ -1,4 +1,4 @@
-"""Under `threaded`, the host acts in one thread and trains in another."""
+"""Synchronises the two threads of `threaded: true`, where ML-Agents acts in one and trains in the other."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -18,14 +18,14 @@ def drain(queues: Sequence[AgentManagerQueue]) -> None:
 
 class Threads:
     def __init__(self) -> None:
-        self.acting = threading.RLock()  # held to act, and to change anything but weights
+        self.acting = threading.RLock()  # held while acting, and while changing any state other than the weights
         self.is_closed = False
         self._training = threading.Lock()
         self._acted = threading.Event()
         self._failure: BaseException | None = None
 
     def train(self, work: Callable[[], None], queues: Sequence[AgentManagerQueue]) -> None:
-        """One turn of the trainer's thread. It must outlive an error, or the game would wait for room in a queue."""
+        """Runs one training iteration. The thread must survive errors, or the game would block on a full queue."""
         if all(queue.empty() for queue in queues):
             self._acted.wait(LONGEST_NAP)
             self._acted.clear()
@@ -51,7 +51,7 @@ class Threads:
         return failure
 
     def close(self) -> None:
-        """The host waits a second for the thread, and then saves whatever it is in the middle of."""
+        """Waits for the update in progress. ML-Agents waits only a second, and would then save in the middle of it."""
         self.is_closed = True
         with self._training:
             pass

@@ -1,4 +1,4 @@
-"""From the host's trajectories to chunks of columns."""
+"""Converts ML-Agents' trajectories into chunks of column arrays."""
 
 import itertools
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from mlagents_transfer.spec import Actions
 
 
 def pack_notes(sample: np.ndarray, log_prob: np.ndarray, actor: np.ndarray, label: np.ndarray) -> LogProbsTuple:
-    """Beside the action, the host keeps only `log_probs` of a policy's output. So all the rest travels in there."""
+    """Packs the extra per-step data into `log_probs`, the only output besides the action that ML-Agents keeps."""
     return LogProbsTuple(continuous=np.concatenate([sample, log_prob, actor[:, None], label], axis=1, dtype=np.float32))
 
 
@@ -29,7 +29,7 @@ class _Episode:
 
 class TrajectoryReader:
     def __init__(self, actions: Actions, kept: Sequence[int], outliers: OutlierFilter) -> None:
-        """A chunk holds only the `kept` sensors, so nothing that learns from one can see a teacher's."""
+        """Chunks hold only the `kept` sensors, so nothing that trains on them sees the teacher's privileged sensors."""
         self._actions, self._kept, self._outliers = actions, kept, outliers
         self._numbers = itertools.count()
         self._episodes: dict[str, _Episode] = {}
@@ -37,18 +37,18 @@ class TrajectoryReader:
         self.saw_group_reward = False
 
     def note_reset(self) -> None:
-        """No `done` comes for what a reset cuts off. Its last steps may still be on their way, so it goes next time."""
+        """Drops the episodes that the previous reset cut off. Those that this one cuts off may still deliver steps."""
         self._episodes = {
             agent: each for agent, each in self._episodes.items() if each.number >= self._first_since_reset
         }
         self._first_since_reset = next(self._numbers)
 
     def read(self, trajectory: Trajectory) -> tuple[Chunk, dict[Actor, float]]:
-        """The chunk and, if it ends an episode that one actor played alone, that actor's score."""
+        """Returns the chunk and, if it ends an episode that one actor played alone, that actor's score."""
         steps = trajectory.steps
         episode = self._episodes.pop(trajectory.agent_id, None)
-        # After a forced reset or a restarted player, an agent keeps its id and no `done` is sent. But the host hands
-        # over the very same frame again only when the episode really goes on.
+        # After a forced reset or a restart of the game, an agent keeps its id and no `done` is sent. But ML-Agents
+        # passes the same observation object again only when the episode really continues.
         if episode is None or episode.last_frame is not steps[0].obs:
             episode = _Episode(next(self._numbers))
 
@@ -56,7 +56,7 @@ class TrajectoryReader:
         self.saw_group_reward = any(by_field.group_reward)
         rewards = self._outliers.rewards(np.array([by_field.reward, by_field.group_reward], float).T)
         columns = self._columns(by_field, trajectory.done_reached and not trajectory.interrupted)
-        columns["reward"] = np.add(rewards[:, 0], rewards[:, 1], dtype=np.float32)  # as in stock
+        columns["reward"] = np.add(rewards[:, 0], rewards[:, 1], dtype=np.float32)  # as in ML-Agents
         by_sensor = list(zip(*by_field.obs, trajectory.next_obs))
         frames = [self._outliers.frames(index, np.array(by_sensor[index])) for index in self._kept]
         chunk = Chunk(trajectory.agent_id, episode.number, episode.steps, frames, columns, trajectory.done_reached)
@@ -73,7 +73,7 @@ class TrajectoryReader:
     def _columns(self, by_field: AgentExperience, ends_for_good: bool) -> dict[str, np.ndarray]:
         actions, count = self._actions, len(by_field.action)
         rows = [each.continuous for each in by_field.action_probs]
-        if len(widths := set(map(len, rows))) > 1:  # a survey has no labels, and the method beside it may have
+        if len(widths := set(map(len, rows))) > 1:  # The survey stage's steps have no teacher label, but others may.
             rows = [np.pad(row, (0, max(widths) - len(row))) for row in rows]
         notes = np.array(rows)
         actor = 2 * actions.continuous + len(actions.branches)

@@ -1,1 +1,1 @@
-"""Reward signals, and the losses beside an algorithm's own."""
+"""Reward signals and auxiliary losses."""

@@ -1,4 +1,4 @@
-"""What the bisimulation loss keeps between updates: an Adam of its own, and the scale of its target."""
+"""The bisimulation loss's state between updates: its own Adam optimizer, and the scale of its target."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,21 +13,21 @@ from mlagents_transfer.objectives.bisimulation import bisimulation_loss, reward_
 from mlagents_transfer.objectives.latents import Latents
 from mlagents_transfer.objectives.masking import masked_mean
 
-MEAN_DISTANCE = 0.4  # the mean distance, in each of the latent's values. Spread evenly, they would have 0.67.
-MOST_GAMMA = 0.9  # any higher, and the target is nearly all the latent's own guess, which drifts
-MEANS_MEMORY = 50  # updates
+MEAN_DISTANCE = 0.4  # the target's mean per latent dimension. Uniformly spread latents would be 0.67 apart.
+MOST_GAMMA = 0.9  # With a higher discount the target is almost all bootstrapped from the latent, and drifts.
+MEANS_MEMORY = 50  # the horizon of the running means, in updates
 NAME = "bisimulation"
 
 
 class Bisimulation:
     def __init__(self, graph: Graph, gamma: float) -> None:
         self._graph, self._gamma = graph, min(gamma, MOST_GAMMA)
-        # Its own, so that it pulls as hard as the algorithm, whatever the size of either loss.
+        # A separate Adam makes this loss move the encoder as much as the RL loss does, whatever their scales.
         self._adam = NamedAdam({"encoder": graph.encoder}, rate_share)
-        self._means, self._updates = torch.zeros(2), torch.zeros(())  # of a pair's `now` and `later`
+        self._means, self._updates = torch.zeros(2), torch.zeros(())  # mean reward and next-latent distances
 
     def findings(self, batch: Batch, latents: Latents) -> dict[Any, Tensor]:
-        """Its curve, and all that `step` needs. It changes nothing."""
+        """Returns the loss, and the gradients and running means that `step` needs. It has no side effects."""
         pairs = shuffled_pairs(self._graph, batch, latents)
         seen = torch.stack([masked_mean(pairs.now, pairs.mask), masked_mean(pairs.later, pairs.mask)])
         means = self._means.lerp(seen, 1 / (self._updates + 1).clamp(max=MEANS_MEMORY))

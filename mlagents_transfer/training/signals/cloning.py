@@ -1,4 +1,4 @@
-"""Behavioural cloning: the host's own module, on our encoder and policy."""
+"""Behavioural cloning, which runs ML-Agents' own BCModule on our encoder and policy."""
 
 from collections.abc import Mapping
 from types import SimpleNamespace
@@ -17,11 +17,11 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.training.signals.demonstrations import Demonstrations
 from mlagents_transfer.training.signals.signal import SignalSetup
 
-DEFAULT_EPOCHS = 3  # as in stock
+DEFAULT_EPOCHS = 3  # as in ML-Agents
 
 
 class _Actor(nn.Module):
-    """Answers as a stock actor does. The host lays a batch out a sequence at a time, and we a step at a time."""
+    """Gives our networks the interface of an ML-Agents actor. Its batches are sequence-major; ours are time-major."""
 
     def __init__(self, graph: Graph) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ class _Actor(nn.Module):
         memory = memories[0] if self.policy.memory.lstm else None
         distribution, _ = self.policy(z[order], masks, memory, sequence_length)
         back, sample = order.argsort(), distribution.sample_gaussian()
-        # A demonstration holds what the game got. Without its clip, a sample beyond the bounds still has a gradient.
+        # Demonstrations hold actions on the game's scale. The clip is skipped, so out-of-range samples get a gradient.
         action = self.policy.to_game(sample) if self.policy.squashed else sample * self.policy.slope
         log_probs = ActionLogProbs(None, None, [branch[back] for branch in distribution.branches])
         return AgentAction(action[back], None), {"log_probs": log_probs}, None
@@ -56,7 +56,7 @@ class Cloning:
             m_size=graph.blueprint.sizes.memory_size,
             get_current_step=lambda: self._step,
         )
-        # The module insists on reading a file, so it gets one, and then the steps that were found sound in all.
+        # BCModule always reads a file, so it gets the shortest. Its buffer is then replaced with all the valid steps.
         own = attr.evolve(settings.behavioral_cloning, demo_path=str(shortest.file))
         self._module = module = BCModule(policy, own, options.learning_rate, options.batch_size, DEFAULT_EPOCHS)
         policy.behavior_spec, steps = demonstrations.spec, demonstrations.steps(policy.sequence_length)
@@ -67,7 +67,7 @@ class Cloning:
     def update(self, step: int) -> dict[str, float]:
         self._step = step
         curves = self._module.update()
-        self._module.optimizer.zero_grad()  # or the algorithm's next update would add its own to these
+        self._module.optimizer.zero_grad()  # Otherwise these gradients would leak into the next update.
         return {name: float(value) for name, value in curves.items()}
 
     def state(self) -> dict[str, Tensor]:

@@ -27,21 +27,21 @@ Record: TypeAlias = AgentInfoActionPairProto
 
 
 class _Unusable(Exception):
-    """Says what is wrong with a take, after its name."""
+    """Says why a .demo file cannot be used, as a phrase to print after its name."""
 
 
 @dataclass(frozen=True)
 class Take:
     file: Path
     spec: BehaviorSpec  # as recorded
-    records: list[Record]  # with the agent's own sensors alone
+    records: list[Record]  # without the teacher's privileged sensors
 
 
 def demo_files(typed: str) -> list[Path]:
     if (path := find_path(typed)) is None:
         near = did_you_mean(tidied(typed).name, (each.name for each in tidied(typed).parent.glob("*.demo")))
         raise Refusal(f"`demo_path: {typed}` does not exist.{near} Name a .demo file, or a folder of them.")
-    # macOS leaves a ._ file beside each one that it copies to a drive of another system.
+    # The pattern skips the ._ files that macOS adds when it copies to another kind of file system.
     files = sorted(path.glob("[!.]*.demo")) if path.is_dir() else [path] * (path.suffix == ".demo")
     if not files:
         raise Refusal(
@@ -58,7 +58,7 @@ class Demonstrations:
 
     @staticmethod
     def find(typed: str, game_sensors: GameSensors, actions: Actions) -> "Demonstrations":
-        """They may have been recorded with the teacher's sensors on the agent, or without."""
+        """Loads the demonstrations, which may have been recorded with or without the teacher's privileged sensors."""
         return _read(typed, tuple((file, file.stat().st_mtime_ns) for file in demo_files(typed)), game_sensors, actions)
 
     def steps(self, sequence_length: int = 1) -> AgentBuffer:
@@ -69,7 +69,7 @@ class Demonstrations:
         return steps
 
 
-@functools.lru_cache(maxsize=2)  # they are checked before the plan, and used by GAIL and by cloning after it
+@functools.lru_cache(maxsize=2)  # The preflight check, GAIL and behavioural cloning all read the same files.
 def _read(
     typed: str, files: tuple[tuple[Path, int], ...], game_sensors: GameSensors, actions: Actions
 ) -> Demonstrations:
@@ -99,7 +99,7 @@ def _read(
 
 
 def _take(file: Path, spec: BehaviorSpec, game_sensors: GameSensors, actions: Actions) -> tuple[Take, list[str]]:
-    """With a line for each kind of step that is left out."""
+    """Reads one file, and also returns a line of text for each kind of invalid step that was dropped."""
     try:
         recorded, records, _ = load_demonstration(str(file))
     except OSError as error:
@@ -112,7 +112,7 @@ def _take(file: Path, spec: BehaviorSpec, game_sensors: GameSensors, actions: Ac
     shapes = [tuple(each.shape) for each in recorded.observation_specs]
     for record in records:
         ended |= record.agent_info.done  # a record that is left out may be the one that ends an episode
-        is_step = record is not records[-1]  # the last only shows what followed, and may hold no action
+        is_step = record is not records[-1]  # The last record is only a next observation, and may have no action.
         if fault := _sensor_fault(record, shapes) or (is_step and _action_fault(record, actions)):
             faults[fault] += 1
         else:
@@ -129,7 +129,7 @@ def _take(file: Path, spec: BehaviorSpec, game_sensors: GameSensors, actions: Ac
 
 
 def _own_sensors(recorded: BehaviorSpec, game_sensors: GameSensors, actions: Actions) -> list[int]:
-    """Their places among the recorded ones."""
+    """Returns the indices of the agent's own sensors among the recorded ones."""
     sensors, had = list(map(Sensor.from_host, recorded.observation_specs)), Actions.from_host(recorded.action_spec)
     for now, kept in [
         (game_sensors.kept_sensors, range(len(game_sensors.kept))),
@@ -146,7 +146,7 @@ def _own_sensors(recorded: BehaviorSpec, game_sensors: GameSensors, actions: Act
 
 def _action_fault(record: Record, actions: Actions) -> str | None:
     continuous, discrete = record.action_info.continuous_actions, record.action_info.discrete_actions
-    if not (continuous or discrete):  # the older field holds one kind alone
+    if not (continuous or discrete):  # The deprecated field holds either continuous or discrete actions.
         older = record.action_info.vector_actions_deprecated
         continuous, discrete = (older, ()) if actions.continuous else ((), older)
     if (len(continuous), len(discrete)) != (actions.continuous, len(actions.branches)):
@@ -166,7 +166,7 @@ def _sensor_fault(record: Record, shapes: list[tuple[int, ...]]) -> str | None:
 
 
 def _as_the_agent_sees(record: Record, kept: list[int], channels_last: bool) -> Record:
-    """A demonstration does not say which version recorded it, so it is taken to be the game's."""
+    """Drops privileged sensors and corrects images. A .demo has no package version, so the game's is assumed."""
     seen = record.agent_info.observations
     for index in reversed(range(len(seen))):
         if index not in kept:

@@ -1,4 +1,4 @@
-"""What a reward signal is: a reward beside the game's own, with a critic of its own on the latent."""
+"""The base class of reward signals: a reward besides the game's own, with its own critic on the latent."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -19,21 +19,21 @@ from mlagents_transfer.networks.value import value_for
 class SignalSetup:
     graph: Graph
     settings: Any  # ML-Agents' TrainerSettings
-    game_sensors: Any  # all that the game sends, which a demonstration may hold
+    game_sensors: Any  # every sensor that the game sends, since a demonstration may hold privileged ones
     has_critic: bool
 
 
 class Signal(ABC):
-    """Its critic is no part of the graph, so a signal can be added or removed between any two runs."""
+    """A signal's critic is not part of the Graph, so a signal can be added or removed between any two runs."""
 
-    outlasts_episodes = False  # whether its return goes on past an episode's end
-    optimizer: torch.optim.Optimizer | None = None  # that of its `networks`, which is saved with them
+    outlasts_episodes = False  # whether its return bootstraps past the end of an episode
+    optimizer: torch.optim.Optimizer | None = None  # trains the signal's `networks`, and is saved with them
 
     def __init__(self, setup: SignalSetup, kind: str, gamma: float, networks: Sequence[nn.Module] = ()) -> None:
-        self.name, self.part = kind.capitalize(), f"signal_{kind}"  # in TensorBoard, and in a checkpoint
+        self.name, self.part = kind.capitalize(), f"signal_{kind}"  # its names in TensorBoard and in a checkpoint
         self.gamma, graph = gamma, setup.graph
 
-        # Its critic reads what the graph's own reads: the latent, and that critic's memory.
+        # This critic shares the main critic's input: the latent, after the main critic's memory.
         sizes = replace(graph.blueprint.sizes, feature_size=graph.value.memory.outputs, memory_size=0)
         self.critic: nn.Module = value_for(replace(graph.blueprint, sizes=sizes)) if setup.has_critic else nn.Module()
         has_target = setup.has_critic and graph.target_value is not None
@@ -45,11 +45,11 @@ class Signal(ABC):
     @classmethod
     @abstractmethod
     def configured(cls, setup: SignalSetup) -> Sequence["Signal"]:
-        """Those of this class that the config asks for."""
+        """Returns the signals of this class that the config asks for."""
 
     @abstractmethod
     def rewards(self, batch: Batch) -> Tensor:
-        """One for each step, already multiplied by the signal's strength."""
+        """Returns one reward per step, already multiplied by the signal's strength."""
 
     def learn(self, batch: Batch) -> dict[str, float]:
         """Trains its networks, and returns their metrics."""
@@ -61,11 +61,11 @@ class Signal(ABC):
             torch._foreach_lerp_([*self.target.parameters()], [*self.critic.parameters()], tau)
 
     def state(self) -> dict[str, Tensor]:
-        weights = {name: each.clone() for name, each in self._whole.state_dict().items()}  # Some have two names.
+        weights = {name: each.clone() for name, each in self._whole.state_dict().items()}  # Some tensors are shared.
         return {**weights, **self.adam.state("critic"), **(moments_of(self.optimizer) if self.optimizer else {})}
 
     def restore(self, state: Mapping[str, Tensor], networks_alone: bool = False) -> bool:
-        """Returns whether the saved sizes fit."""
+        """Loads the saved state, or returns False if its shapes do not match."""
         module, prefix = (self._networks, "networks.") if networks_alone else (self._whole, "")
         saved = {name.removeprefix(prefix): each for name, each in state.items() if name.startswith(prefix)}
         weights = {name: each for name, each in saved.items() if "/" not in name}

@@ -32,7 +32,7 @@ class _Column(np.ndarray):
 
 
 def as_agent_buffer(batch: Batch) -> AgentBuffer:
-    """Its real steps, without the padding."""
+    """Converts a batch to ML-Agents' AgentBuffer, without the padding."""
     columns = {
         BufferKey.CONTINUOUS_ACTION: batch.continuous,
         BufferKey.DISCRETE_ACTION: batch.discrete,
@@ -50,7 +50,7 @@ def as_agent_buffer(batch: Batch) -> AgentBuffer:
 
 
 class _Gail(GAILRewardProvider):
-    """The host's reads the demonstrations itself, and would refuse those that hold a teacher's sensors too."""
+    """Takes loaded demonstrations, since ML-Agents' provider would reject files that hold privileged sensors."""
 
     def __init__(self, specs: BehaviorSpec, settings: GAILSettings, expert: AgentBuffer) -> None:
         BaseRewardProvider.__init__(self, specs, settings)
@@ -88,5 +88,5 @@ class StockSignal(Signal):
     def restore(self, state: Mapping[str, Tensor], networks_alone: bool = False) -> bool:
         fits = super().restore(state, networks_alone)
         if fits and isinstance(self._provider, CuriosityRewardProvider):
-            self._provider._has_updated_once = True  # Otherwise it would pay nothing until its next update.
+            self._provider._has_updated_once = True  # Otherwise its rewards would be 0 until its next update.
         return fits
