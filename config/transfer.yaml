@@ -1,7 +1,7 @@
 # PPO for any behaviour. The same file serves the first run and every transfer:
 #   mlagents-learn config/transfer.yaml --run-id=v1
 #   mlagents-learn config/transfer.yaml --run-id=v2 --initialize-from=v1
-# docs/settings.md lists every key.
+# docs/reference.md lists every key.
 default_settings:
   trainer_type: ppo_transfer
   hyperparameters:

@@ -1,7 +1,7 @@
 # DQN for a behaviour whose actions are all discrete.
 #   mlagents-learn config/transfer_dqn.yaml --run-id=v1
 #   mlagents-learn config/transfer_dqn.yaml --run-id=v2 --initialize-from=v1
-# docs/settings.md lists every key.
+# docs/reference.md lists every key.
 default_settings:
   trainer_type: dqn_transfer
   hyperparameters:

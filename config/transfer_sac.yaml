@@ -1,7 +1,7 @@
 # SAC for any behaviour: it takes fewer steps than PPO, and more computing for each.
 #   mlagents-learn config/transfer_sac.yaml --run-id=v1
 #   mlagents-learn config/transfer_sac.yaml --run-id=v2 --initialize-from=v1
-# docs/settings.md lists every key.
+# docs/reference.md lists every key.
 default_settings:
   trainer_type: sac_transfer
   hyperparameters:

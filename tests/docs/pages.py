@@ -2,12 +2,19 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "unity_envs" / "README.md"]
+GUIDES = ["install.md", "unity.md", "changes.md", "stock.md", "runs.md", "troubleshooting.md"]
+REFERENCE = ["reference.md", "tools.md", "transfer.md", "architecture.md", "benchmarks.md", "glossary.md"]
+# In the order in which their commands run: the tools read the runs v1 and v2, which the README trains.
+PAGES = [ROOT / "README.md", *(ROOT / "docs" / name for name in GUIDES + REFERENCE), ROOT / "unity_envs" / "README.md"]
 _FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```\n", re.MULTILINE | re.DOTALL)
 
 
 def text_of(page):
     return (page if isinstance(page, Path) else ROOT / "docs" / page).read_text(encoding="utf-8")
+
+
+def section(page, heading):
+    return text_of(page).split(f"\n## {heading}\n")[1].partition("\n## ")[0]
 
 
 def blocks(page, language):

@@ -96,7 +96,7 @@ def write_inputs(home):
     (home / "config").mkdir(exist_ok=True)
     (home / "config" / "transfer.yaml").write_text(yaml.safe_dump(tiny(TRAINERS[0], STEPS, probe_steps=300)))
     (home / "my_game.yaml").write_text("behaviors:\n  3DBall:\n    trainer_type: ppo\n")
-    sweep = yaml.safe_load(*blocks("sweep.md", "yaml"))
+    sweep = yaml.safe_load(*blocks("tools.md", "yaml"))
     sweep.update(seeds=1, settings={"max_steps": 300, "summary_freq": 100, "hyperparameters": {"probe_steps": 0}})
     (home / "camera.yaml").write_text(yaml.safe_dump(sweep, sort_keys=False))
 

@@ -10,12 +10,12 @@ import yaml
 
 from mlagents_transfer import plugin
 from tests.builders import EVERY_SWITCH
-from tests.docs.pages import PAGES, ROOT, blocks, text_of
+from tests.docs.pages import GUIDES, PAGES, REFERENCE, ROOT, blocks, section, text_of
 from tests.host import TRAINERS, parse, tiny, train
 
 
 def stated_defaults(trainer):
-    for table in re.findall(r"(?:^\|.*\n)+", text_of("settings.md"), re.MULTILINE):
+    for table in re.findall(r"(?:^\|.*\n)+", section("reference.md", "Settings"), re.MULTILINE):
         header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines())
         column = header.index("default" if "default" in header else f"`{trainer}`")
         for row in (each for each in rows if each[column]):
@@ -40,11 +40,17 @@ def test_every_curve_is_explained(tmp_path, trainer):
     drawn = train(tmp_path, "v1", tiny(trainer, 1200, probe_steps=200, **EVERY_SWITCH), "hybrid_collector").curves
     source = "".join(each.read_text(encoding="utf-8") for each in (ROOT / "mlagents_transfer").rglob("*.py"))
     named = re.findall(r'"((?:Teacher|Align|Model|Losses|Policy)/[A-Z][^"{]*)"', source)
-    curves = {*drawn, *named} - {"Is Training", "Step"}  # the host's, and no curves
-    assert len(curves) > 20 and [each for each in curves if f"`{each}`" not in text_of("curves.md")] == []
+    curves = {*drawn, *named} - {"Is Training", "Step"}  # ML-Agents' own, and no curves
+    explained = section("reference.md", "Curves")
+    assert len(curves) > 20 and [each for each in curves if f"`{each}`" not in explained] == []
 
 
-def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+def test_the_readme_lists_every_page():
+    assert re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", section(PAGES[0], "Manual"), re.MULTILINE) == GUIDES + REFERENCE
+    assert sorted(page.name for page in (ROOT / "docs").glob("*.md")) == sorted(GUIDES + REFERENCE)
+
+
+def test_every_link_leads_somewhere():
     for page in PAGES:
         for file, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", text_of(page)):
             target = page.parent / file if file else page
@@ -52,11 +58,10 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
             headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE) if anchor else []
             anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
             assert not anchor or anchor in anchors, (page.name, file, anchor)
-    assert [page.name for page in PAGES[1:-1] if f"](docs/{page.name})" not in text_of(PAGES[0])] == []
 
 
 def test_every_example_of_a_config_is_taken():
-    examples = [yaml.safe_load(dedent(code)) for page in PAGES if page.stem != "sweep" for code in blocks(page, "yaml")]
+    examples = [yaml.safe_load(dedent(code)) for page in PAGES if page.stem != "tools" for code in blocks(page, "yaml")]
     assert len(examples) >= 5
     for example in examples:
         is_whole = {"behaviors", "default_settings"} & example.keys()
