@@ -3,6 +3,9 @@
 import argparse
 import statistics
 import time
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +16,7 @@ from benchmarks.support.sources import DQN
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.columns import step_columns
+from mlagents_transfer.networks.adam import NamedAdam
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.player.world import World
 from mlagents_transfer.plugin import TRAINERS
@@ -26,7 +30,26 @@ SWITCHES = {
     "`reuse_encoder: false`": {"reuse_encoder": False},
     **{f"`{key}`": {key: True} for key in ("use_var_predict", "use_var_encoder", "use_inverse_model", "use_bisim")},
 }
+TORCHS_ADAM = "`torch.optim.Adam` in place of ours"
 ROUNDS, STEPS = 21, 2048
+
+
+class TorchsAdam(NamedAdam):
+    """At its cheapest: fused, with one group for each learning rate, and with the same check of the gradients."""
+
+    _adam: torch.optim.Adam | None = None
+
+    def step(self, learning_rates: Mapping[str, float], in_full: bool = False, gradients: Any = None) -> None:
+        if self._adam is None:
+            groups = defaultdict(list)
+            for entry in self._entries.values():
+                groups[entry.gain * learning_rates[entry.part]].append(entry.parameter)
+            self._adam = torch.optim.Adam([{"params": each, "lr": rate} for rate, each in groups.items()], fused=True)
+        learning = [each for each in self.learning if id(each) in gradients]
+        for parameter in learning:
+            parameter.grad = gradients[id(parameter)]
+        if not self._check.is_absurd([gradients[id(each)] for each in learning]):
+            self._adam.step()
 
 
 def optimizer_with(trainer: type[TransferTrainer], switches: dict[str, bool]) -> TransferOptimizer:
@@ -58,12 +81,14 @@ def main() -> None:
     columns = []
     for trainer in TRAINERS:
         optimizers = [optimizer_with(trainer, switches) for switches in SWITCHES.values()]
+        optimizers.append(optimizer_with(trainer, {}))
+        optimizers[-1]._adam.__class__ = TorchsAdam
         rounds = [[seconds_per_update(optimizer) for optimizer in optimizers] for _ in range(ROUNDS)]
         # Ratios within a round, since the machine's own speed drifts.
-        ratios = [statistics.median(each[number] / each[0] for each in rounds) for number in range(1, len(SWITCHES))]
+        ratios = [statistics.median(each[number] / each[0] for each in rounds) for number in range(1, len(optimizers))]
         shipped = statistics.median(each[0] for each in rounds)
         columns.append([f"1 ({1000 * shipped:.1f} ms)", *(f"{ratio:.2f}" for ratio in ratios)])
-    print_table(["switch", *(trainer.name for trainer in TRAINERS)], zip(SWITCHES, *columns))
+    print_table(["switch", *(trainer.name for trainer in TRAINERS)], zip([*SWITCHES, TORCHS_ADAM], *columns))
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def _float(value: Any) -> float:
     """Returns NaN for anything that is not a finite number, so that every range check fails."""
     try:
         parsed = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return math.nan
     return parsed if math.isfinite(parsed) else math.nan
 

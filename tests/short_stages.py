@@ -6,9 +6,9 @@ from mlagents_transfer.transfer.stages import alignment
 
 SHORT = {
     dynamics: {"UPDATES": 40},
-    search: {"FIRST_UPDATES": 10, "LATER_UPDATES": 5, "POLISH_UPDATES": 10},
+    search: {"FIRST_UPDATES": 10, "POLISH_UPDATES": 10},
     encoder_distiller: {"VECTOR_UPDATES": 10, "PICTURE_UPDATES": 5},
-    fit: {"FEWEST_STEPS": 400, "MOST_STEPS": 400, "MOST_MENDS": 1, "MOST_DOUBTFUL": 2},
+    fit: {"FEWEST_STEPS": 400, "MOST_STEPS": 400, "MOST_REFINEMENTS": 1, "MOST_DOUBTFUL": 2},
     alignment: {"ROUNDS": 2, "ATTEMPTS": 1},
     budgets: dict.fromkeys(["ALIGN_PROBE", "ALIGN_ROUND", "ALIGN_SURE", "WARM_UP"], budgets.Budget(0, 200)),
 }

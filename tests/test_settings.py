@@ -121,7 +121,7 @@ def test_any_value_is_refused_or_read_the_same_twice(trainer, value):
         ("hyperparameters", "tau", "a key of sac_transfer"),
         ("hyperparameters", "hidden_units", "under `network_settings:`"),
         ("hyperparameters", "max_steps", "out of `hyperparameters:`"),
-        ("hyperparameters", "zzz", "docs/settings.md"),
+        ("hyperparameters", "zzz", "docs/reference.md"),
         (None, "transfer_from", "under `hyperparameters:`"),
     ],
 )

@@ -17,7 +17,7 @@ from benchmarks.support.jobs import measure_all
 from benchmarks.support.sources import PPO
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.spec import labels
-from mlagents_transfer.transfer.align.descriptors import facts_of_play
+from mlagents_transfer.transfer.align.descriptors import describe_play
 from mlagents_transfer.transfer.align.fit import Fitter
 from mlagents_transfer.transfer.align.loss import WEIGHTS
 from mlagents_transfer.transfer.align.source_model import SourceModel
@@ -32,26 +32,30 @@ NOTHING = 1e-9  # The weights are interpolated on a log scale, so none can be 0.
 SEARCH: dict[str, Ablation] = {
     "as shipped": {},
     **{f"no `{term}` term": {f"loss.WEIGHTS[{term}]": (NOTHING, NOTHING)} for term in WEIGHTS},
-    "no non-linear features": {"fit.BEND_SIZE": NOTHING},
-    "no mirrored or varied restarts": {"search.GENERATIONS": 0},
+    "no non-linear features": {"fit.RANDOM_SCALE": NOTHING},
     "no robust loss": {"loss.POWER": (2.0, 2.0)},
-    "no noise on the model's inputs": {"dynamics.NOISE": 0},
 }
 PAIRING: dict[str, Ablation] = {
     "as shipped": {},
     **{
         f"no `{name}` weight": {f"pairing.{name}": 0}
-        for name in ("SHAPE", "RESTLESSNESS", "CONTEXT", "RESPONSE", "TOGETHER", "MOVING_TOGETHER", "STEERED")
+        for name in ("SHAPE", "STEP_SIZE", "CONTEXT", "RESPONSE", "CORRELATION", "CHANGE_CORRELATION", "STEERED")
     },
-    "no mending by the model": {"fit.MOST_MENDS": 0},
+    "no refining by the dynamics": {"fit.MOST_REFINEMENTS": 0},
     "no scaling by a value's bounds": {"pairing.BOUND_SHARE": 1},
 }
 CASES = {
-    "search": [("pole", "state", "poses"), ("3dball", "state", "poses"), ("grid", "state", "mixed")],
+    "search": [
+        ("pole", "state", "poses"),
+        ("3dball", "state", "poses"),
+        ("grid", "state", "mixed"),
+        ("ball_target", "more_state", "mixed"),
+    ],
     "pairing": [
         ("gym:Hopper-v5", "state", "shuffled_state"),
         ("gym:LunarLander-v3", "state", "shuffled_state"),
         ("grid", "more_state", "shuffled"),
+        ("collector", "rays", "shuffled_rays"),
     ],
 }
 
@@ -82,7 +86,7 @@ def recovered(results: Path, seed: int, kind: str, game: str, old_sensors: str, 
     play, state = Rollout(new_spec, 0, 1), both.state()
     state["obs_0"] = state.pop("obs_1")  # The first sensor holds the truth, which the fit must not see.
     play.restore(state)
-    truth = facts_of_play(spec.sensors, both)[:, : spec.sensors[0].size]
+    truth = describe_play(spec.sensors, both)[:, : spec.sensors[0].size]
     feeds = feeds_for(
         match_sensors(
             source.graph.blueprint.spec.sensors,
@@ -91,21 +95,15 @@ def recovered(results: Path, seed: int, kind: str, game: str, old_sensors: str, 
         )
     )
 
-    def learnt() -> SourceModel:
-        torch.manual_seed(seed)
-        finished(
-            (model := SourceModel(GraphSource(source.graph), source.probe.experience, source.probe.experience)).learn()
-        )
-        return model
-
-    usual, found = learnt(), {}
+    torch.manual_seed(seed)
+    old, found = SourceModel(GraphSource(source.graph), source.probe.experience, source.probe.experience), {}
+    finished(old.learn())
     for name, ablation in (SEARCH if kind == "search" else PAIRING).items():
         with ablated("align", ablation):
-            old = learnt() if any(place.startswith("dynamics") for place in ablation) else usual
             torch.manual_seed(seed)
             fitter = Fitter(old, new_spec, feeds, match_actions(spec.actions, spec.actions, None), play)
             fit = finished(fitter.search(trust_pairing=kind == "pairing"))
-        error = (fit(facts_of_play(new_spec.sensors, play)) - old.state(truth)).square().mean(dim=0)
+        error = (fit(describe_play(new_spec.sensors, play)) - old.state(truth)).square().mean(dim=0)
         found[name] = (1 - error / old.state(truth).var(dim=0)).clamp(min=0).mean().item()
     return found
 

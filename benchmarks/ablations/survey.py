@@ -22,19 +22,18 @@ from mlagents_transfer.training.run_setup import run_builder
 from mlagents_transfer.training.trainers import PPOTransferOptimizer
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck
-from mlagents_transfer.transfer.matching.sensors import match_sensors
+from mlagents_transfer.transfer.matching.sensors import SensorChanges, match_sensors
 from mlagents_transfer.transfer.matching.survey.recording import Recording
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
 ABLATIONS: dict[str, Ablation] = {
     "as shipped": {},
     "no allowance for chance in a column's statistics": {"survey.column_statistics.CHANCE": 0},
-    "no allowance for chance in its correlations": {"survey.column_statistics.CHANCE_AMONG_TIES": 0},
-    "no tie-break among like columns": {"survey.column_statistics.TIE_BREAK": 0},
-    "no trace of earlier actions": {"survey.column_statistics.TRACE_MEMORY": 0},
+    "no allowance for chance in its correlations": {"survey.column_statistics.CHANCE_AMONG_CORRELATIONS": 0},
+    "no tie-break among like columns": {"survey.column_statistics.TIE_BREAK": 0, "survey.column_costs.TIE_BREAK": 0},
     "no products of a column and an action": {"survey.column_statistics.MOST_STEERING_ACTIONS": 0},
-    "no correlations between columns": {"survey.comparison.MOST_COLUMNS_WITH_TIES": 0},
-    "no warning for lost correlations": {"survey.findings.UNTIED": math.inf},
+    "no correlations between columns": {"survey.comparison.MOST_CORRELATED_COLUMNS": 0},
+    "no warning for lost correlations": {"survey.findings.DECORRELATED": math.inf},
     "no warning for an unlike column": {"survey.alignment.UNLIKE": math.inf},
     "no lead is asked of the best map": {"survey.findings.CLEAR": 0},
     "no allowance for chance in an action's effect": {"survey.action_order.CHANCE": 0},
@@ -45,7 +44,14 @@ ABLATIONS: dict[str, Ablation] = {
     "no margin on a column's range": {"column_check.RANGE_MARGIN": 0},
     "no check of the range": {"column_check.STRANGE_SHARE": 1, "survey.column_costs.STRANGE_SHARE": 1},
 }
-VERDICTS = ["right", "right, after a needless survey or with a warning", "refused", "wrong, with a warning", "wrong"]
+VERDICTS = [
+    "right",
+    "right, with a warning",
+    "refused, with the right map",
+    "refused",
+    "wrong, with a warning",
+    "wrong",
+]
 
 
 def recorded(world: World, budget: budgets.Budget, act: Callable[..., tuple[np.ndarray, np.ndarray]]) -> Recording:
@@ -93,12 +99,15 @@ class Edit:
                 if not findings.may_clear_up:
                     break
             if findings.doubts:
-                return VERDICTS[2]
+                likeliest = match_sensors(old, self._spec.sensors, {**(request.sensor_map or {}), **findings.likeliest})
+                return VERDICTS[2 if self._has_the_origins(likeliest) else 3]
             changes, action_map = match_sensors(old, self._spec.sensors, request.sensor_map), request.action_map
             has_warned = bool(findings.warnings) or not (self._is_swapped or self._origins != [*range(old[0].size)])
-        columns = list(changes.matches[0].columns or ()) if changes.matches else None
-        is_right = columns == self._origins and bool(action_map) == self._is_swapped
-        return VERDICTS[has_warned if is_right else 4 - has_warned]
+        is_right = self._has_the_origins(changes) and bool(action_map) == self._is_swapped
+        return VERDICTS[has_warned if is_right else 5 - has_warned]
+
+    def _has_the_origins(self, changes: SensorChanges) -> bool:
+        return bool(changes.matches) and list(changes.matches[0].columns or ()) == self._origins
 
 
 def verdicts(results: Path, seed: int, game: str, sensors: str) -> dict[str, Any]:

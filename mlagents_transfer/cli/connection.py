@@ -26,7 +26,7 @@ def add_game_arguments(parser: argparse.ArgumentParser) -> None:
     where = group.add_mutually_exclusive_group()
     where.add_argument("--env", help="a build")
     where.add_argument("--game", help="one of our player's, such as 3dball or gym:Hopper-v5")
-    group.add_argument("--sensors", help="for --game (docs/player.md)")
+    group.add_argument("--sensors", help="for --game (docs/tools.md)")
     group.add_argument("--no-graphics", action="store_true", help="runs a build without rendering")
     group.add_argument("--time-scale", type=float, help="default: as in training")
     for key in ENGINE_SETTINGS[1:]:

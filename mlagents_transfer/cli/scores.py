@@ -17,7 +17,3 @@ def exports(behavior_folder: Path) -> dict[int, Path]:
 def score(model: Path | bytes, game: str, sensors: str, episodes: int, actions: str = "usual") -> float:
     """Returns the mean return with sampled actions, which is how Unity plays a model by default."""
     return float(play_episodes(World(game, sensors, episodes, SCORING_SEED, actions), OnnxPolicy(model)).mean())
-
-
-def score_curve(behavior_folder: Path, game: str, sensors: str, episodes: int) -> dict[int, float]:
-    return {step: score(model, game, sensors, episodes) for step, model in exports(behavior_folder).items()}

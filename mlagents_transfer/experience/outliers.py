@@ -14,7 +14,7 @@ LEAP = 1000  # between those bounds, a value is an outlier if it is this many ti
 USUAL = 30  # after this many outliers, their size is accepted as the game's real scale
 
 
-class _Sieve:
+class _OutlierDetector:
     """Detects outliers in one sensor or in the reward, with a separate limit for each element."""
 
     def __init__(self) -> None:
@@ -39,7 +39,7 @@ class OutlierFilter:
     def __init__(self, behavior: str, sensors: Sequence[Sensor]) -> None:
         """`sensors` lists every sensor that the game sends, including privileged ones."""
         self._behavior, self._sensors = behavior, sensors
-        self._sieves, self._reward_sieve = [_Sieve() for _ in sensors], _Sieve()
+        self._sieves, self._reward_sieve = [_OutlierDetector() for _ in sensors], _OutlierDetector()
         self._held = [np.zeros(sensor.shape, np.float32) for sensor in sensors]
         self._warned: set[str] = set()
 

@@ -30,7 +30,7 @@ class PrioritizedReplay(Replay):
         self._set(self.data["next"][steps[-1:]], 0.0)
         return steps
 
-    def note_misses(self, rows: np.ndarray, misses: np.ndarray) -> None:
+    def update_priorities(self, rows: np.ndarray, misses: np.ndarray) -> None:
         self._set(rows, np.nan_to_num(misses).clip(LEAST_MISS, MOST_MISS) ** EXPONENT)
 
     def weighted_sample(self, rng: np.random.Generator, width: int, length: int, correction: float) -> Batch:

@@ -13,7 +13,7 @@ from torch.optim.adam import adam
 logger = get_logger(__name__)
 
 # Before torch 2.4, the fused kernel is for CUDA only.
-_FUSED = torch.__version__ >= "2.4"
+_FUSED = torch.__version__ >= "2.4" and hasattr(torch, "_fused_adam_")
 _OPTIONS: dict[str, Any] = dict(beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0.0, amsgrad=False, maximize=False)
 _MOMENTS = ("exp_avg", "exp_avg_sq")  # as torch names them, and so our checkpoints
 WIDEST_AT_FULL_RATE = 256
@@ -55,14 +55,14 @@ class _GradientCheck:
 
 
 def spare_from_absurd_gradients(optimizer: torch.optim.Optimizer) -> None:
-    fuse = _GradientCheck()
+    check = _GradientCheck()
 
-    def check(*_: object) -> None:
+    def before_step(*_: object) -> None:
         parameters = (each for group in optimizer.param_groups for each in group["params"])
-        if fuse.is_absurd([each.grad for each in parameters if each.grad is not None]):
+        if check.is_absurd([each.grad for each in parameters if each.grad is not None]):
             optimizer.zero_grad()
 
-    optimizer.register_step_pre_hook(check)
+    optimizer.register_step_pre_hook(before_step)
 
 
 def moments_of(optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
@@ -93,7 +93,8 @@ class _Entry:
 class NamedAdam:
     """A parameter without a gradient, such as a frozen one, is left exactly as it is.
 
-    It calls torch's kernel and not its class, which takes over a second to import, and longer than the kernel to step.
+    It calls torch's kernel, since torch.optim.Adam adds a tenth to an update (benchmarks.switch_cost), and a second to
+    the start.
     """
 
     def __init__(
@@ -108,7 +109,7 @@ class NamedAdam:
             for name, part in parts.items()
             for key, each in part.named_parameters(name)
         }
-        self._fuse = _GradientCheck()
+        self._check = _GradientCheck()
 
     @property
     def learning(self) -> list[Tensor]:
@@ -126,7 +127,7 @@ class NamedAdam:
         if gradients is None:
             gradients = self._take_gradients()
         due = [(each, gradients[key]) for each in self._entries.values() if (key := id(each.parameter)) in gradients]
-        if self._fuse.is_absurd([gradient for _, gradient in due]):
+        if self._check.is_absurd([gradient for _, gradient in due]):
             return
         alike: dict[tuple[float, int], list[tuple[Tensor, ...]]] = defaultdict(list)
         for entry, gradient in due:

@@ -50,7 +50,7 @@ class Graph:
         if TARGETS[target] in self.learning:
             torch._foreach_lerp_(self._parameters[target], self._parameters[TARGETS[target]], tau)
 
-    def catch_up(self) -> None:
+    def sync_targets(self) -> None:
         """Sets each target equal to its online network, if that is learning. Distillation needs no lagging targets."""
         for target in self.targets:
             self.polyak_update(target, 1.0)

@@ -62,7 +62,7 @@ class PolicyNetwork(nn.Module):
         self.actions = actions
         # A lookup, so that a manifest with an unknown form is refused.
         self.squashed = {"squashed": True, "clipped": False, "advantage": False}[sizes.policy_form]
-        self.is_steep = sizes.policy_form == "advantage"
+        self.logits_are_advantages = sizes.policy_form == "advantage"
         self.memory = Memory(sizes.feature_size, sizes.memory_size)
         self.hidden = Swishes(self.memory.outputs, sizes.hidden_units, sizes.policy_layers)
         # As in ML-Agents, σ depends on the state for a squashed policy (SAC), but not for a clipped one (PPO).

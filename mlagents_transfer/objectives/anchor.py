@@ -34,6 +34,6 @@ def anchor_loss(anchor: ActionDistribution, policy: ActionDistribution, mask: Te
     return masked_mean(torch.cat([gaussians, *branches], dim=1).mean(dim=1), mask)
 
 
-def anchor_price(values: Tensor, gamma: float) -> Tensor:
+def kl_weight(values: Tensor, gamma: float) -> Tensor:
     """Returns the KL penalty's weight. It is the size of one step's reward, so it suits any reward scale."""
     return max(1 - gamma, 1e-3) * values.detach().abs().mean()

@@ -69,9 +69,9 @@ def shuffled_pairs(graph: Graph, batch: Batch, latents: Latents) -> Pairs:
     return Pairs((z[0] - z[1]).abs().sum(dim=1), now, later, mask)
 
 
-def reward_scale(mean_now: Tensor, mean_later: Tensor, gamma: float, room: float) -> Tensor:
-    """Returns the reward scale that makes the mean target distance `room`, since a tanh latent's range is bounded."""
-    return (room - gamma * mean_later).clamp(min=max(1 - gamma, 1e-3) * room) / (mean_now + 1e-8)
+def reward_scale(mean_now: Tensor, mean_later: Tensor, gamma: float, mean_distance: float) -> Tensor:
+    """Returns the reward scale that makes the mean target distance `mean_distance`, as a tanh latent is bounded."""
+    return (mean_distance - gamma * mean_later).clamp(min=max(1 - gamma, 1e-3) * mean_distance) / (mean_now + 1e-8)
 
 
 def bisimulation_loss(pairs: Pairs, scale: Tensor, gamma: float) -> Tensor:

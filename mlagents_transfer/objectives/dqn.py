@@ -29,7 +29,7 @@ ANCHOR_WEIGHT = 1e-3
 DISTRIBUTION_WEIGHT = 0.02
 
 
-class Lookahead(NamedTuple):
+class NStepTarget(NamedTuple):
     """An n-step target, whose return is `reward` + `discount` * the value of the frame in row `frame`."""
 
     reward: Tensor
@@ -42,7 +42,7 @@ def logits_per_unit(widens_gaps: bool) -> float:
     return SHARPNESS * (1 - GAP_SHARE * widens_gaps)
 
 
-def look_ahead(batch: Batch, reward: Tensor, gamma: float, n: int, follows: Tensor) -> Lookahead:
+def n_step_target(batch: Batch, reward: Tensor, gamma: float, n: int, follows: Tensor) -> NStepTarget:
     """Returns n-step targets for steps with n - 1 successors. Each bootstraps early at a step where `follows` is 0."""
     rows = (batch.length - n + 1) * batch.width
     total, discount = reward[:rows], gamma * (1 - batch.terminal[:rows])
@@ -52,7 +52,7 @@ def look_ahead(batch: Batch, reward: Tensor, gamma: float, n: int, follows: Tens
         counts = counts * follows[steps]
         total, taken = total + counts * discount * reward[steps], taken + counts
         discount = discount.lerp(discount * gamma * (1 - batch.terminal[steps]), counts)
-    return Lookahead(total, discount, torch.arange(rows) + batch.width * taken.long())
+    return NStepTarget(total, discount, torch.arange(rows) + batch.width * taken.long())
 
 
 def _total(terms: list[Tensor]) -> Tensor:
@@ -109,7 +109,7 @@ def dqn_loss(
     with torch.no_grad():
         slow_policy, _ = graph.target_policy(target_z, batch.allowed, batch.policy_memory, frames)
         is_greedy = ((batch.mask > 0) & (advantage(policy.rows(now), batch.discrete) > -AS_GOOD)).float()
-        ahead = look_ahead(batch, reward, gamma, n, is_greedy)
+        ahead = n_step_target(batch, reward, gamma, n, is_greedy)
         later = slow_value.memory(target_z, batch.value_memory, frames)[0][ahead.frame]
         # Double Q-learning: the online network chooses the next action, and the target networks evaluate it.
         next_advantage = advantage(slow_policy, policy.likeliest_branches())[ahead.frame]
@@ -124,8 +124,8 @@ def dqn_loss(
         with torch.no_grad():  # Q's distribution is V's, shifted by the action's advantage
             moved = (certain + gap - a)[:, None] + ahead.discount[:, None] * slow_value.atoms
             wanted = project(moved, slow_value.log_chances(later).exp(), value.atoms)
-        surprise = -(wanted * value.log_chances(features)).sum(dim=1)
-        found["distribution_loss"] = masked_mean(surprise, mask * is_greedy[own])
+        cross_entropy = -(wanted * value.log_chances(features)).sum(dim=1)
+        found["distribution_loss"] = masked_mean(cross_entropy, mask * is_greedy[own])
         v = v.detach()  # only the distributional loss trains V
     miss = (v.detach().lerp(v, is_greedy[own]) + a - returns - gap) / value.scale
     found["value_loss"] = masked_mean(functional.huber_loss(miss, torch.zeros_like(miss), "none"), mask)

@@ -32,8 +32,8 @@ class Labels(NamedTuple):
         return Labels(*columns.split([columns.shape[1] - sum(widths), *widths], dim=1))
 
 
-def blind_misses(labels: Labels) -> dict[str, float]:
-    """Returns the baseline for `misses`: the errors of a student that always predicts the mean label."""
+def blind_errors(labels: Labels) -> dict[str, float]:
+    """Returns the baseline for `imitation_errors`: the errors of a student that always predicts the mean label."""
     divergence = torch.xlogy(labels.chances, labels.chances / labels.chances.mean(dim=0).clamp(min=1e-12))
     found = {
         "latent": labels.latent.var(dim=0, correction=0).mean() if labels.latent.shape[1] else 0.0,
@@ -43,7 +43,7 @@ def blind_misses(labels: Labels) -> dict[str, float]:
     return {name: float(miss) + LEAST_VARIANCE for name, miss in found.items()}
 
 
-def misses(graph: Graph, batch: Batch) -> dict[str, Tensor]:
+def imitation_errors(graph: Graph, batch: Batch) -> dict[str, Tensor]:
     """Returns each error that applies: squared errors of the latent, action and σ, and a KL for discrete actions."""
     policy, mask = graph.policy, batch.mask
     labels = Labels.cut(batch.extras["label"], policy.actions)
@@ -66,8 +66,8 @@ def misses(graph: Graph, batch: Batch) -> dict[str, Tensor]:
     return {name: masked_mean(miss, mask) for name, miss in found.items()}
 
 
-def imitation_loss(found: dict[str, Tensor], blind: dict[str, float], is_steep: bool = False) -> Tensor:
+def imitation_loss(found: dict[str, Tensor], blind: dict[str, float], logits_are_advantages: bool = False) -> Tensor:
     """Sums the errors. The latent's and action's are divided by their baselines, so their scale does not matter."""
     weights = {"latent": 1 / blind["latent"], "action": 1 / blind["action"], "spread": SPREAD_WEIGHT}
-    weights["choice"] = STEEP_CHOICE_WEIGHT if is_steep else 1.0
+    weights["choice"] = STEEP_CHOICE_WEIGHT if logits_are_advantages else 1.0
     return torch.stack([weights[name] * miss for name, miss in found.items()]).sum()

@@ -34,8 +34,8 @@ def advantages(
     lambd: float,
 ) -> np.ndarray:
     """Computes GAE along `links`, each row's successor. It bootstraps at a `cut` step, a time-out or a chain's end."""
-    surprises = np.where(links == NO_ROW, 0, rewards + gamma * ~terminal * values[links] - values)
-    result, following = surprises.tolist(), np.where(cut, NO_ROW, links).tolist()
+    td_errors = np.where(links == NO_ROW, 0, rewards + gamma * ~terminal * values[links] - values)
+    result, following = td_errors.tolist(), np.where(cut, NO_ROW, links).tolist()
     for row in reversed(range(len(result))):
         if following[row] != NO_ROW:
             result[row] += gamma * lambd * result[following[row]]

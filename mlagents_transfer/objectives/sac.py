@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.objectives.anchor import PartialAnchor, anchor_loss, anchor_price
+from mlagents_transfer.objectives.anchor import PartialAnchor, anchor_loss, kl_weight
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.spec import Actions
@@ -18,7 +18,7 @@ from mlagents_transfer.spec import Actions
 DISCRETE_ENTROPY_SHARE = 0.2  # the target entropy, as a fraction of a uniform choice's, as in ML-Agents
 # Strengthens the KL penalty after actions are added. The critic has not yet learnt their long-term effects, and its
 # errors could pull the old actions towards failures that a skilled policy's experience does not contain.
-ADDED_ACTION_FIRMNESS = 5.0
+ADDED_ACTION_KL_MULTIPLIER = 5.0
 
 
 class Stream(NamedTuple):
@@ -144,6 +144,6 @@ def sac_loss(
     if anchor is not None:
         drift = metrics["anchor_loss"] = anchor_loss(anchor, distribution.rows(slice(-batch.width)), mask)
         strength_left = batch.extras.get("anchor_strength", 1.0)
-        firmness = strength_left * (ADDED_ACTION_FIRMNESS if isinstance(anchor, PartialAnchor) else 1.0)
-        loss = loss + firmness * anchor_price(torch.stack([*estimates.values()]).sum(dim=0), gamma) * drift
+        multiplier = strength_left * (ADDED_ACTION_KL_MULTIPLIER if isinstance(anchor, PartialAnchor) else 1.0)
+        loss = loss + multiplier * kl_weight(torch.stack([*estimates.values()]).sum(dim=0), gamma) * drift
     return Loss(loss, metrics)

@@ -33,7 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--sensors",
         help=f"any of {', '.join(SENSOR_SETS)}, with commas between them; teacher/<set> names one as a teacher's, "
-        "and <set>:<option>=<value> edits it (docs/player.md)",
+        "and <set>:<option>=<value> edits it (docs/tools.md)",
     )
     parser.add_argument("--actions", default="usual", help=f"one of {', '.join(ACTION_EDITS)} (default: %(default)s)")
     parser.add_argument("--agents", type=int, help="how many play at once")

@@ -36,8 +36,11 @@ def check_host_settings(settings: TrainerSettings) -> None:
     if cloning := settings.behavioral_cloning:
         ranges += [(cloning, "strength", number()), (cloning, "steps", whole(0))]
         ranges += [(cloning, key, optional(whole(0))) for key in ("samples_per_update", "num_epoch", "batch_size")]
-    if rivalry := settings.self_play:
-        ranges += [(rivalry, "window", whole(1)), (rivalry, "play_against_latest_model_ratio", number(at_most=1))]
+    if self_play_settings := settings.self_play:
+        ranges += [
+            (self_play_settings, "window", whole(1)),
+            (self_play_settings, "play_against_latest_model_ratio", number(at_most=1)),
+        ]
     if network.memory:
         ranges.append((network.memory, "sequence_length", whole(1)))
     for owner, key, check in ranges:

@@ -76,8 +76,8 @@ class TransferOptimizer(Algorithm, Optimizer):
     def updates(self) -> Iterator[Curves]:
         for batch in self.batches():
             yield self.update(batch)
-            for lesson in self.signal_batches(batch) if self.signals else ():
-                yield from (as_curves(signal.learn(lesson)) for signal in self.signals)
+            for own in self.signal_batches(batch) if self.signals else ():
+                yield from (as_curves(signal.learn(own)) for signal in self.signals)
             if self.clones_after_each_batch:
                 yield from self.clone()
         if not self.clones_after_each_batch:

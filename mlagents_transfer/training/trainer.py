@@ -72,7 +72,7 @@ class TransferTrainer(RLTrainer):
         self.brain_name, self.load, self.seed = behavior_name, load, seed
         self.folder, self._threads = BehaviorFolder(Path(artifact_path), behavior_name), Threads()
         self._decisions = 0  # how many decisions the optimizer has been told about
-        self._has_updated = self._is_set_up = self._is_ruined = False
+        self._has_updated = self._is_set_up = self._has_diverged = False
         self._league: League | None = None  # under self-play
         refusals.behaviors.append(self)
         with self._refusing():
@@ -287,7 +287,7 @@ class TransferTrainer(RLTrainer):
 
     @property
     def _may_save(self) -> bool:
-        return self._is_set_up and self.is_training and refusals.let_save(self.brain_name) and not self._is_ruined
+        return self._is_set_up and self.is_training and refusals.let_save(self.brain_name) and not self._has_diverged
 
     def _checkpoint(self) -> None:
         try:
@@ -302,7 +302,7 @@ class TransferTrainer(RLTrainer):
             try:
                 self.model_saver.save(self.controller, self._step, self._policy_mean_reward())
             except Refusal:
-                self._is_ruined = True
+                self._has_diverged = True
                 raise
 
     def save_model(self) -> None:

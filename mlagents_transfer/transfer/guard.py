@@ -13,8 +13,8 @@ from mlagents_transfer.transfer.evaluation.evaluator import Comparison, Evaluato
 from mlagents_transfer.transfer.evaluation.model_check import ModelCheck
 from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
 
-KEPT_STEPS, ENOUGH_RANDOM = 1500, 600  # for the world model to be held against
-LOOK_GROWTH = 1.1  # of the evidence between two looks. Each look gives chance another try.
+KEPT_STEPS, ENOUGH_RANDOM = 1500, 600  # steps of the source's play and of random play, for the world model's checks
+LOOK_GROWTH = 1.1  # The evidence grows by this factor between two looks, as each look risks a false verdict.
 AS_BEFORE = 0.6, 1.6  # shares of the source's gain over random play
 USEFUL, USELESS = 0.5, 0.25
 
@@ -36,7 +36,7 @@ class Verdict:
 
 
 class Guard:
-    """A source that scores as it used to passes. Any other is held against random play under today's rewards."""
+    """A source that scores as it used to passes. Any other is compared with random play under today's rewards."""
 
     def __init__(
         self, graph: Graph, probe: Rollout, record: SourceScores | None, model_check: ModelCheck | None

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 import torch
 from hypothesis import given
@@ -132,3 +134,14 @@ def test_our_adam_is_torchs():
         (ours(x).square().sum() + theirs(x).square().sum()).backward()
         adam.step({"part": 0.01}), reference.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+@pytest.mark.parametrize("lacks", ["the module", "an attribute"])
+def test_a_torch_without_its_private_api_trains_without_a_tape(monkeypatch, lacks):
+    if lacks == "the module":
+        monkeypatch.setitem(sys.modules, "mlagents_transfer.accelerate.tape", None)
+    else:
+        monkeypatch.setattr("mlagents_transfer.accelerate.tape._is_repeatable", lambda kernel, _: kernel._gone)
+    routine, inputs = Routine(), [torch.ones(2)]
+    assert [routine(lambda: {"sum": inputs[0].sum()}, inputs)["sum"].item() for _ in range(20)] == [2] * 20
+    assert not routine.tapes

@@ -27,7 +27,7 @@ def test_steps_are_drawn_by_their_misses_and_weighted_against_that(correction):
     rows = replay.add(chunk_for(SPEC, BLOCK + 2))
     replay._set(rows, 0.0)
     chosen, priorities = rows[[0, 7, BLOCK + 1]], np.array([0.25, 0.75, 1.0])
-    replay.note_misses(chosen, priorities ** (1 / EXPONENT))
+    replay.update_priorities(chosen, priorities ** (1 / EXPONENT))
     batch = replay.weighted_sample(EvenLots(8), 64, 1, correction)
     drawn, weights = batch.extras["row"].numpy(), batch.mask.numpy()
     assert [np.mean(drawn == row) for row in chosen] == [1 / 8, 3 / 8, 4 / 8]
@@ -42,7 +42,7 @@ def test_every_step_can_be_drawn_and_nothing_else_also_after_a_restore(chunks):
     for agent, steps, ended in chunks:
         episode, start = places[agent]
         rows = replay.add(chunk_for(SPEC, steps, agent=agent, episode=episode, start=start, ended=ended))
-        replay.note_misses(rows[:1], np.array([np.nan]))
+        replay.update_priorities(rows[:1], np.array([np.nan]))
         places[agent] = (episode + 1, 0) if ended else (episode, start + steps)
     restored.restore(replay.state())
     for each in (replay, restored):

@@ -65,7 +65,7 @@ def test_anchor():
     gaussian, categorical = math.log(2) + (1 + 1) / 8 - 0.5, 0.5 * math.log(4 / 3)
     assert anchor.anchor_loss(old, new, ONE).item() == near((gaussian + categorical) / 2)
     assert anchor.anchor_loss(old, old, ONE).item() == 0
-    assert anchor.anchor_price(tensor([-10.0, 30.0]), 0.9).item() == near(2)
+    assert anchor.kl_weight(tensor([-10.0, 30.0]), 0.9).item() == near(2)
 
 
 @pytest.mark.parametrize(

@@ -140,6 +140,8 @@ def test_each_loss_reaches_only_its_own_parts(network, distributional):
 
 @pytest.mark.parametrize(("trainer", "wanted"), [("dqn_transfer", 0.6), ("sac_transfer", 5.5), ("ppo_transfer", 5.5)])
 def test_a_student_whose_logits_are_advantages_goes_mostly_by_the_latent(trainer, wanted):
-    is_steep = graph_for(trainer, actions=BRANCHES).policy.is_steep
-    loss = imitation_loss({"latent": tensor(0.1), "choice": tensor(5.0)}, {"latent": 0.2, "action": 1.0}, is_steep)
+    logits_are_advantages = graph_for(trainer, actions=BRANCHES).policy.logits_are_advantages
+    loss = imitation_loss(
+        {"latent": tensor(0.1), "choice": tensor(5.0)}, {"latent": 0.2, "action": 1.0}, logits_are_advantages
+    )
     assert loss.item() == near(wanted)

@@ -37,7 +37,7 @@ def config_of(stage):
 
 
 def test_it_resumes_with_its_weights_and_finishes_its_transfer(stage, tmp_path, monkeypatch):
-    for module, name in [(dynamics, "UPDATES"), (search, "FIRST_UPDATES"), (search, "LATER_UPDATES")]:
+    for module, name in [(dynamics, "UPDATES"), (search, "FIRST_UPDATES")]:
         monkeypatch.setattr(module, name, 10)
     for module, name in [(search, "POLISH_UPDATES"), (encoder_distiller, "VECTOR_UPDATES"), (alignment, "ATTEMPTS")]:
         monkeypatch.setattr(module, name, 1)

@@ -59,7 +59,9 @@ def test_a_source_that_scores_as_it_did_costs_no_random_play():
         ({"score": -4, "random": -5, "model_check": ModelCheck()}, Outcome.KEEP),
         ({"score": 0.3, "model_check": ModelCheck()}, Outcome.KEEP),
         ({"score": 0.35, "model_check": ModelCheck(surprise="odd")}, Outcome.RELEASE),
+        ({"score": 0.15, "noise": 0.01, "model_check": ModelCheck(surprise="odd")}, Outcome.REALIGN),
         ({"score": 0, "model_check": ModelCheck(surprise="odd")}, Outcome.REALIGN),
+        ({"score": 5, "random": 6, "model_check": ModelCheck()}, Outcome.DROP),  # the game now pays for anything
         ({"score": -1, "model_check": ModelCheck(contradiction="opposite")}, Outcome.RELEARN),
         ({"score": 0, "model_check": ModelCheck()}, Outcome.DROP),
         ({"score": 1, "was": None}, Outcome.KEEP),
@@ -76,6 +78,13 @@ def test_the_outcome_fits_the_evidence(case, outcome):
 def test_noise_as_large_as_its_gain_hardly_ever_drops_a_good_source(was):
     outcomes = [judged(0.7, was=was, noise=1.0, seed=seed)[0] for seed in range(20)]
     assert outcomes.count(Outcome.KEEP) >= 19
+
+
+def test_the_looks_grow_only_with_the_logarithm_of_the_wait(monkeypatch):
+    looks, look = [], Guard._look
+    monkeypatch.setattr(Guard, "_look", lambda *given: looks.append(1) or look(*given))
+    _, random_steps = judged(0, noise=0)
+    assert len(looks) < 0.5 * random_steps / LENGTH
 
 
 def test_a_source_that_cannot_be_told_from_random_play_is_kept():

@@ -22,7 +22,7 @@ CORES_PER_RUN = 2  # ML-Agents busy-waits on one core, while the game runs on an
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help="a sweep file (docs/sweep.md). Give the same again to go on where it stopped")
+    parser.add_argument("file", help="a sweep file (docs/tools.md). Give the same again to go on where it stopped")
     parser.add_argument("--jobs", type=at_least(1), help="runs at once (default: half the cores; Dask's threads)")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster, such as tcp://127.0.0.1:8786")
     add_results_dir(parser)
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Report:
     if (file := find_path(options.file)) is None:
-        raise Refusal(f"The sweep file '{options.file}' does not exist. docs/sweep.md shows how to write one.")
+        raise Refusal(f"The sweep file '{options.file}' does not exist. docs/tools.md shows how to write one.")
     jobs = read_sweep(file)
     for game, sensors in {(job.game, job.sensors) for job in jobs if job.game}:
         World(game, sensors, agents=1)  # a wrong name is refused before any run

@@ -52,7 +52,7 @@ def _words(value: Any) -> list[str]:
 def _flags(value: Any) -> list[str]:
     for flag in (words := _words(value)):
         if flag.partition("=")[0].removeprefix("--") in _OWN_FLAGS:
-            raise ValueError(f"The sweep sets {flag.partition('=')[0]} itself. Remove it; docs/sweep.md has the keys.")
+            raise ValueError(f"The sweep sets {flag.partition('=')[0]} itself. Remove it; docs/tools.md has the keys.")
     return words
 
 
@@ -85,7 +85,7 @@ def read_sweep(path: Path) -> list[Job]:
     top = _checked(_read_yaml(path), {**_VARIANT_KEYS, "seeds": _seeds, "variants": _block}, str(path))
     seeds, variants = top.pop("seeds", range(DEFAULT_SEEDS)), top.pop("variants", None)
     if not variants:
-        raise Refusal(f"{path} has no `variants`. Give each a name and its own keys, as docs/sweep.md shows.")
+        raise Refusal(f"{path} has no `variants`. Give each a name and its own keys, as docs/tools.md shows.")
     resolved = {}
     for name, own in variants.items():
         if not _NAME.fullmatch(str(name)):
@@ -131,7 +131,7 @@ def _twins(node: Any, walked: set[int]) -> Iterator[tuple[Any, Any]]:
 
 def _checked(block: Any, keys: Mapping[str, Callable[[Any], Any]], place: str) -> dict[str, Any]:
     if not isinstance(block, Mapping):
-        raise Refusal(f"{place} must hold keys and values, as docs/sweep.md shows.")
+        raise Refusal(f"{place} must hold keys and values, as docs/tools.md shows.")
     clean = {}
     for key, value in block.items():
         if key not in keys:

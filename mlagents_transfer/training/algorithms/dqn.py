@@ -69,7 +69,7 @@ class DQN(OffPolicy):
 
     def take_note(self, batch: Batch, metrics: Mapping[str, Tensor]) -> None:
         if isinstance(self.replay, PrioritizedReplay):
-            self.replay.note_misses(batch.extras["row"].numpy(force=True), metrics["miss"].numpy(force=True))
+            self.replay.update_priorities(batch.extras["row"].numpy(force=True), metrics["miss"].numpy(force=True))
         returns, is_due = metrics["return"], self.update_count % UPDATES_PER_RESCALE == 1
         if is_due and "value" in self.graph.learning and returns.isfinite().all():
             for value in (self.graph.value, self.graph.target_value):

@@ -14,7 +14,7 @@ from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.value import StateValue
-from mlagents_transfer.objectives.anchor import anchor_price
+from mlagents_transfer.objectives.anchor import kl_weight
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.ppo import advantages, critic_loss, ppo_loss
 from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
@@ -22,7 +22,7 @@ from mlagents_transfer.training.signals.signal import Signal
 
 LEAST_EPSILON, LEAST_BETA = 0.1, 1e-5  # the final values of ML-Agents' linear schedules
 # Standardised advantages make PPO's noise as large as its signal, so it needs a stronger KL penalty than SAC.
-ANCHOR_FIRMNESS, MOST_ANCHOR_WEIGHT = 2.0, 20.0
+KL_MULTIPLIER, MOST_ANCHOR_WEIGHT = 2.0, 20.0
 # During warm-up the critic is refitted often on the newest steps, since a whole buffer_size might never arrive.
 WARM_UP_ROWS, WARM_UP_INTERVAL, WARM_UP_BATCHES = 4096, 256, 24
 # Small rollouts learn faster but plateau lower, so the size keeps doubling, up to this share of the steps so far.
@@ -128,7 +128,7 @@ class PPO(Algorithm):
             own = advantages(rewards, values, links, ends, cut, gamma, self.hyperparameters.lambd)
             returns = found["return" if critic is self.graph.value else name] = own + values
             gains += own
-            price += ANCHOR_FIRMNESS * anchor_price(to_tensor(values[steps]), gamma).item()
+            price += KL_MULTIPLIER * kl_weight(to_tensor(values[steps]), gamma).item()
             self.metrics[f"{name}.value_estimate"] = float(values[steps].mean())
             if critic.head.weight.requires_grad and np.isfinite(returns).all():
                 critic.rescale(to_tensor(returns[steps]))

@@ -53,7 +53,7 @@ def reword(error: BaseException | None, settings_classes: Mapping[str, type]) ->
     elif key in attr.fields_dict(TrainerSettings):
         advice = " Move it out of `hyperparameters:`, beside trainer_type."
     else:
-        advice = did_you_mean(key, keys[trainer]) or " Remove it; docs/settings.md lists every key."
+        advice = did_you_mean(key, keys[trainer]) or " Remove it; docs/reference.md lists every key."
     return f"{trainer} has no hyperparameter '{key}'.{advice}"
 
 

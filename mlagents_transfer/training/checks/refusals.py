@@ -73,7 +73,7 @@ class Refusals:
             with contextlib.suppress(Refusal):
                 check_name(each.brain_name)
                 each.folder.path.mkdir(parents=True, exist_ok=True)
-        raise with_retry(refusal, first.folder.run.name, saved)
+        raise with_retry(refusal, first.folder.run, saved)
 
     def _joined(self) -> Refusal:
         found = sorted(self._found.items())

@@ -46,6 +46,10 @@ def _for_windows(word: str) -> str:
     return '"' + subprocess.list2cmdline([f" {word}"])[2:]
 
 
+def _free_id(run: Path) -> str:
+    return next(name for number in itertools.count(2) if not run.with_name(name := f"{run.name}-{number}").exists())
+
+
 def transfer_command(run: Path) -> str:
     """Returns the user's command, changed from resuming this run to transferring from it into a new one."""
     command, words = [], iter(typed_command())
@@ -56,18 +60,17 @@ def transfer_command(run: Path) -> str:
             next(words, None)
         elif word not in ("--resume", "--load", "--force") and not word.startswith(("--run-id=", "--initialize-from=")):
             command.append(word)
-    free = next(name for number in itertools.count(2) if not run.with_name(name := f"{run.name}-{number}").exists())
-    return for_the_shell(with_flag(with_flag(command, f"--run-id={free}"), f"--initialize-from={run.name}"))
+    return for_the_shell(with_flag(with_flag(command, f"--run-id={_free_id(run)}"), f"--initialize-from={run.name}"))
 
 
-def with_retry(refusal: Refusal, run_id: str, saved: Sequence[str] = ()) -> Refusal:
+def with_retry(refusal: Refusal, run: Path, saved: Sequence[str] = ()) -> Refusal:
     """Adds the command to retry with, since the run's folder now exists and ML-Agents would reject the same command.
 
     `saved` names the behaviours that have trained and been saved in the meantime.
     """
     if isinstance(refusal, OwnSource):
         advice = "Try again with"
-        command = with_flag([word for word in typed_command() if word != "--force"], f"--run-id={run_id}-2")
+        command = with_flag([word for word in typed_command() if word != "--force"], f"--run-id={_free_id(run)}")
     elif saved:
         advice = f"{TAKEN}, and what {' and '.join(saved)} had learnt is saved. So add --resume when you try again"
         command = with_flag([word for word in typed_command() if word != "--force"], "--resume")

@@ -28,7 +28,7 @@ class PartsSaver:
 
     def save(self, controller: TransferController, step: int, score: float | None) -> None:
         run = controller.run
-        _refuse_ruin(run)
+        _check_finite(run)
         key = StatusType.LESSON_NUM.value
         lesson = {name: each[key] for name, each in list(GlobalTrainingStatus.saved_state.items()) if key in each}
         manifest = controller.manifest(step, score, lesson)
@@ -66,7 +66,7 @@ class PartsSaver:
                 atomic.write_file(file, json.dumps(status, indent=4).encode())
 
 
-def _refuse_ruin(run: Run) -> None:
+def _check_finite(run: Run) -> None:
     for name, part in run.graph.parts.items():
         if not all(torch.isfinite(weights).all() for weights in part.parameters()):
             raise Refusal(

@@ -1,1 +1,1 @@
-"""Recovers what the old sensors would say from how the game moves. `aligning` is the method."""
+"""Recovers what the old sensors would say from how the game moves. `stages/alignment.py` runs it."""

@@ -1,4 +1,4 @@
-"""Any sensor's frames as a short row of numbers, by a rule that needs no training."""
+"""Descriptors: a sensor's frame as a short vector, computed by a fixed rule that needs no training."""
 
 from collections.abc import Sequence
 
@@ -11,23 +11,25 @@ from mlagents_transfer.spec import Sensor
 MOMENTS = 8  # of each of a camera's channels
 
 
-def fact_count(sensor: Sensor) -> int:
+def descriptor_count(sensor: Sensor) -> int:
     return {"vector": sensor.size, "camera": MOMENTS * sensor.shape[0], "entities": 3 * sensor.shape[-1]}[sensor.kind]
 
 
-def facts_of(sensors: Sequence[Sensor], observations: Sequence[Tensor]) -> Tensor:
-    """[rows, facts]. A NaN, which stands for a value that is gone, spreads to all that depends on it."""
+def describe(sensors: Sequence[Sensor], observations: Sequence[Tensor]) -> Tensor:
+    """Returns [rows, descriptors]. A NaN marks a removed value, and spreads to every descriptor that depends on it."""
     readers = {"vector": lambda vector: vector, "entities": _of_entities, "camera": _of_pictures}
-    facts = [_padded(readers[sensor.kind](frames), sensor.frames) for sensor, frames in zip(sensors, observations)]
-    return torch.cat(facts, dim=1)
+    descriptors = [
+        _padded(readers[sensor.kind](frames), sensor.frames) for sensor, frames in zip(sensors, observations)
+    ]
+    return torch.cat(descriptors, dim=1)
 
 
-def facts_of_play(sensors: Sequence[Sensor], play: Rollout) -> Tensor:
-    return torch.cat([facts_of(sensors, frames) for frames in play.all_observations()])
+def describe_play(sensors: Sequence[Sensor], play: Rollout) -> Tensor:
+    return torch.cat([describe(sensors, frames) for frames in play.all_observations()])
 
 
 def _padded(stack: Tensor, frames: int) -> Tensor:
-    """Unity starts a stack with zeros, which look like a leap. The episode's first frame takes their place."""
+    """Unity starts a stack with zeros, which would look like a jump, so the episode's first frame replaces them."""
     filled = list(stack.tensor_split(frames, dim=1))
     for index in reversed(range(frames - 1)):
         is_blank = ~stack[:, : (index + 1) * filled[index].shape[1]].any(dim=1, keepdim=True)

@@ -12,7 +12,7 @@ from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.adam import NamedAdam, rate_share
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.objectives.imitation import Labels, blind_misses, imitation_loss, misses
+from mlagents_transfer.objectives.imitation import Labels, blind_errors, imitation_errors, imitation_loss
 from mlagents_transfer.transfer.align.linear import covariance, inverse_root, solve
 from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.matching.feeds import Feed
@@ -78,15 +78,15 @@ class EncoderDistiller:
         white = _Whitened(graph.encoder, inputs)
         adam = NamedAdam({"encoder": graph.encoder, "policy": graph.policy, "white": white}, rate_share)
         labels = np.concatenate([labelled.labels[labelled.steps] for labelled in plays])
-        blind = blind_misses(Labels.cut(to_tensor(labels), graph.policy.actions))
+        blind = blind_errors(Labels.cut(to_tensor(labels), graph.policy.actions))
         updates, batch = (VECTOR_UPDATES, VECTOR_BATCH) if self._has_only_vectors else (PICTURE_UPDATES, PICTURE_BATCH)
         rate = GENTLE_RATE if starts_near else RATE
         for update in range(updates):
             labelled = plays[update % len(plays)]
             starts = self._rng.choice(labelled.steps, max(batch // self._length, 4))
             graph.let_learn(self._parts)  # the trainer sets its own between two steps of the game
-            found = misses(graph, labelled.play.batch(starts, self._length, {"label": labelled.labels}))
-            imitation_loss(found, blind, graph.policy.is_steep).backward()
+            found = imitation_errors(graph, labelled.play.batch(starts, self._length, {"label": labelled.labels}))
+            imitation_loss(found, blind, graph.policy.logits_are_advantages).backward()
             white.take_gradients()
             adam.step(
                 {
@@ -96,7 +96,7 @@ class EncoderDistiller:
             )
             white.give_steps()
             yield 0.4 if self._has_only_vectors else 2.0
-        graph.catch_up()
+        graph.sync_targets()
 
     @torch.no_grad()
     def _inputs(self, labelled: LabelledPlay) -> Tensor:

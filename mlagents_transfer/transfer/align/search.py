@@ -1,4 +1,4 @@
-"""Looks for the map with the least misfit: several descend side by side, and the best are varied and descend again."""
+"""Minimises the alignment loss by gradient descent from several starts."""
 
 from collections.abc import Callable, Generator
 
@@ -10,27 +10,21 @@ from mlagents_transfer.transfer.align.loss import AlignmentLoss, Maps
 Work = Generator[float, None, Maps]  # yields the cost of each update
 
 CANDIDATES, KEPT = 6, 2
-FIRST_UPDATES, LATER_UPDATES, POLISH_UPDATES = 300, 150, 200
-GENERATIONS = 2
+FIRST_UPDATES, POLISH_UPDATES = 300, 200
 RATE, POLISH_RATE = 0.03, 0.01
-RESTART = 0.3  # the progress at which a later descent begins
 
 
 class Search:
-    def __init__(self, misfit: AlignmentLoss, straight: int, survivors: Maps, known: Tensor) -> None:
+    def __init__(self, loss: AlignmentLoss, linear_count: int, survivors: Maps, known: Tensor) -> None:
         """The values that are `known` stay as `survivors` gives them."""
-        self.misfit, self._straight, self._survivors, self._known = misfit, straight, survivors, known
+        self.loss, self._linear_count, self._survivors, self._known = loss, linear_count, survivors, known
 
     def from_scratch(self, hints: Maps) -> Work:
         """Gives a few maps, the best first."""
-        guess = self.misfit.first_guess()
+        guess = self.loss.first_guess()
         sizes = torch.linspace(0, 1, CANDIDATES - len(hints.biases))[:, None, None]
-        starts = self.misfit.centred(guess.weights + sizes * self._noise(guess.weights.expand(len(sizes), -1, -1)))
+        starts = self.loss.centred(guess.weights + sizes * self._noise(guess.weights.expand(len(sizes), -1, -1)))
         maps = yield from self._descend(Maps.joined(hints, starts), FIRST_UPDATES, RATE, 0.0)
-        for _ in range(GENERATIONS):
-            best = self.ranked(maps).pick(slice(KEPT))
-            varied = yield from self._descend(self._varied(best), LATER_UPDATES, RATE, RESTART)
-            maps = Maps.joined(best, varied)
         return self.ranked(maps).pick(slice(KEPT))
 
     def polish(self, maps: Maps) -> Work:
@@ -47,7 +41,7 @@ class Search:
 
     @torch.no_grad()
     def ranked(self, maps: Maps) -> Maps:
-        return maps.pick(self.misfit(maps, chains=None).nan_to_num(torch.inf).argsort())
+        return maps.pick(self.loss(maps, chains=None).nan_to_num(torch.inf).argsort())
 
     def _descend(self, maps: Maps, updates: int, rate: float, begin: float) -> Work:
         return self._adam(Maps, list(maps), updates, rate, begin)
@@ -60,7 +54,7 @@ class Search:
             adam.param_groups[0]["lr"] = rate * min(1, 2 * (1 - done))
             adam.zero_grad()
             maps = self._hold(build(*tensors))
-            self.misfit(maps, begin + (1 - begin) * done).sum().backward()
+            self.loss(maps, begin + (1 - begin) * done).sum().backward()
             adam.step()
             yield 0.6 + maps.weights.numel() / 15_000
         return self._hold(build(*(tensor.detach() for tensor in tensors)))
@@ -68,17 +62,7 @@ class Search:
     def _hold(self, maps: Maps) -> Maps:
         return Maps(*(torch.where(self._known, held, free) for held, free in zip(self._survivors, maps)))
 
-    def _varied(self, best: Maps) -> Maps:
-        """Values that stray from their course are the likeliest to be mirrored or drawn anew."""
-        parents = best.pick((torch.arange(CANDIDATES) % 3 == 2).long().clamp(max=len(best.biases) - 1))
-        strays = self.misfit.courses(parents)[:, None]
-        lots = torch.rand_like(strays) * (strays + strays.mean()) * ~self._known
-        chosen = lots >= lots.amax(dim=2, keepdim=True) * (0.3 + 0.6 * torch.rand_like(lots[..., :1]))
-        mirrored = (torch.arange(CANDIDATES) % 2 == 0)[:, None, None]
-        others = torch.where(mirrored, -parents.weights, 0.5 * self._noise(parents.weights))
-        return self.misfit.centred(torch.where(chosen, others, parents.weights))
-
     def _noise(self, weights: Tensor) -> Tensor:
-        noise = torch.randn_like(weights) / self._straight**0.5
-        noise[:, self._straight :] = 0
+        noise = torch.randn_like(weights) / self._linear_count**0.5
+        noise[:, self._linear_count :] = 0
         return noise

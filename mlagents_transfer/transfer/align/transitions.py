@@ -1,4 +1,4 @@
-"""Stored play as tensors, with facts for its frames and the source's layout for its actions."""
+"""Stored play as tensors, with descriptors for its frames and the source's layout for its actions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -17,7 +17,7 @@ from mlagents_transfer.transfer.matching.actions import ActionChanges
 class Transitions:
     """One row a frame. The step's columns are 0 in a row from which no step was taken."""
 
-    facts: Tensor
+    descriptors: Tensor
     action: Tensor  # about 0 on average under random play
     allowed: Tensor
     reward: Tensor
@@ -27,7 +27,7 @@ class Transitions:
     age: Tensor  # steps since the chain began
 
     @staticmethod
-    def of(play: Rollout, facts: Tensor, actions: Actions, changes: ActionChanges | None = None) -> "Transitions":
+    def of(play: Rollout, descriptors: Tensor, actions: Actions, changes: ActionChanges | None = None) -> "Transitions":
         """With `changes`, the play has the new actions, and those that the source lacked are left out."""
         stepped = play["next"] != NO_ROW
         choices = [np.eye(size)[play["discrete"][:, branch]] - 1 / size for branch, size in enumerate(actions.branches)]
@@ -50,31 +50,33 @@ class Transitions:
         )
         following = np.where(stepped, play["next"], np.arange(play.rows))
         floats = (to_tensor(column.astype(np.float32)) for column in (*steps, stepped))
-        return Transitions(facts, *floats, to_tensor(following), to_tensor(play.positions()))  # type: ignore[call-arg]
+        return Transitions(descriptors, *floats, to_tensor(following), to_tensor(play.positions()))  # type: ignore[call-arg]
 
     @staticmethod
-    def joined(tracks: Sequence["Transitions"]) -> "Transitions":
-        firsts = np.cumsum([0, *map(len, tracks)]).tolist()
-        moved = [replace(track, following=track.following + first) for track, first in zip(tracks, firsts)]
+    def joined(parts: Sequence["Transitions"]) -> "Transitions":
+        firsts = np.cumsum([0, *map(len, parts)]).tolist()
+        moved = [
+            replace(transitions, following=transitions.following + first) for transitions, first in zip(parts, firsts)
+        ]
         return Transitions(
-            *(torch.cat([getattr(track, field.name) for track in moved]) for field in fields(Transitions))
+            *(torch.cat([getattr(transitions, field.name) for transitions in moved]) for field in fields(Transitions))
         )
 
     def __len__(self) -> int:
-        return len(self.facts)
+        return len(self.descriptors)
 
-    def seen_as(self, facts: Tensor) -> "Transitions":
-        return replace(self, facts=facts)
+    def seen_as(self, descriptors: Tensor) -> "Transitions":
+        return replace(self, descriptors=descriptors)
 
     @property
     def steps(self) -> Tensor:
-        """The rows from which one was taken."""
+        """The rows from which a step was taken."""
         return self.stepped.nonzero()[:, 0]
 
     @property
     def changes(self) -> Tensor:
-        """Of the facts, in each step."""
-        return self.facts[self.following[self.steps]] - self.facts[self.steps]
+        """The change of the descriptors in each step."""
+        return self.descriptors[self.following[self.steps]] - self.descriptors[self.steps]
 
     def chains(self, starts: Tensor, length: int) -> Tensor:
         """[length + 1, starts] rows. One that ends early repeats its last."""

@@ -10,7 +10,7 @@ from mlagents_transfer.experience.columns import NO_ROW, to_tensor
 from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.adam import NamedAdam, rate_share
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.objectives.imitation import Labels, blind_misses, imitation_loss, misses
+from mlagents_transfer.objectives.imitation import Labels, blind_errors, imitation_errors, imitation_loss
 
 MOST_ROWS, MOST_VALUES = 50_000, 500_000_000  # limits of the replay buffer: steps, and observation values
 BATCH = 64
@@ -25,23 +25,23 @@ class Student:
         self._graph, self._parts, self._length = graph, parts, sequence_length
         spec = graph.blueprint.spec
         capacity = int(np.clip(MOST_VALUES // sum(sensor.size for sensor in spec.sensors), 1000, MOST_ROWS))
-        self._lessons = Replay(spec, graph.blueprint.sizes.memory_size, capacity)
+        self._replay = Replay(spec, graph.blueprint.sizes.memory_size, capacity)
         self._labels = np.zeros((capacity, label_size), np.float32)
         self._unseen: list[np.ndarray] = []  # the rows of each chunk that no update has seen
         self._rng = np.random.default_rng([seed, 4])
         self._blind: dict[str, float] = {}
         self._due = 0.0
-        self._fewest_lessons = BATCH
+        self._fewest_steps = BATCH
         self._steps = 0
         self._adam = NamedAdam({"encoder": graph.encoder, "policy": graph.policy}, rate_share)
 
     def add(self, chunk: Chunk) -> None:
-        rows = self._lessons.add(chunk)
+        rows = self._replay.add(chunk)
         self._labels[rows] = chunk.steps["label"]
         self._unseen.append(rows)
 
     @torch.no_grad()
-    def examine(self) -> tuple[float, int]:
+    def held_out_error(self) -> tuple[float, int]:
         """Returns the imitation error on the steps that arrived since the last call, and their number.
 
         The error is 0 for a perfect copy of the teacher's actions, and 1 for the best constant prediction.
@@ -49,17 +49,19 @@ class Student:
         if not self._unseen:
             return 0.0, 0
         unseen, self._unseen = self._unseen, []
-        rows = np.flatnonzero(self._lessons.data["next"][: self._lessons.rows] != NO_ROW)
+        rows = np.flatnonzero(self._replay.data["next"][: self._replay.rows] != NO_ROW)
         some = rows if len(rows) <= 1024 else self._rng.choice(rows, 1024)
-        self._blind = blind_misses(Labels.cut(to_tensor(self._labels[some]), self._graph.policy.actions))
+        self._blind = blind_errors(Labels.cut(to_tensor(self._labels[some]), self._graph.policy.actions))
         starts = np.array([each[0] for each in unseen])
-        found = misses(self._graph, self._lessons.batch(starts, max(map(len, unseen)), {"label": self._labels}))
+        found = imitation_errors(
+            self._graph, self._replay.batch(starts, max(map(len, unseen)), {"label": self._labels})
+        )
         shares = [found[name].item() / self._blind[name] for name in ("action", "choice") if name in found]
         return min(sum(shares) / len(shares), 1.0), sum(map(len, unseen))
 
-    def practise(self, decisions: int) -> None:
+    def train(self, decisions: int) -> None:
         self._steps += decisions
-        if self._lessons.steps < self._fewest_lessons or not self._parts:
+        if self._replay.steps < self._fewest_steps or not self._parts:
             return
         ease = min(1.0, (EAGER_STEPS / self._steps) ** 0.5)
         self._due = min(self._due + decisions * UPDATES_PER_STEP * ease, MOST_UPDATES_AT_ONCE)
@@ -70,9 +72,11 @@ class Student:
             self._graph.encoder.refresh()
         while self._due >= 1:
             self._due -= 1
-            imitation_loss(misses(self._graph, self._sample()), self._blind, self._graph.policy.is_steep).backward()
+            imitation_loss(
+                imitation_errors(self._graph, self._sample()), self._blind, self._graph.policy.logits_are_advantages
+            ).backward()
             self._adam.step(dict.fromkeys(self._parts, RATE * ease))
-        self._graph.catch_up()
+        self._graph.sync_targets()
 
     def state(self) -> dict[str, Tensor]:
         return self._adam.state("imitation")
@@ -80,8 +84,8 @@ class Student:
     def restore(self, state: dict[str, Tensor], steps: int) -> None:
         """The replay buffer is not saved, so updates wait until it has refilled enough to avoid overfitting."""
         self._adam.restore("imitation", state)
-        self._steps, self._fewest_lessons = steps, min(max(steps, BATCH), EAGER_STEPS, self._lessons.capacity // 2)
+        self._steps, self._fewest_steps = steps, min(max(steps, BATCH), EAGER_STEPS, self._replay.capacity // 2)
 
     def _sample(self) -> Batch:
         width = max(BATCH // self._length, 4)
-        return self._lessons.sample(self._rng, width, self._length, {"label": self._labels})
+        return self._replay.sample(self._rng, width, self._length, {"label": self._labels})

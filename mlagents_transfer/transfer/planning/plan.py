@@ -59,7 +59,7 @@ class Plan:
         return self.method_class.teaches or self.method_class.fits or {"encoder", "policy"} <= self.loaded
 
     @property
-    def is_checked(self) -> bool:
+    def needs_check(self) -> bool:
         """Whether the source's weights will read the sensors, so that the match must be checked against real data."""
         if self.method_class.fits:
             return bool(self.sent and self.sent.matches)

@@ -102,8 +102,8 @@ def _source_line(source: Source) -> str:
 def _sensor_lines(plan: Plan, game_sensors: GameSensors) -> list[str]:
     changes = plan.sent
     assert changes is not None
-    guess = " (a guess, checked on the first observations)" if plan.is_checked else " (a guess)"
-    held = "is removed, and held at its mean" if plan.is_checked and not plan.method_class.fits else "is removed"
+    guess = " (a guess, checked on the first observations)" if plan.needs_check else " (a guess)"
+    held = "is removed, and held at its mean" if plan.needs_check and not plan.method_class.fits else "is removed"
     words = {match.new: (match.change or "unchanged") + guess * match.guessed for match in changes.matches}
     if plan.method_class.fits:
         words = {index: text.replace("held at their mean", "fitted") for index, text in words.items()}

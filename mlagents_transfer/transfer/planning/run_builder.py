@@ -164,7 +164,7 @@ class RunBuilder:
         plans.load_parts(plan, old_graph, graph)
 
         run = self.assemble(
-            graph, plan, ColumnCheck(old_graph.encoder, plan.sent, recording) if plan.is_checked else None
+            graph, plan, ColumnCheck(old_graph.encoder, plan.sent, recording) if plan.needs_check else None
         )
         run.origin = Origin(old_graph, saved, keeps_skill=refitted is None or refitted.keeps_skill)
         run.source = {"path": source.path.as_posix(), "run_uuid": old.run_uuid, "step": old.step, "score": old.score}

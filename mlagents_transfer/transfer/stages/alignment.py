@@ -156,7 +156,7 @@ class Alignment(Stage):
         yield from self._distiller.distil(labelled)
         if not self._has_fit and fitter.reward_factor != 1:
             change_units(run.graph, fitter.reward_factor, run.plan.loaded & run.plan.trainable)
-        run.report("align_loss", fitter.misfit or 0.0)
+        run.report("align_loss", fitter.loss or 0.0)
         self._is_probing, self._has_fit = False, True
 
     def _try(self) -> Generator[float, None, float]:

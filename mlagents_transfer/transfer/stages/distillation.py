@@ -42,10 +42,10 @@ class Distillation(Stage):
         plan, origin = self.run.plan, self.run.origin
         assert origin is not None and plan.actions is not None
         source = GraphSource(origin.model) if isinstance(origin.model, Graph) else origin.model
-        self._start_lessons(Teacher(source, plan.feeds, plan.actions, self.run.graph.blueprint.sizes.feature_size))
+        self._start_teaching(Teacher(source, plan.feeds, plan.actions, self.run.graph.blueprint.sizes.feature_size))
         self.handover.episodes_end = origin.play is not None and origin.play.episode_score is not None
 
-    def _start_lessons(self, teacher: Teacher) -> None:
+    def _start_teaching(self, teacher: Teacher) -> None:
         run, actions = self.run, self.run.graph.policy.actions
         self._teacher, self.label_size = teacher, teacher.latent_size + 2 * actions.continuous + actions.options
         parts, seed = run.plan.trainable & {"encoder", "policy"}, int(run.rng.integers(2**31))
@@ -96,7 +96,7 @@ class Distillation(Stage):
                 "To finish, keep the sensors as they are and use --resume, with max_steps high enough."
             )
             return False
-        error, steps = self._student.examine()
+        error, steps = self._student.held_out_error()
         if steps:
             handover.advance(steps, error, run.evaluator, run.goes_by_score)
             run.report("imitation_error", error)
@@ -108,7 +108,7 @@ class Distillation(Stage):
             return True
         if (before, handover.phase) == (SHOWING, TRYING):
             run.say(f"the student starts to play (imitation error {handover.error:.2f}).")
-        self._student.practise(self._decisions)
+        self._student.train(self._decisions)
         self._decisions = 0
         return False
 
@@ -136,5 +136,5 @@ class Distillation(Stage):
         actions, feature_size = self.run.plan.actions, self.run.graph.blueprint.sizes.feature_size
         assert actions is not None
         self.handover.restore(state["handover"])
-        self._start_lessons(Teacher.restore(state["teacher"], checkpoint.read("teacher"), actions, feature_size))
+        self._start_teaching(Teacher.restore(state["teacher"], checkpoint.read("teacher"), actions, feature_size))
         self._student.restore(checkpoint.read("imitation"), self.handover.steps)

@@ -31,7 +31,7 @@ def distilled(old: Graph, play: Rollout, rng: np.random.Generator) -> Graph | No
     for name, units in old.value.named_buffers():
         new.value.get_buffer(name).copy_(units)
     steps = np.flatnonzero(play["next"] != NO_ROW)
-    lessons, held_out = steps[:-HELD_OUT], _scattered(play.batch(steps[-HELD_OUT:]), rng)
+    lessons, held_out = steps[:-HELD_OUT], _augmented(play.batch(steps[-HELD_OUT:]), rng)
     adam = NamedAdam({name: new.parts[name] for name in ("encoder", "policy", "value")}, rate_share)
 
     def divergence(batch: Batch) -> Tensor:
@@ -41,7 +41,7 @@ def distilled(old: Graph, play: Rollout, rng: np.random.Generator) -> Graph | No
 
     for _ in range(MOST_LOOKS):
         for _ in range(UPDATES_PER_LOOK):
-            divergence(_scattered(play.batch(rng.choice(lessons, BATCH)), rng)).backward()
+            divergence(_augmented(play.batch(rng.choice(lessons, BATCH)), rng)).backward()
             adam.step({"encoder": RATE, "policy": RATE})
         if divergence(held_out).item() <= CLOSE_ENOUGH:
             break
@@ -52,7 +52,7 @@ def distilled(old: Graph, play: Rollout, rng: np.random.Generator) -> Graph | No
     return new
 
 
-def _scattered(batch: Batch, rng: np.random.Generator) -> Batch:
+def _augmented(batch: Batch, rng: np.random.Generator) -> Batch:
     """Augments the observations with noise, since skilled play seldom visits the states that need a recovery."""
     rows = len(batch.observations[0])
     first, second = (to_tensor(rng.permutation(rows)).long() for _ in range(2))

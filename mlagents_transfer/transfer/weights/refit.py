@@ -56,7 +56,7 @@ def refit_for(behavior: str, plan: Plan, source: Graph, saved: SavedPlay, seed: 
     """Refits the source's encoder in place if the change loses information that it reads. Otherwise returns None."""
     assert plan.sent is not None
     may_change = plan.method_class.teaches or "encoder" in plan.trainable
-    if plan.method_class.fits or not (plan.is_checked and may_change and loses_something(source, plan.sent)):
+    if plan.method_class.fits or not (plan.needs_check and may_change and loses_something(source, plan.sent)):
         return None
     logger.info(f"{behavior} is learning to do without what is gone. The game waits for this.")
     return refit(source, plan.sent, [saved.probe, saved.recent], seed) or Refit(0, 1.0, 1.0)
@@ -81,7 +81,7 @@ def refit(source: Graph, changes: SensorChanges, saved: Sequence[Rollout], seed:
 
 
 @dataclass(frozen=True)
-class _Lesson:
+class _Batch:
     observations: list[Tensor]  # in the source's layout, with only the information that the changed agent has
     allowed: Tensor
     memory: Tensor
@@ -100,11 +100,11 @@ class _Fitting:
         self._rng = np.random.default_rng([seed, 5])
         held = [np.arange(play.rows) // STRETCH % HELD_OUT_EVERY == 0 for play in saved]
         self._rows = [np.flatnonzero(~each) for each in held]
-        self._exam = self._lesson([self._rng.permutation(np.flatnonzero(each))[:MOST_HELD_OUT] for each in held])
-        self._latent_variance = self._exam.latent.var(dim=0).mean().item() + 1e-4
+        self._held_out = self._batch([self._rng.permutation(np.flatnonzero(each))[:MOST_HELD_OUT] for each in held])
+        self._latent_variance = self._held_out.latent.var(dim=0).mean().item() + 1e-4
         with torch.no_grad():
-            blind = self._exam.latent.mean(dim=0).expand_as(self._exam.latent)
-            self._blind_miss = self._decision_miss(blind, self._exam).item() + 1e-6
+            blind = self._held_out.latent.mean(dim=0).expand_as(self._held_out.latent)
+            self._blind_miss = self._decision_miss(blind, self._held_out).item() + 1e-6
 
     def run(self) -> Refit:
         encoder = self._graph.encoder
@@ -115,7 +115,7 @@ class _Fitting:
         before = best = self._kept()
         weights = copy.deepcopy(encoder.state_dict())
         for update in range(1, updates + 1):
-            lesson = self._lesson([self._rng.choice(rows, BATCH // len(self._rows)) for rows in self._rows])
+            lesson = self._batch([self._rng.choice(rows, BATCH // len(self._rows)) for rows in self._rows])
             z = encoder(lesson.observations)
             latent_miss = (z - lesson.latent).square().mean() / self._latent_variance
             (latent_miss + self._decision_miss(z, lesson) / self._blind_miss).backward()
@@ -126,7 +126,7 @@ class _Fitting:
         return Refit(sum(play.rows for play in self._saved), max(before, 0.0), max(best, 0.0))
 
     @torch.no_grad()
-    def _lesson(self, rows: list[np.ndarray]) -> _Lesson:
+    def _batch(self, rows: list[np.ndarray]) -> _Batch:
         each_play = [play.observations(some) for play, some in zip(self._saved, rows)]
         whole = [torch.cat(frames) for frames in zip(*each_play)]
         allowed, memories = (
@@ -140,13 +140,13 @@ class _Fitting:
             front.normaliser.filled(to_tensor(feed.read(new))) for front, feed in zip(self._whole.fronts, self._back)
         ]
         latent = self._whole(whole)
-        return _Lesson(left, allowed, memory, latent, self._graph.policy(latent, allowed, memory)[0])
+        return _Batch(left, allowed, memory, latent, self._graph.policy(latent, allowed, memory)[0])
 
-    def _decision_miss(self, z: Tensor, lesson: _Lesson) -> Tensor:
+    def _decision_miss(self, z: Tensor, lesson: _Batch) -> Tensor:
         decision = self._graph.policy(z, lesson.allowed, lesson.memory)[0]
         return anchor_loss(lesson.decision, decision, torch.ones_like(z[:, 0]))
 
     @torch.no_grad()
     def _kept(self) -> float:
-        miss = self._decision_miss(self._graph.encoder(self._exam.observations), self._exam)
+        miss = self._decision_miss(self._graph.encoder(self._held_out.observations), self._held_out)
         return 1 - miss.item() / self._blind_miss

@@ -1,4 +1,5 @@
 import shlex
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -19,7 +20,7 @@ from mlagents_transfer.training.checks.retry import OwnSource, for_the_shell, wi
 )
 def test_the_command_comes_last(monkeypatch, refusal, typed, retry):
     monkeypatch.setattr("sys.argv", typed.split())
-    assert str(with_retry(refusal("No."), "v1")).splitlines()[-1].strip() == retry
+    assert str(with_retry(refusal("No."), Path("v1"))).splitlines()[-1].strip() == retry
 
 
 @given(st.lists(st.text(), min_size=1))

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.spec import Actions, Sensor
-from mlagents_transfer.transfer.align.descriptors import fact_count, facts_of, facts_of_play
+from mlagents_transfer.transfer.align.descriptors import describe, describe_play, descriptor_count
 from mlagents_transfer.transfer.align.features import Features
-from mlagents_transfer.transfer.align.fit import mended
+from mlagents_transfer.transfer.align.fit import refined
 from mlagents_transfer.transfer.align.linear import covariance, whitening
 from mlagents_transfer.transfer.align.loss import AlignmentLoss, Maps
 from mlagents_transfer.transfer.align.pairing import find_pairing, paired
@@ -52,12 +52,12 @@ def games(game):
     spec = source.graph.blueprint.spec
     old = SourceModel(GraphSource(source.graph), source.probe.experience, Rollout(spec, 0, 1))
     finished(old.learn())
-    return old, Transitions.of(play, old.state(facts_of_play(spec.sensors, play)), spec.actions)
+    return old, Transitions.of(play, old.state(describe_play(spec.sensors, play)), spec.actions)
 
 
-def misfit_for(game):
+def loss_for(game):
     old, new = games(game)
-    nothing = old.probe.facts[:, :0], new.facts[:, :0]
+    nothing = old.probe.descriptors[:, :0], new.descriptors[:, :0]
     return AlignmentLoss(old.dynamics, old.probe, new, None, old.dynamics.size, nothing), old.dynamics.size
 
 
@@ -65,23 +65,23 @@ def misfit_for(game):
 def test_what_is_gone_spreads_to_every_fact_of_its_sensor(sensor):
     (frames,) = tensors(frames_for([sensor], 2, np.random.default_rng(0)))
     frames[1] = torch.nan
-    facts = facts_of([sensor], [frames])
-    assert facts.shape == (2, fact_count(sensor))
-    assert facts[0].isfinite().all() and facts[1].isnan().all()
+    descriptors = describe([sensor], [frames])
+    assert descriptors.shape == (2, descriptor_count(sensor))
+    assert descriptors[0].isfinite().all() and descriptors[1].isnan().all()
 
 
 def test_the_zeros_that_start_a_stack_are_no_leap():
     stack = Sensor("StackingSensor_size3_VectorSensor_size2", (6,))
     frames = torch.tensor([[0.0, 0, 0, 0, 1, 2], [0, 0, 1, 2, 3, 4], [1, 2, 0, 0, 3, 4]])
-    assert facts_of([stack], [frames]).tolist() == [[1, 2, 1, 2, 1, 2], [1, 2, 1, 2, 3, 4], [1, 2, 0, 0, 3, 4]]
+    assert describe([stack], [frames]).tolist() == [[1, 2, 1, 2, 1, 2], [1, 2, 1, 2, 3, 4], [1, 2, 0, 0, 3, 4]]
 
 
 def test_a_picture_gives_where_its_light_is():
     picture = torch.zeros(1, 1, 5, 5)
     picture[0, 0, 1, 4] = 1
-    facts = facts_of([Sensor("Camera", (1, 5, 5))], [picture])[0]
-    assert (25 * facts[:6]).tolist() == pytest.approx([1, 1, -0.5, 1, 0.25, -0.5])
-    assert facts[6:].tolist() == pytest.approx([1, -0.5], abs=1e-3)
+    descriptors = describe([Sensor("Camera", (1, 5, 5))], [picture])[0]
+    assert (25 * descriptors[:6]).tolist() == pytest.approx([1, 1, -0.5, 1, 0.25, -0.5])
+    assert descriptors[6:].tolist() == pytest.approx([1, -0.5], abs=1e-3)
 
 
 @given(st.lists(st.floats(-6, 6), min_size=4, max_size=4))
@@ -92,10 +92,10 @@ def test_whitening_knows_no_units_and_leaves_out_what_repeats_or_stands_still(ex
 
 
 def test_the_bends_hold_nothing_that_is_linear():
-    facts = torch.randn(1000, 3)
-    features = Features(facts, 32, 1.0)
-    assert features.straight == 3 < features(facts).shape[1]
-    assert covariance(facts, features(facts)[:, 3:]).abs().max() < 0.1
+    descriptors = torch.randn(1000, 3)
+    features = Features(descriptors, 32, 1.0)
+    assert features.linear_count == 3 < features(descriptors).shape[1]
+    assert covariance(descriptors, features(descriptors)[:, 3:]).abs().max() < 0.1
 
 
 def test_a_track_has_the_actions_in_the_sources_order():
@@ -114,29 +114,31 @@ def test_the_model_foresees_held_out_play(game):
 @pytest.mark.parametrize("game", ["pole", "grid"])
 @pytest.mark.statistical
 def test_the_truth_explains_the_play_better_than_a_mirror_image_or_standing_still(game):
-    misfit, size = misfit_for(game)
+    loss, size = loss_for(game)
     eye = torch.eye(size)
     mirrors = [torch.diag(1 - 2 * row) for row in eye]
-    truth, *others = misfit(misfit.centred(torch.stack([eye, *mirrors, -eye, 0 * eye])), chains=None)
+    truth, *others = loss(loss.centred(torch.stack([eye, *mirrors, -eye, 0 * eye])), chains=None)
     assert truth < min(others)
 
 
 @pytest.mark.statistical
 def test_the_rewards_tell_the_goal_from_the_pit():
     old = games("grid")[0]
-    nothing = old.probe.facts[:, :0]  # the same play on both sides, as other play holds too few rewards to be sure
-    misfit = AlignmentLoss(old.dynamics, old.probe, old.probe, None, old.dynamics.size, (nothing, nothing))
-    maps = misfit.centred(torch.stack([torch.eye(6), torch.eye(6)[:, [0, 1, 4, 5, 2, 3]]]))
-    terms = misfit.terms(maps, 1.0, None)
+    nothing = old.probe.descriptors[
+        :, :0
+    ]  # the same play on both sides, as other play holds too few rewards to be sure
+    loss = AlignmentLoss(old.dynamics, old.probe, old.probe, None, old.dynamics.size, (nothing, nothing))
+    maps = loss.centred(torch.stack([torch.eye(6), torch.eye(6)[:, [0, 1, 4, 5, 2, 3]]]))
+    terms = loss.terms(maps, 1.0, None)
     assert terms["outcome"][1] > 1.5 * terms["outcome"][0] and terms["events"][1] > 1.5 * terms["events"][0]
 
 
 @pytest.mark.statistical
 def test_values_that_survived_are_held_while_the_others_are_fitted():
-    misfit, size = misfit_for("pole")
+    loss, size = loss_for("pole")
     known, truth = torch.tensor([True, False, True, False]), Maps(torch.eye(size)[None], torch.zeros(1, 1, size))
     start = Maps(truth.weights + 0.2 * torch.randn(1, size, size), truth.biases + 0.1)
-    fitted = finished(Search(misfit, size, truth, known).polish(start))
+    fitted = finished(Search(loss, size, truth, known).polish(start))
     assert torch.equal(fitted.weights[..., known], truth.weights[..., known]) and not fitted.biases[..., known].any()
     assert (fitted.weights - truth.weights).norm() < 0.8 * (start.weights - truth.weights)[..., ~known].norm()
 
@@ -148,17 +150,19 @@ def test_twins_are_found_in_any_order_unit_and_sign_among_distractors(game, seed
     old = games(game)[0]
     new = old.probe  # in other play, the grid's goal and pit may pass for each other until they are mended
     torch.manual_seed(seed)
-    columns = torch.column_stack([new.facts, torch.randn(len(new), 5)])
+    columns = torch.column_stack([new.descriptors, torch.randn(len(new), 5)])
     count = columns.shape[1]
     seen = columns[:, torch.randperm(count)] * torch.randn(count).sign() * (2 * torch.randn(count)).exp() + 3
     found, _ = paired(finished(find_pairing(old.probe, new.seen_as(seen), old.dynamics)), old.probe, new.seen_as(seen))
-    assert (covariance(found, new.facts).diag() / found.std(dim=0) / new.facts.std(dim=0)).min() > 0.99
+    assert (covariance(found, new.descriptors).diag() / found.std(dim=0) / new.descriptors.std(dim=0)).min() > 0.99
 
 
 @pytest.mark.parametrize("wrong", [[0, 1, 2, 5, 4, 3], [0, 1, 4, 5, 2, 3], [0, 1, 2, 3, 11, 4]])
 @pytest.mark.statistical
 def test_twins_that_were_mixed_up_are_mended(wrong):
     old, new = games("grid")
-    features, nothing = Features(new.facts, 8, 0.3), (old.probe.facts[:, :0], new.facts[:, :0])
-    misfit = AlignmentLoss(old.dynamics, old.probe, new.seen_as(features(new.facts)), None, features.straight, nothing)
-    assert finished(mended(torch.tensor(wrong), misfit, features, old.probe, new)).tolist() == list(range(6))
+    features, nothing = Features(new.descriptors, 8, 0.3), (old.probe.descriptors[:, :0], new.descriptors[:, :0])
+    loss = AlignmentLoss(
+        old.dynamics, old.probe, new.seen_as(features(new.descriptors)), None, features.linear_count, nothing
+    )
+    assert finished(refined(torch.tensor(wrong), loss, features, old.probe, new)).tolist() == list(range(6))

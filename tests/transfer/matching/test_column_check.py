@@ -32,6 +32,11 @@ def test_narrower_play_fits(caplog):
     assert "fit the old model's" in conclude("Renamed", rows(500, spread=0.01), caplog)
 
 
+def test_a_counter_that_runs_a_little_further_than_it_ever_did_fits(caplog):
+    beyond = rows(500, spread=0.01) + [1.2 * rows(2000)[:, 0].max(), 0, 0]
+    assert "fit the old model's" in conclude("Renamed", beyond, caplog)
+
+
 @pytest.mark.parametrize(("observed", "column"), [(rows(500, spread=50), 0), (rows(500) * [1, 0.5, 1], 1)])
 def test_a_mismatch_refuses_a_guess_and_warns_of_a_named_sensor(caplog, observed, column):
     with pytest.raises(Refusal, match=f"its columns {column} hold"):

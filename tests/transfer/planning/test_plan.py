@@ -119,7 +119,7 @@ def test_an_onnx_file_has_no_parts_to_load(asked):
 
 def test_auto_picks_align_when_no_old_sensor_is_left():
     decided = plan(sensors=(CAMERA,))
-    assert decided.method == "align" and decided.starts_skilled and not decided.is_checked
+    assert decided.method == "align" and decided.starts_skilled and not decided.needs_check
 
 
 def test_a_camera_may_be_added_with_any_encoder_type():

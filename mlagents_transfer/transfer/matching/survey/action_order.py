@@ -14,18 +14,18 @@ COMMON_SHARE = 0.8
 
 
 def effects(play: Play, values: np.ndarray) -> np.ndarray:
-    """[actions and options, 2 · columns]: how surely each moves each column, and how surely it stirs it at all.
+    """[actions and options, 2 · columns]: the t-values of each one's effect on the sign and size of a column's change.
 
-    What the columns themselves foretell is taken out of both sides, so this holds for a skilled agent's play too.
+    What the columns themselves predict is regressed out of both sides, so this holds for a skilled agent's play too.
     """
     steps = play.steps
     now, change = values[steps], values[steps + 1] - values[steps]
     known = np.column_stack([(now - now.mean(axis=0)) / (now.std(axis=0) + 1e-9), np.full(len(now), 100.0)])
     both = np.hstack([play.actions[steps], np.sign(change), np.sqrt(np.abs(change))])
-    foretold = known @ np.linalg.solve(known.T @ known + np.eye(known.shape[1]), known.T @ both)
-    causes, results = np.split(both - foretold, [play.actions.shape[1]], axis=1)
-    sureness = causes.T @ results / np.sqrt(np.square(causes).T @ np.square(results) + 1e-12)
-    return np.sign(sureness) * np.maximum(np.abs(sureness) - CHANCE, 0)
+    predicted = known @ np.linalg.solve(known.T @ known + np.eye(known.shape[1]), known.T @ both)
+    causes, results = np.split(both - predicted, [play.actions.shape[1]], axis=1)
+    t_values = causes.T @ results / np.sqrt(np.square(causes).T @ np.square(results) + 1e-12)
+    return np.sign(t_values) * np.maximum(np.abs(t_values) - CHANCE, 0)
 
 
 def find_order(
@@ -40,7 +40,7 @@ def find_order(
 def _groups(actions: Actions, found: np.ndarray) -> dict[str, list[np.ndarray]]:
     options = actions.split(found[actions.continuous :].T)
     continuous = found[: actions.continuous]
-    # What all of them do counts for little, or two that push the same way, one of them harder, would be alike.
+    # The effect that all actions share is mostly removed. Otherwise two that push the same way would look alike.
     own = continuous - COMMON_SHARE * continuous.sum(axis=0) / max(len(continuous), 2)
     return {"continuous": [row[None] for row in own], "branches": [each.T for each in options]}
 
@@ -64,5 +64,5 @@ def _order(olds: list[np.ndarray], news: list[np.ndarray], usual: list[int | Non
 
 
 def _cosine(first: np.ndarray, second: np.ndarray) -> float:
-    """An effect that hardly stands out from chance is like nothing."""
+    """A cosine similarity that shrinks to 0 for effects that hardly stand out from chance."""
     return float((first * second).sum() / np.sqrt((np.square(first).sum() + 4) * (np.square(second).sum() + 4)))

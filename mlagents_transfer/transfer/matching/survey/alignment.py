@@ -1,4 +1,4 @@
-"""The cheapest way to turn one row of columns into another by inserting and removing some."""
+"""Sequence alignment of the old columns with the new ones: the cheapest set of insertions and removals."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -11,9 +11,9 @@ from mlagents_transfer.transfer.matching.map_lines import Origins
 EDIT = 1.5  # the cost of an inserted or a removed column
 REPLACED = 2 * EDIT - 0.1  # the most that a pair costs, so that a column which only changed stays in its place
 UNLIKE = 1.8
-CLEAR = 0.7  # the lead by which one reading beats another
-SLACK = 2.0  # how much dearer than the cheapest a reading may be, and still get a second look
-MOST_READINGS, MOST_WORK = 100, 2_000_000  # that get one; fewer for a long vector
+CLEAR = 0.7  # the lead by which one alignment beats another
+SLACK = 2.0  # how much dearer than the cheapest an alignment may be, and still get a second look
+MOST_CANDIDATES, MOST_WORK = 100, 2_000_000  # that get one; fewer for a long vector
 # A long vector is searched only where its columns have moved by the change of its length, give or take a drift.
 LEAST_DRIFT, DRIFT_TIMES_COLUMNS = 128, 250_000
 PAIRS_AT_ONCE = 50_000
@@ -32,7 +32,7 @@ class Costs(Protocol):
 class Alignment:
     origins: Origins
     cost: float
-    lead: float  # over the best one that gives any column that matters another fate
+    lead: float  # over the best alignment that pairs a column that matters differently
 
 
 def _paired(origins: Origins, costs: Costs) -> tuple[np.ndarray, np.ndarray]:
@@ -41,10 +41,10 @@ def _paired(origins: Origins, costs: Costs) -> tuple[np.ndarray, np.ndarray]:
     return now, costs[was, now]
 
 
-def chance_lead(origins: Origins, other: Origins, costs: Costs, untied: np.ndarray) -> float:
-    """What a reading may gain on another by chance alone: among hundreds of like columns, small costs add up."""
+def chance_lead(origins: Origins, other: Origins, costs: Costs, decorrelation: np.ndarray) -> float:
+    """What an alignment may gain on another by chance alone: among hundreds of like columns, small costs add up."""
     now, own = _paired([None if was == rival else was for was, rival in zip(origins, other)], costs)
-    return 3 * float(np.linalg.norm(np.minimum(own + untied[now], CLEAR)))
+    return 3 * float(np.linalg.norm(np.minimum(own + decorrelation[now], CLEAR)))
 
 
 def cost_of(origins: Origins, costs: Costs) -> float:
@@ -57,19 +57,19 @@ def unlike_columns(origins: Origins, costs: Costs) -> list[int]:
     return now[pairs >= UNLIKE].tolist()
 
 
-def align(costs: Costs, matter: np.ndarray, discord: Callable[[Origins], float] = lambda _: 0.0) -> Alignment:
+def align(costs: Costs, matter: np.ndarray, correlation_cost: Callable[[Origins], float] = lambda _: 0.0) -> Alignment:
     """It is of no account where an old column goes that does not `matter`.
 
-    `discord` is what a reading costs as a whole, beyond its pairs.
+    `correlation_cost` is what an alignment costs as a whole, beyond its pairs.
     """
-    readings = _cheap_readings(_Band(costs), matter)
-    totals = np.array([cost_of(origins, costs) + discord(origins) for origins in readings])
+    candidates = _cheap_candidates(_Band(costs), matter)
+    totals = np.array([cost_of(origins, costs) + correlation_cost(origins) for origins in candidates])
     best, second = np.sort([*totals, totals.min() + SLACK])[:2]
-    return Alignment(readings[totals.argmin()], best, second - best)
+    return Alignment(candidates[totals.argmin()], best, second - best)
 
 
 class _Band:
-    """For each old column, the same number of new places, which begin at `firsts`. No reading leaves them."""
+    """For each old column, the same number of new places, which begin at `firsts`. No alignment leaves them."""
 
     def __init__(self, costs: Costs) -> None:
         self.olds, self.news = costs.shape
@@ -100,7 +100,7 @@ class _Band:
         return later[: self.width], later[1 : self.width + 1]
 
 
-class _Reading(NamedTuple):
+class _Candidate(NamedTuple):
     least_total: float
     cost: float  # so far
     used: int  # new columns
@@ -108,10 +108,10 @@ class _Reading(NamedTuple):
     fates: int  # stands for the pairs of the columns that matter
 
 
-def _cheap_readings(band: _Band, matter: np.ndarray) -> list[Origins]:
+def _cheap_candidates(band: _Band, matter: np.ndarray) -> list[Origins]:
     """A beam search, an old column at a time, which knows exactly what the rest will cost at the least."""
-    ends, most = band.cheapest_ends(), int(np.clip(MOST_WORK // max(band.olds * band.news, 1), 3, MOST_READINGS))
-    bound, beam = ends[0, 1] + SLACK, [_Reading(0.0, 0.0, 0, None, 0)]
+    ends, most = band.cheapest_ends(), int(np.clip(MOST_WORK // max(band.olds * band.news, 1), 3, MOST_CANDIDATES))
+    bound, beam = ends[0, 1] + SLACK, [_Candidate(0.0, 0.0, 0, None, 0)]
     fates: dict[Hashable, int] = {}
     for was, (first, row) in enumerate(zip(band.firsts.tolist(), band.costs)):
         (removed, paired), longer = band.ends_after(was, ends), []
@@ -119,15 +119,15 @@ def _cheap_readings(band: _Band, matter: np.ndarray) -> list[Origins]:
             place = used - first
             if place < 0:  # the band has moved on, so the columns before it were inserted
                 cost, place = cost - EDIT * place, 0
-            longer.append(_Reading(cost + EDIT + removed[place], cost + EDIT, first + place, pairs, fate))
+            longer.append(_Candidate(cost + EDIT + removed[place], cost + EDIT, first + place, pairs, fate))
             costs = cost + EDIT * np.arange(band.width - place) + row[place:]
             totals = costs + paired[place:]
             cheap = np.flatnonzero(totals <= bound)
             for inserted in np.sort(cheap[np.argsort(totals[cheap], kind="stable")[:most]]).tolist():
                 now = first + place + inserted
                 own = fates.setdefault((fate, was, now), len(fates) + 1) if matter[was] else fate
-                longer.append(_Reading(totals[inserted], costs[inserted], now + 1, (was, now, pairs), own))
-        distinct: dict[Hashable, _Reading] = {}
+                longer.append(_Candidate(totals[inserted], costs[inserted], now + 1, (was, now, pairs), own))
+        distinct: dict[Hashable, _Candidate] = {}
         for each in sorted((each for each in longer if each.least_total <= bound), key=lambda each: each.least_total):
             distinct.setdefault((each.fates, each.used if was + 1 < band.olds else 0), each)
         beam = list(distinct.values())[:most]

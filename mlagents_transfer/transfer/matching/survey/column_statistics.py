@@ -12,9 +12,8 @@ from mlagents_transfer.transfer.matching.survey.recording import Play
 FEWEST_STEPS = 150
 BLOCKS = 8  # of neighbouring rows. How much they differ tells how far chance moves a figure.
 CHANCE = 2.5  # standard errors that count for nothing
-CHANCE_AMONG_TIES = 3.0  # of which there are many more
+CHANCE_AMONG_CORRELATIONS = 3.0  # of which there are many more
 TIE_BREAK = 0.02  # what each of those counts all the same, so that there is a likeliest map among equals
-TRACE_MEMORY = 0.8
 MOST_STEERING_ACTIONS = 8
 
 
@@ -38,7 +37,7 @@ class _Mean:
 
 
 class ColumnStatistics:
-    """What tells a column from its neighbours: its level, its spread, its pace, and how it answers to actions."""
+    """What tells a column from its neighbours: its level, its spread, its pace, and how it responds to actions."""
 
     def __init__(self, play: Play, values: np.ndarray, actions: np.ndarray) -> None:
         """`values` and `actions` have a row for each of the play's."""
@@ -53,19 +52,14 @@ class ColumnStatistics:
         shares = [_Mean.of(each) for each in (now == np.floor(now), now == 0, change == 0)]
         self.shares = _Mean(*(np.column_stack(each) for each in zip(*map(astuple, shares))))
 
-        # A force shows in a position only after a while, hence the trace of the actions before.
         actions = _standard(actions)
-        trace = actions.copy()
-        for row in steps:
-            trace[row + 1] += TRACE_MEMORY * trace[row]
-        causes = np.hstack([actions[steps], _standard(trace[steps])])
         change = _standard(np.copysign(np.sqrt(size), change))  # so that a rare jump does not drown all steps
         self._blocks = np.array_split(np.arange(len(steps)), BLOCKS)
         self._now, self._change, self._actions = now, change, actions[steps]
-        self.answers = _Mean.of_blocks([change[rows].T @ causes[rows] / len(rows) for rows in self._blocks])
+        self.responses = _Mean.of_blocks([change[rows].T @ self._actions[rows] / len(rows) for rows in self._blocks])
 
     @cached_property
-    def ties(self) -> _Mean:
+    def correlations(self) -> _Mean:
         """[columns, columns, kinds]. An action may move one column by another's value, as driving does by a heading."""
         now, change = _standard(self._now), self._change
         steered = [(change, _standard(now * action[:, None])) for action in self._actions.T[:MOST_STEERING_ACTIONS]]
@@ -78,7 +72,7 @@ class ColumnStatistics:
 def unlikeness(
     old: ColumnStatistics, new: ColumnStatistics, old_spread: np.ndarray, was: np.ndarray, now: np.ndarray
 ) -> np.ndarray:
-    """For each pair of an old and a new column: about 0 for the same, and 1 or 2 for each habit that differs.
+    """For each pair of an old and a new column: about 0 for the same, and 1 or 2 for each statistic that differs.
 
     `old_spread` is over the source's whole run: a short look sees little of a slow column's range.
     """
@@ -89,23 +83,23 @@ def unlikeness(
         _ratio(old.spread[was], new.spread[now], 0.15**2 + 1 / looks, 0.02 * scale),
         _ratio(old.pace[was], new.pace[now], 0.2**2 + 4 / changes, 0.002 * scale),
         _widest_gap(old.shares, new.shares, 0.08**2, was, now),
-        _widest_gap(old.answers, new.answers, 0.05**2 + 1 / changes, was, now),
+        _widest_gap(old.responses, new.responses, 0.05**2 + 1 / changes, was, now),
     ]
     return np.sum([np.log1p(np.maximum(gap - CHANCE, 0)) + TIE_BREAK * np.minimum(gap, CHANCE) for gap in gaps], axis=0)
 
 
-def discord(old: ColumnStatistics, new: ColumnStatistics, origins: Origins) -> np.ndarray:
-    """For each new column, how far it has lost its ties to the others. This tells an x from a y just like it."""
+def correlation_cost(old: ColumnStatistics, new: ColumnStatistics, origins: Origins) -> np.ndarray:
+    """For each new column, how much its correlations with the others changed. This tells an x from a like y."""
     olds, news = np.array([(was, now) for now, was in enumerate(origins) if was is not None], int).reshape(-1, 2).T
     was, now = np.ix_(olds, olds), np.ix_(news, news)
     changes, looks = _evidence(old, new, 1.25 * old.spread.value + 1e-9)
-    # Only the first tie is between two levels, which a slow column shows few of.
+    # Only the first correlation is between two levels, which a slow column shows few of.
     fewest = [np.minimum.outer(each[olds], each[olds]) for each in (looks, changes)]
-    slack = 0.06**2 + 1 / np.dstack(fewest[:1] + fewest[1:] * (old.ties.value.shape[2] - 1))
-    error = np.sqrt(old.ties.variance[was] + new.ties.variance[now] + slack)
-    gaps = (np.abs(old.ties.value[was] - new.ties.value[now]) / error).max(axis=2)
+    slack = 0.06**2 + 1 / np.dstack(fewest[:1] + fewest[1:] * (old.correlations.value.shape[2] - 1))
+    error = np.sqrt(old.correlations.variance[was] + new.correlations.variance[now] + slack)
+    gaps = (np.abs(old.correlations.value[was] - new.correlations.value[now]) / error).max(axis=2)
     costs = np.zeros(len(origins))
-    costs[news] = np.log1p(np.maximum(np.maximum(gaps, gaps.T).max(axis=1, initial=0) - CHANCE_AMONG_TIES, 0))
+    costs[news] = np.log1p(np.maximum(np.maximum(gaps, gaps.T).max(axis=1, initial=0) - CHANCE_AMONG_CORRELATIONS, 0))
     return costs
 
 

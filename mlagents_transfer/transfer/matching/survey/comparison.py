@@ -1,4 +1,4 @@
-"""Holds play in the changed game against the source's random play."""
+"""Compares play in the changed game with the source's random play."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,12 +16,16 @@ from mlagents_transfer.transfer.matching.rays import Rays, alternation, recognis
 from mlagents_transfer.transfer.matching.sensors import SensorChanges
 from mlagents_transfer.transfer.matching.survey.action_order import effects, find_order
 from mlagents_transfer.transfer.matching.survey.column_costs import ColumnCosts
-from mlagents_transfer.transfer.matching.survey.column_statistics import FEWEST_STEPS, ColumnStatistics, discord
+from mlagents_transfer.transfer.matching.survey.column_statistics import (
+    FEWEST_STEPS,
+    ColumnStatistics,
+    correlation_cost,
+)
 from mlagents_transfer.transfer.matching.survey.motion import moves_otherwise
 from mlagents_transfer.transfer.matching.survey.recording import Play, Recording
 
 MOST_COLUMNS_IN_EFFECTS = 100
-MOST_COLUMNS_WITH_TIES = 300
+MOST_CORRELATED_COLUMNS = 300
 ORDER_HINT = 0.3
 
 
@@ -56,10 +60,10 @@ class Comparison:
         statistics = self.statistics(self.before.values[old], self.after.values[new]) if self.has_enough_play else None
         return ColumnCosts(self.source.fronts[old].normaliser, rows, statistics)
 
-    def discord(self, old: int, new: int) -> Callable[[Origins], np.ndarray]:
-        if not self.has_enough_play or self.recording.spec.sensors[new].width > MOST_COLUMNS_WITH_TIES:
+    def correlation_cost(self, old: int, new: int) -> Callable[[Origins], np.ndarray]:
+        if not self.has_enough_play or self.recording.spec.sensors[new].width > MOST_CORRELATED_COLUMNS:
             return lambda origins: np.zeros(len(origins))
-        return partial(discord, *self.statistics(self.before.values[old], self.after.values[new]))
+        return partial(correlation_cost, *self.statistics(self.before.values[old], self.after.values[new]))
 
     def moves_otherwise(self, match: Match) -> bool:
         """Whoever plays. Only for a sensor that kept its width."""

@@ -22,7 +22,7 @@ from mlagents_transfer.transfer.matching.survey.comparison import Comparison
 from mlagents_transfer.transfer.matching.survey.ray_reading import read_rays
 
 FOUND = "found from the data"
-UNTIED = 1.2  # the discord at which a column is not the one that it is paired with
+DECORRELATED = 1.2  # the correlation cost at which a column is not the one that it is paired with
 MOST_UNLIKE_SHARE = 1 / 3  # of a sensor's columns, for it to be the same sensor
 
 
@@ -115,21 +115,21 @@ class Reader:
             self._place_rays(old, new, *rays)
             return
         costs, matters = self._comparison.costs(old, new), self._comparison.matters(old)
-        untied = self._comparison.discord(old, new)
+        decorrelation = self._comparison.correlation_cost(old, new)
 
-        def discord(origins: Origins) -> float:
-            return untied(origins).sum() / 2  # each tie has two ends
+        def correlation_cost(origins: Origins) -> float:
+            return decorrelation(origins).sum() / 2  # each correlation is counted for both of its columns
 
-        best, usual = align(costs, matters, discord), at_the_end(was.width, now.width)
-        unlike = unlike_columns(best.origins, costs) or untied(best.origins).max() >= UNTIED
+        best, usual = align(costs, matters, correlation_cost), at_the_end(was.width, now.width)
+        unlike = unlike_columns(best.origins, costs) or decorrelation(best.origins).max() >= DECORRELATED
         entry = entry_for(self._old_names[old], best.origins, was.width)
         inserted = np.array(entry["inserted"], int)
         moved = any((costs[np.array([column]), inserted] < CLEAR).any() for column in entry["removed"])
-        margin = CLEAR + chance_lead(best.origins, usual, costs, untied(best.origins))
-        stands = now.width >= was.width and cost_of(usual, costs) + discord(usual) < best.cost + margin
+        margin = CLEAR + chance_lead(best.origins, usual, costs, decorrelation(best.origins))
+        stands = now.width >= was.width and cost_of(usual, costs) + correlation_cost(usual) < best.cost + margin
         if stands or (was.width == now.width and (moved or any(rays) or is_picture(was))):
             is_open = now.width > was.width and (best.lead < CLEAR or best.origins != usual)
-            self._keep(old, new, costs, untied(usual), guessed, is_open)
+            self._keep(old, new, costs, decorrelation(usual), guessed, is_open)
         elif best.lead >= CLEAR and not unlike and not moved and len(entry["removed"]) < was.width:
             self.findings.found[self._new_names[new]] = {**entry, "basis": FOUND}
         elif (
@@ -141,7 +141,7 @@ class Reader:
         else:
             self._doubt(new, entry, f"{now} was {was}, and the data do not show for sure which values came or went")
 
-    def _keep(self, old: int, new: int, costs: Costs, untied: np.ndarray, guessed: bool, is_open: bool) -> None:
+    def _keep(self, old: int, new: int, costs: Costs, decorrelation: np.ndarray, guessed: bool, is_open: bool) -> None:
         """Every old column stays where it was."""
         was, now = self._changes.old[old], self._changes.new[new]
         unlike = unlike_columns(at_the_end(was.width, now.width), costs)
@@ -156,11 +156,12 @@ class Reader:
         elif unlike:
             self.findings.may_clear_up = True
             self.findings.warnings.append(f"{finding}. If values were reordered or replaced, the agent misreads them.")
-        elif untied.max() >= UNTIED:
+        elif decorrelation.max() >= DECORRELATED:
             self.findings.may_clear_up = True
+            columns = spans(np.flatnonzero(decorrelation >= DECORRELATED).tolist())
             self.findings.warnings.append(
-                f"{now}: its columns {spans(np.flatnonzero(untied >= UNTIED).tolist())} do not move together as the "
-                "source's did. If values were reordered or replaced, the agent misreads them: say so in sensor_map."
+                f"{now}: its columns {columns} do not move together as the old model's did. "
+                "If values were reordered or replaced, the agent misreads them: say so in sensor_map."
             )
         elif is_open:
             self.findings.may_clear_up = True

@@ -1,4 +1,4 @@
-"""Whether a sensor still moves by the source's laws. These hold whoever plays, as its statistics do not."""
+"""Checks that a sensor keeps the source's dynamics. Unlike its statistics, these do not depend on who plays."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ MOST_COLUMNS = 300  # in one model. A longer vector gets one for each stretch of
 
 
 def moves_otherwise(olds: Sequence[Motion], new: Motion) -> bool:
-    """A linear model foretells each column's next step. Values that changed places break it."""
+    """A linear model predicts each column's next step. Values that changed places break it."""
     width = new[1].shape[1]
     for columns in (slice(first, first + MOST_COLUMNS) for first in range(0, width, MOST_COLUMNS)):
         *before, after = ((play, values[:, columns], actions) for play, values, actions in (*olds, new))

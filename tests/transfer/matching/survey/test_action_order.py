@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.transfer.matching.actions import match_actions
-from mlagents_transfer.transfer.matching.survey.action_order import PROOF, find_order
+from mlagents_transfer.transfer.matching.survey.action_order import PROOF, effects, find_order
 
 
 @pytest.mark.parametrize(
@@ -20,6 +22,18 @@ def test_the_order_that_effects_show(was, now, found):
     usual = {"continuous": [0, 1, None][: len(now)], "branches": []}
     order = find_order(Actions(len(was)), Actions(len(now)), np.array(was), np.array(now), usual, PROOF)
     assert order == (found and {"continuous": found})
+
+
+def test_actions_that_move_nothing_are_not_reordered_by_chance():
+    rng, usual = np.random.default_rng(0), {"continuous": list(range(6)), "branches": []}
+
+    def chance_effects():
+        play = SimpleNamespace(steps=np.arange(299), actions=rng.uniform(-1, 1, (300, 6)))
+        return effects(play, rng.normal(size=(300, 4)))
+
+    assert not any(
+        find_order(Actions(6), Actions(6), chance_effects(), chance_effects(), usual, PROOF) for _ in range(20)
+    )
 
 
 def test_branches_that_changed_places_are_known_by_their_sizes():

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlagents_transfer.transfer.matching.survey import alignment
-from mlagents_transfer.transfer.matching.survey.alignment import SLACK, align, cost_of
+from mlagents_transfer.transfer.matching.survey.alignment import SLACK, align, cost_of, unlike_columns
 
 
 def every_reading(old, new):
@@ -32,6 +32,12 @@ def test_where_a_column_goes_that_never_varied_leaves_no_doubt():
 def test_the_whole_decides_between_equal_pairs():
     found = align(np.zeros((1, 3)), np.ones(1, bool), lambda origins: float(origins[1] is None))
     assert found.origins == [None, 0, None] and found.lead == 1
+
+
+def test_a_replaced_column_keeps_its_place_and_is_named():
+    costs = np.where(np.eye(3), [0.1, 5, 1], 9)
+    found = align(costs, np.ones(3, bool))
+    assert found.origins == [0, 1, 2] and unlike_columns(found.origins, costs) == [1]
 
 
 class Counted:
