@@ -36,7 +36,7 @@ def test_a_failure_that_could_not_be_raised_sets_the_exit_status(tmp_path):
     status.write_text('{"half')
     code = f"""
 from pathlib import Path
-from mlagents_transfer.training.ending import ending
+from mlagents_transfer.training.host.ending import ending
 ending.watch(Path({str(tmp_path)!r})).on_add_stat("Any", "Step", 1)
 ending.has_failed = True
 """

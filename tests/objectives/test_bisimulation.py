@@ -29,7 +29,7 @@ def test_predictions_lie_apart_by_their_means_and_their_sigmas():
 
 @pytest.mark.parametrize("reward", [1e-3, 1.0, 1e4])
 def test_the_mean_target_fits_the_latent_whatever_the_rewards(reward):
-    scale = bisimulation.reward_scale(tensor(reward), tensor(5.0), 0.9, room=6.4)
+    scale = bisimulation.reward_scale(tensor(reward), tensor(5.0), 0.9, mean_distance=6.4)
     assert (scale * reward + 0.9 * 5).item() == pytest.approx(6.4, rel=1e-4)
 
 

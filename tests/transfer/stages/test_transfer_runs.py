@@ -87,9 +87,9 @@ def test_a_frozen_part_is_bit_identical_after_training(transfer, source, group):
         assert untouched == (PARTS[part].group == group), part
 
 
-def test_the_papers_method_keeps_its_model_frozen_also_after_resuming(transfer, source, tmp_path, caplog):
-    transfer("rays", transfer_method="model")
-    assert "loaded and frozen: action_encoder, forward, reward, inverse" in caplog.text
+def test_the_papers_method_keeps_its_model_frozen_also_after_resuming(transfer, source, tmp_path):
+    plan = transfer("rays", transfer_method="model").trainer.run.plan
+    assert plan.loaded - plan.trainable >= {"action_encoder", "forward", "reward", "inverse"}
     shutil.rmtree(tmp_path / "v1")
     resumed = transfer("rays", 1700, initialize_from=None, flags={"resume": True}, transfer_from="v1")
     assert resumed.trainer.optimizer.attaches_model and resumed.curves["Losses/Forward Loss"]

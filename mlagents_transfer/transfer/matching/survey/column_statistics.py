@@ -14,6 +14,7 @@ BLOCKS = 8  # of neighbouring rows. How much they differ tells how far chance mo
 CHANCE = 2.5  # standard errors that count for nothing
 CHANCE_AMONG_CORRELATIONS = 3.0  # of which there are many more
 TIE_BREAK = 0.02  # what each of those counts all the same, so that there is a likeliest map among equals
+TRACE_DECAY = 0.8
 MOST_STEERING_ACTIONS = 8
 
 
@@ -52,11 +53,16 @@ class ColumnStatistics:
         shares = [_Mean.of(each) for each in (now == np.floor(now), now == 0, change == 0)]
         self.shares = _Mean(*(np.column_stack(each) for each in zip(*map(astuple, shares))))
 
+        # A force shows in a position only after a while, so a decaying sum of the earlier actions is a cause too.
         actions = _standard(actions)
+        trace = actions.copy()
+        for row in steps:
+            trace[row + 1] += TRACE_DECAY * trace[row]
+        causes = np.hstack([actions[steps], _standard(trace[steps])])
         change = _standard(np.copysign(np.sqrt(size), change))  # so that a rare jump does not drown all steps
         self._blocks = np.array_split(np.arange(len(steps)), BLOCKS)
         self._now, self._change, self._actions = now, change, actions[steps]
-        self.responses = _Mean.of_blocks([change[rows].T @ self._actions[rows] / len(rows) for rows in self._blocks])
+        self.responses = _Mean.of_blocks([change[rows].T @ causes[rows] / len(rows) for rows in self._blocks])
 
     @cached_property
     def correlations(self) -> _Mean:
