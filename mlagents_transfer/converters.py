@@ -47,6 +47,12 @@ def number(*, above: float | None = None, at_most: float = math.inf) -> Converte
     return convert
 
 
+def signed_number(value: Any) -> float:
+    if math.isnan(parsed := _float(value)):
+        raise ValueError("Write a number.")
+    return parsed
+
+
 def whole(at_least: int) -> Converter:
     def convert(value: Any) -> int:
         parsed = _float(value)

@@ -73,6 +73,8 @@ class TransferSettings(HyperparamSettings):
     carry_lesson: AsTyped = setting(True, flag)
     probe_steps: AsTyped = setting(None, whole(0))
     channels_last: AsTyped = setting(None, flag)
+    stop_at_score: AsTyped = setting(None, converters.signed_number)
+    stop_after_plateau: AsTyped = setting(None, whole(1))
 
     load_encoder: AsTyped = setting(None, flag)
     load_action: AsTyped = setting(None, flag)

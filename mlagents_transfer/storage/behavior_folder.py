@@ -6,6 +6,7 @@ import functools
 import itertools
 import os
 import re
+import sys
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path, PurePath, PureWindowsPath
@@ -21,6 +22,7 @@ from mlagents_transfer.storage.stock_run import HOST_MARKER
 warn_once = functools.cache(get_logger(__name__).warning)  # several readers look for the same checkpoint
 
 MOST_LEVELS = 5  # the most path components in a behaviour's name; Enemies/Orc has two
+BEST, LEVELS = "best", ("easy", "medium", "hard")  # as in <Behavior>-best.onnx
 _MARKER_TEXT = b"mlagents-learn looks for this file before --initialize-from. The weights are in the .parts folders.\n"
 
 
@@ -36,6 +38,11 @@ def check_name(behavior: str, windows: bool = os.name == "nt") -> None:
         )
 
 
+def without_role(name: str) -> str:
+    """Returns the behaviour's part of a file name such as Walker-best."""
+    return re.sub(rf"(?<=.)-({'|'.join([BEST, *LEVELS])})$", "", name)
+
+
 def run_above(folder: Path, behavior: str) -> Path:
     """Returns the run's folder, one level up for each component of the name. For a renamed folder, it is the parent."""
     levels = PurePath(behavior).parts
@@ -49,6 +56,7 @@ class BehaviorFolder:
         self.path, self.behavior = path, path.name if behavior is None else behavior
         self.run = run_above(path, self.behavior)
         self.export = path.with_name(f"{path.name}.onnx") if path.name else path
+        self.best_export = self.export.parent / f"{path.name}-{BEST}.onnx"
 
     def checkpoints(self) -> dict[int, Path]:
         """Returns the .parts folders by step, oldest first."""
@@ -124,6 +132,25 @@ class BehaviorFolder:
         self._replace(self.export, onnx)
         return model
 
+    def best(self, run_uuid: str) -> Checkpoint | None:
+        """Returns the best model's checkpoint, unless it is damaged or --force has left it from an earlier run."""
+        with contextlib.suppress(Refusal):
+            checkpoint = Checkpoint(self.best_export.with_suffix(".parts"))
+            return checkpoint if checkpoint.manifest.run_uuid == run_uuid else None
+        return None
+
+    def save_best(self, manifest: Manifest, parts: Mapping[str, Tensors], onnx: bytes) -> None:
+        newest = self._checkpoint_before(sys.maxsize)
+        write_checkpoint(self.best_export.with_suffix(".parts"), manifest, parts, newest)
+        atomic.write_file(self.best_export, onnx)
+
+    def mend_best(self, onnx: bytes) -> None:
+        self._replace(self.best_export, onnx)
+
+    def remove_best(self) -> None:
+        self.best_export.unlink(missing_ok=True)
+        atomic.remove_folder(self.best_export.with_suffix(".parts"))
+
     def _checkpoint_before(self, step: int) -> Checkpoint | None:
         earlier = [path for at, path in self.checkpoints().items() if at < step]
         with contextlib.suppress(Refusal):
@@ -146,7 +173,7 @@ class BehaviorFolder:
                 f"{path} stays as it was, since it is read-only or open in another program. Each save tries again."
             )
 
-    def model_for_the_game(self, step: int) -> Path:
+    def newest_model(self, step: int) -> Path:
         """Returns the export beside the folder, or this step's own ONNX file if that export is out of date."""
         with contextlib.suppress(OSError):
             if self.export.read_bytes() == self.model(step).read_bytes():
@@ -194,7 +221,9 @@ def _is_foreign(path: Path, ours: Manifest) -> bool:
 
 def behavior_folders(run: Path) -> list[BehaviorFolder]:
     """Returns candidate behaviour folders: one for each subfolder or export, and nested ones with our checkpoints."""
-    names = {*(each.name for each in run.glob("*") if each.is_dir()), *(each.stem for each in run.glob("*.onnx"))}
+    names = {each.name for each in run.glob("*") if each.is_dir() and each.suffix != ".parts"}
+    exports = {each.stem for each in run.glob("*.onnx")}
+    names |= {name for name in exports if without_role(name) == name or without_role(name) not in names | exports}
     for level in range(2, MOST_LEVELS + 1):
         for parts in run.glob("*/" * level + "*.parts"):
             with contextlib.suppress(Refusal):

@@ -2,18 +2,26 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from mlagents_transfer.paths import tidied
-from mlagents_transfer.storage.behavior_folder import run_above
+from mlagents_transfer.storage.behavior_folder import run_above, without_role
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx_source import OnnxSource
 
+CONFIGURATION = "configuration.yaml"
+STOPPED = "stopped"  # in a behaviour's status: why stop_at_score or stop_after_plateau ended it
 STATUS = "run_logs/training_status.json"
 SOURCE_NOTE = "run_logs/source.json"  # written by this plugin, not by ML-Agents
 _UNREADABLE = (OSError, ValueError, yaml.YAMLError, LookupError, TypeError, AttributeError)
+
+
+class Lesson(NamedTuple):
+    name: str
+    value: Any  # a sampler as a config gives it, with its numbers as text
+    is_in_curriculum: bool
 
 
 def trainer_type(behavior_folder: Path) -> str | None:
@@ -28,7 +36,7 @@ def lessons_reached(source: Checkpoint | OnnxSource) -> dict[str, int]:
     if isinstance(source, Checkpoint):
         return source.manifest.lesson
     try:
-        saved = json.loads((_run_folder(source) / STATUS).read_bytes())
+        saved = json.loads((run_folder(source) / STATUS).read_bytes())
         return {name: int(status["lesson_num"]) for name, status in saved.items() if "lesson_num" in status}
     except _UNREADABLE:
         return {}
@@ -37,7 +45,7 @@ def lessons_reached(source: Checkpoint | OnnxSource) -> dict[str, int]:
 def step_and_score(source: OnnxSource, behavior: str) -> tuple[int | None, float | None]:
     """Returns the step and mean reward that ML-Agents logged for an export. Either is None if it is unknown."""
     try:
-        status = json.loads((_run_folder(source) / STATUS).read_bytes())[behavior]
+        status = json.loads((run_folder(source) / STATUS).read_bytes())[behavior]
         named = {tidied(each["file_path"]).name: each for each in [*status["checkpoints"], status["final_checkpoint"]]}
         found = named[source.path.name]
         return int(found["steps"]), None if found["reward"] is None else float(found["reward"])
@@ -48,27 +56,27 @@ def step_and_score(source: OnnxSource, behavior: str) -> tuple[int | None, float
 
 def initialized_from(source: OnnxSource) -> str | None:
     try:
-        named = _configuration(_run_folder(source))["checkpoint_settings"]["initialize_from"]
+        named = _configuration(run_folder(source))["checkpoint_settings"]["initialize_from"]
         return None if named == "null" else named
     except _UNREADABLE:
         return None
 
 
 def has_finished(run: Path) -> bool:
-    """Whether each behaviour reached its max_steps. mlagents-learn exits with 0 also when it is stopped early."""
+    """Whether each behaviour reached max_steps or stopped itself. mlagents-learn exits with 0 also after Ctrl-C."""
     try:
         saved, status = _configuration(run), json.loads((run / STATUS).read_bytes())
         steps = {name: each["final_checkpoint"]["steps"] for name, each in status.items() if "final_checkpoint" in each}
         wanted = {name: (saved["behaviors"].get(name) or saved["default_settings"])["max_steps"] for name in steps}
-        return bool(steps) and all(steps[name] >= int(wanted[name]) for name in steps)
+        return bool(steps) and all(steps[name] >= int(wanted[name]) or STOPPED in status[name] for name in steps)
     except _UNREADABLE:
         return False
 
 
-def engine_settings(source: Checkpoint | OnnxSource) -> dict[str, str]:
+def engine_settings(source: Checkpoint | OnnxSource) -> dict[str, Any]:
     """Returns the engine settings that the source was trained with, such as time_scale."""
     try:
-        return dict(_configuration(_run_folder(source))["engine_settings"])
+        return dict(_configuration(run_folder(source))["engine_settings"])
     except _UNREADABLE:
         return {}
 
@@ -77,7 +85,7 @@ def channels_last(source: Checkpoint | OnnxSource, behavior: str) -> bool | None
     """Returns the `channels_last` hyperparameter from the source's saved configuration, if it is set."""
     try:
         return {"true": True, "false": False}[
-            _settings(_run_folder(source), behavior)["hyperparameters"]["channels_last"]
+            _settings(run_folder(source), behavior)["hyperparameters"]["channels_last"]
         ]
     except _UNREADABLE:
         return None
@@ -85,10 +93,31 @@ def channels_last(source: Checkpoint | OnnxSource, behavior: str) -> bool | None
 
 def lesson_names(source: Checkpoint | OnnxSource, parameter: str) -> list[str]:
     try:
-        saved = _configuration(_run_folder(source))
+        saved = _configuration(run_folder(source))
         return [lesson["name"] for lesson in saved["environment_parameters"][parameter]["curriculum"]]
     except _UNREADABLE:
         return []
+
+
+def current_lessons(source: Checkpoint | OnnxSource) -> dict[str, Lesson]:
+    """Returns each environment parameter of the source's run, in the lesson that the source had reached."""
+    try:
+        saved = _configuration(run_folder(source))["environment_parameters"]
+        reached, lessons = lessons_reached(source), {}
+        for name, curriculum in ((name, each["curriculum"]) for name, each in saved.items()):
+            lesson = curriculum[min(reached.get(name, 0), len(curriculum) - 1)]
+            lessons[name] = Lesson(lesson["name"], lesson["value"], len(curriculum) > 1)
+        return lessons
+    except _UNREADABLE:
+        return {}
+
+
+def elo(source: Checkpoint | OnnxSource, behavior: str) -> float | None:
+    """Returns the self-play rating that ML-Agents logged at the run's end."""
+    try:
+        return float(json.loads((run_folder(source) / STATUS).read_bytes())[behavior]["elo"])
+    except _UNREADABLE:
+        return None
 
 
 def _settings(run: Path, behavior: str) -> Any:
@@ -97,12 +126,13 @@ def _settings(run: Path, behavior: str) -> Any:
 
 
 def _configuration(run: Path) -> Any:
-    return yaml.load((run / "configuration.yaml").read_bytes(), yaml.BaseLoader)
+    return yaml.load((run / CONFIGURATION).read_bytes(), yaml.BaseLoader)
 
 
-def _run_folder(source: Checkpoint | OnnxSource) -> Path:
-    """Returns the run's folder. The final export is directly inside it, and other models in the behaviour's folder."""
+def run_folder(source: Checkpoint | OnnxSource) -> Path:
+    """Returns the run's folder. The newest and the best model lie beside the behaviour's folder, others in it."""
     folder = source.path.parent
     if isinstance(source, Checkpoint):
-        return run_above(folder, source.manifest.behavior)
+        behavior, beside = source.manifest.behavior, source.path.with_name(without_role(source.path.stem))
+        return run_above(folder if beside.name == source.path.stem else beside, behavior)
     return folder.parent if source.path.stem.rpartition("-")[0] == folder.name else folder

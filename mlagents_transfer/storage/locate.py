@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.paths import find_path, tidied
-from mlagents_transfer.storage.behavior_folder import BehaviorFolder, behavior_folders
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder, behavior_folders, without_role
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import trainer_type
 from mlagents_transfer.storage.manifest import FILE_NAME
@@ -87,7 +87,10 @@ def export_of(checkpoint: Checkpoint) -> Path:
 
 def behavior_of(source: Source) -> str:
     """Returns the behaviour's name. An ONNX file does not store one, so it is taken from the file's name."""
-    return source.manifest.behavior if isinstance(source, Checkpoint) else re.sub(r"-\d+$", "", source.path.stem)
+    if isinstance(source, Checkpoint):
+        return source.manifest.behavior
+    is_its_name = source.path.with_suffix("").is_dir()
+    return source.path.stem if is_its_name else without_role(re.sub(r"-\d+$", "", source.path.stem))
 
 
 def _holds_a_model(folder: BehaviorFolder) -> bool:

@@ -13,6 +13,7 @@ from mlagents.trainers.policy import Policy
 from mlagents.trainers.settings import NetworkSettings, TrainerSettings
 from mlagents.trainers.trainer import Trainer
 from mlagents.trainers.trainer.rl_trainer import RLTrainer
+from mlagents.trainers.training_status import GlobalTrainingStatus
 from mlagents.trainers.trajectory import Trajectory
 from mlagents_envs.base_env import BehaviorSpec
 from mlagents_envs.logging_util import get_logger
@@ -24,6 +25,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.host_logs import STOPPED
 from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.training.checks import preflight
 from mlagents_transfer.training.checks.refusals import IdlePolicy, refusals
@@ -39,6 +41,7 @@ from mlagents_transfer.training.host.threads import Threads, drain
 from mlagents_transfer.training.host.trajectories import TrajectoryReader
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.policy import TransferPolicy
+from mlagents_transfer.training.progress.progress import Progress
 from mlagents_transfer.training.run_setup import run_builder
 from mlagents_transfer.transfer.controller import TransferController
 from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
@@ -55,8 +58,9 @@ class TransferTrainer(RLTrainer):
 
     saves = True  # False under the `plan` command, which only shows the transfer plan
     model_saver: PartsSaver
-    controller: TransferController  # These three exist once the agent's sensors are known.
+    controller: TransferController  # These four exist once the agent's sensors are known.
     policy: TransferPolicy
+    progress: Progress
     _reader: TrajectoryReader
 
     def __init__(
@@ -72,7 +76,9 @@ class TransferTrainer(RLTrainer):
         self.brain_name, self.load, self.seed = behavior_name, load, seed
         self.folder, self._threads = BehaviorFolder(Path(artifact_path), behavior_name), Threads()
         self._decisions = 0  # how many decisions the optimizer has been told about
-        self._has_updated = self._is_set_up = self._has_diverged = False
+        self._trained_step = 0  # Steps go on being counted after max_steps, for as long as another behaviour trains.
+        self._has_updated = self._is_set_up = self._has_diverged = self._has_finished = False
+        self._max_steps = trainer_settings.max_steps
         self._league: League | None = None  # under self-play
         refusals.behaviors.append(self)
         with self._refusing():
@@ -168,6 +174,10 @@ class TransferTrainer(RLTrainer):
                 resume(self.controller, self._resumed)
                 self._step = self.model_saver.saved_step = self._resumed.manifest.step
         faults.refuse()
+        self.progress = Progress(self.controller, settings, self._step)
+        if self._resumed is not None and self.is_training:
+            GlobalTrainingStatus.saved_state[self.brain_name].pop(STOPPED, None)
+            self.progress.restore(self._resumed.manifest, self.model_saver.best_of(self._resumed.manifest))
         outliers = OutlierFilter(self.brain_name, sensors.sensors)
         self._reader = TrajectoryReader(builder.actions, sensors.kept, outliers)
         self.policy = TransferPolicy(
@@ -209,6 +219,7 @@ class TransferTrainer(RLTrainer):
             whole, scores = self._reader.read(trajectory)
             self._scoreboard.note(self.optimizer, whole, scores, self.controller.stage.source_actor == Actor.TEACHER)
             if learning:
+                self._trained_step = self._step
                 self._memory.observe(whole)
             if self._reader.saw_group_reward:
                 self._warn_if_group_reward({BufferKey.GROUP_REWARD: True})
@@ -236,10 +247,32 @@ class TransferTrainer(RLTrainer):
             drain(self.trajectory_queues)
             return
         super().advance()
+        if self._may_save and self.saves and not self._has_finished:
+            with self._threads.acting:
+                self._follow_progress()
         if self._league is not None:
             self._league.publish(self._step)
             for queue in self.policy_queues:
                 queue.put(self.get_policy(queue.behavior_id))
+
+    def _follow_progress(self) -> None:
+        self.progress.update(self._step)
+        if self.progress.why_stopped and self.should_still_train:
+            logger.info(f"{self.brain_name} stops at step {self._step}, since {self.progress.why_stopped}.")
+            GlobalTrainingStatus.saved_state[self.brain_name][STOPPED] = self.progress.why_stopped
+            # Self-play's wrapper shares these settings, and goes by them alone. `save_model` puts the value back.
+            self.trainer_settings.max_steps = self._step - 1
+        if not self.should_still_train:
+            self._finish_or_fail()  # Other behaviours may train on for hours.
+
+    def _write_summary(self, step: int) -> None:
+        if not self.should_still_train:
+            return super()._write_summary(step)
+        metrics, line = self.progress.summarise(step)
+        for name, value in as_curves(metrics).items():
+            self.stats_reporter.set_stat(name, value)
+        super()._write_summary(step)
+        logger.info(line)
 
     def _advance_transfer(self) -> None:
         was_worth_saving = self.controller.stage.is_worth_saving
@@ -280,9 +313,8 @@ class TransferTrainer(RLTrainer):
         return False  # The policy acts with the networks being trained, so there is nothing to publish.
 
     def _policy_mean_reward(self) -> float | None:
-        latest = self.run.evaluator.latest(Actor.POLICY)
-        if latest.is_whole:
-            return latest.scores[0].value
+        if (score := self.run.evaluator.current(Actor.POLICY)) and score.is_whole:
+            return score.value
         return None if self._resumed is None else self._resumed.manifest.score
 
     @property
@@ -291,16 +323,17 @@ class TransferTrainer(RLTrainer):
 
     def _checkpoint(self) -> None:
         try:
-            self._save()
+            if self.should_still_train:  # Otherwise `_finish` saves, once.
+                self._save()
         except OSError as error:
             why = self.model_saver.why_not_saved(error)
             logger.warning(f"{why} Training goes on, and the next checkpoint is tried as usual.")
 
     def _save(self) -> None:
-        is_news = self._step > self.model_saver.saved_step
+        is_news = self._trained_step > self.model_saver.saved_step
         if self._may_save and self.saves and self.run.is_checked and is_news:
             try:
-                self.model_saver.save(self.controller, self._step, self._policy_mean_reward())
+                self.model_saver.save(self.controller, self.progress, self._step, self._policy_mean_reward())
             except Refusal:
                 self._has_diverged = True
                 raise
@@ -312,18 +345,26 @@ class TransferTrainer(RLTrainer):
             self._threads.close()
             if failure := self._threads.take_failure():
                 self._fail(str(failure) if isinstance(failure, Refusal) else f"Training failed: {failure!r}")
-            try:
-                if self._may_save:
-                    self._finish()
-            except Refusal as refusal:
-                self._fail(str(refusal))
-            except OSError as error:
-                self._fail(self.model_saver.why_not_saved(error))
+            if self._may_save and not self._has_finished:
+                self._finish_or_fail()
+            if self._may_save and (step := self.model_saver.saved_step):
+                self.model_saver.save_best(self.run, self.progress.best)
+                self.progress.conclude(self.folder, step)
+            self.trainer_settings.max_steps = self._max_steps
             try:
                 if self is refusals.behaviors[-1]:  # The run may have been stopped with refusals still deferred.
                     refusals.raise_now()
             except Refusal as refusal:
                 self._fail(str(refusal))
+
+    def _finish_or_fail(self) -> None:
+        self._has_finished = True
+        try:
+            self._finish()
+        except Refusal as refusal:
+            self._fail(str(refusal))
+        except OSError as error:
+            self._fail(self.model_saver.why_not_saved(error))
 
     def _finish(self) -> None:
         if self._step:
@@ -331,19 +372,18 @@ class TransferTrainer(RLTrainer):
                 self.controller.advance(final=True)
             if refusals.has(self.brain_name):
                 return
-        if self._step > self.model_saver.saved_step:
+        if self._trained_step > self.model_saver.saved_step:
             self.optimizer.normaliser_buffer.flush()  # Flushing at every checkpoint would change how training goes.
+            self.progress.best.finish(self._step)
             self._save()
         elif self._resumed is not None:
-            self.model_saver.export_again(self.run, self._step)
+            self.model_saver.export_again(self.run, self.model_saver.saved_step)
         if not (self._has_updated or self.controller.stage.trains_policy_itself):  # Such a stage has its own warning.
             advice = "let it run" if self.should_still_train else f"raise max_steps above {self._step}, and"
             logger.warning(
                 f"{self.brain_name} ended without one update. To learn, {advice} well past probe_steps plus "
                 "buffer_size (PPO) or buffer_init_steps (SAC, DQN)."
             )
-        if step := self.model_saver.saved_step:
-            logger.info(f"The model for your game is {self.folder.model_for_the_game(step)}")
 
     @staticmethod
     def _fail(message: str) -> None:

@@ -68,6 +68,8 @@ def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
     run.method.restore(state)
     run.probe.restore(SavedPlay(checkpoint).probe.state())
     run.evaluator.recall(Actor.PROBE, Play.of_saved(run.probe.experience))
+    if transfer.get("endless"):  # Its scores keep their unit, though the first episodes are still young.
+        run.evaluator.longest = budgets.LONGEST_EPISODE + 1
     if checkpoint.has("recent"):
         run.recent.restore(checkpoint.read("recent"))
     run.model_error.sums = np.array(state.get("foresight", run.model_error.sums))

@@ -58,9 +58,9 @@ def test_a_held_export_is_told_and_the_numbered_one_is_named_in_its_place(folder
     with held(folder.export):
         model = save(2)
     assert f"{folder.export} stays as it was" in caplog.text and list(folder.checkpoints()) == [2]
-    assert folder.model_for_the_game(2) == model and model.read_bytes() == b"2"
+    assert folder.newest_model(2) == model and model.read_bytes() == b"2"
     save(3)
-    assert folder.model_for_the_game(3) == folder.export and folder.export.read_bytes() == b"3"
+    assert folder.newest_model(3) == folder.export and folder.export.read_bytes() == b"3"
 
 
 def test_an_earlier_runs_later_checkpoint_that_cannot_go_is_told(folder, save, caplog):

@@ -7,6 +7,9 @@ from typing import Any
 Curves = dict[str, float]  # metric values, keyed by their TensorBoard names
 
 NAMES = {
+    "score": "Progress/Score",
+    "share_of_source": "Progress/Share of Source's Skill",
+    "steps_per_second": "Progress/Steps per Second",
     "policy_loss": "Losses/Policy Loss",
     "value_loss": "Losses/Value Loss",
     "q1_loss": "Losses/Q1 Loss",

@@ -13,10 +13,10 @@ from mlagents.trainers.stats import StatsWriter
 from mlagents.trainers.training_status import GlobalTrainingStatus, StatusType
 
 from mlagents_transfer.storage import atomic
-from mlagents_transfer.storage.host_logs import SOURCE_NOTE, STATUS
+from mlagents_transfer.storage.host_logs import CONFIGURATION, SOURCE_NOTE, STATUS
 from mlagents_transfer.training.host.run_lock import run_lock
 
-HOST_LOGS = "configuration.yaml", "run_logs/timers.json", STATUS, SOURCE_NOTE
+HOST_LOGS = CONFIGURATION, "run_logs/timers.json", STATUS, SOURCE_NOTE
 CURVES = "**/events.out.*"
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import yaml
 from mlagents.trainers.cli_utils import DetectDefault
 from mlagents.trainers.settings import RunOptions, TrainerSettings
 from mlagents_envs.logging_util import get_logger
@@ -45,6 +46,11 @@ _launch = _Launch()
 def remember(options: RunOptions, config: Mapping[str, Any]) -> None:
     _launch.options, _launch.config, _launch.connected = options, config, set()
     refusals.begin()
+
+
+def configuration() -> bytes:
+    """Returns what ML-Agents will write to configuration.yaml when the run ends."""
+    return yaml.dump(_launch.options.as_dict(), sort_keys=False).encode()
 
 
 def keep_source(options: RunOptions) -> None:

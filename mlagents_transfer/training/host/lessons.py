@@ -1,4 +1,4 @@
-"""Starts a curriculum at the lesson that the source had reached, or that a resumed checkpoint was saved in."""
+"""Which lesson a curriculum is in. It starts at the one that the source or a resumed checkpoint had reached."""
 
 import contextlib
 from pathlib import Path
@@ -16,6 +16,16 @@ from mlagents_transfer.storage.locate import NoSuchBehavior, Source, locate_sour
 from mlagents_transfer.training.host.launch import named_source
 
 _words: list[str] = []
+_last_lessons: dict[str, int] = {}
+
+
+def current_lessons() -> dict[str, int]:
+    key = StatusType.LESSON_NUM.value
+    return {name: each[key] for name, each in list(GlobalTrainingStatus.saved_state.items()) if key in each}
+
+
+def is_at_last_lesson() -> bool:
+    return all(number >= _last_lessons.get(name, 0) for name, number in current_lessons().items())
 
 
 def lesson_lines() -> list[str]:
@@ -31,6 +41,10 @@ class LessonCarrier(StatsWriter):
 
     def __init__(self, options: RunOptions) -> None:
         _words.clear()
+        _last_lessons.clear()
+        _last_lessons.update(
+            {name: len(each.curriculum) - 1 for name, each in (options.environment_parameters or {}).items()}
+        )
         self._carried: dict[str, tuple[list[Lesson], int]] = {}
         checkpoints = options.checkpoint_settings
         if checkpoints.resume and has_saved(Path(checkpoints.write_path)):

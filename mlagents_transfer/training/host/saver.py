@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from typing import cast
 
 import attr
 import torch
@@ -11,9 +12,16 @@ from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage import atomic
-from mlagents_transfer.storage.behavior_folder import BehaviorFolder
-from mlagents_transfer.storage.host_logs import STATUS
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder, warn_once
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.host_logs import CONFIGURATION, STATUS
+from mlagents_transfer.storage.manifest import Damage, Manifest
 from mlagents_transfer.storage.onnx_export import export_onnx
+from mlagents_transfer.training.host import launch
+from mlagents_transfer.training.host.lessons import current_lessons
+from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.progress.best_model import BestModel, Snapshot
+from mlagents_transfer.training.progress.progress import Progress
 from mlagents_transfer.transfer.controller import TransferController
 from mlagents_transfer.transfer.run import Run
 
@@ -25,28 +33,59 @@ class PartsSaver:
         self.folder = folder
         self._keep = keep
         self.saved_step = 0
+        self._configuration: bytes | None = launch.configuration()
 
-    def save(self, controller: TransferController, step: int, score: float | None) -> None:
+    def save(self, controller: TransferController, progress: Progress, step: int, score: float | None) -> None:
         run = controller.run
         _check_finite(run)
-        key = StatusType.LESSON_NUM.value
-        lesson = {name: each[key] for name, each in list(GlobalTrainingStatus.saved_state.items()) if key in each}
-        manifest = controller.manifest(step, score, lesson)
-        model = self.folder.save(manifest, controller.parts(), export_onnx(run.graph), self._keep)
+        manifest = controller.manifest(step, score, current_lessons())
+        manifest.transfer["progress"] = progress.state()
+        parts, onnx = controller.parts(), export_onnx(run.graph)
+        model = self.folder.save(manifest, parts, onnx, self._keep)
         logger.info(f"Exported {model}")
 
         # This avoids ML-Agents' add_checkpoint, which would delete old files by their stored paths.
         listed = ModelCheckpointManager.get_checkpoints(run.behavior)
         scores = {**{each["steps"]: each["reward"] for each in listed}, step: score}
         kept = [
-            ModelCheckpoint(at, str(parts.with_suffix(".onnx")), scores.get(at), parts.stat().st_mtime, [str(parts)])
-            for at, parts in self.folder.checkpoints().items()
+            ModelCheckpoint(at, str(folder.with_suffix(".onnx")), scores.get(at), folder.stat().st_mtime, [str(folder)])
+            for at, folder in self.folder.checkpoints().items()
         ]
         listed[:] = map(attr.asdict, kept)
         final = attr.evolve(next(each for each in kept if each.steps == step), file_path=str(self.folder.export))
         ModelCheckpointManager.track_final_checkpoint(run.behavior, final)
-        self._write_status()
+        self._write_logs()
         self.saved_step = step
+        if progress.best.score is None:  # The newest model stands in, until one has been scored.
+            self._save_best(run, Snapshot(run.graph, manifest, parts["recent"]), onnx)
+        else:
+            self.save_best(run, progress.best)
+
+    def save_best(self, run: Run, best: BestModel) -> None:
+        if best.unsaved is not None and self._save_best(run, best.unsaved, export_onnx(best.unsaved.graph)):
+            best.unsaved = None
+
+    def _save_best(self, run: Run, best: Snapshot, onnx: bytes) -> bool:
+        """Saves only what a transfer reads from its source. Returns False if it has to be tried again."""
+        signals = cast(TransferOptimizer, run.optimizer).signals
+        parts = {name: part.state_dict() for name, part in best.graph.parts.items()}
+        parts |= {"probe": run.probe.state(best.graph.encoder), "recent": best.recent or {}}
+        try:
+            self.folder.save_best(best.manifest, parts | {each.part: each.state() for each in signals}, onnx)
+        except OSError as error:
+            warn_once(f"{self.folder.best_export} could not be saved ({error.strerror}). Each save tries again.")
+            return False
+        return True
+
+    def best_of(self, resumed: Manifest) -> Checkpoint | None:
+        best = self.folder.best(resumed.run_uuid)
+        try:
+            if best is not None:  # A run that was killed while saving may have left an older export beside it.
+                self.folder.mend_best(export_onnx(best.graph()))
+        except Damage as damage:
+            logger.warning(f"{damage.finding} So the best model is looked for anew.")
+            return None
+        return best
 
     def why_not_saved(self, error: OSError) -> str:
         name = self.folder.behavior
@@ -57,13 +96,16 @@ class PartsSaver:
         """Repairs the ONNX exports, since a run killed while saving may have a checkpoint but a stale or no export."""
         self.folder.mend_exports(step, export_onnx(run.graph))
 
-    def _write_status(self) -> None:
-        """Writes the training status now, since ML-Agents writes it only at exit."""
+    def _write_logs(self) -> None:
+        """Writes the training status and the configuration now, since ML-Agents writes them only at exit."""
         file = self.folder.run / STATUS
         if file.parent.is_dir():
             status = {**GlobalTrainingStatus.saved_state, StatusType.STATS_METADATA.value: StatusMetaData().to_dict()}
             with contextlib.suppress(PermissionError):  # Another program has it open; the checkpoint has the lessons.
                 atomic.write_file(file, json.dumps(status, indent=4).encode())
+                if self._configuration is not None:
+                    atomic.write_file(self.folder.run / CONFIGURATION, self._configuration)
+                    self._configuration = None
 
 
 def _check_finite(run: Run) -> None:

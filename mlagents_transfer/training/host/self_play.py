@@ -4,6 +4,7 @@ import copy
 
 from mlagents.trainers.action_info import ActionInfo
 from mlagents.trainers.settings import SelfPlaySettings
+from mlagents.trainers.training_status import GlobalTrainingStatus, StatusType
 from mlagents_envs.base_env import DecisionSteps
 
 from mlagents_transfer.experience.chunk import Actor
@@ -11,6 +12,11 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.training.policy import TransferPolicy
 
 COPIES_PER_SWAP = 10  # This keeps a snapshot at most a tenth of the swap or save interval older than in ML-Agents.
+
+
+def current_elo(behavior: str) -> float | None:
+    """Returns ML-Agents' rating of the learner, which `Ending` records after each game."""
+    return GlobalTrainingStatus.get_parameter_state(behavior, StatusType.ELO)
 
 
 class League:

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -24,6 +25,7 @@ from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 logger = get_logger(__name__)
 
 Record: TypeAlias = AgentInfoActionPairProto
+_WITHOUT_THEM = ", or remove `gail` and `behavioral_cloning`: a transfer keeps the skill without them"
 
 
 class _Unusable(Exception):
@@ -37,15 +39,16 @@ class Take:
     records: list[Record]  # without the teacher's privileged sensors
 
 
-def demo_files(typed: str) -> list[Path]:
+def demo_files(typed: str, label: str) -> list[Path]:
+    """`label` is how messages name what was `typed`."""
     if (path := find_path(typed)) is None:
         near = did_you_mean(tidied(typed).name, (each.name for each in tidied(typed).parent.glob("*.demo")))
-        raise Refusal(f"`demo_path: {typed}` does not exist.{near} Name a .demo file, or a folder of them.")
+        raise Refusal(f"{label} does not exist.{near} Name a .demo file, or a folder of them.")
     # The pattern skips the ._ files that macOS adds when it copies to another kind of file system.
     files = sorted(path.glob("[!.]*.demo")) if path.is_dir() else [path] * (path.suffix == ".demo")
     if not files:
         raise Refusal(
-            f"`demo_path: {typed}` cannot be read, as it holds no .demo file. Name one that Unity's Demonstration "
+            f"{label} cannot be read, as it holds no .demo file. Name one that Unity's Demonstration "
             "Recorder wrote, or a folder of them."
         )
     return files
@@ -57,9 +60,11 @@ class Demonstrations:
     takes: list[Take]
 
     @staticmethod
-    def find(typed: str, game_sensors: GameSensors, actions: Actions) -> "Demonstrations":
+    def find(typed: str, game_sensors: GameSensors, actions: Actions, is_in_config: bool = True) -> "Demonstrations":
         """Loads the demonstrations, which may have been recorded with or without the teacher's privileged sensors."""
-        return _read(typed, tuple((file, file.stat().st_mtime_ns) for file in demo_files(typed)), game_sensors, actions)
+        label = f"`demo_path: {typed}`" if is_in_config else f"'{typed}'"
+        files = tuple((file, file.stat().st_mtime_ns) for file in demo_files(typed, label))
+        return _read(label, _WITHOUT_THEM if is_in_config else "", files, game_sensors, actions)
 
     def steps(self, sequence_length: int = 1) -> AgentBuffer:
         steps = AgentBuffer()
@@ -71,7 +76,7 @@ class Demonstrations:
 
 @functools.lru_cache(maxsize=2)  # The preflight check, GAIL and behavioural cloning all read the same files.
 def _read(
-    typed: str, files: tuple[tuple[Path, int], ...], game_sensors: GameSensors, actions: Actions
+    label: str, way_out: str, files: tuple[tuple[Path, int], ...], game_sensors: GameSensors, actions: Actions
 ) -> Demonstrations:
     takes, skipped, left_out = [], [], []
     spec = AgentSpec(game_sensors.kept_sensors, actions).to_host()
@@ -84,10 +89,7 @@ def _read(
             takes.append(take)
             left_out += [f"\n  - {file}: {fault}" for fault in faults]
     if not takes:
-        raise Refusal(
-            f"`demo_path: {typed}` holds nothing to learn from:{''.join(skipped)}\nRecord it again, or remove `gail` "
-            "and `behavioral_cloning`: a transfer keeps the skill without them."
-        )
+        raise Refusal(f"{label} holds nothing to learn from:{''.join(skipped)}\nRecord it again{way_out}.")
     if skipped:
         logger.warning(f"These demonstrations are skipped. Record them again, or delete them:{''.join(skipped)}")
     if left_out:
@@ -144,11 +146,17 @@ def _own_sensors(recorded: BehaviorSpec, game_sensors: GameSensors, actions: Act
     )
 
 
-def _action_fault(record: Record, actions: Actions) -> str | None:
+def recorded_action(record: Record, actions: Actions) -> tuple[Sequence[float], Sequence[float]]:
+    """Returns the continuous and the discrete actions."""
     continuous, discrete = record.action_info.continuous_actions, record.action_info.discrete_actions
     if not (continuous or discrete):  # The deprecated field holds either continuous or discrete actions.
         older = record.action_info.vector_actions_deprecated
-        continuous, discrete = (older, ()) if actions.continuous else ((), older)
+        return (older, ()) if actions.continuous else ((), older)
+    return continuous, discrete
+
+
+def _action_fault(record: Record, actions: Actions) -> str | None:
+    continuous, discrete = recorded_action(record, actions)
     if (len(continuous), len(discrete)) != (actions.continuous, len(actions.branches)):
         return "another number of actions"
     for branch, (option, size) in enumerate(zip(discrete, actions.branches)):

@@ -17,7 +17,7 @@ class Budget:
 LONGEST_EPISODE = 5000  # decisions. A game with a longer one counts as endless.
 STRETCH = 200  # the fewest decisions that stand in for an episode where none has ended
 FEWEST_EPISODES = 4  # needed to estimate a score
-REPORTED_EPISODES = 20  # averaged for a checkpoint's score, or one per agent if that is more
+REPORTED_EPISODES = 20  # the most for which the current score reaches back beyond its round
 PROBING_AGENTS = 16  # the most that play at random at once, so that the steps reach deep into episodes
 
 COLUMN_CHECK = Budget(16, 500)
@@ -35,4 +35,5 @@ ALIGN_PROBE = Budget(60, 1000)
 ALIGN_ROUND = Budget(64, 800)
 ALIGN_SURE = Budget(STRETCH, 3000)
 RETENTION_ROUND = Budget(64, 2000)
+SCORE_ROUND = Budget(64, 2000)
 STALL_ROUND = Budget(500, 6000)

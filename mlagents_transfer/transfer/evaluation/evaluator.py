@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +9,10 @@ import numpy as np
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.estimate import Answer, Estimate
-from mlagents_transfer.transfer.evaluation.play import Play
+from mlagents_transfer.transfer.evaluation.play import RATE_HORIZON, Play
+from mlagents_transfer.transfer.evaluation.score import Basis, Score, score_of_newest
 
 FEWEST_KEPT = 50_000  # steps of each player
-
-
-class Basis(Enum):
-    EPISODES = auto()  # the mean return of an episode
-    RATE = auto()  # the reward rate, where episodes never end
-    STRETCH = auto()  # the reward rate over the same part of an episode, until there are whole ones
 
 
 @dataclass(frozen=True)
@@ -130,7 +124,7 @@ class Evaluator:
             stretches.popleft()
 
     def play(self, *actors: Actor, since: int = 0) -> Play:
-        """Returns the actors' recorded steps. `since` is an earlier value of `steps[actor]`, from which to start."""
+        """Returns the actors' steps, the newest stretch first. `since` is an earlier value of `steps[actor]`."""
         found = []
         for actor in actors:
             for stretch in reversed(self._stretches[actor]):
@@ -150,10 +144,12 @@ class Evaluator:
             np.repeat(np.array([each.players.issubset(actors) for each in found], bool), lengths),
         )
 
-    def latest(self, actor: Actor) -> Comparison:
-        """Returns the score of the newest episodes, or of a window of the newest steps if episodes never end."""
-        episodes, play = max(self.agents, budgets.REPORTED_EPISODES), self.play(actor)
-        finished = np.sort(play.episode[play.ended & play.is_own])[-episodes:]
-        if play.is_endless:
-            return compare(self.play(actor, since=self.steps[actor] - episodes * budgets.LONGEST_EPISODE // 5))
-        return compare(play.where(play.episode >= finished[0]) if len(finished) else play)
+    def current(self, actor: Actor, since: int | None = None, oldest: int = 0) -> Score | None:
+        """Scores the actor's steps from `since` on, or else its newest. No step before `oldest` is used."""
+        episodes = int(np.clip(self.agents, budgets.FEWEST_EPISODES, budgets.REPORTED_EPISODES))
+        if since is None:
+            window = episodes * RATE_HORIZON if self.is_endless else budgets.SCORE_ROUND.steps(self.agents)
+            since = self.steps[actor] - window
+        since, reach = max(since, oldest), 2 * max(self.agents, episodes) * self.longest * (not self.is_endless)
+        play = self.play(actor, since=max(since - reach, oldest))
+        return score_of_newest(play, self.steps[actor] - since, episodes, self.is_endless)

@@ -6,8 +6,8 @@ from typing import Any
 
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.estimate import Answer, Estimate
-from mlagents_transfer.transfer.evaluation.evaluator import Basis
 from mlagents_transfer.transfer.evaluation.play import RATE_HORIZON, Play
+from mlagents_transfer.transfer.evaluation.score import Basis
 from mlagents_transfer.transfer.saved_play import SavedPlay
 
 FEWEST_SAVED_STEPS = 150

@@ -1,5 +1,7 @@
 """Scores that can be worked out by hand, and the guard and the hand-over on simulated streams."""
 
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,8 +12,9 @@ from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.transfer.distillation.handover import SHOWING, HandOver
 from mlagents_transfer.transfer.distillation.turns import SHOWING_SHARES, TRYING_SHARES, Turns
 from mlagents_transfer.transfer.evaluation.estimate import Answer
-from mlagents_transfer.transfer.evaluation.evaluator import Basis, Evaluator, compare
+from mlagents_transfer.transfer.evaluation.evaluator import Evaluator, compare
 from mlagents_transfer.transfer.evaluation.play import Play
+from mlagents_transfer.transfer.evaluation.score import Basis, Score
 from mlagents_transfer.transfer.guard import Guard, Outcome
 from mlagents_transfer.transfer.probe import Probe
 from tests.builders import chunk_for, graph_for
@@ -49,11 +52,36 @@ def test_the_episodes_that_end_first_do_not_pass_for_the_score():
     failures = [chunk(number, [-1]) for number in range(10)]
     going_on = [chunk(number, [0] * 5, ended=False) for number in range(10, 40)]
     evaluator = evaluated(*failures, *going_on)
-    assert not evaluator.latest(Actor.POLICY).is_whole
+    assert not evaluator.current(Actor.POLICY).is_whole
     for number in range(10, 15):  # five of the thirty go on to win, and stand for the rest
         evaluator.observe(chunk(number, [0, 1], start=5))
-    latest = evaluator.latest(Actor.POLICY)
-    assert latest.basis == Basis.EPISODES and latest.scores[0].value == pytest.approx(0.75 - 0.25)
+    score = evaluator.current(Actor.POLICY)
+    assert score.basis == Basis.EPISODES and score.value == pytest.approx(0.75 - 0.25)
+
+
+def test_long_episodes_that_are_still_running_give_the_current_score():
+    """The short episodes of the untrained agent are the only ones that have ended."""
+    falls = [chunk(number, [0.1] * 9 + [-1]) for number in range(300)]
+    balancing = [chunk(300 + agent, [0.1] * 10, age, ended=False) for age in range(0, 600, 10) for agent in range(12)]
+    (evaluator := evaluated(*falls, *balancing)).note_agents(12)
+    score = evaluator.current(Actor.POLICY)
+    assert (score.is_whole, score.value, score.rate) == (False, pytest.approx(60), pytest.approx(100))
+    for agent in range(12):
+        evaluator.observe(chunk(300 + agent, [0.1] * 10, start=600))
+    assert str(evaluator.current(Actor.POLICY)) == "61"
+
+
+def test_a_collapse_is_not_hidden_by_the_long_episodes_before_it():
+    good = [chunk(number, [0.1] * 10, age, ended=age == 990) for age in range(0, 1000, 10) for number in range(12)]
+    (evaluator := evaluated(*good, *(chunk(number, [0.1] * 10) for number in range(12, 250)))).note_agents(12)
+    assert evaluator.current(Actor.POLICY).value == pytest.approx(1)
+
+
+@given(st.lists(st.lists(st.integers(-5, 5), min_size=1, max_size=6), min_size=4, max_size=12))
+def test_the_current_score_of_whole_episodes_is_their_mean(episodes):
+    score = evaluated(*(chunk(*each) for each in enumerate(episodes))).current(Actor.POLICY)
+    assert score.is_whole and score.value == pytest.approx(np.mean([sum(each) for each in episodes]), abs=1e-6)
+    assert Score.from_json(json.loads(json.dumps(score.to_json(), allow_nan=False))) == score
 
 
 def test_an_episode_that_another_player_began_is_not_ones_own():
@@ -72,8 +100,9 @@ def test_unfinished_episodes_are_compared_over_the_same_stretch():
 
 
 def test_an_endless_game_is_scored_by_the_reward_of_a_thousand_decisions():
-    latest = evaluated(chunk(0, [0.1] * 5001, ended=False)).latest(Actor.POLICY)
-    assert (latest.basis, latest.scores[0].value) == (Basis.RATE, pytest.approx(100))
+    steps = (chunk(0, [0.1] * 10, ended=False, start=start) for start in range(0, 5010, 10))
+    score = evaluated(*steps).current(Actor.POLICY)
+    assert (score.basis, score.value) == (Basis.RATE, pytest.approx(100))
 
 
 def test_a_rare_fall_shows_in_the_rate_though_it_hardly_moves_the_reward_of_a_step():
@@ -95,7 +124,7 @@ def test_saved_play_scores_as_it_did_live():
         live.observe(each)
         saved.add(each)
     recalled.recall(Actor.POLICY, Play.of_saved(saved))
-    assert recalled.latest(Actor.POLICY).scores == live.latest(Actor.POLICY).scores
+    assert recalled.current(Actor.POLICY) == live.current(Actor.POLICY)
 
 
 def test_a_long_run_keeps_only_its_newest_play():

@@ -1,0 +1,1 @@
+"""How a run is going: its current score, its best model, and when it should stop."""

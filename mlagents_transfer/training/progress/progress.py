@@ -1,0 +1,99 @@
+"""Follows one behaviour's run, and tells the user how it is going."""
+
+import time
+from datetime import timedelta
+from typing import Any
+
+from mlagents.trainers.settings import TrainerSettings
+from mlagents_envs.logging_util import get_logger
+
+from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.figures import figure
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.manifest import Manifest
+from mlagents_transfer.training.host import lessons
+from mlagents_transfer.training.progress.best_model import BestModel
+from mlagents_transfer.training.progress.stopping import Stopping
+from mlagents_transfer.transfer.controller import TransferController
+from mlagents_transfer.transfer.evaluation.score import Score
+
+logger = get_logger(__name__)
+
+
+class Progress:
+    def __init__(self, controller: TransferController, settings: TrainerSettings, step: int) -> None:
+        self._controller, self._max_steps = controller, settings.max_steps
+        self.best = BestModel(controller, is_self_play=settings.self_play is not None)
+        self._stopping = Stopping(settings.hyperparameters.stop_at_score, settings.hyperparameters.stop_after_plateau)
+        self.why_stopped: str | None = None
+        self._summarised = step, time.monotonic()
+
+    def update(self, step: int) -> None:
+        if score := self.best.update(step, lessons.current_lessons()):
+            is_in_last_stage = self._controller.stage.name == self._controller.run.method.stages[-1]
+            self.why_stopped = self._stopping.observe(step, score, is_in_last_stage and lessons.is_at_last_lesson())
+
+    def summarise(self, step: int) -> tuple[dict[str, float], str]:
+        """Returns the metrics for a summary, and the line that follows it in the log."""
+        (earlier, then), self._summarised = self._summarised, (step, time.monotonic())
+        speed = (step - earlier) / max(self._summarised[1] - then, 1e-3)
+        left = timedelta(seconds=round(max(self._max_steps - step, 0) / max(speed, 1e-3)))
+        metrics, words = {"steps_per_second": speed}, "not known yet, since the agent has hardly played by itself"
+        if score := self.best.current():
+            metrics["score"], words = score.value, str(score)
+            if (share := self._share_of_source(score)) is not None:
+                metrics["share_of_source"] = share
+                words += f", which is {share:.0%} of the old model's skill"
+        behavior = self._controller.run.behavior
+        return metrics, f"{behavior}, step {step}: score {words}. {speed:,.0f} steps a second, and {left} left."
+
+    def _source_score(self) -> float | None:
+        """Returns it in today's units. An ONNX file brings none, so what it scored as the teacher stands in."""
+        run = self._controller.run
+        if run.source is None or not run.goes_by_score:
+            return None
+        if run.source.get("score") is not None:
+            return run.source["score"] * (run.reward_factor or 1)
+        taught = run.evaluator.current(Actor.TEACHER, since=0)
+        return taught.value if taught and taught.is_whole else None
+
+    def _share_of_source(self, score: Score) -> float | None:
+        """Returns the share of the source's gain over random play. Where that play is not scored yet, 0 stands in."""
+        source, random = self._source_score(), self._controller.run.evaluator.current(Actor.PROBE, since=0)
+        floor = random.value if random and random.is_whole else 0.0
+        return (score.value - floor) / (source - floor) if source is not None and source > floor else None
+
+    def conclude(self, folder: BehaviorFolder, step: int) -> None:
+        best, newest, source = self.best, self.best.current(), self._source_score()
+        is_best_saved = best.score is not None and best.unsaved is None
+        lines = [f"The model for your game is {folder.best_export if is_best_saved else folder.newest_model(step)}"]
+        if is_best_saved and best.score is not None:
+            lines.append(f"It is from step {best.step:,}, and in training it scored {best.score}.")
+            if best.step != step and newest:
+                lines.append(f"The newest model is {folder.newest_model(step)}, and it scored {newest}.")
+        else:
+            lines.append(f"It scored {newest}." if newest else "It has played too little to have a score.")
+        if source is not None:
+            lines.append(f"The old model scored {figure(source)}.")
+        logger.info("\n  ".join([*lines, self._outlook(step)]))
+
+    def _outlook(self, step: int) -> str:
+        if self.why_stopped:
+            return f"It has stopped, since {self.why_stopped}."
+        is_improving, gained_at = self._stopping.is_improving(step), self._stopping.gained_at
+        if is_improving is None:
+            return "The run was too short to tell whether it was still improving."
+        if is_improving:
+            return "It was still improving, so training on with --resume may make it better."
+        return f"Its score had not risen since step {gained_at:,}." if gained_at else "Its score never clearly rose."
+
+    def state(self) -> dict[str, Any]:
+        current = self.best.current()
+        return {"score": current and current.to_json(), "stopping": self._stopping.state()}
+
+    def restore(self, newest: Manifest, best: Checkpoint | None) -> None:
+        if state := newest.transfer.get("progress"):  # The first release saved none.
+            self._stopping.restore(state["stopping"])
+        if best is not None:
+            self.best.restore(best.manifest)

@@ -1,0 +1,60 @@
+"""Whether a run is still improving, and whether stop_at_score or stop_after_plateau ends it."""
+
+import math
+from typing import Any
+
+from mlagents_transfer.transfer.evaluation.score import Score
+
+LEAST_GAIN = 0.01  # as a share of the score
+RECENT_SHARE = 0.25  # A run is still improving if its last gain lies within this last share of its steps.
+ROUNDING = 1e-5  # A thousand rewards of 0.1 do not add up to 100 exactly.
+
+
+class Stopping:
+    def __init__(self, at_score: float | None, after_plateau: int | None) -> None:
+        self._at_score, self._after_plateau = at_score, after_plateau
+        self.gained_at: int | None = None  # the step at which the score last rose by more than chance
+        self._reference: Score | None = None  # the score at that step
+        self._may_stop_since: int | None = None
+        self._rounds_at_score = self._rounds = 0
+
+    def observe(self, step: int, score: Score, may_stop: bool) -> str | None:
+        """Returns why the run should stop. `may_stop` is false in a transfer's stages and before the last lesson."""
+        self._rounds += 1
+        if not may_stop:
+            self._may_stop_since, self._rounds_at_score = None, 0
+        elif self._may_stop_since is None:
+            self._may_stop_since, self._reference = step, None
+        if self._is_gain(score):
+            self.gained_at, self._reference = step if self._reference else self.gained_at, score
+        if self._may_stop_since is None or not score.is_whole:
+            return None
+        if self._at_score is not None:
+            is_there = score.value >= self._at_score - ROUNDING * abs(self._at_score)
+            self._rounds_at_score = self._rounds_at_score + 1 if is_there else 0
+            if self._rounds_at_score >= 2:  # One may be luck.
+                return f"its score has reached stop_at_score ({self._at_score:g})"
+        flat = step - max(self.gained_at or 0, self._may_stop_since)
+        if self._after_plateau is not None and flat >= self._after_plateau:
+            return f"its score has not risen for {flat:,} steps (stop_after_plateau)"
+        return None
+
+    def _is_gain(self, score: Score) -> bool:
+        if (earlier := self._reference) is None or (score.is_whole and score.basis != earlier.basis):
+            return True  # Nothing comparable came before.
+        chance = math.hypot(score.error, earlier.error)
+        return score.value - earlier.value > max(chance, LEAST_GAIN * abs(earlier.value))
+
+    def is_improving(self, step: int) -> bool | None:
+        """Returns None if too little has been scored to tell."""
+        if self._rounds < 2 and self.gained_at is None:
+            return None
+        return self.gained_at is not None and self.gained_at >= (1 - RECENT_SHARE) * step
+
+    def state(self) -> dict[str, Any]:
+        reference = self._reference and self._reference.to_json()
+        return {"gained_at": self.gained_at, "reference": reference, "may_stop_since": self._may_stop_since}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.gained_at, self._may_stop_since = state["gained_at"], state["may_stop_since"]
+        self._reference = Score.from_json(state["reference"])
