@@ -6,6 +6,7 @@ PLOTS = ["matplotlib>=3.6"]
 CHECKS = ["pytest", "pytest-xdist>=3.8", "hypothesis", "ruff", "mypy", "types-PyYAML", "types-psutil"]
 GYM = ["gymnasium[box2d,classic-control,mujoco]>=1.2.3"]  # earlier ones must compile Box2D
 DOOM = ["vizdoom==1.3.2"]  # later ones have no wheel for Python 3.10
+TUNE = ["optuna>=4.0"]
 DASK = ["distributed>=2024.1"]
 
 setup(
@@ -18,7 +19,7 @@ setup(
     packages=find_packages(include=["mlagents_transfer*"]) + ["mlagents_transfer.config"],
     # `init` and the demo need the shipped configs, so they travel with an installed package.
     package_dir={"mlagents_transfer.config": "config"},
-    package_data={"mlagents_transfer.config": ["*.yaml"]},
+    package_data={"mlagents_transfer": ["py.typed"], "mlagents_transfer.config": ["*.yaml"]},
     python_requires=">=3.10.1,<=3.10.12",  # the host's own range
     install_requires=[
         "mlagents>=1.1.0,<=1.2.0.dev0",  # 1.2.0.dev0 is the host's development branch
@@ -34,8 +35,9 @@ setup(
         "gym": GYM,
         "doom": DOOM,
         "dask": DASK,
+        "tune": TUNE,
         "benchmarks": [*PLOTS, *GYM, *DOOM, "stable-baselines3>=2.3"],
-        "dev": [*PLOTS, *GYM, *DOOM, *DASK, *CHECKS],
+        "dev": [*PLOTS, *GYM, *DOOM, *DASK, *TUNE, *CHECKS],
     },
     entry_points={
         "mlagents.trainer_type": ["transfer=mlagents_transfer.plugin:trainer_types"],

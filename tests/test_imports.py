@@ -32,6 +32,7 @@ LAYERS = [
     "spec",
     "paths",
     "errors",
+    "figures",
     "moved",
 ]
 FILES = {

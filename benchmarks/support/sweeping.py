@@ -23,7 +23,7 @@ from mlagents.trainers.torch_entities.model_serialization import ModelSerializer
 from benchmarks.support.in_process import train
 from mlagents_transfer.cli.learn import ONE_THREAD
 from mlagents_transfer.cli.scores import score
-from mlagents_transfer.cli.sweep.file import Job, read_sweep
+from mlagents_transfer.cli.sweep.file import Job, SweepFile
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx_export import export_onnx
 from mlagents_transfer.training.trainer import TransferTrainer
@@ -45,7 +45,7 @@ class Looks:
 
 
 def jobs_of(name: str, seeds: int) -> list[Job]:
-    return [job for job in read_sweep(SWEEPS / f"{name}.yaml") if job.seed < seeds]
+    return [job for job in SweepFile(SWEEPS / f"{name}.yaml").jobs if job.seed < seeds]
 
 
 def max_steps(job: Job) -> int:

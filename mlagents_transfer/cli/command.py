@@ -32,21 +32,17 @@ def add_results_dir(parser: argparse.ArgumentParser) -> None:
 
 
 @contextmanager
-def writing(out: Path) -> Iterator[None]:
-    """Creates the folder for the --out file, and turns an OSError while writing into a Refusal with advice."""
+def writing(out: Path, flag: str | None = "--out") -> Iterator[None]:
+    """Creates the folder for a file that `flag` names, and turns an OSError while writing into a Refusal."""
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         yield
     except OSError as error:
-        raise Refusal(f"{out} cannot be written ({error.strerror}). Choose another place with --out.") from None
+        advice = f"Choose another place with {flag}." if flag else "Close any program that has it open."
+        raise Refusal(f"{out} cannot be written ({error.strerror}). {advice}") from None
 
 
 def in_columns(rows: Iterable[Sequence[str]]) -> str:
     rows = list(rows)
     widths = [max(map(len, column)) for column in zip(*rows)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def figure(value: float) -> str:
-    """Formats a number with about three significant digits, and without an exponent if it is large."""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

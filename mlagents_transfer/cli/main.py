@@ -10,17 +10,20 @@ import json
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import metadata
+from typing import NoReturn
 
 # Each is a module with `add_arguments` and `run`. Only the one that is asked for is imported, as that takes seconds.
 COMMANDS = {
     "demo": ("demo.command", "Train 3DBall, swap its sensor for a camera, and draw what the transfer gains."),
     "init": ("init.command", "Write a config, or convert a stock one and keep its comments."),
     "doctor": ("doctor", "Check the installation, and give the fix for each problem."),
-    "inspect": ("inspect.command", "Show what a run or a model holds, and whether Unity will load its ONNX file."),
+    "inspect": ("inspect.command", "Show what a run, a model or a .demo file holds, and whether Unity loads it."),
     "plan": ("plan", "Connect to the game, and print what a transfer would do. Train and save nothing."),
-    "evaluate": ("evaluate.command", "Play a model in the Editor, a build or our player, and give its score."),
+    "evaluate": ("evaluate.command", "Score a model in a game, rank a run's exports, or make difficulty levels."),
+    "imitate": ("imitate.command", "Learn a model from .demo recordings alone, with no game."),
     "compare": ("compare.command", "Compare runs, stock ones too, in one HTML page and a picture."),
-    "sweep": ("sweep.command", "Train every variant in a sweep file with every seed."),
+    "sweep": ("sweep.command", "Train every variant in a sweep file with every seed, or search for good settings."),
 }
 INTERRUPTED = 130
 
@@ -33,19 +36,45 @@ def main(arguments: Sequence[str] | None = None) -> None:
         output.reconfigure(errors="backslashreplace")  # a name may hold what the console's code page lacks
     # ML-Agents' loggers bind to stdout when they are imported, so it is redirected before the import.
     with contextlib.redirect_stdout(sys.stderr if "--json" in arguments else output):
-        options = _parser(arguments[:1]).parse_args(arguments)
         try:
+            options = _parser(arguments[:1]).parse_args(arguments)
             report = options.run(options)
-        except KeyboardInterrupt:
-            sys.exit(INTERRUPTED)
+        except BaseException as error:
+            if "--json" in arguments and (message := _message_of(error)):
+                print(json.dumps({"error": message}, indent=2), file=output)
+            if isinstance(error, KeyboardInterrupt):
+                sys.exit(INTERRUPTED)
+            raise
     if report is not None:
         print(json.dumps(report.data, indent=2) if options.json else report.text, file=output)
         if report.status:
             sys.exit(report.status)
 
 
+def _message_of(error: BaseException) -> str | None:
+    if isinstance(error, KeyboardInterrupt):
+        return "It was interrupted."
+    if isinstance(error, SystemExit):  # a refusal, a wrong flag, or the end of --help
+        return (
+            str(error.code if isinstance(error.code, str) else error.__cause__).removeprefix("[ERROR] ")
+            if error.code
+            else None
+        )
+    return f"{type(error).__name__}: {error}"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        try:
+            super().error(message)
+        except SystemExit as ending:
+            raise ending from ValueError(message)
+
+
 def _parser(wanted: list[str]) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="mlagents-transfer", description="Tools beside the transfer trainers.")
+    parser = _Parser(prog="mlagents-transfer", description="Tools beside the transfer trainers.")
+    with contextlib.suppress(metadata.PackageNotFoundError):  # `doctor` must run in a clone that is not installed
+        parser.add_argument("--version", action="version", version=f"%(prog)s {metadata.version(parser.prog)}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, (module_name, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)

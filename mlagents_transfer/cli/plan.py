@@ -18,7 +18,7 @@ from mlagents_envs import logging_util
 
 from mlagents_transfer import plugin
 from mlagents_transfer.cli.command import add_results_dir
-from mlagents_transfer.cli.connection import add_game_arguments, environment_factory, host_flags
+from mlagents_transfer.cli.connection import GameOptions, add_game_arguments, environment_factory, host_flags
 from mlagents_transfer.cli.report import Report
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.paths import find_path
@@ -76,7 +76,7 @@ def run(options: argparse.Namespace) -> Report:
         raise Refusal(f"The config '{options.config}' is no file. Name the old run first, and then a .yaml file.")
     logging_util.set_log_level(logging_util.INFO)
     logging.getLogger("mlagents_transfer").addHandler(transcript := _Transcript())
-    with host_flags(options) as flags:
+    with host_flags(GameOptions.of(options)) as flags:
         try:
             rehearsal = _rehearse(_as_a_new_run(parse_command_line([str(config), *flags]), source))
         except Retry as refusal:  # `plan` uses no run id, so the advice on retrying with one does not apply

@@ -3,6 +3,7 @@
 import argparse
 import sys
 import traceback
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from mlagents_transfer.errors import Refusal
@@ -10,6 +11,7 @@ from mlagents_transfer.player.academy import Academies, Player
 from mlagents_transfer.player.actions import ACTION_EDITS
 from mlagents_transfer.player.client import play
 from mlagents_transfer.player.duels import Duels
+from mlagents_transfer.player.film import Film
 from mlagents_transfer.player.games import ANY_DOOM_GAME, ANY_GYM_GAME, GAMES
 from mlagents_transfer.player.sensors import SENSOR_SETS
 from mlagents_transfer.player.world import Rules, World
@@ -42,6 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--second-behavior", help="another name for the second behaviour, or for a duel's second team")
     parser.add_argument("--duel", action="store_true", help="two teams play each other, as self-play needs")
     parser.add_argument("--record", type=Path, metavar="DEMO", help="writes an expert's play to this file, and ends")
+    parser.add_argument("--film", type=Path, metavar="GIF", help="draws the first agent's play since the last reset")
     parser.add_argument("--group-reward", type=float, default=0, help="all agents form a group, which gets this")
     parser.add_argument("--reward-scale", type=float, default=1, help="multiplies every reward")
     parser.add_argument("--step-reward", type=float, default=0, help="is added to each decision's reward")
@@ -111,9 +114,11 @@ def main() -> None:
             worlds = _worlds(options, seed)
             for world in worlds:
                 print(f"Playing {world.game.behavior} with {', '.join(map(str, world.spec.sensors))}.", flush=True)
-            return _player(options, worlds, seed)
+            player = _player(options, worlds, seed)
+            return filming.enter_context(closing(Film(player, worlds[0], options.film))) if options.film else player
 
-        play(options.mlagents_port, options.wait, make_academy)
+        with ExitStack() as filming:
+            play(options.mlagents_port, options.wait, make_academy)
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:

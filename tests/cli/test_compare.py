@@ -10,15 +10,15 @@ from PIL import Image
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from mlagents_transfer.cli.compare.command import SCORE
-from mlagents_transfer.cli.compare.curves import read_curves
+from mlagents_transfer import compare
+from mlagents_transfer.cli.compare.curves import SCORE, read_curves
 from mlagents_transfer.cli.compare.groups import find_groups
 from mlagents_transfer.cli.main import main
 from mlagents_transfer.cli.statistics import estimate, interquartile_mean, mean
 from mlagents_transfer.errors import Refusal
 
 
-def write_run(run, scores, behavior="Ball", began=1000.0, tag=SCORE):
+def write_run(run, scores, behavior="Ball", began=1000.0, tag=SCORE, episodes=None, current=None):
     """A score by its step. A hundred steps take a second."""
     (run / behavior).mkdir(parents=True, exist_ok=True)
     path, first = run / behavior / f"events.out.tfevents.{began:.0f}", min(scores) - 100
@@ -27,6 +27,10 @@ def write_run(run, scores, behavior="Ball", began=1000.0, tag=SCORE):
         for step, score in scores.items():
             event = Event(wall_time=began + (step - first) / 100, step=step)
             event.summary.value.add(tag=tag, simple_value=score)
+            if episodes:
+                event.summary.value.add(tag=f"{tag}_hist").histo.num = episodes[step]
+            if current:
+                event.summary.value.add(tag="Progress/Score", simple_value=current[step])
             RecordWriter(file).write(event.SerializeToString())
     return path
 
@@ -58,6 +62,19 @@ def test_the_figures_by_hand(results, capsys):
     assert turned[1]["head_start"]["value"] == 2 - 7
 
 
+@pytest.mark.parametrize(
+    ("known", "final"),
+    [
+        ({"episodes": {100: 900, 200: 30, 300: 1}}, (57 + 9 * 25) / 10),
+        ({"episodes": {100: 900, 200: 30, 300: 12}}, 57),
+        ({"episodes": {100: 900, 200: 30, 300: 1}, "current": {100: 2, 200: 25, 300: 28}}, 28),
+    ],
+)
+def test_one_last_episode_is_no_final_score(tmp_path, known, final):
+    write_run(tmp_path / "v1", {100: 2, 200: 25, 300: 57}, **known)
+    assert compare(tmp_path / "v1").behaviors["Ball"].standings[0].final.value == pytest.approx(final)
+
+
 def test_the_page_stands_alone_and_names_stay_text(results, capsys):
     name = "_<b>$\\x$ &é"
     main(["compare", "old*", f"{name}=taught*", "--out", "a folder/v1.2"])
@@ -74,7 +91,11 @@ def test_a_resumed_run_is_one_curve_without_its_pause_or_its_lost_steps(tmp_path
     torn.write_bytes(torn.read_bytes()[:-5])
     write_run(tmp_path, {300: 3, 400: float("nan"), 500: 5}, began=10_000)
     curve = read_curves(tmp_path / "Ball")[SCORE]
-    assert [each.tolist() for each in vars(curve).values()] == [[100, 200, 300, 500], [1, 2, 3, 5], [1, 2, 4, 6]]
+    assert [each.tolist() for each in (curve.steps, curve.values, curve.seconds)] == [
+        [100, 200, 300, 500],
+        [1, 2, 3, 5],
+        [1, 2, 4, 6],
+    ]
 
 
 def test_runs_are_grouped_by_their_seed_alone(results):

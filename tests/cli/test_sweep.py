@@ -11,6 +11,7 @@ import yaml
 
 from mlagents_transfer.cli.learn import free_port, program
 from mlagents_transfer.cli.main import main
+from mlagents_transfer.cli.ports import reserved_ports
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from tests.host import files_of, tiny
@@ -29,6 +30,12 @@ def write_sweep(variants, steps=400):
     with open("my sweep.yaml", "w") as file:
         config = tiny("ppo_transfer", steps)
         yaml.safe_dump({"config": config, "game": "grid", "seeds": [3], "variants": variants}, file, sort_keys=False)
+
+
+def write_search(trials):
+    tune = {"hyperparameters": {"learning_rate": {"low": "1e-4", "high": 0.01, "log": True}, "batch_size": [16, 32]}}
+    with open("search.yaml", "w") as file:
+        yaml.safe_dump({"config": tiny("ppo_transfer", 400), "game": "grid", "trials": trials, "tune": tune}, file)
 
 
 @contextmanager
@@ -100,10 +107,25 @@ def test_the_same_on_a_scheduler_with_two_workers(results, sweep):
         for _ in range(2):
             cluster.enter_context(started("dask", "worker", address, "--nthreads=1", "--no-nanny", *quiet))
         status, runs = sweep(f"--scheduler={address}", "--jobs=2")
+        write_search(trials=1)
+        main(["sweep", "search.yaml", f"--scheduler={address}"])
+    assert (results.parent / "search" / "best_config.yaml").is_file()
     assert (status, states(runs)) == (1, ["done", "failed", "done"]) and "Give 1 or more" in runs["broken"]["reason"]
     old, new = (BehaviorFolder(results / f"{name}-seed3" / "Grid").newest().manifest for name in CHAIN)
     assert new.source["run_uuid"] == old.run_uuid and (results / "new-seed3" / "Grid.onnx").is_file()
     assert "Transfer plan" in (results / "sweep_logs" / "new-seed3.log").read_text(encoding="utf-8")
+
+
+def test_a_search_trains_for_real_on_the_given_ports(results, capsys):
+    write_search(trials=1)
+    with reserved_ports() as port:
+        pass
+    main(["sweep", "search.yaml", "--json", f"--base-port={port}"])
+    report, run = json.loads(capsys.readouterr().out), results.parent / "search" / "trial0-seed0"
+    saved = yaml.load((run / "configuration.yaml").read_text(), yaml.BaseLoader)
+    rate = report["best"]["settings"]["hyperparameters.learning_rate"]
+    assert float(saved["default_settings"]["hyperparameters"]["learning_rate"]) == rate
+    assert int(saved["env_settings"]["base_port"]) == port and -2 < report["best"]["score"] < 1
 
 
 def test_a_scheduler_that_is_not_there(results, monkeypatch):

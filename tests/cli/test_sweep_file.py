@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.support.sweeping import SWEEPS
 from mlagents_transfer.cli.learn import shipped_config
-from mlagents_transfer.cli.sweep.file import read_sweep
+from mlagents_transfer.cli.sweep.file import SweepFile
 from mlagents_transfer.cli.sweep.schedule import Schedule
 from mlagents_transfer.errors import Refusal
 from tests.host import parse
@@ -20,7 +20,7 @@ variants:
 
 def read(folder, text=PLAIN, encoding="utf-8"):
     (folder / "sweep.yaml").write_bytes(text.encode(encoding))
-    return read_sweep(folder / "sweep.yaml")
+    return SweepFile(folder / "sweep.yaml").jobs
 
 
 def test_each_seed_starts_from_its_own_source(tmp_path):
@@ -105,7 +105,7 @@ def test_a_sweep_overwrites_no_other_run_and_mixes_no_two_variants(tmp_path):
 
 
 def test_the_host_takes_every_config_of_our_benchmarks():
-    jobs = [job for file in SWEEPS.glob("*.yaml") for job in read_sweep(file) if job.seed == 0]
+    jobs = [job for file in SWEEPS.glob("*.yaml") for job in SweepFile(file).jobs if job.seed == 0]
     assert {parse(job.config).default_settings.trainer_type for job in jobs} == {
         "ppo",
         "sac",

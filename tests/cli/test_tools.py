@@ -1,33 +1,24 @@
-"""inspect, plan and evaluate."""
+"""inspect and plan."""
 
 import json
 import shutil
-import struct
 import subprocess
-from argparse import Namespace
+from importlib import metadata
 
 import numpy as np
 import onnx
 import pytest
 import yaml
-from mlagents.trainers.cli_utils import DetectDefault
-from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 
-from mlagents_transfer.cli.evaluate import command as evaluate
+from mlagents_transfer import inspect
 from mlagents_transfer.cli.inspect.latents import latent_map
 from mlagents_transfer.cli.learn import program
 from mlagents_transfer.cli.main import COMMANDS, main
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.columns import NO_ROW
-from mlagents_transfer.player.academy import Academies
-from mlagents_transfer.player.scoring import play_episodes
-from mlagents_transfer.player.world import Rules, World
-from mlagents_transfer.storage.onnx_export import export_onnx
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
-from mlagents_transfer.storage.onnx_source import OnnxSource
 from mlagents_transfer.storage.unity_operators import UNITY_OPERATORS
-from tests.builders import MEMORY, graph_for, scramble
-from tests.host import connect, files_of, tiny, train
+from tests.builders import MEMORY
+from tests.host import files_of, tiny, train
 
 
 @pytest.fixture(scope="module")
@@ -144,89 +135,21 @@ def test_plan_refuses_what_the_run_would_and_takes_no_run_id(home):
     )
 
 
-def test_evaluate_through_grpc(home):
-    done = command(home, "evaluate", "v1", "--game=grid", "--episodes=30", "--json")
-    report = json.loads(done.stdout)
-    score, scores = report["score"], report["scores"]
-    assert len(scores) == 30 and score["low"] < score["value"] < score["high"]
-    assert score["value"] == pytest.approx(sum(scores) / 30)
+def test_inspect_describes_a_recording_of_unitys(unity, capsys):
+    (found,) = inspect(unity / "demos" / "Expert3DBall.demo").recordings
+    assert (found.behavior, found.steps, found.episodes, found.actions.continuous) == ("3DBallLearning", 549, 1, 2)
+    main(["inspect", str(unity / "demos")])
+    assert capsys.readouterr().out.count("recorded  steps: ") == 4
 
 
-def played(model, worlds, episodes, name="Model", max_decisions=10_000, irregular=False, **options):
-    options = Namespace(**{"behavior": None, "deterministic": True, "seed": 0, **options})
-    game, tally = connect(Academies(worlds, 0, irregular)), evaluate.Tally(episodes, max_decisions)
-    evaluate.play(game, StatsSideChannel(), model, name, options, tally)
-    return tally
+@pytest.mark.parametrize("content", [b"", b"version https://git-lfs.github.com/spec/v1", bytes(range(256))])
+def test_inspect_refuses_what_is_no_recording(tmp_path, content):
+    (tmp_path / "a.demo").write_bytes(content)
+    with pytest.raises(Refusal, match="a.demo is empty, or is no recording"):
+        inspect(tmp_path / "a.demo")
 
 
-@pytest.mark.parametrize(("game", "network"), [("ball_target", MEMORY), ("pole", MEMORY), ("3dball", {})])
-def test_evaluate_scores_as_the_game_itself_does(tmp_path, game, network):
-    def world(sensors="state"):
-        return World(game, sensors, agents=1, seed=4)
-
-    spec = world().spec
-    model = export_onnx(scramble(graph_for(sensors=spec.sensors, actions=spec.actions, network=network)))
-    (tmp_path / "Model.onnx").write_bytes(model)
-    direct, expected = world(), []
-    for _ in range(4):
-        direct.reset(direct.everyone)
-        expected += play_episodes(direct, OnnxPolicy(model, deterministic=True)).tolist()
-    name = direct.game.behavior
-    tally = played(OnnxSource(tmp_path / "Model.onnx"), [world("state,teacher/rays"), World("grid")], 4, name)
-    assert tally.scores == pytest.approx(expected, abs=1e-5) and len(set(expected)) > 1
-
-
-def test_the_first_episodes_to_begin_count_and_not_the_first_to_end():
-    tally = evaluate.Tally(wanted=2, max_decisions=10)
-    for _ in range(3):
-        tally.note("slow", 1, ends=False)
-        tally.note("quick", 0, ends=False)
-        tally.note("quick", -1, ends=True)
-    tally.note("slow", 1, ends=True)
-    assert (tally.scores, tally.lengths, tally.is_whole) == ([-1, 3], [1, 3], True)
-
-
-@pytest.mark.parametrize(("name", "sensors"), [("3DBall", "state"), ("3DBallHard", "pose_start,pose_rest")])
-@pytest.mark.parametrize("deterministic", [False, True])
-def test_unitys_models_play_and_endless_episodes_are_cut(unity, name, sensors, deterministic):
-    model, world = OnnxSource(unity / "models" / f"{name}.onnx"), World("3dball", sensors, 6, rules=Rules(max_step=1e9))
-    tally = played(model, [world], 6, max_decisions=60, deterministic=deterministic)
-    assert tally.cut_short >= 4 and max(tally.scores) == pytest.approx(6)
-
-
-@pytest.mark.parametrize(
-    ("worlds", "message"),
-    [([("grid", "more_state")], "does not fit the agent"), ([("grid",), ("pole",)], "only: Grid, Pole")],
-)
-def test_evaluate_refuses_another_agent(home, worlds, message):
-    with pytest.raises(Refusal, match=message):
-        played(OnnxSource(home / "results" / "v1" / "Grid.onnx"), [World(*each) for each in worlds], 1)
-
-
-@pytest.mark.parametrize(
-    ("saved", "flags", "changed"),
-    [
-        (None, [], {}),
-        (
-            {"capture_frame_rate": 0, "width": 640, "time_scale": 2.5},
-            ["--width=320"],
-            {0: (320, 84), 2: (2.5,), 4: (0,)},
-        ),
-    ],
-)
-def test_evaluate_runs_the_game_as_training_did(home, tmp_path, monkeypatch, saved, flags, changed):
-    """The keys are the side channel's: the screen's size, the quality, the time scale and the two frame rates."""
-    sent, run = {}, shutil.copytree(home / "results" / "v1", tmp_path / "v1")
-    if saved:
-        (run / "configuration.yaml").write_text(yaml.safe_dump({"engine_settings": saved}))
-
-    def start(_, channels):
-        for message in channels[0].message_queue:
-            (kind,) = struct.unpack_from("<i", message)
-            sent[kind] = struct.unpack_from("<f" if kind == 2 else f"<{len(message) // 4 - 1}i", message, 4)
-        return connect(Academies([World("grid", "state")], 0))
-
-    monkeypatch.setattr(evaluate, "environment_factory", lambda _: start)
-    monkeypatch.setattr(DetectDefault, "non_default_args", set())
-    main(["evaluate", str(run), "--episodes=2", *flags])
-    assert sent == {0: (84, 84), 1: (5,), 2: (20,), 3: (-1,), 4: (60,), **changed}
+def test_the_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"mlagents-transfer {metadata.version('mlagents-transfer')}\n"

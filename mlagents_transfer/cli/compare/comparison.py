@@ -8,7 +8,6 @@ import numpy as np
 from mlagents_transfer.cli.compare.curves import Curve
 from mlagents_transfer.cli.statistics import Estimate, estimate, interquartile_mean
 
-FINAL_SHARE = 0.1  # the final score is the mean over this last share of a run's steps
 GOOD_SHARE = 0.9  # the default goal, as a share of the way from the lowest first score to the best final one
 MOST_POINTS = 200
 
@@ -43,9 +42,9 @@ class Comparison:
     bands: list[Band]
 
 
-def compare(behavior: str, tag: str, groups: Mapping[str, Sequence[Curve]], goal: float | None) -> Comparison:
+def compare_curves(behavior: str, tag: str, groups: Mapping[str, Sequence[Curve]], goal: float | None) -> Comparison:
     baseline = next(iter(groups.values()))
-    finals = {name: estimate(np.array([_final(curve) for curve in curves])) for name, curves in groups.items()}
+    finals = {name: estimate(np.array([curve.final for curve in curves])) for name, curves in groups.items()}
     if goal is None:
         lowest = min(float(interquartile_mean(np.array([run.values[0] for run in each]))) for each in groups.values())
         best = max(each.value for each in finals.values())
@@ -66,10 +65,6 @@ def compare(behavior: str, tag: str, groups: Mapping[str, Sequence[Curve]], goal
             )
         )
     return Comparison(behavior, tag, goal, standings, [_band(curves) for curves in groups.values()])
-
-
-def _final(curve: Curve) -> float:
-    return float(curve.values[curve.steps >= (1 - FINAL_SHARE) * curve.steps[-1]].mean())
 
 
 def _arrival(curve: Curve, goal: float) -> tuple[bool, float, float]:

@@ -5,9 +5,10 @@ import html
 import io
 from collections.abc import Sequence
 
-from mlagents_transfer.cli.command import figure
-from mlagents_transfer.cli.compare.comparison import FINAL_SHARE, Comparison
+from mlagents_transfer.cli.compare.comparison import Comparison
+from mlagents_transfer.cli.compare.curves import FINAL_SHARE
 from mlagents_transfer.cli.statistics import CONFIDENCE, Estimate
+from mlagents_transfer.figures import figure
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 72em; margin: 2em auto; padding: 0 1em; color: #222 }
@@ -18,8 +19,9 @@ th:first-child, td:first-child { text-align: left }
 _LEGEND = (
     f"Each figure is the interquartile mean of a group's runs, with its {CONFIDENCE:.0%} bootstrap interval in "
     f"brackets. With fewer than five runs, do not trust the interval. The final score is over the last "
-    f"{FINAL_SHARE:.0%} of the steps. The head start is the lead over the first row, at the first step for which both "
-    'have a score. A run that never reached the score counts with all of its steps and time, hence "over".'
+    f"{FINAL_SHARE:.0%} of the steps, or more if few episodes ended in them. The head start is the lead over the first "
+    "row, at the first step for which both have a score. A run that never reached the score counts with all of its "
+    'steps and time, hence "over".'
 )
 _DASHES = ("-", "--", ":", "-.")
 _COLOURS = 10

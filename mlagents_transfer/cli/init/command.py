@@ -122,7 +122,7 @@ def _missing_demonstrations(settings: TrainerSettings) -> list[str]:
     faults = Faults()
     for path in dict.fromkeys(demo_paths(settings)):
         with faults.gathered():
-            demo_files(path)
+            demo_files(path, f"`demo_path: {path}`")
     return [f"seen from this folder, {fault}" for fault in faults.found]
 
 

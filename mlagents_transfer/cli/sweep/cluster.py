@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from mlagents_transfer.cli.sweep.file import Job
-from mlagents_transfer.cli.sweep.launch import NOTES, POLL_SECONDS, launch, log_of
+from mlagents_transfer.cli.sweep.launch import NOTES, POLL_SECONDS, Tell, launch, log_of
 from mlagents_transfer.errors import Refusal
 
 CONNECT_SECONDS = 10
@@ -42,12 +42,12 @@ class Cluster:
         job: Job,
         results: Path,
         source: Path | None,
-        tell_step: Callable[[int], None],
+        tell: Tell,
         must_stop: Callable[[], bool],
     ) -> str | None:
         name = f"{job.run_id}-{uuid.uuid4().hex}"
         stop, has_begun = self._distributed.Event(name, self._client), threading.Event()
-        self._client.subscribe_topic(name, lambda event: has_begun.set() if event[1] is None else tell_step(event[1]))
+        self._client.subscribe_topic(name, lambda event: has_begun.set() if event[1] is None else tell(*event[1]))
         own, earlier = _packed(results, _files_of(job, results)), source and _packed(source, source.rglob("*"))
         future = self._client.submit(_on_a_worker, job, own, earlier, name, key=name)
         while not future.done():
@@ -66,7 +66,7 @@ def _on_a_worker(job: Job, own: bytes, source: bytes | None, name: str) -> tuple
     import distributed
 
     worker, stop = distributed.get_worker(), distributed.Event(name)
-    worker.log_event(name, None)  # None signals that the job has started. Later events hold its step.
+    worker.log_event(name, None)  # None signals that the job has started. Later events hold a step and a score.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         results, earlier = Path(scratch, "results"), Path(scratch, job.after or "source")
         _unpack(own, results)
@@ -74,7 +74,7 @@ def _on_a_worker(job: Job, own: bytes, source: bytes | None, name: str) -> tuple
             _unpack(source, earlier)
         try:
             reason = launch(
-                job, results, earlier if source else None, lambda step: worker.log_event(name, step), stop.is_set
+                job, results, earlier if source else None, lambda *summary: worker.log_event(name, summary), stop.is_set
             )
         except Refusal as refusal:  # a SystemExit, which would end the worker
             reason = str(refusal)

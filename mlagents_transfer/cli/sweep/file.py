@@ -4,7 +4,7 @@ import copy
 import glob
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,11 @@ import yaml
 
 from mlagents_transfer import converters
 from mlagents_transfer.cli.learn import SHIPPED_CONFIGS, shipped_config
+from mlagents_transfer.cli.sweep.ranges import Ranges, as_settings, ranges_in
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.paths import find_path, tidied
 
-DEFAULT_SEEDS = 5
+DEFAULT_SEEDS, DEFAULT_TRIALS = 5, 20
 _NAME = re.compile(r"\w[\w.+-]*")  # a variant's name must be a valid folder name on any system
 _OWN_FLAGS = ("run-id", "seed", "results-dir", "base-port", "resume", "force", "initialize-from", "env", "env-args")
 
@@ -35,6 +36,12 @@ class Job:
     flags: list[str] = field(default_factory=list)
     after: str | None = None  # the run id of its source in this sweep
     source: str | None = None  # the folder of a source outside this sweep
+    base_port: int | None = None
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        """What decides its result. Paths and ports are left out, so that the project can be moved."""
+        return {key: value for key, value in asdict(self).items() if key not in ("env", "source", "base_port")}
 
     @property
     def run_id(self) -> str:
@@ -80,28 +87,50 @@ _VARIANT_KEYS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def read_sweep(path: Path) -> list[Job]:
-    """Returns the jobs seed by seed, so that a sweep stopped early covers every variant. Sources come first."""
-    top = _checked(_read_yaml(path), {**_VARIANT_KEYS, "seeds": _seeds, "variants": _block}, str(path))
-    seeds, variants = top.pop("seeds", range(DEFAULT_SEEDS)), top.pop("variants", None)
-    if not variants:
-        raise Refusal(f"{path} has no `variants`. Give each a name and its own keys, as docs/tools.md shows.")
-    resolved = {}
-    for name, own in variants.items():
-        if not _NAME.fullmatch(str(name)):
-            raise Refusal(f"A variant is called '{name}'. Use letters, digits, and - _ . + after the first.")
-        own = _checked({} if own is None else own, _VARIANT_KEYS, f"The variant {name}")
-        shared = {key: value for key, value in top.items() if not {key, *own} >= {"env", "game"}}
-        resolved[str(name)] = {**shared, **own, "settings": [top.get("settings", {}), own.get("settings", {})]}
-    try:
-        order = list(
-            TopologicalSorter({n: {e.get("initialize_from")} & {*resolved} for n, e in resolved.items()}).static_order()
-        )
-    except CycleError as error:
-        raise Refusal(
-            f"The variants start from each other: {', '.join(error.args[1])}. Let one start afresh."
-        ) from None
-    return [_job(str(name), seed, resolved, path.parent) for seed in seeds for name in order]
+_TOP_KEYS = {**_VARIANT_KEYS, "seeds": _seeds, "variants": _block, "tune": ranges_in, "trials": converters.whole(1)}
+
+
+class SweepFile:
+    """It has either `variants`, or `ranges` among which a search makes its own."""
+
+    def __init__(self, path: Path, base_port: int | None = None) -> None:
+        self._home, self._base_port = path.parent, base_port
+        self._shared = top = _checked(_read_yaml(path), _TOP_KEYS, str(path))
+        self.ranges: Ranges = top.pop("tune", {})
+        self._variants = top.pop("variants", None)
+        if self.ranges and self._variants:
+            raise Refusal(f"{path} has both `variants` and `tune`. A search makes its own variants, so remove one.")
+        if not (self.ranges or self._variants):
+            raise Refusal(f"{path} has no `variants`, and nothing to `tune`. docs/tools.md shows how to write each.")
+        if "trials" in top and not self.ranges:
+            raise Refusal(f"{path} has `trials`, which is the budget of a search. Add `tune`, or remove it.")
+        self.trials: int = top.pop("trials", DEFAULT_TRIALS)
+        self._seeds = top.pop("seeds", range(1 if self.ranges else DEFAULT_SEEDS))
+
+    @property
+    def jobs(self) -> list[Job]:
+        """They come seed by seed, so that a sweep stopped early covers every variant. Sources come first."""
+        return self._jobs(self._variants or {"plain": None})
+
+    def jobs_of(self, trial: str, values: Mapping[str, Any]) -> list[Job]:
+        return self._jobs({trial: {"settings": as_settings(values)}})
+
+    def _jobs(self, variants: Mapping[Any, Any]) -> list[Job]:
+        top, resolved = self._shared, {}
+        for name, own in variants.items():
+            if not _NAME.fullmatch(str(name)):
+                raise Refusal(f"A variant is called '{name}'. Use letters, digits, and - _ . + after the first.")
+            own = _checked({} if own is None else own, _VARIANT_KEYS, f"The variant {name}")
+            shared = {key: value for key, value in top.items() if not {key, *own} >= {"env", "game"}}
+            resolved[str(name)] = {**shared, **own, "settings": [top.get("settings", {}), own.get("settings", {})]}
+        sources = {name: {keys.get("initialize_from")} & {*resolved} for name, keys in resolved.items()}
+        try:
+            order = list(TopologicalSorter(sources).static_order())
+        except CycleError as error:
+            ring = ", ".join(error.args[1])
+            raise Refusal(f"The variants start from each other: {ring}. Let one start afresh.") from None
+        jobs = (_job(str(name), seed, resolved, self._home) for seed in self._seeds for name in order)
+        return [replace(job, base_port=self._base_port) for job in jobs]
 
 
 def _read_yaml(path: Path) -> Any:

@@ -2,19 +2,17 @@
 
 import contextlib
 import os
-import random
 import re
-import socket
 import subprocess
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
 import yaml
 
 from mlagents_transfer.cli.learn import ONE_THREAD, PLAIN_OUTPUT, last_words, player_build, program, progress_of
+from mlagents_transfer.cli.ports import reserved_ports
 from mlagents_transfer.cli.sweep.file import Job
 from mlagents_transfer.storage.behavior_folder import has_saved
 from mlagents_transfer.storage.host_logs import has_finished
@@ -22,22 +20,17 @@ from mlagents_transfer.training.checks.retry import TAKEN
 from mlagents_transfer.training.host.environment import launchable
 
 NOTES = "sweep_logs"  # a folder beside the runs, with each one's config and output
-PORTS_PER_RUN = 64  # one for each of --num-envs
-FIRST_PORTS = range(20_000, 32_000, PORTS_PER_RUN)  # below the operating system's ephemeral ports
 POLL_SECONDS, SECONDS_TO_HEAR, SECONDS_TO_SAVE = 0.2, 1.5, 20
 HEARD_CTRL_C = "Learning was interrupted"
 
-_taken: set[int] = set()
-_taking = threading.Lock()
+Tell = Callable[[int, float | None], None]  # hears each summary's step and score
 
 
 def log_of(job: Job, results: Path) -> Path:
     return results / NOTES / f"{job.run_id}.log"
 
 
-def launch(
-    job: Job, results: Path, source: Path | None, tell_step: Callable[[int], None], must_stop: Callable[[], bool]
-) -> str | None:
+def launch(job: Job, results: Path, source: Path | None, tell: Tell, must_stop: Callable[[], bool]) -> str | None:
     """Starts or resumes the job's run. Returns None if it finished, and otherwise the reason."""
     log, config = log_of(job, results), results / NOTES / f"{job.run_id}.yaml"
     if (earlier := _process_with(config)) is not None:
@@ -46,15 +39,19 @@ def launch(
     config.write_text(yaml.safe_dump(job.config, sort_keys=False), encoding="utf-8")
     environ = {**ONE_THREAD, **os.environ, **PLAIN_OUTPUT}
     # Output goes to a file rather than a pipe, so that the run survives if the sweep is killed.
-    with _ports() as port, open(log, "ab") as output, open(log, encoding="utf-8", errors="replace") as tail:
+    with (
+        reserved_ports(job.base_port) as port,
+        open(log, "ab") as output,
+        open(log, encoding="utf-8", errors="replace") as tail,
+    ):
         tail.seek(0, os.SEEK_END)
         command, printed, patience = _command(job, config, results, source, port), "", SECONDS_TO_HEAR
         with subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, env=environ) as process:
             while process.poll() is None:
                 time.sleep(POLL_SECONDS)
                 printed = (printed + (news := tail.read()))[-10_000:]
-                for progress in filter(None, map(progress_of, news.splitlines())):
-                    tell_step(progress[0])
+                for step, score in _summaries(news).items():
+                    tell(step, score)
                 patience -= POLL_SECONDS * must_stop()
                 if patience < 0 and HEARD_CTRL_C not in printed:  # a run that got the Ctrl-C is already saving
                     _stop(process)
@@ -62,6 +59,14 @@ def launch(
     if process.returncode == 0 and has_finished(results / job.run_id):
         return None
     return _reason(printed, process) + (last_words(results / job.run_id) if job.game else "")
+
+
+def _summaries(printed: str) -> dict[int, float | None]:
+    """Our trainers' current score replaces ML-Agents' mean, which leaves out the episodes that are still running."""
+    scores = dict(filter(None, map(progress_of, printed.splitlines())))
+    for step, score in re.findall(r", step (\d+): score (?:ELO )?(-?[\d,]+(?:\.\d+)?(?:e-?\d+)?)", printed):
+        scores[int(step)] = float(score.replace(",", ""))
+    return scores
 
 
 def _command(job: Job, config: Path, results: Path, source: Path | None, port: int) -> list[str]:
@@ -85,29 +90,6 @@ def _command(job: Job, config: Path, results: Path, source: Path | None, port: i
 def _process_with(config: Path) -> int | None:
     named = str(config.resolve())
     return next((each.pid for each in psutil.process_iter(["cmdline"]) if named in (each.info["cmdline"] or ())), None)
-
-
-@contextlib.contextmanager
-def _ports() -> Iterator[int]:
-    """Reserves a block of ports and yields the first. The choice is random, since other sweeps may be choosing too."""
-    with _taking:
-        shuffled = random.SystemRandom().sample(FIRST_PORTS, len(FIRST_PORTS))
-        first = next(each for each in shuffled if each not in _taken and _are_free(each))
-        _taken.add(first)
-    try:
-        yield first
-    finally:
-        _taken.discard(first)
-
-
-def _are_free(first: int) -> bool:
-    try:
-        for port in range(first, first + PORTS_PER_RUN):
-            with socket.socket() as probe:
-                probe.bind(("127.0.0.1", port))
-    except OSError:
-        return False
-    return True
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

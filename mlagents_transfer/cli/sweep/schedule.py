@@ -5,17 +5,16 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import asdict
 from pathlib import Path
 
 from mlagents_transfer.cli.sweep.file import Job
-from mlagents_transfer.cli.sweep.launch import NOTES
+from mlagents_transfer.cli.sweep.launch import NOTES, Tell
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.behavior_folder import has_saved
 from mlagents_transfer.storage.host_logs import has_finished
 
-Launch = Callable[[Job, Path, Path | None, Callable[[int], None], Callable[[], bool]], str | None]
+Launch = Callable[[Job, Path, Path | None, Tell, Callable[[], bool]], str | None]
 DONE, FAILED, SKIPPED, WAITING = "done", "failed", "skipped", "waiting"
 SECONDS_BETWEEN_NEWS = 10
 
@@ -35,9 +34,8 @@ class Schedule:
         return self._stop.is_set()
 
     def _record(self, job: Job) -> tuple[Path, bytes]:
-        """Returns the job's definition file and its content, which omits paths so that the project can be moved."""
-        defining = {key: value for key, value in asdict(job).items() if key not in ("env", "source")}
-        return self.results / NOTES / f"{job.run_id}.json", json.dumps(defining, indent=2, default=str).encode()
+        """Returns the file that keeps the job's definition, and its content."""
+        return self.results / NOTES / f"{job.run_id}.json", json.dumps(job.definition, indent=2, default=str).encode()
 
     def _refuse_to_mix(self, job: Job) -> None:
         folder, (file, definition) = self.results / job.run_id, self._record(job)
@@ -92,7 +90,7 @@ class Schedule:
             file, definition = self._record(job)
             file.parent.mkdir(parents=True, exist_ok=True)
             atomic.write_file(file, definition)
-            return launch(job, self.results, source, lambda step: self._note_step(job, step), self._stop.is_set)
+            return launch(job, self.results, source, lambda step, _: self._note_step(job, step), self._stop.is_set)
         except Exception as error:  # a full disk or a lost worker must not end the other runs
             return str(error) if isinstance(error, Refusal) else repr(error)
 

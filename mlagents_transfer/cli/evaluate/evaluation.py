@@ -1,0 +1,185 @@
+"""Plays models in a game, and returns their scores as data."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from mlagents_transfer.cli.command import writing
+from mlagents_transfer.cli.connection import GameOptions
+from mlagents_transfer.cli.evaluate.demo_recorder import DemoRecorder
+from mlagents_transfer.cli.evaluate.games import Games, Match, Tell, connected
+from mlagents_transfer.cli.evaluate.model import Model, exports_beside, load_model
+from mlagents_transfer.cli.evaluate.parameters import Parameters, parameters_for
+from mlagents_transfer.cli.evaluate.tally import Tally
+from mlagents_transfer.cli.statistics import Estimate, estimate, mean
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.figures import figure
+
+Named = str | Path  # an .onnx file, or a run's id or folder
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlayOptions:
+    """How a model is played. Each field is the flag of the same name."""
+
+    episodes: int = 50
+    max_decisions: int = 10_000
+    deterministic: bool = False
+    behavior: str | None = None
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    opponent: Named | None = None
+    results_dir: Named = "results"
+    tell: Tell = lambda news: None  # hears how far it has come
+
+    def load(self, model: Named, seed: int) -> Model:
+        return load_model(model, self.behavior, results_dir=self.results_dir, seed=seed)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: str
+    step: int | None  # of its run, where that is known
+    score: Estimate  # the mean, with its 95% bootstrap interval
+    deterministic: bool
+    scores: list[float]
+    lengths: list[int]
+    cut_short: int
+    was_stopped: bool
+    parameters: dict[str, str]
+    warnings: list[str]
+    outcomes: dict[str, int] | None  # the wins, draws and losses against an opponent
+    baseline: "Evaluation | None" = None
+    failures: list[str] = field(default_factory=list)  # why it does not pass `min_score` or `baseline`
+    recordings: list[str] = field(default_factory=list)
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+
+class Session:
+    def __init__(self, games: Games, options: PlayOptions, parameters: Parameters) -> None:
+        self.games, self._options, self._parameters = games, options, parameters
+
+    def play(self, model: Model, recorder: DemoRecorder | None = None) -> Evaluation:
+        return self._evaluation(model, self.games.play(model, self._options.episodes, recorder))
+
+    def _evaluation(self, model: Model, tally: Tally) -> Evaluation:
+        if not tally.scores:
+            raise Refusal("The game stopped before any episode had ended. Let it run, or lower --max-decisions.")
+        signs = np.sign(tally.last_rewards).tolist()
+        outcomes = {"wins": signs.count(1), "draws": signs.count(0), "losses": signs.count(-1)}
+        return Evaluation(
+            model=str(model.path),
+            step=model.step,
+            score=estimate(np.array(tally.scores), mean),
+            deterministic=self._options.deterministic,
+            scores=tally.scores,
+            lengths=tally.lengths,
+            cut_short=tally.cut_short,
+            was_stopped=tally.was_stopped,
+            parameters=self._parameters.words,
+            warnings=self._parameters.warnings,
+            outcomes=outcomes if self._options.opponent else None,
+        )
+
+
+@contextlib.contextmanager
+def session_for(model: Model, game: GameOptions, options: PlayOptions) -> Iterator[Session]:
+    if min(options.episodes, options.max_decisions) < 1:
+        raise Refusal("episodes and max_decisions must each be 1 or more.")
+    parameters = parameters_for(model.source, options.parameters)
+    opponent = None if options.opponent is None else options.load(options.opponent, game.seed + 1)
+    match = Match(options.behavior, options.deterministic, options.max_decisions, opponent, options.tell)
+    with connected(game, model, parameters.samplers, match) as games:
+        yield Session(games, options, parameters)
+
+
+def evaluate(
+    model: Named,
+    game: GameOptions | None = None,
+    options: PlayOptions | None = None,
+    *,
+    min_score: float | None = None,
+    baseline: Named | None = None,
+    record: Named | None = None,
+) -> Evaluation:
+    """Plays a model, or a run's newest. Without a `game`, it waits for Play in the Unity Editor."""
+    game, options = game or GameOptions(), options or PlayOptions()
+    own, other = options.load(model, game.seed), _baseline(baseline, min_score, game, options)
+    demo, film = _recordings(record, game)
+    recorder = DemoRecorder() if demo else None
+    if film:
+        game = replace(game, env_args=[*game.env_args, f"--film={film.resolve()}"])
+    with session_for(own, game, options) as session:
+        against = None if other is None else session.play(other)  # It comes first, so that the film shows the model.
+        if against is not None and against.was_stopped:
+            raise Refusal("It was stopped while the baseline played, so the model has no score. Let it run.")
+        found = session.play(own, recorder)
+    if demo and recorder:
+        with writing(demo, "--record"):
+            recorder.save(demo, session.games.behavior, found.score.value)
+    recordings = [str(each) for each in (demo, film) if each and each.is_file()]
+    return replace(_gated(found, min_score, against), recordings=recordings)
+
+
+def rank(
+    run: Named,
+    game: GameOptions | None = None,
+    options: PlayOptions | None = None,
+    *,
+    min_score: float | None = None,
+    baseline: Named | None = None,
+) -> list[Evaluation]:
+    """Plays each export that a run has kept, all in the run's last lesson. Returns the highest score first."""
+    game, options = game or GameOptions(), options or PlayOptions()
+    newest, other = options.load(run, game.seed), _baseline(baseline, min_score, game, options)
+    exports, found = exports_beside(newest), []
+    with session_for(newest, game, options) as session:
+        against = None if other is None else session.play(other)
+        for number, export in enumerate(exports, start=1):
+            options.tell(f"Playing {export.name} ({number} of {len(exports)}).")
+            found.append(_gated(session.play(options.load(export, game.seed)), min_score, against))
+            if found[-1].was_stopped:
+                break
+    return sorted(found, key=lambda each: (not each.was_stopped, each.score.value, each.step or 0), reverse=True)
+
+
+def _baseline(baseline: Named | None, min_score: float | None, game: GameOptions, options: PlayOptions) -> Model | None:
+    """Checks both gates before any game is started."""
+    if min_score is not None and not math.isfinite(min_score):
+        raise Refusal(f"--min-score is {min_score}. Give a number.")
+    return None if baseline is None else options.load(baseline, game.seed)
+
+
+def _gated(found: Evaluation, min_score: float | None, baseline: Evaluation | None) -> Evaluation:
+    failures = []
+    if found.was_stopped and (min_score is not None or baseline is not None):
+        failures.append("It was stopped before all of its episodes had ended.")
+    if min_score is not None and np.float32(found.score.value) < np.float32(min_score):  # Unity's rewards are float32.
+        failures.append(f"Its score of {found.score.value:.5g} is below --min-score {min_score:g}.")
+    if baseline is not None:
+        lead = estimate(np.array(found.scores), mean, minus=np.array(baseline.scores))
+        if (lead.value if lead.high is None else lead.high) < 0:
+            failures.append(f"It scores clearly less than the baseline, by {figure(-lead.value)}.")
+    return replace(found, baseline=baseline, failures=failures)
+
+
+def _recordings(record: Named | None, game: GameOptions) -> tuple[Path | None, Path | None]:
+    """Returns the paths of the .demo file, and of the GIF, which only our player can draw."""
+    if record is None:
+        return None, None
+    path = Path(record)
+    if path.is_dir() or not path.name:
+        raise Refusal(f"--record {path} is a folder. Name a file, such as {path / 'play.demo'}.")
+    if game.num_envs > 1:
+        raise Refusal("--record follows one copy of the game. Leave out --num-envs.")
+    if path.suffix.lower() == ".gif" and not game.game:
+        raise Refusal("A GIF can be drawn only of our player's games. Give --record a .demo file.")
+    stem = path.stem if path.suffix.lower() in (".demo", ".gif") else path.name
+    with writing(path, "--record"):  # This makes its folder, and refuses before the game starts if that fails.
+        return path.with_name(f"{stem}.demo"), path.with_name(f"{stem}.gif") if game.game else None

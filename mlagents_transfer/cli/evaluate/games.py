@@ -1,0 +1,156 @@
+"""One connection to a game, or to several copies of a build, over which any number of models can be played."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from mlagents.trainers.behavior_id_utils import BehaviorIdentifiers
+from mlagents.trainers.learn import parse_command_line
+from mlagents.trainers.settings import ParameterRandomizationSettings
+from mlagents_envs import logging_util
+from mlagents_envs.base_env import BaseEnv
+from mlagents_envs.exception import UnityCommunicatorStoppedException
+from mlagents_envs.side_channel.engine_configuration_channel import EngineConfigurationChannel
+from mlagents_envs.side_channel.environment_parameters_channel import EnvironmentParametersChannel
+from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
+
+from mlagents_transfer.cli.connection import ENGINE_SETTINGS, GameOptions, environment_factory, host_flags
+from mlagents_transfer.cli.evaluate.demo_recorder import DemoRecorder
+from mlagents_transfer.cli.evaluate.model import Model
+from mlagents_transfer.cli.evaluate.model_player import ModelPlayer
+from mlagents_transfer.cli.evaluate.tally import Tally
+from mlagents_transfer.errors import Refusal, did_you_mean
+from mlagents_transfer.spec import AgentSpec
+from mlagents_transfer.storage.host_logs import channels_last, engine_settings
+from mlagents_transfer.training.host.environment import connect_through_ours
+
+PATIENCE = 50  # exchanges with the game, for a behaviour or a team to connect
+SECONDS_BETWEEN_NEWS = 5
+
+Tell = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Match:
+    """What is the same for every model that is played."""
+
+    behavior: str | None  # None for the model's own, or else the game's only one
+    deterministic: bool
+    max_decisions: int
+    opponent: Model | None
+    tell: Tell
+
+
+class Games:
+    def __init__(self, copies: Mapping[BaseEnv, StatsSideChannel], match: Match, name: str) -> None:
+        self._copies, self._match = copies, match
+        self.behavior, self._own_team, has_waited = _connected_behavior(first := next(iter(copies)), name, match)
+        self._just_reset = set() if has_waited else {first}
+
+    def play(self, model: Model, episodes: int, recorder: DemoRecorder | None = None) -> Tally:
+        """Ctrl-C, or leaving Play mode, returns what has been scored so far."""
+        tally, news_at = Tally(episodes, self._match.max_decisions), time.monotonic() + SECONDS_BETWEEN_NEWS
+        players: dict[tuple[BaseEnv, str], ModelPlayer] = {}
+        try:
+            with ThreadPoolExecutor(len(self._copies)) as pool:
+                each_copy = pool.map if len(self._copies) > 1 else map
+                list(each_copy(lambda game: game.reset(), self._copies.keys() - self._just_reset))
+                self._just_reset = set()
+                while not (tally.is_whole or tally.is_stuck):
+                    for game, stats in self._copies.items():
+                        stats.get_and_reset_stats()
+                        for team in game.behavior_specs:
+                            self._answer(game, team, model, players, tally, recorder)
+                    list(each_copy(lambda game: game.step(), self._copies))
+                    if time.monotonic() > news_at:
+                        self._match.tell(f"{len(tally.scores)} of {tally.wanted} episodes have ended.")
+                        news_at = time.monotonic() + SECONDS_BETWEEN_NEWS
+        except (KeyboardInterrupt, UnityCommunicatorStoppedException):
+            tally.was_stopped = True
+        return tally
+
+    def _answer(
+        self,
+        game: BaseEnv,
+        team: str,
+        model: Model,
+        players: dict[tuple[BaseEnv, str], ModelPlayer],
+        tally: Tally,
+        recorder: DemoRecorder | None,
+    ) -> None:
+        """A team that nobody plays gets ML-Agents' empty action."""
+        named, opponent, spec = (
+            BehaviorIdentifiers.from_name_behavior_id(team),
+            self._match.opponent,
+            game.behavior_specs[team],
+        )
+        is_opposing = opponent is not None and named.team_id != self._own_team
+        if not (is_opposing or named.brain_name == self.behavior):
+            return
+        if (game, team) not in players:
+            playing = opponent if opponent is not None and is_opposing else model
+            players[game, team] = ModelPlayer(playing, AgentSpec.from_host(spec), self._match.deterministic)
+        player, (asking, ended) = players[game, team], game.get_steps(team)
+        for agent in ended.agent_id.tolist():
+            player.forget(agent)
+        action = player.act(asking) if len(asking) else None
+        if action is not None:
+            game.set_actions(team, action)
+        for steps, taken in (
+            () if is_opposing else [(ended, spec.action_spec.empty_action(len(ended))), (asking, action)]
+        ):
+            for row, (agent, reward) in enumerate(zip(steps.agent_id.tolist(), steps.reward.tolist())):
+                counted = tally.counts(key := (game, team, agent))
+                tally.note(key, reward, ends=steps is ended)
+                if recorder is not None and (counted or tally.counts(key)):
+                    recorder.note(key, spec, steps[agent], taken, row)
+
+
+@contextlib.contextmanager
+def connected(
+    options: GameOptions, model: Model, parameters: Mapping[str, ParameterRandomizationSettings], match: Match
+) -> Iterator[Games]:
+    """The game runs as the `model`'s run had it, where the `options` say nothing else."""
+    logging_util.set_log_level(logging_util.WARNING)  # With none set, ML-Agents lets a build print to our stdout.
+    connect_through_ours({None: channels_last(model.source, model.behavior)})
+    trained_with = {key: each for key, each in engine_settings(model.source).items() if key in ENGINE_SETTINGS}
+    options = replace(options, **{key: each for key, each in trained_with.items() if getattr(options, key) is None})
+    with host_flags(options) as flags, contextlib.ExitStack() as closing:
+        settings, copies = parse_command_line(flags), {}
+        if not settings.env_settings.env_path:
+            match.tell("Press Play in the Unity Editor.")
+        for worker in range(options.num_envs):
+            engine, stats, channel = EngineConfigurationChannel(), StatsSideChannel(), EnvironmentParametersChannel()
+            engine.set_configuration_parameters(
+                **{key: getattr(settings.engine_settings, key) for key in ENGINE_SETTINGS}
+            )
+            for number, (name, sampler) in enumerate(parameters.items()):
+                sampler.seed = options.seed + worker * len(parameters) + number
+                sampler.apply(name, channel)
+            game = environment_factory(settings)(worker, [engine, stats, channel])
+            copies[closing.enter_context(contextlib.closing(game))] = stats
+        yield Games(copies, match, match.behavior or model.behavior)
+
+
+def _connected_behavior(game: BaseEnv, name: str, match: Match) -> tuple[str, int, bool]:
+    """Returns the behaviour that the model plays, the first of its teams, and whether the game had to be stepped."""
+    game.reset()
+    for waited in range(PATIENCE + 1):
+        teams = list(map(BehaviorIdentifiers.from_name_behavior_id, game.behavior_specs))
+        names = sorted({team.brain_name for team in teams})
+        if waited == PATIENCE and len(names) == 1 and not match.behavior:
+            name = names[0]
+        if name in names and (match.opponent is None or len({team.team_id for team in teams}) > 1):
+            return name, min(team.team_id for team in teams if team.brain_name == name), waited > 0
+        game.step()
+    if name in names:
+        raise Refusal(
+            "The game has only one team, so --opponent has nobody to play. Give the other side's agents another Team "
+            "Id in Behavior Parameters."
+        )
+    raise Refusal(
+        f"The game has no behaviour '{name}', only: {', '.join(names)}.{did_you_mean(name, names)} Name the one that "
+        "the model is to play with --behavior."
+    )

@@ -1,0 +1,46 @@
+"""Keeps the scores of the episodes that count."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Tally:
+    """Counts the first episodes to begin. The first to end would be the short ones, which score unlike the rest."""
+
+    wanted: int
+    max_decisions: int
+    scores: list[float] = field(default_factory=list)
+    lengths: list[int] = field(default_factory=list)
+    last_rewards: list[float] = field(default_factory=list)  # Between teams, their signs tell who has won.
+    cut_short: int = 0
+    was_stopped: bool = False
+    _open: dict[Hashable, tuple[float, int]] = field(default_factory=dict)
+    _playing: set[Hashable] = field(default_factory=set)
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.scores) >= self.wanted
+
+    def counts(self, agent: Hashable) -> bool:
+        return agent in self._open
+
+    def note(self, agent: Hashable, reward: float, ends: bool) -> None:
+        """The reward that comes with an episode's first request is left out, since no action of the model earned it."""
+        if agent in self._open:
+            score, length = self._open.pop(agent)
+            if ends or length >= self.max_decisions:
+                self.scores.append(score + reward)
+                self.lengths.append(length)
+                self.last_rewards.append(reward * ends)
+                self.cut_short += not ends
+            else:
+                self._open[agent] = score + reward, length + 1
+        elif not ends and agent not in self._playing and len(self.scores) + len(self._open) < self.wanted:
+            self._open[agent] = 0.0, 1
+        (self._playing.discard if ends else self._playing.add)(agent)
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether only episodes that were cut short are going on, which may never end."""
+        return bool(self.cut_short) and not self._open and not self.is_whole

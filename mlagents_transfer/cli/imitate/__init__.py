@@ -1,0 +1,1 @@
+"""mlagents-transfer imitate"""
