@@ -3,6 +3,7 @@ in for the Editor. No other test file may use the Editor's port."""
 
 import argparse
 import importlib
+import json
 import re
 import shlex
 import shutil
@@ -17,6 +18,7 @@ from PIL import Image
 from mlagents_transfer.cli.demo.command import FEWEST_STEPS
 from mlagents_transfer.cli.learn import PLAYER, free_port, player_build, program
 from mlagents_transfer.cli.main import main
+from mlagents_transfer.cli.sweep.file import SweepFile
 from tests.docs.pages import PAGES, ROOT, blocks, commands
 from tests.host import TRAINERS, tiny
 
@@ -24,6 +26,8 @@ ELSEWHERE = {
     r"pip install": ".ci/installed.py installs from a wheel and from git, and run.py from the folder",
     r"python run.py (test|setup)$": "it is what runs this",
     r"dask |.* --scheduler ": "test_sweep.py runs a cluster, and keeps it on loopback",
+    r"mlagents-transfer evaluate .* --(levels|min-score)": "tests/cli/evaluate runs both, on a model that has skill",
+    r"mlagents-transfer sweep search.yaml": "test_tuning.py runs searches",
     r"<Unity> ": "test_sample.py calls the method",
 }
 COMMANDS = list(dict.fromkeys(each for page in PAGES for each in commands(page)))
@@ -96,7 +100,7 @@ def write_inputs(home):
     (home / "config").mkdir(exist_ok=True)
     (home / "config" / "transfer.yaml").write_text(yaml.safe_dump(tiny(TRAINERS[0], STEPS, probe_steps=300)))
     (home / "my_game.yaml").write_text("behaviors:\n  3DBall:\n    trainer_type: ppo\n")
-    sweep = yaml.safe_load(*blocks("tools.md", "yaml"))
+    sweep = yaml.safe_load(blocks("tools.md", "yaml")[0])
     sweep.update(seeds=1, settings={"max_steps": 300, "summary_freq": 100, "hyperparameters": {"probe_steps": 0}})
     (home / "camera.yaml").write_text(yaml.safe_dump(sweep, sort_keys=False))
 
@@ -114,6 +118,14 @@ def test_each_runs(tmp_path, monkeypatch, capsys):
                 learn(words, tmp_path)
             case ["mlagents-transfer", "demo"]:
                 demo(words, tmp_path, capsys)
+            case ["mlagents-transfer", "evaluate", _, "--baseline", shipped, *_]:
+                (tmp_path / shipped).parent.mkdir(parents=True)
+                shutil.copy(tmp_path / "results" / "v2" / "3DBall.onnx", shipped)
+                assert json.loads(beside_the_editor(words, []))["passed"]
+            case ["mlagents-transfer", "imitate", demos, *_]:
+                (tmp_path / demos).mkdir(parents=True)
+                finished([PLAYER, "--game=recall", f"--record={demos}/Expert.demo"])
+                main(words[1:])
             case ["mlagents-transfer", "plan" | "evaluate", *_]:
                 beside_the_editor(words, [])
             case ["mlagents-transfer", "init"]:
@@ -125,6 +137,13 @@ def test_each_runs(tmp_path, monkeypatch, capsys):
                 tensorboard(words)
             case _ if words[0] != PLAYER:
                 finished(words)
+    exec(*blocks("tools.md", "python"), example := {})
+    assert len(example["result"].scores) == 20
+
+
+def test_the_example_of_a_search_is_taken(tmp_path):
+    (tmp_path / "search.yaml").write_text(blocks("tools.md", "yaml")[1])
+    assert len(SweepFile(tmp_path / "search.yaml").ranges) == 2
 
 
 class Understood(Exception):

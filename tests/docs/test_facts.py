@@ -39,7 +39,7 @@ def test_every_key_stands_once_with_its_default(trainer):
 def test_every_curve_is_explained(tmp_path, trainer):
     drawn = train(tmp_path, "v1", tiny(trainer, 1200, probe_steps=200, **EVERY_SWITCH), "hybrid_collector").curves
     source = "".join(each.read_text(encoding="utf-8") for each in (ROOT / "mlagents_transfer").rglob("*.py"))
-    named = re.findall(r'"((?:Teacher|Align|Model|Losses|Policy)/[A-Z][^"{]*)"', source)
+    named = re.findall(r'"((?:Teacher|Align|Model|Losses|Policy|Progress)/[A-Z][^"{]*)"', source)
     curves = {*drawn, *named} - {"Is Training", "Step"}  # ML-Agents' own, and no curves
     explained = section("reference.md", "Curves")
     assert len(curves) > 20 and [each for each in curves if f"`{each}`" not in explained] == []

@@ -1,0 +1,126 @@
+"""The best model against the newest, difficulty levels, learning from a recording, and a smaller model."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.support.common import median_and_range, parse_arguments, print_table
+from benchmarks.support.in_process import train
+from benchmarks.support.jobs import measure_all
+from benchmarks.support.sources import PPO, SAC
+from mlagents_transfer import imitate
+from mlagents_transfer.cli.evaluate.levels import DEFAULT_SHARES, Search
+from mlagents_transfer.cli.learn import shipped_config
+from mlagents_transfer.cli.scores import exports, score
+from mlagents_transfer.player.scoring import play_episodes
+from mlagents_transfer.player.world import World
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.onnx_mistakes import with_mistakes
+from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx_source import OnnxSource
+
+STEPS = {
+    (PPO, "3dball"): 40_000,
+    (PPO, "grid"): 20_000,
+    (PPO, "gym:LunarLander-v3"): 30_000,
+    (SAC, "pole"): 12_000,
+    (SAC, "gym:Hopper-v5"): 12_000,
+}
+RUNS = list(STEPS)
+EXPORTS, EPISODES, LEVEL_EPISODES = 8, 48, 50
+SMALL = {"network_settings": {"hidden_units": 32}, "hyperparameters": {"feature_size": 8}}
+
+
+def _config(trainer: str, game: str) -> dict[str, Any]:
+    """The start of a run on the shipped config, in which the learning rate has not run down yet."""
+    config, steps = shipped_config(trainer), STEPS[trainer, game]
+    config["default_settings"].update(max_steps=steps, checkpoint_interval=steps // EXPORTS, keep_checkpoints=0)
+    config["default_settings"]["hyperparameters"]["learning_rate_schedule"] = "constant"
+    return config
+
+
+def _folder(results: Path, seed: int, trainer: str, game: str) -> BehaviorFolder:
+    """Trains it, unless another part of this benchmark has."""
+    run = f"{trainer}-{game.replace(':', '_')}-{seed}"
+    folder = BehaviorFolder(results / run / World(game, agents=1).game.behavior)
+    if max(folder.checkpoints(), default=0) < STEPS[trainer, game]:
+        train(results, run, _config(trainer, game), game, seed=seed, force=True)
+    return folder
+
+
+def best(results: Path, seed: int, trainer: str, game: str) -> dict[str, float]:
+    folder = _folder(results, seed, trainer, game)
+    newest = folder.newest()
+    assert newest is not None
+    scores = [score(each, game, "state", EPISODES) for each in exports(folder.path).values()]
+    current = newest.manifest.transfer["progress"]["score"]["value"]
+    chosen = score(folder.best_export, game, "state", EPISODES)
+    return {"best model": chosen, "newest": scores[-1], "as reported": current, "highest export": max(scores)}
+
+
+def levels(results: Path, seed: int, trainer: str, game: str) -> dict[str, float]:
+    """The search is the command's own, without gRPC. Each level is then measured on other episodes."""
+    skilled, rng = OnnxSource(_folder(results, seed, trainer, game).best_export), np.random.default_rng(seed)
+    world = World(game, "state", LEVEL_EPISODES, seed)
+
+    def play(chance: float) -> list[float]:
+        world.reset(world.everyone)
+        model = OnnxPolicy(with_mistakes(skilled, chance), seed=int(rng.integers(2**31)))
+        return play_episodes(world, model).tolist()
+
+    search = Search(play)
+    chances = [search.find(share) for share in DEFAULT_SHARES]
+    top, random, *found = (np.mean([play(chance) for _ in range(8)]) for chance in (0.0, 1.0, *chances))
+    shares = {f"{share:.0%}": 100 * (each - random) / (top - random) for share, each in zip(DEFAULT_SHARES, found)}
+    return {**shares, "episodes played": sum(map(len, search.scores.values()))}
+
+
+def imitation(results: Path, seed: int, demo: str) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        found = imitate(Path(os.environ["UNITY_SAMPLES"], "demos", demo), seed=seed, results_dir=folder)
+        return {"score": score(Path(found.model), "3dball", "state", 100), "held-out error": found.error}
+
+
+def smaller(results: Path, seed: int, trainer: str, game: str) -> dict[str, float]:
+    large, config = _folder(results, seed, trainer, game), _config(trainer, game)
+    for block, changes in SMALL.items():
+        config["default_settings"][block].update(changes)
+    with tempfile.TemporaryDirectory() as folder:
+        config["default_settings"]["hyperparameters"]["transfer_from"] = str(large.best_export.resolve())
+        models = {
+            "source": large.best_export,
+            "small": train(Path(folder), "small", config, game, seed=seed).folder.best_export,
+        }
+        sizes = {f"{name}, kB": model.stat().st_size / 1000 for name, model in models.items()}
+        return {**sizes, **{f"{name}, score": score(model, game, "state", EPISODES) for name, model in models.items()}}
+
+
+PARTS: dict[str, tuple[Any, list[Any]]] = {
+    "best": (best, RUNS),
+    "levels": (levels, RUNS[:4]),
+    "imitation": (imitation, [("Expert3DBall.demo",)]),
+    "smaller": (smaller, RUNS[:1]),
+}
+
+
+def main() -> None:
+    def add(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("parts", nargs="+", choices=PARTS)
+        parser.add_argument("--jobs", type=int, default=1)
+
+    options = parse_arguments(__doc__, "shipping", add)
+    for measure, cases in map(PARTS.__getitem__, options.parts):
+        found = measure_all(measure, cases, options, options.jobs)
+        rows = [
+            [", ".join(case), *(median_and_range(each, ".3g") for each in figures.values())]
+            for case, figures in found.items()
+        ]
+        print_table(["", *next(iter(found.values()))], rows)
+
+
+if __name__ == "__main__":
+    main()
