@@ -13,7 +13,7 @@ from benchmarks.support.sources import DQN, PPO, SAC, SENSORS, TRAINERS, source
 from mlagents_transfer.cli.scores import SCORING_SEED
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 
 EDITS = [("3dball", "added_continuous"), ("collector", "added_option"), ("hybrid_collector", "added_branch")]
 STEPS = {PPO: 60_000, SAC: 10_000, DQN: 10_000}

@@ -16,7 +16,7 @@ from benchmarks.support.in_process import train
 from benchmarks.support.jobs import measure_all
 from benchmarks.support.race import run_until
 from benchmarks.support.sources import DQN, PPO, SAC
-from mlagents_transfer.storage.onnx_export import export_onnx
+from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.training.signals.bisimulation import MOST_GAMMA
 from mlagents_transfer.training.trainer import TransferTrainer
 from mlagents_transfer.transfer.probe import DEFAULT_STEPS

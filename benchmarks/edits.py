@@ -12,7 +12,7 @@ from benchmarks.support.jobs import measure_all
 from benchmarks.support.race import run_until
 from benchmarks.support.sources import PPO, SAC
 from mlagents_transfer.player.world import Rules
-from mlagents_transfer.storage.onnx_export import export_onnx
+from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.training.trainer import TransferTrainer
 
 GOAL = 0.9

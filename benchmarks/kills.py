@@ -26,7 +26,7 @@ from mlagents_transfer.cli.learn import PLAYER, Learn, free_port, shipped_config
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.atomic import UNFINISHED
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 
 LONGEST_WAIT, PATIENCE = 1.5, 120.0  # seconds: from its first save to the blow, and for a run to end after it
 DURING_START_UP = 0.1  # the share of kills

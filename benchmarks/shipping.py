@@ -19,9 +19,9 @@ from mlagents_transfer.cli.scores import exports, score
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
-from mlagents_transfer.storage.onnx_mistakes import with_mistakes
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
-from mlagents_transfer.storage.onnx_source import OnnxSource
+from mlagents_transfer.storage.onnx.mistakes import with_mistakes
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
+from mlagents_transfer.storage.onnx.source import OnnxSource
 
 STEPS = {
     (PPO, "3dball"): 40_000,

@@ -14,7 +14,7 @@ from benchmarks.support.in_process import train
 from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
-from mlagents_transfer.storage.onnx_contract import contract_breaches
+from mlagents_transfer.storage.onnx.contract import contract_breaches
 from mlagents_transfer.training.trainer import TransferTrainer
 
 UPDATES = 40

@@ -8,7 +8,7 @@ from mlagents_transfer.player.games.game import Game, Scene
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World
 from mlagents_transfer.spec import Actions
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.host import tiny, train
 

@@ -17,7 +17,7 @@ from benchmarks.support.in_process import parse, train
 from benchmarks.support.jobs import measure_all
 from benchmarks.support.sources import PPO
 from mlagents_transfer.player.world import Rules, World
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.run_setup import run_builder
 from mlagents_transfer.training.trainers import PPOTransferOptimizer
 from mlagents_transfer.transfer.evaluation import budgets

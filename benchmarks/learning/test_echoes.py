@@ -7,7 +7,7 @@ import pytest
 
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from tests.builders import MEMORY
 from tests.echo import games, learnt_score  # noqa: F401
 from tests.host import TRAINERS, tiny, train

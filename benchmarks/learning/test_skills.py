@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.support.race import run_until
 from mlagents_transfer.cli.scores import score
-from mlagents_transfer.storage.onnx_export import export_onnx
+from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.transfer.evaluation import budgets
 from tests import sources
 from tests.builders import same

@@ -13,7 +13,7 @@ from benchmarks.support.sources import SENSORS, STEPS, Source, source
 from mlagents_transfer.cli.scores import SCORING_SEED
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import Rules, World
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 
 EPISODES = {
     "3dball": 200,

@@ -11,7 +11,7 @@ from mlagents.trainers.settings import deep_update_dict
 from benchmarks.support.common import steady_config
 from benchmarks.support.in_process import train
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx_export import export_onnx
+from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.training.trainer import TransferTrainer
 
 

@@ -15,8 +15,8 @@ from mlagents_transfer.cli.scores import SCORING_SEED
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx_export import export_onnx
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.trainer import TransferTrainer
 
 LOOKS = (0.1, 0.2, 0.35, 0.5, *np.arange(0.75, 10, 0.25))  # in the source's steps

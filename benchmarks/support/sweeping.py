@@ -25,7 +25,7 @@ from mlagents_transfer.cli.learn import ONE_THREAD
 from mlagents_transfer.cli.scores import score
 from mlagents_transfer.cli.sweep.file import Job, SweepFile
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx_export import export_onnx
+from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.training.trainer import TransferTrainer
 
 SWEEPS = Path(__file__).parents[1] / "sweeps"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 
 SCORING_SEED = 987_654  # differs from every training seed
 

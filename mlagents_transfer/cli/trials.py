@@ -10,9 +10,9 @@ from mlagents_transfer import plugin
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor
-from mlagents_transfer.storage.onnx_contract import contract_breaches
-from mlagents_transfer.storage.onnx_export import export_onnx
-from mlagents_transfer.storage.unity_operators import UNITY_OPERATORS
+from mlagents_transfer.storage.onnx.contract import contract_breaches
+from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.storage.onnx.unity_operators import UNITY_OPERATORS
 from mlagents_transfer.training.configuration import make_blueprint
 
 AGENT = AgentSpec((Sensor("CameraSensor", (3, 20, 20)), Sensor("VectorSensor_size4", (4,))), Actions(2, (3,)))

@@ -9,7 +9,7 @@ import yaml
 from mlagents_transfer.paths import tidied
 from mlagents_transfer.storage.behavior_folder import run_above, without_role
 from mlagents_transfer.storage.checkpoint import Checkpoint
-from mlagents_transfer.storage.onnx_source import OnnxSource
+from mlagents_transfer.storage.onnx.source import OnnxSource
 
 CONFIGURATION = "configuration.yaml"
 STOPPED = "stopped"  # in a behaviour's status: why stop_at_score or stop_after_plateau ended it

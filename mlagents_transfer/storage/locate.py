@@ -9,7 +9,7 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder, behavior_f
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import trainer_type
 from mlagents_transfer.storage.manifest import FILE_NAME
-from mlagents_transfer.storage.onnx_source import OnnxSource
+from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.storage.stock_run import HOST_MARKER, numbered
 
 Source = Checkpoint | OnnxSource

@@ -10,7 +10,7 @@ from mlagents_envs.logging_util import get_logger
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.recent import RecentPlay
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.storage.onnx_source import OnnxSource
+from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
 from mlagents_transfer.transfer.fine_tuning.renewal import Renewal

@@ -18,7 +18,7 @@ from mlagents_transfer.player import main as player
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import MEMORY, same
 from tests.host import TRAINERS, seeded, tiny, train

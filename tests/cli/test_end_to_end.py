@@ -7,7 +7,7 @@ import pytest
 from mlagents_transfer.cli.learn import PLAYER, Learn, free_port, program
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from tests.host import files_of, tiny, train
 
 

@@ -10,7 +10,7 @@ from mlagents_transfer.cli.main import main
 from mlagents_transfer.cli.scores import score
 from mlagents_transfer.player.recorder import record_demo
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from tests.builders import MEMORY
 from tests.host import files_of, seeded, tiny, train
 

@@ -16,7 +16,7 @@ from mlagents_transfer.cli.learn import program
 from mlagents_transfer.cli.main import COMMANDS, main
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.columns import NO_ROW
-from mlagents_transfer.storage.unity_operators import UNITY_OPERATORS
+from mlagents_transfer.storage.onnx.unity_operators import UNITY_OPERATORS
 from tests.builders import MEMORY
 from tests.host import files_of, tiny, train
 

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor
-from mlagents_transfer.storage.onnx_contract import contract_breaches
-from mlagents_transfer.storage.onnx_export import export_onnx
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.contract import contract_breaches
+from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from tests.builders import CAMERA, ENTITIES, HYBRID, MEMORY, VECTOR, frames_for, graph_for, scramble, tensors
 from tests.host import TRAINERS
 

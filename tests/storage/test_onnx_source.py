@@ -11,9 +11,9 @@ from onnx import TensorProto, helper, numpy_helper
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.storage.locate import locate_source
-from mlagents_transfer.storage.onnx_export import export_onnx
-from mlagents_transfer.storage.onnx_run import open_session
-from mlagents_transfer.storage.onnx_source import OnnxSource
+from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.storage.onnx.run import open_session
+from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.distillation.teacher import GraphSource
 from tests.builders import CAMERA, ENTITIES, MEMORY, VECTOR, frames_for, graph_for, scramble
 from tests.host import TRAINERS

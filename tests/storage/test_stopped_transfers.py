@@ -9,7 +9,7 @@ import yaml
 
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.align import dynamics, encoder_distiller, search
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.stages import alignment

@@ -7,7 +7,7 @@ import torch
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.columns import NO_ROW
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.trainers import PPOTransferOptimizer
 from tests.builders import EVERY_SWITCH, MEMORY, same, tensors
 from tests.host import TRAINERS, tiny, train

@@ -15,8 +15,8 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.figures import figure
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.behavior_folder import LEVELS
-from mlagents_transfer.storage.onnx_mistakes import with_mistakes
-from mlagents_transfer.storage.onnx_source import OnnxSource
+from mlagents_transfer.storage.onnx.mistakes import with_mistakes
+from mlagents_transfer.storage.onnx.source import OnnxSource
 
 DEFAULT_SHARES = (0.3, 0.6, 0.9)
 PROMISE = 0.1  # A level's share lies within this of the one that was asked for.

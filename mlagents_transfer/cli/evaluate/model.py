@@ -12,9 +12,9 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import run_folder, step_and_score
 from mlagents_transfer.storage.locate import Source, behavior_of, existing_source, export_of, locate_all
-from mlagents_transfer.storage.onnx_contract import OLDER_VERSION
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
-from mlagents_transfer.storage.onnx_source import NoModel, OnnxSource
+from mlagents_transfer.storage.onnx.contract import OLDER_VERSION
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
+from mlagents_transfer.storage.onnx.source import NoModel, OnnxSource
 from mlagents_transfer.storage.stock_run import numbered
 
 

@@ -6,7 +6,7 @@ from mlagents_envs.base_env import ActionTuple, DecisionSteps
 from mlagents_transfer.cli.evaluate.model import Model
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import AgentSpec
-from mlagents_transfer.storage.onnx_source import JOINED_VECTORS
+from mlagents_transfer.storage.onnx.source import JOINED_VECTORS
 from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
 
 

@@ -21,7 +21,7 @@ from mlagents_transfer.paths import find_path
 from mlagents_transfer.plugin import TRAINERS
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder, check_name
 from mlagents_transfer.storage.demo_file import first_header
-from mlagents_transfer.storage.onnx_export import export_onnx
+from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.training.host.run_lock import RunLock
 from mlagents_transfer.training.run_setup import run_builder
 from mlagents_transfer.training.signals.demonstrations import Demonstrations, demo_files

@@ -16,7 +16,7 @@ from mlagents_transfer.paths import tidied
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.demo_file import Recording
-from mlagents_transfer.storage.onnx_source import NoModel
+from mlagents_transfer.storage.onnx.source import NoModel
 
 PICTURE = "latent.png"
 

@@ -11,8 +11,8 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.demo_file import Recording, read_header
 from mlagents_transfer.storage.locate import Source, behavior_of, export_of, locate_all
-from mlagents_transfer.storage.onnx_contract import why_unity_refuses
-from mlagents_transfer.storage.onnx_source import NoModel, OnnxSource
+from mlagents_transfer.storage.onnx.contract import why_unity_refuses
+from mlagents_transfer.storage.onnx.source import NoModel, OnnxSource
 from mlagents_transfer.training.signals.demonstrations import demo_files
 from mlagents_transfer.transfer.evaluation.score import Basis, Score
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors

@@ -16,7 +16,7 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder, warn_once
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import CONFIGURATION, STATUS
 from mlagents_transfer.storage.manifest import Damage, Manifest
-from mlagents_transfer.storage.onnx_export import export_onnx
+from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.training.host import launch
 from mlagents_transfer.training.host.lessons import current_lessons
 from mlagents_transfer.training.optimizer import TransferOptimizer

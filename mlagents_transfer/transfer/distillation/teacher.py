@@ -13,7 +13,7 @@ from mlagents_transfer.experience.columns import to_tensor
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.storage.onnx_source import Answer, OnnxSource
+from mlagents_transfer.storage.onnx.source import Answer, OnnxSource
 from mlagents_transfer.transfer.matching.actions import NEW_SPREAD, ActionChanges
 from mlagents_transfer.transfer.matching.feeds import Feed
 

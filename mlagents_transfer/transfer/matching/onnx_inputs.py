@@ -7,7 +7,7 @@ from typing import Any
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import Sensor, labels
-from mlagents_transfer.storage.onnx_source import JOINED_VECTORS
+from mlagents_transfer.storage.onnx.source import JOINED_VECTORS
 from mlagents_transfer.transfer.matching.feeds import MISSING, Feed
 from mlagents_transfer.transfer.matching.map_lines import Entry, at_the_end, entry_for, map_line
 from mlagents_transfer.transfer.matching.match import Unfit, match_columns

@@ -8,7 +8,7 @@ from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.locate import Source
-from mlagents_transfer.storage.onnx_source import OnnxSource
+from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.planning.plan import Plan, TransferRequest
 

@@ -11,7 +11,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.spec import Actions, AgentSpec, labels
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.locate import Source
-from mlagents_transfer.storage.onnx_source import OnnxSource
+from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.align.source_model import FEWEST_OLD_STEPS
 from mlagents_transfer.transfer.evaluation.model_check import ModelCheck
 from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker

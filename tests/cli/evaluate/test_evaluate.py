@@ -19,8 +19,8 @@ from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import Rules, World
-from mlagents_transfer.storage.onnx_export import export_onnx
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from tests.builders import MEMORY, graph_for, scramble
 from tests.host import connect, tiny, train
 from tests.sources import GRID

@@ -8,12 +8,12 @@ from mlagents_transfer.cli.evaluate.levels import DEFAULT_SHARES, PROMISE, Searc
 from mlagents_transfer.cli.scores import score
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx_contract import contract_breaches
-from mlagents_transfer.storage.onnx_export import export_onnx
-from mlagents_transfer.storage.onnx_mistakes import with_mistakes
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
-from mlagents_transfer.storage.onnx_source import OnnxSource
-from mlagents_transfer.storage.unity_operators import UNITY_OPERATORS
+from mlagents_transfer.storage.onnx.contract import contract_breaches
+from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.storage.onnx.mistakes import with_mistakes
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
+from mlagents_transfer.storage.onnx.source import OnnxSource
+from mlagents_transfer.storage.onnx.unity_operators import UNITY_OPERATORS
 from tests.builders import MEMORY, graph_for, scramble
 from tests.host import seeded
 from tests.sources import GRID

@@ -7,9 +7,9 @@ import torch
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.columns import NO_ROW
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx_contract import why_unity_refuses
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
-from mlagents_transfer.storage.onnx_source import OnnxSource
+from mlagents_transfer.storage.onnx.contract import why_unity_refuses
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
+from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import (
     BRANCHES,

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.outliers import OutlierFilter
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from tests.builders import EVERY_SWITCH, VECTOR, batch_for, changed, optimizer_for, same, snapshot
 from tests.host import TRAINERS, tiny, train

@@ -15,7 +15,7 @@ from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage import checkpoint
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.method import Method

@@ -17,9 +17,9 @@ from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.spec import AgentSpec, Sensor
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
-from mlagents_transfer.storage.onnx_contract import contract_breaches
-from mlagents_transfer.storage.onnx_export import export_onnx
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.contract import contract_breaches
+from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.method import Method
 from tests.builders import HYBRID, VECTOR, chunk_for, graph_for, scramble
 from tests.host import TRAINERS, files_of, parse, tiny, train
@@ -41,7 +41,8 @@ def test_unitys_config_trains(tmp_path, unity, name):
     worlds = worlds_for(name)
     trained = train(tmp_path, "v1", config, world=worlds[0], player=Academies(worlds, 0))
     assert trained.curves["Losses/Policy Loss"]
-    assert {path.stem for path in (tmp_path / "v1").glob("*.onnx")} == config["behaviors"].keys()
+    expected = {behavior + ending for behavior in config["behaviors"] for ending in ("", "-best")}
+    assert {path.stem for path in (tmp_path / "v1").glob("*.onnx")} == expected
 
 
 def test_every_one_of_unitys_configs_has_a_player(unity):

@@ -15,7 +15,7 @@ from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import has_finished
-from mlagents_transfer.storage.onnx_export import export_onnx
+from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.host import files_of, tiny, train
 from tests.sources import GRID, WIDE

@@ -10,7 +10,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.recorder import record_demo
 from mlagents_transfer.player.world import World
 from mlagents_transfer.spec import Actions
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.signals.cloning import _Actor
 from mlagents_transfer.training.signals.stock import as_agent_buffer
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors

@@ -9,8 +9,8 @@ import pytest
 from mlagents_transfer.cli.scores import score
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx_export import export_onnx
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.fine_tuning.renewal import Renewal

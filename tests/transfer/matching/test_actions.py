@@ -17,9 +17,9 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.anchor import anchor_loss
 from mlagents_transfer.objectives.sac import taken_value
 from mlagents_transfer.spec import Actions
-from mlagents_transfer.storage.onnx_contract import contract_breaches
-from mlagents_transfer.storage.onnx_export import export_onnx
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.contract import contract_breaches
+from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
 from mlagents_transfer.transfer.fine_tuning.anchor import Anchor
 from mlagents_transfer.transfer.matching.actions import NEW_ODDS, NEW_SPREAD, match_actions

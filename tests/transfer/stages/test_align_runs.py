@@ -10,7 +10,7 @@ import pytest
 from mlagents_transfer.cli.scores import exports
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.stages import alignment
 from tests.builders import EVERY_SWITCH, MEMORY, same
 from tests.host import TRAINERS, files_of, has_drawn, seeded, stage_of, tiny, train

@@ -7,7 +7,7 @@ import pytest
 
 from mlagents_transfer.cli.scores import exports
 from mlagents_transfer.player.world import Rules, World
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.distillation import student
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.weights import refit

@@ -11,7 +11,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import PARTS, TARGETS
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.checkpoint import Checkpoint
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import EVERY_SWITCH, same
 from tests.host import TRAINERS, files_of, has_drawn, tiny, train

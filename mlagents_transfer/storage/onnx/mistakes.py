@@ -7,8 +7,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.storage.onnx_export import MODEL_VERSION
-from mlagents_transfer.storage.onnx_source import OnnxSource
+from mlagents_transfer.storage.onnx.export import MODEL_VERSION
+from mlagents_transfer.storage.onnx.source import OnnxSource
 
 NEWEST_OPSET = 12  # Later ones give Split its sizes in another way.
 _PREFIX = "mistakes/"

@@ -9,8 +9,8 @@ import onnx
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor
-from mlagents_transfer.storage.onnx_distribution import NOISE, expose_logits, take_noise_as_input
-from mlagents_transfer.storage.onnx_run import open_session
+from mlagents_transfer.storage.onnx.distribution import NOISE, expose_logits, take_noise_as_input
+from mlagents_transfer.storage.onnx.run import open_session
 
 JOINED_VECTORS = "vector_observation"  # version 2 takes all vector sensors as this one input
 _SENSOR = re.compile(rf"{JOINED_VECTORS}|(?:obs|visual_observation)_(\d+)")

@@ -7,10 +7,10 @@ import numpy as np
 import onnx
 
 from mlagents_transfer.spec import AgentSpec
-from mlagents_transfer.storage.onnx_export import MODEL_VERSION
-from mlagents_transfer.storage.onnx_run import OnnxPolicy
-from mlagents_transfer.storage.onnx_source import OnnxSource
-from mlagents_transfer.storage.unity_operators import UNITY_OPERATORS
+from mlagents_transfer.storage.onnx.export import MODEL_VERSION
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
+from mlagents_transfer.storage.onnx.source import OnnxSource
+from mlagents_transfer.storage.onnx.unity_operators import UNITY_OPERATORS
 
 OPSETS = range(7, 16)
 OLDER_VERSION = 2
