@@ -50,6 +50,16 @@ def test_a_later_run_starts_with_what_was_imitated(tmp_path, briefly, capsys, tr
     assert later.trainer.run.plan.method == "surgery" and np.array_equal(was, now)
 
 
+@pytest.mark.parametrize("sensors", ["state", "state,rays"])
+def test_play_that_is_worse_than_the_recordings_is_no_change_of_sensors(unity, tmp_path, briefly, caplog, sensors):
+    """The expert never lets the ball near the edge, so random play leaves the range of every recorded value."""
+    imitate(unity / "demos" / "Expert3DBall.demo", behavior="3DBall", results_dir=tmp_path)
+    config = tiny("ppo_transfer", 600, {"hidden_units": 128})
+    plan = train(tmp_path, "v2", config, "3dball", sensors, initialize_from="imitation").trainer.run.plan
+    assert plan.method == "surgery" and [list(each.columns) for each in plan.sent.matches] == [[*range(8)]]
+    assert "does not look like" not in caplog.text
+
+
 def test_the_error_is_of_episodes_that_it_never_learnt_from(tmp_path, monkeypatch, briefly):
     """The recorded choices are coin flips, which it could only learn by heart."""
     world = World("lock", "state,noise", 1)

@@ -7,6 +7,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.normaliser import Normaliser
 from mlagents_transfer.spec import Actions, AgentSpec
+from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.transfer.evaluation.budgets import COLUMN_CHECK
 from mlagents_transfer.transfer.matching.map_lines import map_example, spans
 from mlagents_transfer.transfer.matching.match import Match
@@ -20,6 +21,16 @@ FEWEST_IN_SOURCE = 200
 RANGE_MARGIN = 0.25
 BRIGHTNESS_MARGIN = 0.02  # a channel's mean can be almost constant, yet shift when the resolution changes
 STRANGE_SHARE = 0.2
+
+
+def reference_of(source: Checkpoint) -> Encoder:
+    """Returns a copy of the source's encoder, against whose statistics the game's columns are checked."""
+    encoder = source.graph().encoder
+    if source.manifest.step == 0:  # `imitate` has seen good play alone, which sets no bounds on what bad play shows.
+        for front in encoder.fronts:
+            varies = ~front.normaliser.constant
+            front.normaliser.low[varies], front.normaliser.high[varies] = -np.inf, np.inf
+    return encoder
 
 
 def usual_range(source: Normaliser, columns: np.ndarray | list[int]) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,7 @@ from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
 from mlagents_transfer.transfer.fine_tuning.renewal import Renewal
 from mlagents_transfer.transfer.guard import Guard, ModelGuard
 from mlagents_transfer.transfer.learner import Learner
-from mlagents_transfer.transfer.matching.column_check import ColumnCheck
+from mlagents_transfer.transfer.matching.column_check import ColumnCheck, reference_of
 from mlagents_transfer.transfer.matching.map_lines import entry_for
 from mlagents_transfer.transfer.matching.survey.analysis import SurveyAnalysis
 from mlagents_transfer.transfer.matching.survey.recording import Recording
@@ -74,7 +74,7 @@ class RunBuilder:
         """Returns None if the source's encoder will not read any sensor, since then there is nothing to match."""
         if not self.request.reads_sensors:
             return None
-        old = source.graph().encoder, source.manifest.blueprint.spec, SavedPlay(source)
+        old = reference_of(source), source.manifest.blueprint.spec, SavedPlay(source)
         return SurveyAnalysis(*old, self.game_sensors, self.actions, self.request, self._left_over(source))
 
     def transfer(
@@ -164,7 +164,7 @@ class RunBuilder:
         plans.load_parts(plan, old_graph, graph)
 
         run = self.assemble(
-            graph, plan, ColumnCheck(old_graph.encoder, plan.sent, recording) if plan.needs_check else None
+            graph, plan, ColumnCheck(reference_of(source), plan.sent, recording) if plan.needs_check else None
         )
         run.origin = Origin(old_graph, saved, keeps_skill=refitted is None or refitted.keeps_skill)
         run.source = {"path": source.path.as_posix(), "run_uuid": old.run_uuid, "step": old.step, "score": old.score}
