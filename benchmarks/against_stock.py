@@ -87,7 +87,7 @@ def pace(job: Job, results: Path, needed: float) -> float:
             steps = max(TIMED_STEPS[settings["trainer_type"]], 1000 * (rollout // 1000 + 2))
         shutil.rmtree(results / job.run_id, ignore_errors=True)
         short = replace(job, config={"default_settings": {**settings, "max_steps": steps}})
-        if failure := launch(short, results, None, lambda _: None, lambda: False):
+        if failure := launch(short, results, None, lambda step, score: None, lambda: False):
             raise SystemExit(failure)
         (folder,) = (each.parent for each in (results / job.run_id).glob("*/events.*"))
         curve = max(read_curves(folder).values(), key=lambda each: each.steps[-1])

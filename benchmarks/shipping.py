@@ -74,7 +74,8 @@ def levels(results: Path, seed: int, trainer: str, game: str) -> dict[str, float
 
     search = Search(play)
     chances = [search.find(share) for share in DEFAULT_SHARES]
-    top, random, *found = (np.mean([play(chance) for _ in range(8)]) for chance in (0.0, 1.0, *chances))
+    plays = max(8, *(len(each) // LEVEL_EPISODES for each in search.scores.values()))  # more where scores vary much
+    top, random, *found = (float(np.mean([play(chance) for _ in range(plays)])) for chance in (0.0, 1.0, *chances))
     shares = {f"{share:.0%}": 100 * (each - random) / (top - random) for share, each in zip(DEFAULT_SHARES, found)}
     return {**shares, "episodes played": sum(map(len, search.scores.values()))}
 
@@ -101,7 +102,7 @@ def smaller(results: Path, seed: int, trainer: str, game: str) -> dict[str, floa
 
 PARTS: dict[str, tuple[Any, list[Any]]] = {
     "best": (best, RUNS),
-    "levels": (levels, RUNS[:4]),
+    "levels": (levels, RUNS[:3]),
     "imitation": (imitation, [("Expert3DBall.demo",)]),
     "smaller": (smaller, RUNS[:1]),
 }

@@ -100,10 +100,10 @@ def survey(results: Path, columns: int) -> list[str]:
 def checkpoints(results: Path) -> list[str]:
     config = config_for(PPO, 10**6)
     trained = train(results, "v1", config, sensors=CAMERA, until=lambda trainer: trainer.get_step > 3600)
-    seconds = []
+    trainer, seconds = trained.trainer, []
     for more in range(1, 5):
         start = time.perf_counter()
-        trained.trainer.model_saver.save(trained.trainer.controller, trained.trainer.get_step + more, None)
+        trainer.model_saver.save(trainer.controller, trainer.progress, trainer.get_step + more, None)
         seconds.append(time.perf_counter() - start)
     files = [file.stat() for file in trained.folder.path.glob("*.parts/*")]
     on_disk = sum({each.st_ino: each.st_size for each in files}.values())

@@ -22,7 +22,8 @@ DEFAULT_SHARES = (0.3, 0.6, 0.9)
 PROMISE = 0.1  # A level's share lies within this of the one that was asked for.
 TOLERANCE = 0.07  # The search asks for less, with two standard errors, since the two ends are measured too.
 END_ERROR = 0.015  # the standard error to which those ends are measured, as a share of the gain
-MOST_PLAYS, MOST_PLAYS_AT_AN_END = 30, 8  # of `episodes` each
+MOST_MEASUREMENTS, MOST_MEASUREMENTS_AT_AN_END = 30, 8
+MOST_PLAYS = 10  # of `episodes` each, in one measurement
 
 
 @dataclass(frozen=True)
@@ -48,24 +49,38 @@ class Levels:
     levels: list[Level]
 
 
+def _standard_error(scores: np.ndarray) -> float:
+    return float(np.std(scores, ddof=1) / len(scores) ** 0.5) if len(scores) > 1 else math.inf
+
+
 class Search:
     """The score falls as the chance of a mistake rises, so this is a bisection on noisy measurements."""
 
     def __init__(self, play: Callable[[float], Sequence[float]]) -> None:
         self._play = play
-        self.scores: dict[float, list[float]] = {}  # by the chance of a mistake
+        self.scores: dict[float, np.ndarray] = {}  # by the chance of a mistake
         for chance in (0.0, 1.0):
-            self._measure(chance)
-        for _ in range(MOST_PLAYS_AT_AN_END):
-            if self._error(noisier := max((0.0, 1.0), key=self._error)) > END_ERROR * self.gain:
-                self._measure(noisier)
+            self.scores[chance] = np.array(play(chance))
+        self._measure_ends(most_plays=1)
+        if self.has_skill:  # Without it, no number of episodes would be enough.
+            self._measure_ends(MOST_PLAYS)
 
-    def _measure(self, chance: float) -> None:
-        self.scores.setdefault(chance, []).extend(self._play(chance))
+    def _measure_ends(self, most_plays: int) -> None:
+        for _ in range(MOST_MEASUREMENTS_AT_AN_END):
+            if self._error(noisier := max((0.0, 1.0), key=self._error)) > END_ERROR * self.gain:
+                self._measure(noisier, most_plays)
+
+    def _measure(self, chance: float, most_plays: int = MOST_PLAYS) -> None:
+        """Plays longer where scores vary much beside the gain, or the bisection would follow their luck."""
+        scores = np.empty(0)
+        for _ in range(most_plays):
+            scores = np.append(scores, self._play(chance))
+            if _standard_error(scores) <= TOLERANCE * self.gain:
+                break
+        self.scores[chance] = np.append(self.scores.get(chance, []), scores)
 
     def _error(self, chance: float) -> float:
-        scores = self.scores[chance]
-        return float(np.std(scores, ddof=1) / len(scores) ** 0.5) if len(scores) > 1 else math.inf
+        return _standard_error(self.scores[chance])
 
     def score(self, chance: float) -> float:
         return float(np.mean(self.scores[chance]))
@@ -90,7 +105,7 @@ class Search:
         def doubt(chance: float) -> float:
             return 2 * self._error(chance) / self.gain
 
-        for _ in range(MOST_PLAYS):
+        for _ in range(MOST_MEASUREMENTS):
             if miss(surest := min(self.scores, key=lambda each: miss(each) + doubt(each))) + doubt(surest) <= TOLERANCE:
                 break
             nearest = min(self.scores, key=miss)

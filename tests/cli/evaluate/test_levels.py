@@ -48,6 +48,13 @@ def test_the_search_finds_each_share_where_the_score_falls_off_a_cliff(edge):
     assert [share(search.find(each)) for each in DEFAULT_SHARES] == pytest.approx(DEFAULT_SHARES, abs=1.5 * PROMISE)
 
 
+@pytest.mark.statistical
+def test_the_search_finds_each_share_where_scores_vary_by_more_than_the_gain():
+    rng = np.random.default_rng(seeded())
+    search = Search(lambda chance: rng.normal(1 - chance**2, 1.3, 50).tolist())
+    assert [1 - search.find(each) ** 2 for each in DEFAULT_SHARES] == pytest.approx(DEFAULT_SHARES, abs=1.5 * PROMISE)
+
+
 def test_three_ordinary_models_beside_the_run(serve, tmp_path):
     run = shutil.copytree(GRID.run, tmp_path / "v1")
     serve([World("grid", "state", 50)])
