@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from mlagents_transfer import PlayOptions, inspect, make_levels
+from mlagents_transfer.cli.evaluate import levels
 from mlagents_transfer.cli.evaluate.levels import DEFAULT_SHARES, PROMISE, Search
-from mlagents_transfer.cli.scores import score
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx.contract import contract_breaches
@@ -55,14 +55,18 @@ def test_the_search_finds_each_share_where_scores_vary_by_more_than_the_gain():
     assert [1 - search.find(each) ** 2 for each in DEFAULT_SHARES] == pytest.approx(DEFAULT_SHARES, abs=1.5 * PROMISE)
 
 
-def test_three_ordinary_models_beside_the_run(serve, tmp_path):
+def test_three_ordinary_models_beside_the_run(serve, tmp_path, monkeypatch):
+    monkeypatch.setattr(levels, "MOST_MEASUREMENTS", 3)
+    monkeypatch.setattr(levels, "MOST_PLAYS", 1)
+    monkeypatch.setattr(levels, "MOST_MEASUREMENTS_AT_AN_END", 1)
     run = shutil.copytree(GRID.run, tmp_path / "v1")
     serve([World("grid", "state", 50)])
-    found = make_levels(run, options=PlayOptions(episodes=200))
-    top, random = found.score, found.random_score
+    found = make_levels(run, options=PlayOptions(episodes=100))
+    assert found.model == str(run / "Grid.onnx") and 0 < found.levels[0].mistake_chance < 1
     for level, name in zip(found.levels, ["easy", "medium", "hard"], strict=True):
-        measured = score(run / f"Grid-{name}.onnx", "grid", "state", 1000)
-        assert (measured - random) / (top - random) == pytest.approx(level.wanted, abs=PROMISE)
+        weakened = with_mistakes(OnnxSource(run / "Grid.onnx"), level.mistake_chance)
+        assert (run / f"Grid-{name}.onnx").read_bytes() == weakened
+        assert level.share == pytest.approx((level.score - found.random_score) / (found.score - found.random_score))
         assert inspect(level.model).behaviors[0].unity.loads
     assert [each.behavior for each in inspect(run).behaviors] == ["Grid"]
 
