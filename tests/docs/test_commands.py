@@ -74,7 +74,7 @@ def demo(words, home, capsys):
     capsys.readouterr()
     main([*words[1:], f"--steps={FEWEST_STEPS}"])
     printed = capsys.readouterr().out
-    assert "teacher (picked by auto)" in printed and "step  1,000" in printed
+    assert "teacher (picked by auto)" in printed and "step  1,000" in printed and "a second" not in printed
     plot, model = (home / line.split(": ")[1].strip() for line in printed.splitlines()[-2:])
     assert Image.open(plot).width > 500 and model.is_file() and plot.parent.name == "demo-2"
 

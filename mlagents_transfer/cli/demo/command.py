@@ -80,7 +80,8 @@ def _train(title: str, folder: Path, run_id: str, sensors: str, steps: int, sour
     in_plan = False
     for line in Learn(folder, run_id, config, GAME, on_the_agent, flags=flags).lines():
         in_plan = "Transfer plan" in line or (in_plan and line.startswith("  "))
-        if in_plan or line.startswith(("[WARNING]", f"[INFO] {BEHAVIOR}, step")):
+        is_event = line.startswith(f"[INFO] {BEHAVIOR}, step") and "steps a second" not in line  # The bar is enough.
+        if in_plan or is_event or line.startswith("[WARNING]"):
             print(f"  {line.removeprefix('[INFO] ')}", flush=True)
         elif progress := progress_of(line):
             step, reward = progress
