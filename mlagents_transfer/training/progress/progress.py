@@ -42,7 +42,8 @@ class Progress:
         metrics, words = {"steps_per_second": speed}, "not known yet, since the agent has hardly played by itself"
         if score := self.best.current():
             metrics["score"], words = score.value, str(score)
-            if (share := self._share_of_source(score)) is not None:
+            # The source's score is of whole episodes, so a part of one would make a perfect copy look poor.
+            if score.is_whole and (share := self._share_of_source(score)) is not None:
                 metrics["share_of_source"] = share
                 words += f", which is {share:.0%} of the old model's skill"
         behavior = self._controller.run.behavior

@@ -18,7 +18,7 @@ from mlagents_transfer.storage.host_logs import has_finished
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.transfer.evaluation import budgets
 from tests.host import files_of, tiny, train
-from tests.sources import GRID, WIDE
+from tests.sources import GRID, POLE, WIDE
 
 PPO = "ppo_transfer"
 
@@ -76,6 +76,14 @@ def test_every_summary_has_a_score_while_no_episode_ends(tmp_path, caplog):
     lines = re.findall(r"step (\d+): score (\S+) so far .* [\d,]+ steps a second, and 0:00:\d\d left", caplog.text)
     assert [int(step) for step, _ in lines] == [200, 400, 600, 800, 1000]
     assert run.curves["Progress/Score"] == pytest.approx([float(each) for _, each in lines], rel=0.01)
+
+
+def test_a_part_of_an_episode_is_not_held_against_the_sources_whole_ones(tmp_path, caplog):
+    config = tiny(PPO, 1600, {"hidden_units": 128}, transfer_from=str(POLE.run), learning_rate=0, probe_steps=0)
+    train(tmp_path, "v2", config, world=World("pole", agents=16))
+    partial = [line for line in caplog.text.splitlines() if "so far in episodes" in line and "steps a second" in line]
+    assert partial and not any("old model's skill" in line for line in partial)
+    assert "The old model scored" in caplog.text
 
 
 @pytest.mark.parametrize("key", [{"stop_at_score": 0.5}, {"stop_after_plateau": 600}])
