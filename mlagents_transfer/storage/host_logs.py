@@ -36,7 +36,7 @@ def lessons_reached(source: Checkpoint | OnnxSource) -> dict[str, int]:
     if isinstance(source, Checkpoint):
         return source.manifest.lesson
     try:
-        saved = json.loads((run_folder(source) / STATUS).read_bytes())
+        saved = _status(run_folder(source))
         return {name: int(status["lesson_num"]) for name, status in saved.items() if "lesson_num" in status}
     except _UNREADABLE:
         return {}
@@ -45,7 +45,7 @@ def lessons_reached(source: Checkpoint | OnnxSource) -> dict[str, int]:
 def step_and_score(source: OnnxSource, behavior: str) -> tuple[int | None, float | None]:
     """Returns the step and mean reward that ML-Agents logged for an export. Either is None if it is unknown."""
     try:
-        status = json.loads((run_folder(source) / STATUS).read_bytes())[behavior]
+        status = _status(run_folder(source))[behavior]
         named = {tidied(each["file_path"]).name: each for each in [*status["checkpoints"], status["final_checkpoint"]]}
         found = named[source.path.name]
         return int(found["steps"]), None if found["reward"] is None else float(found["reward"])
@@ -65,7 +65,7 @@ def initialized_from(source: OnnxSource) -> str | None:
 def has_finished(run: Path) -> bool:
     """Whether each behaviour reached max_steps or stopped itself. mlagents-learn exits with 0 also after Ctrl-C."""
     try:
-        saved, status = _configuration(run), json.loads((run / STATUS).read_bytes())
+        saved, status = _configuration(run), _status(run)
         steps = {name: each["final_checkpoint"]["steps"] for name, each in status.items() if "final_checkpoint" in each}
         wanted = {name: (saved["behaviors"].get(name) or saved["default_settings"])["max_steps"] for name in steps}
         return bool(steps) and all(steps[name] >= int(wanted[name]) or STOPPED in status[name] for name in steps)
@@ -115,7 +115,7 @@ def current_lessons(source: Checkpoint | OnnxSource) -> dict[str, Lesson]:
 def elo(source: Checkpoint | OnnxSource, behavior: str) -> float | None:
     """Returns the self-play rating that ML-Agents logged at the run's end."""
     try:
-        return float(json.loads((run_folder(source) / STATUS).read_bytes())[behavior]["elo"])
+        return float(_status(run_folder(source))[behavior]["elo"])
     except _UNREADABLE:
         return None
 
@@ -123,6 +123,10 @@ def elo(source: Checkpoint | OnnxSource, behavior: str) -> float | None:
 def _settings(run: Path, behavior: str) -> Any:
     saved = _configuration(run)
     return saved["behaviors"].get(behavior) or saved["default_settings"]
+
+
+def _status(run: Path) -> Any:
+    return json.loads((run / STATUS).read_bytes())
 
 
 def _configuration(run: Path) -> Any:
