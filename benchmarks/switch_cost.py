@@ -39,11 +39,13 @@ class TorchsAdam(NamedAdam):
 
     _adam: torch.optim.Adam | None = None
 
-    def step(self, learning_rates: Mapping[str, float], in_full: bool = False, gradients: Any = None) -> None:
+    def step(
+        self, learning_rates: Mapping[str, float], in_full: bool = False, gradients: Any = None, gains: Any = None
+    ) -> None:
         if self._adam is None:
             groups = defaultdict(list)
             for entry in self._entries.values():
-                groups[entry.gain * learning_rates[entry.part]].append(entry.parameter)
+                groups[learning_rates[entry.part]].append(entry.parameter)
             self._adam = torch.optim.Adam([{"params": each, "lr": rate} for rate, each in groups.items()], fused=True)
         learning = [each for each in self.learning if id(each) in gradients]
         for parameter in learning:

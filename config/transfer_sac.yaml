@@ -10,7 +10,6 @@ default_settings:
     learning_rate: 0.001
     learning_rate_schedule: constant
     tau: 0.02
-    steps_per_update: 4
     init_entcoef: 0.1
     entcoef_learning_rate: 0.01
     transfer_method: auto

@@ -104,6 +104,7 @@ class TransferSettings(HyperparamSettings):
     use_bisim: AsTyped = setting(False, flag)
     reuse_encoder: AsTyped = setting(True, flag)
     encoder_tau: AsTyped = setting(0.1, number(above=0, at_most=1))
+    model_trains_encoder: AsTyped = setting(False, flag)
     model_weight: AsTyped = setting(1.0, number())
     model_schedule: AsTyped = setting(ScheduleType.CONSTANT, schedule)
     separate_policy_train: AsTyped = setting(False, flag)
@@ -170,6 +171,8 @@ class OffPolicySettings(TransferSettings):
 @attr.s(auto_attribs=True)
 class SACTransferSettings(OffPolicySettings):
     separate_policy_train: AsTyped = setting(True, flag)
+    steps_per_update: AsTyped = setting(None, number(above=0))
+    n_step: AsTyped = setting(4, whole(1))
     init_entcoef: AsTyped = setting(0.1, number(above=0))
     entcoef_learning_rate: AsTyped = _shipped_setting("entcoef_learning_rate", number(at_most=1))
 

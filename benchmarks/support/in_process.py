@@ -21,6 +21,7 @@ from mlagents.trainers.trainer import TrainerFactory
 from mlagents.trainers.trainer_controller import TrainerController
 from mlagents.trainers.training_status import GlobalTrainingStatus
 from mlagents_envs.communicator import Communicator
+from mlagents_envs.communicator_objects.command_pb2 import STEP
 from mlagents_envs.side_channel.environment_parameters_channel import EnvironmentParametersChannel
 
 from mlagents_transfer import plugin
@@ -32,6 +33,7 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.training.host import launch
 from mlagents_transfer.training.host.ending import ending
 from mlagents_transfer.training.host.environment import GameEnvironment, stated_channels
+from mlagents_transfer.training.host.overlap import overlap
 from mlagents_transfer.training.trainer import TransferTrainer
 
 register_trainer_plugins()
@@ -62,6 +64,8 @@ class _DirectLine(Communicator):
         return greeting()
 
     def exchange(self, inputs: Any, poll_callback: Any = None) -> Any:
+        if inputs.rl_input.command == STEP:
+            overlap.work()
         self._between_steps()
         return self.academy.answer(inputs.rl_input)
 
@@ -133,6 +137,7 @@ def train(
     controller = TrainerController(factory, checkpoints.write_path, run_id, lessons, training, seed)
     academy, stated = player or Academy(world, seed, irregular), stated_channels(options)
     manager = SimpleEnvManager(connect(academy, [channel], press_ctrl_c_when_done, channels_last=stated), channel)
+    overlap.begin()
     try:
         controller.start_learning(manager)
     finally:

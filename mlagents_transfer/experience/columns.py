@@ -128,14 +128,18 @@ class Columns:
     def observations(self, rows: np.ndarray) -> list[Tensor]:
         return [to_tensor(self.data[name].take(rows, axis=0)) for name in self._frames]
 
-    def batch(self, starts: np.ndarray, length: int = 1, extras: Mapping[str, np.ndarray] | None = None) -> Batch:
-        """Returns the sequences that begin at these rows. One that ends early is padded with its last frame, masked."""
+    def chains(self, starts: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the rows of the sequences' frames, time-major, and for each step whether it is real or padding."""
         chain, masks = [starts], []
         for _ in range(length):
             following = self.data["next"][chain[-1]]
             masks.append(following != NO_ROW)
             chain.append(np.where(masks[-1], following, chain[-1]))
-        frames = np.concatenate(chain)
+        return np.concatenate(chain), np.concatenate(masks)
+
+    def batch(self, starts: np.ndarray, length: int = 1, extras: Mapping[str, np.ndarray] | None = None) -> Batch:
+        """Returns the sequences that begin at these rows. One that ends early is padded with its last frame, masked."""
+        frames, is_step = self.chains(starts, length)
         steps = frames[: -len(starts)]
         policy_memory, value_memory = to_tensor(self.data["memory"][starts]).tensor_split(2, dim=1)
         return Batch(
@@ -145,7 +149,7 @@ class Columns:
             allowed=to_tensor(self.data["allowed"][frames]),
             policy_memory=policy_memory,
             value_memory=value_memory,
-            mask=to_tensor(np.concatenate(masks)),
+            mask=to_tensor(is_step),
             extras={name: to_tensor(column[steps]) for name, column in (extras or {}).items()},
             **{name: to_tensor(self.data[name][steps]) for name in ("continuous", "discrete", "reward", "terminal")},
         )

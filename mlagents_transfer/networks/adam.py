@@ -85,7 +85,6 @@ class _Entry:
     parameter: Tensor
     part: str
     share: float
-    gain: float
     step: int = 0
     moments: tuple[Tensor, ...] = ()  # by _MOMENTS, from the first step on
 
@@ -97,15 +96,10 @@ class NamedAdam:
     the start.
     """
 
-    def __init__(
-        self,
-        parts: Mapping[str, nn.Module],
-        share_of: Callable[[Tensor], float] = lambda _: 1.0,
-        gains: Mapping[Tensor, float] | None = None,
-    ) -> None:
-        """`share_of` gives a parameter's share of its part's learning rate. `gains` always multiply it."""
+    def __init__(self, parts: Mapping[str, nn.Module], share_of: Callable[[Tensor], float] = lambda _: 1.0) -> None:
+        """`share_of` gives a parameter's share of its part's learning rate."""
         self._entries = {
-            key: _Entry(each, name, share_of(each), (gains or {}).get(each, 1.0))
+            key: _Entry(each, name, share_of(each))
             for name, part in parts.items()
             for key, each in part.named_parameters(name)
         }
@@ -121,9 +115,17 @@ class NamedAdam:
 
     @torch.no_grad()
     def step(
-        self, learning_rates: Mapping[str, float], in_full: bool = False, gradients: Mapping[Any, Tensor] | None = None
+        self,
+        learning_rates: Mapping[str, float],
+        in_full: bool = False,
+        gradients: Mapping[Any, Tensor] | None = None,
+        gains: Mapping[Tensor, float] | None = None,
     ) -> None:
-        """By part. `in_full` passes over the shares. Without `gradients`, it takes and clears each parameter's own."""
+        """The rates are by part. `in_full` passes over the shares, while `gains` always multiply a parameter's rate.
+
+        Without `gradients`, it takes and clears each parameter's own.
+        """
+        gain_of = {id(parameter): gain for parameter, gain in (gains or {}).items()}
         if gradients is None:
             gradients = self._take_gradients()
         due = [(each, gradients[key]) for each in self._entries.values() if (key := id(each.parameter)) in gradients]
@@ -133,7 +135,8 @@ class NamedAdam:
         for entry, gradient in due:
             entry.step += 1
             entry.moments = entry.moments or tuple(torch.zeros_like(entry.parameter) for _ in _MOMENTS)
-            rate = (1.0 if in_full else entry.share) * entry.gain * learning_rates.get(entry.part, 0.0)
+            share = (1.0 if in_full else entry.share) * gain_of.get(id(entry.parameter), 1.0)
+            rate = share * learning_rates.get(entry.part, 0.0)
             alike[rate, entry.step].append((entry.parameter, gradient, *entry.moments))
         for (rate, step), rows in alike.items():
             _move(list(map(list, zip(*rows))), rate, step)

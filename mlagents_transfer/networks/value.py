@@ -11,6 +11,11 @@ SCALE_MEMORY = 0.9
 ATOMS, LAST_ATOM = 121, 9.0
 
 
+def scale_of(mean: Tensor, variance: Tensor) -> Tensor:
+    """Has a floor, since a perfect agent's returns hardly vary, and normalising would amplify their noise."""
+    return torch.maximum(variance.sqrt(), 0.1 * mean.abs() + 0.01)
+
+
 class StateValue(nn.Module):
     """V(z), trained on normalised returns (PopArt), so its gradient on the encoder has a similar size in every game."""
 
@@ -42,8 +47,7 @@ class StateValue(nn.Module):
         variance, mean = torch.var_mean(returns, correction=0)
         shift = self.shift.lerp(mean, share)
         mixed = self.scale.square().lerp(variance, share) + share * (1 - share) * (mean - self.shift).square()
-        # The scale has a floor: a perfect agent's returns hardly vary, and normalising would amplify their noise.
-        scale = torch.maximum(mixed.sqrt(), 0.1 * shift.abs() + 0.01)
+        scale = scale_of(shift, mixed)
         self._make_up_for(shift, scale)
         self.shift.copy_(shift)
         self.scale.copy_(scale)
@@ -107,10 +111,14 @@ class TwinQ(nn.Module):
             x = torch.baddbmm(bias, x, weight) if learn else torch.baddbmm(bias.detach(), x, weight.detach())
         return x
 
+    @property
+    def head(self) -> tuple[Tensor, Tensor]:
+        return self.weights[-1], self.biases[-1]
+
     @torch.no_grad()
     def multiply(self, factor: float) -> None:
-        self.weights[-1].mul_(factor)
-        self.biases[-1].mul_(factor)
+        for parameter in self.head:
+            parameter.mul_(factor)
 
 
 def value_for(blueprint: Blueprint) -> StateValue | TwinQ:

@@ -77,6 +77,17 @@ def model_losses(
     return losses
 
 
+def pull_of(loss: Tensor, latents: Latents, mask: Tensor) -> Tensor | float:
+    """Returns the size of an algorithm's gradient on one step's latent, or 1 if it does not train the encoder.
+
+    The model's losses are weighed in this unit, since the algorithms' own losses differ in size a thousandfold.
+    """
+    if not (loss.requires_grad and latents.raw.requires_grad):
+        return 1.0
+    (gradient,) = torch.autograd.grad(loss, latents.raw, retain_graph=True, allow_unused=True)
+    return 1.0 if gradient is None else (gradient.square().sum() * mask.sum()).sqrt()
+
+
 def model_loss(losses: dict[str, Tensor]) -> Tensor:
     total, *rest = (WEIGHTS[name] * loss for name, loss in losses.items())
     return sum(rest, total)

@@ -67,13 +67,27 @@ def taken_value(q: Tensor, discrete: Tensor, branches: tuple[int, ...]) -> Tenso
     return q.gather(2, (discrete + firsts).expand(2, -1, -1)).sum(dim=2)
 
 
-def twin_losses(q: Tensor, reward: Tensor, terminal: Tensor, next_value: Tensor, gamma: float, mask: Tensor) -> Tensor:
-    target = reward + gamma * (1 - terminal) * next_value.detach()
+def td_target(reward: Tensor, terminal: Tensor, next_value: Tensor, gamma: float) -> Tensor:
+    return reward + gamma * (1 - terminal) * next_value.detach()
+
+
+def n_step_returns(batch: Batch, reward: Tensor, next_value: Tensor, bonus: Tensor, gamma: float, n: int) -> Tensor:
+    """Returns targets with up to `n` real rewards, and fewer where a sequence ends sooner. `bonus` is the part of
+    `next_value` that is the next step's entropy bonus, which is earned also where that step's real reward is used."""
+    returns, width = td_target(reward, batch.terminal, next_value, gamma), batch.width
+    goes_on = batch.mask[width:]
+    for _ in range(min(n, batch.length) - 1):
+        later = next_value[:-width].lerp(bonus[:-width] + returns[width:], goes_on)
+        returns = td_target(reward, batch.terminal, torch.cat([later, next_value[-width:]]), gamma)
+    return returns
+
+
+def twin_losses(q: Tensor, target: Tensor, mask: Tensor) -> Tensor:
     return (q - target).square().mv(mask) / mask.sum().clamp(min=1)
 
 
 def critic_loss(q: Tensor, reward: Tensor, terminal: Tensor, next_value: Tensor, gamma: float, mask: Tensor) -> Tensor:
-    return twin_losses(q, reward, terminal, next_value, gamma, mask).mean()
+    return twin_losses(q, td_target(reward, terminal, next_value, gamma), mask).mean()
 
 
 def coefficient_loss(log_alpha: Tensor, entropies: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
@@ -90,6 +104,7 @@ def sac_loss(
     strength: float,
     anchor: ActionDistribution | None = None,
     streams: Sequence[Stream] = (),
+    n: int = 1,
 ) -> Loss:
     """Sums the critic, policy and entropy coefficient losses, each of which is detached from the others' networks."""
     assert graph.entropy is not None and graph.target_value is not None
@@ -109,10 +124,11 @@ def sac_loss(
         target_features = after(graph.target_value.memory(target_z, batch.value_memory, batch.length + 1)[0])
         next_q = graph.target_value(target_features, after(continuous))
         next_value = soft_value(next_q, chances_after, after(entropies), alpha)
+        returns = n_step_returns(batch, strength * batch.reward, next_value, after(entropies) @ alpha, gamma, n)
 
     features, _ = graph.value.memory(now(value_z), batch.value_memory, batch.length)
     q = taken_value(graph.value(features, batch.continuous), batch.discrete, actions.branches)
-    twins = twin_losses(q, strength * batch.reward, batch.terminal, next_value, gamma, mask)
+    twins = twin_losses(q, returns, mask)
     worth = soft_value(graph.value(features.detach(), now(continuous), learn=False), chances_now, now(entropies), alpha)
     estimates, critic = {"Extrinsic": q}, twins.mean()
     for name, other, target, reward, terminal, own_gamma in streams:  # the entropy bonus is added once, above
@@ -133,6 +149,7 @@ def sac_loss(
             "policy_entropy": masked_mean(now(entropies).sum(dim=1), mask),
             "q1_loss": twins[0],
             "q2_loss": twins[1],
+            "return": returns[: batch.width],  # none of these is padding
         }
         for name, estimate in estimates.items():  # logged under both ML-Agents' SAC and PPO names
             metrics[f"{name}.q_value"] = metrics[f"{name}.value_estimate"] = masked_mean(estimate[0], mask)

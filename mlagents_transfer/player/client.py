@@ -1,5 +1,6 @@
 """The client side of Unity's gRPC protocol."""
 
+import time
 from collections.abc import Callable
 
 import grpc
@@ -21,8 +22,8 @@ CHANNEL_OPTIONS = [
 ]
 
 
-def play(port: int, wait: float, make_academy: Callable[[int], Player]) -> None:
-    """Plays until the trainer stops. `make_academy` is given the trainer's seed."""
+def play(port: int, wait: float, make_academy: Callable[[int], Player], step_seconds: float = 0.0) -> None:
+    """Plays until the trainer stops. `make_academy` is given the trainer's seed. Each step sleeps for `step_seconds`."""
     with grpc.insecure_channel(f"127.0.0.1:{port}", CHANNEL_OPTIONS) as channel:
         try:
             grpc.channel_ready_future(channel).result(timeout=wait)
@@ -35,6 +36,7 @@ def play(port: int, wait: float, make_academy: Callable[[int], Player]) -> None:
         academy = make_academy(reply.rl_initialization_input.seed)
         reply = _exchange(trainer, None)
         while reply is not None and reply.rl_input.command != QUIT:
+            time.sleep(step_seconds)
             reply = _exchange(trainer, academy.answer(reply.rl_input))
 
 

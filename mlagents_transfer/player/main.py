@@ -18,6 +18,7 @@ from mlagents_transfer.player.world import Rules, World
 
 EDITOR_PORT = 5004
 DEMO_EPISODES = 10
+LONGEST_STEP_MS = 60_000  # ML-Agents gives up on a game that is silent for a minute
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -52,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--endless", action="store_true", help="the game starts again without ending the episode")
     parser.add_argument("--pay-at-end", action="store_true", help="all rewards are paid when the game is over")
     parser.add_argument("--pace", type=float, default=1, help="the time between two decisions, against the usual")
+    parser.add_argument("--step-ms", type=float, default=0, help="sleeps this long at each step, as a heavy game would")
     parser.add_argument("--irregular", action="store_true", help="agents join, leave and decide at different times")
     parser.add_argument("--mlagents-port", type=int, default=EDITOR_PORT, help="default: %(default)s, the Editor's")
     parser.add_argument("--wait", type=float, default=60, help="seconds to wait for the trainer (default: %(default)s)")
@@ -65,6 +67,8 @@ def _worlds(options: argparse.Namespace, seed: int) -> list[World]:
     for flag, fewest in {"agents": 1, "max_step": 0}.items():
         if (value := getattr(options, flag)) is not None and value < fewest:
             raise Refusal(f"--{flag.replace('_', '-')} is {value}. Give {fewest} or more.")
+    if not 0 <= options.step_ms <= LONGEST_STEP_MS:
+        raise Refusal(f"--step-ms is {options.step_ms}. Give 0 to {LONGEST_STEP_MS}.")
     if not options.pace > 0:
         raise Refusal(f"--pace is {options.pace}. Give more than 0.")
     if options.record and options.endless and not options.max_step:
@@ -118,7 +122,7 @@ def main() -> None:
             return filming.enter_context(closing(Film(player, worlds[0], options.film))) if options.film else player
 
         with ExitStack() as filming:
-            play(options.mlagents_port, options.wait, make_academy)
+            play(options.mlagents_port, options.wait, make_academy, options.step_ms / 1000)
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:

@@ -11,6 +11,8 @@ from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.transfer.planning.plan import TransferRequest
 
+MOST_VALUE_LAYERS = 2  # where value_layers is unset. The value also has the encoder's layers below it.
+
 
 def check_host_settings(settings: TrainerSettings) -> None:
     """Validates the keys outside `hyperparameters`, whose ranges ML-Agents does not check."""
@@ -63,6 +65,7 @@ def make_blueprint(
     network, options = settings.network_settings, settings.hyperparameters
     has_goal = any(sensor.is_goal for sensor in spec.sensors)
     had_goal = earlier is not None and earlier.sizes.goal_conditioning_type != "none"
+    had_deep_value = earlier is not None and earlier.sizes.value_layers == network.num_layers
     where_unset = {
         "goal_conditioning_type": network.goal_conditioning_type.value if has_goal or had_goal else "none",
         "policy_form": algorithm.policy_form,
@@ -73,7 +76,7 @@ def make_blueprint(
         "memory_size": network.memory.memory_size if network.memory else 0,
         "feature_size": earlier.sizes.feature_size if earlier else default_feature_size(spec),
         "encoder_layers": max(network.num_layers - 1, 1),
-        "value_layers": network.num_layers,
+        "value_layers": network.num_layers if had_deep_value else min(network.num_layers, MOST_VALUE_LAYERS),
         "use_distributional": False,
     }
     given = {field.name: getattr(options, field.name, None) for field in fields(Sizes)}

@@ -1,5 +1,6 @@
 """TransferOptimizer updates all the networks, using an algorithm's loss plus the world model's."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -16,7 +17,7 @@ from mlagents_transfer.networks.adam import NamedAdam, gradients_of, rate_share
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.latents import encode
 from mlagents_transfer.objectives.mode import TrainingMode
-from mlagents_transfer.objectives.model import model_loss, model_losses
+from mlagents_transfer.objectives.model import model_loss, model_losses, pull_of
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
 from mlagents_transfer.training.host.curves import Curves, as_curves
@@ -26,6 +27,9 @@ from mlagents_transfer.training.signals.cloning import Cloning
 from mlagents_transfer.training.signals.signal import SignalSetup
 from mlagents_transfer.training.signals.table import SIGNALS
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
+
+# A world model that does not train the encoder learns from this share of a batch, since the policy gains nothing by it.
+MODEL_SHARE, FEWEST_MODEL_STEPS = 1 / 4, 64
 
 
 class TransferOptimizer(Algorithm, Optimizer):
@@ -38,15 +42,17 @@ class TransferOptimizer(Algorithm, Optimizer):
         lengths = settings.max_steps, settings.time_horizon, memory.sequence_length if memory else 1
         Optimizer.__init__(self)
         super().__init__(graph, AlgorithmSettings(options, *lengths, extrinsic.gamma, extrinsic.strength), seed)
-        self.settings, self.attaches_model = settings, attaches_model
+        self.settings, self.attaches_model = settings, attaches_model or options.model_trains_encoder
         self.normaliser_buffer = NormaliserBuffer(graph.encoder)
         self.cloning: Cloning | None = None
 
         shares: dict[Tensor, float] = {weights: rate_share(weights) for weights in graph.encoder.parameters()}
         parts = {name: graph.parts[name] for name in graph.blueprint.own_parts}
-        self._adam = NamedAdam(parts, lambda weights: shares.get(weights, 1.0), self.rate_gains())
+        self._adam = NamedAdam(parts, lambda weights: shares.get(weights, 1.0))
         self._bisimulation = Bisimulation(graph, self.gamma)
         self._routine = Routine(options.use_tape)
+        self._round: Iterator[Batch] | None = None
+        self._decisions_unspent = 0.0
 
     def add_signals(self, game_sensors: GameSensors) -> None:
         """Creates the reward signals and the behavioural cloning that the config asks for."""
@@ -73,15 +79,36 @@ class TransferOptimizer(Algorithm, Optimizer):
         if "encoder" in self.graph.learning:
             self.graph.refresh(steady=self.mode.keeps_latent)
 
-    def updates(self) -> Iterator[Curves]:
-        for batch in self.batches():
+    @property
+    def is_in_round(self) -> bool:
+        """Whether some of the algorithm's `batches` are still to come. Such a round can span steps of the game."""
+        return self._round is not None
+
+    def is_update_due(self, decisions: int) -> bool:
+        """`decisions` counts those made since the previous call."""
+        self._decisions_unspent = decisions + (self._decisions_unspent if self.is_in_round else 0)
+        return self._decisions_unspent > 0 if self.is_in_round else self.is_ready(decisions)
+
+    def due_updates(self) -> Iterator[Curves]:
+        """Trains on as many of a round's batches as the decisions so far allow."""
+        self._round = self._round or iter(self.batches())
+        for batch in self._round:
             yield self.update(batch)
             for own in self.signal_batches(batch) if self.signals else ():
                 yield from (as_curves(signal.learn(own)) for signal in self.signals)
             if self.clones_after_each_batch:
                 yield from self.clone()
+            self._decisions_unspent -= self.decisions_per_batch
+            if self._decisions_unspent < 0:
+                return
+        self._round = None
         if not self.clones_after_each_batch:
             yield from self.clone()
+
+    def updates(self) -> Iterator[Curves]:
+        """Trains on a whole round at once."""
+        self._decisions_unspent = math.inf
+        return self.due_updates()
 
     def clone(self) -> Iterator[Curves]:
         if self.cloning is not None and "policy" in self.graph.learning:
@@ -95,7 +122,7 @@ class TransferOptimizer(Algorithm, Optimizer):
         switches = self.graph.learning, mode.anchor, mode.warms_up
         found = self._routine(lambda: self._gradients_and_metrics(batch), batch.tensors(), switches)
 
-        self._adam.step(rates, not mode.slows_wide_layers, found)
+        self._adam.step(rates, not mode.slows_wide_layers, found, self.rate_gains())
         for signal in self.signals:
             signal.adam.step(rates, gradients=found)
         if self.hyperparameters.use_bisim:
@@ -109,22 +136,28 @@ class TransferOptimizer(Algorithm, Optimizer):
     def _gradients_and_metrics(self, batch: Batch) -> dict[Any, Tensor]:
         """Returns metrics by name and gradients by parameter id. It has no side effects, so a tape can replay it."""
         graph, options, attached = self.graph, self.hyperparameters, self.attaches_model
-        last_frames_learn = attached or options.use_inverse_model or options.use_bisim
-        latents = encode(graph, batch, options.reuse_encoder, last_frames_learn)
+        shapes_encoder = attached or options.use_inverse_model or options.with_prior
+        modelled = min(batch.width, max(round(MODEL_SHARE * batch.width), math.ceil(FEWEST_MODEL_STEPS / batch.length)))
+        read = None if self.reads_last_frames or shapes_encoder else modelled
+        latents = encode(
+            graph, batch, options.reuse_encoder, attached or options.use_inverse_model or options.use_bisim, read
+        )
         policy_z = latents.z.detach() if options.separate_policy_train else latents.z
         value_z = latents.sampled if options.value_trains_encoder else latents.sampled.detach()
         anchor = None if self.mode.anchor is None else self.mode.anchor(batch)
         loss, metrics = self.algorithm_loss(batch, policy_z, value_z, latents.target, anchor)
 
+        seen = (batch, latents) if shapes_encoder else (batch.narrowed(modelled), latents.narrowed(batch, modelled))
         terms = model_losses(
-            graph, batch, latents, attached=attached, reuse_encoder=options.reuse_encoder, with_prior=options.with_prior
+            graph, *seen, attached=attached, reuse_encoder=options.reuse_encoder, with_prior=options.with_prior
         )
         model = model_loss(terms)
         found: dict[Any, Tensor] = {**metrics, **terms, "model_loss": model}
         if options.use_bisim:
             found.update(self._bisimulation.findings(batch, latents))
         learning = self._adam.learning + [each for signal in self.signals for each in signal.adam.learning]
-        found.update(gradients_of(loss + options.model_weight * model, learning))
+        unit = pull_of(loss, latents, batch.mask) if shapes_encoder else 1
+        found.update(gradients_of(loss + options.model_weight * unit * model, learning))
         return {key: each.detach() for key, each in found.items()}
 
     def state(self) -> dict[str, Tensors]:

@@ -34,6 +34,7 @@ from mlagents_transfer.training.host.curves import as_curves
 from mlagents_transfer.training.host.ending import ending
 from mlagents_transfer.training.host.environment import GameSpec
 from mlagents_transfer.training.host.interrupts import interrupts
+from mlagents_transfer.training.host.overlap import overlap
 from mlagents_transfer.training.host.saver import PartsSaver
 from mlagents_transfer.training.host.scoreboard import Scoreboard
 from mlagents_transfer.training.host.self_play import League
@@ -235,8 +236,11 @@ class TransferTrainer(RLTrainer):
         if self.threaded:
             self._threads.train(self._advance, self.trajectory_queues)
         else:
-            with interrupts.held():
-                self._advance()
+            overlap.defer(self._advance_uninterrupted)
+
+    def _advance_uninterrupted(self) -> None:
+        with interrupts.held():
+            self._advance()
 
     def _advance(self) -> None:
         if self.should_still_train and not refusals.has(self.brain_name):
@@ -298,12 +302,13 @@ class TransferTrainer(RLTrainer):
         self.controller.apply_mode()
         learning = self.optimizer.mode.learning
         self.policy.exploration = self.optimizer.exploration if "policy" in learning else 0.0
-        return bool(learning) and self.optimizer.is_ready(decisions)
+        return bool(learning) and self.optimizer.is_update_due(decisions)
 
     def _update_policy(self) -> bool:
-        with self._threads.acting:
-            self.optimizer.refresh(self._step)
-        for curves in self.optimizer.updates():
+        if not self.optimizer.is_in_round:
+            with self._threads.acting:
+                self.optimizer.refresh(self._step)
+        for curves in self.optimizer.due_updates():
             self._has_updated = True
             for name, value in curves.items():
                 if math.isfinite(value):

@@ -44,7 +44,7 @@ class GymActions:
 
         def read(continuous: np.ndarray, _: np.ndarray) -> np.ndarray:
             spread = low + (continuous[own].reshape(space.shape) + 1) / 2 * (high - low)
-            return spread.clip(space.low, space.high).astype(space.dtype)
+            return np.minimum(np.maximum(spread, space.low), space.high).astype(space.dtype)  # `clip` is slow
 
         return read
 

@@ -37,6 +37,7 @@ class Algorithm(ABC):
     value_form: ClassVar[str]
     rate_shares: ClassVar[dict[str, float]] = {}  # learning-rate multipliers for the parts that learn more slowly
     has_critic_per_signal: ClassVar[bool] = True
+    reads_last_frames: ClassVar[bool] = True  # whether its loss needs the latent that follows a sequence's last step
     clones_after_each_batch: ClassVar[bool] = False  # Otherwise, behavioural cloning follows the last of `batches`.
 
     def __init__(self, graph: Graph, settings: AlgorithmSettings, seed: int) -> None:
@@ -47,6 +48,8 @@ class Algorithm(ABC):
         self.rng = np.random.default_rng([seed, 3])
         self.metrics: dict[str, float] = {}  # those that do not come from the loss
         self.has_lost_experience = False  # True after resuming without a saved replay buffer
+        # Spreads `batches` over the game's next steps. With 0, the game waits for them all.
+        self.decisions_per_batch = 0.0
         # The optimizer keeps the rest up to date.
         self.mode = TrainingMode(graph.learning)
         self.signals: list[Signal] = []

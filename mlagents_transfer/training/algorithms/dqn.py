@@ -14,10 +14,9 @@ from mlagents_transfer.networks.value import StateValue
 from mlagents_transfer.objectives.dqn import dqn_loss, logits_per_unit
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.spec import Actions
-from mlagents_transfer.training.algorithms.off_policy import OffPolicy
+from mlagents_transfer.training.algorithms.off_policy import UPDATES_PER_RESCALE, OffPolicy
 
 FIRST_CORRECTION = 0.4  # prioritised replay's importance-sampling exponent (β), annealed to 1 at max_steps
-UPDATES_PER_RESCALE = 16
 # The advantages' learning rate relative to the value's. Any higher, and noise decides between nearly equal actions.
 ADVANTAGE_RATE = 0.03
 

@@ -9,6 +9,10 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
 
+UPDATES_PER_RESCALE = 16  # how often the size of the returns is measured
+# Where steps_per_update is unset. About this many updates fit into one step of a game, so few agents get them for free.
+UPDATES_PER_GAME_STEP, STEPS_PER_UPDATE = 4, (1, 4)
+
 
 class OffPolicy(Algorithm):
     clones_after_each_batch = True
@@ -18,6 +22,7 @@ class OffPolicy(Algorithm):
         blueprint = graph.blueprint
         self.replay = self.replay_class(blueprint.spec, blueprint.sizes.memory_size, self.rows_held(settings))
         self._steps_added = 0
+        self._steps_per_update = self.hyperparameters.steps_per_update or STEPS_PER_UPDATE[1]
         self._updates_due = self._signal_updates_due = 0.0
 
     @property
@@ -36,8 +41,11 @@ class OffPolicy(Algorithm):
         # Updates are paced by decisions, since trajectories arrive in bursts. None accrue while the replay buffer first
         # fills, since catching up would freeze the Unity Editor.
         options = self.hyperparameters
+        if options.steps_per_update is None and decisions:
+            fewest, most = STEPS_PER_UPDATE
+            self._steps_per_update = min(max(decisions / UPDATES_PER_GAME_STEP, fewest), most)
         if self._steps_added >= max(options.batch_size, options.buffer_init_steps):
-            self._updates_due += decisions / options.steps_per_update
+            self._updates_due += decisions / self._steps_per_update
         return self._updates_due >= 1
 
     def batches(self) -> Iterator[Batch]:
@@ -50,8 +58,8 @@ class OffPolicy(Algorithm):
 
     def signal_batches(self, batch: Batch) -> Iterator[Batch]:
         options = self.hyperparameters
-        steps_per_update = options.reward_signal_steps_per_update or options.steps_per_update
-        self._signal_updates_due += options.steps_per_update / steps_per_update
+        steps_per_update = options.reward_signal_steps_per_update or self._steps_per_update
+        self._signal_updates_due += self._steps_per_update / steps_per_update
         while self._signal_updates_due >= 1:
             self._signal_updates_due -= 1
             yield self.replay.sample(self.rng, options.batch_size)

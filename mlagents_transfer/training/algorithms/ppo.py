@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import LONGEST_CHUNK, Actor, Chunk
 from mlagents_transfer.experience.columns import NO_ROW, to_tensor
-from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.experience.rollout import ROWS_PER_PASS, Rollout
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.value import StateValue
@@ -27,17 +28,21 @@ KL_MULTIPLIER, MOST_ANCHOR_WEIGHT = 2.0, 20.0
 WARM_UP_ROWS, WARM_UP_INTERVAL, WARM_UP_BATCHES = 4096, 256, 24
 # Small rollouts learn faster but plateau lower, so the size keeps doubling, up to this share of the steps so far.
 ROLLOUT_SHARE, FEWEST_BATCHES = 1 / 8, 4
+ROUND_SHARE = 1 / 4  # The updates on one rollout are spread over this share of the next, so the game need not wait.
 EXPLORATION_GAIN = 1.3  # scales σ and the softmax temperature. Exported models sample too, so more would hurt them.
 
 
 class PPO(Algorithm):
     policy_form = "clipped"
     value_form = "state"
+    reads_last_frames = False
 
     def __init__(self, graph: Graph, settings: AlgorithmSettings, seed: int) -> None:
         super().__init__(graph, settings, seed)
         blueprint = graph.blueprint
-        self.rollout = Rollout(blueprint.spec, blueprint.sizes.memory_size, self.rows_held(settings))
+        self._empty_rollout = partial(Rollout, blueprint.spec, blueprint.sizes.memory_size, self.rows_held(settings))
+        self.rollout = self._empty_rollout()
+        self._is_round_void = False
         self._anchor_weight = 0.0
         self._time_horizon = settings.time_horizon
         self._own_rows = 0  # a lower bound on the rows added since the teacher last acted
@@ -69,6 +74,7 @@ class PPO(Algorithm):
 
     def forget_policy(self) -> None:
         self.rollout.clear()
+        self._is_round_void = True
 
     def is_ready(self, decisions: int) -> bool:
         if self.mode.warms_up:
@@ -87,8 +93,8 @@ class PPO(Algorithm):
 
     def batches(self) -> Iterator[Batch]:
         rollout, positions = self.rollout, self.rollout.positions()
-        extras = {"sample": rollout["sample"], "log_prob": rollout["log_prob"], **self.targets(positions)}
-        starts = np.flatnonzero((rollout["next"] != NO_ROW) & (positions % self.sequence_length == 0))
+        extras = {"sample": rollout["sample"], **self.targets(positions)}
+        starts = self._starts(positions)
         if self.mode.warms_up:
             self._decisions, width = 0, max(1, WARM_UP_INTERVAL // self.sequence_length)
             yield from (
@@ -96,24 +102,30 @@ class PPO(Algorithm):
                 for _ in range(WARM_UP_BATCHES)
             )
             return
+        epochs = self.hyperparameters.num_epoch
         fewest = FEWEST_BATCHES if rollout.steps < self.hyperparameters.buffer_size else 1
-        count = min(max(fewest, len(starts) // self.batch_width), len(starts))
-        for _ in range(self.hyperparameters.num_epoch):
-            for some in np.array_split(self.rng.permutation(starts), max(1, count)):
-                yield self._padded_batch(some, extras)
-        rollout.clear()
+        count = max(1, min(max(fewest, len(starts) // self.batch_width), len(starts)))
+        # The game plays on while this rollout is learnt from, and its steps go into the next one.
+        self.rollout, self._is_round_void = self._empty_rollout(), False
+        self.decisions_per_batch = ROUND_SHARE * self._rollout_size / (epochs * count)
+        for _ in range(epochs):
+            for some in np.array_split(self.rng.permutation(starts), count):
+                if not self._is_round_void:
+                    yield self._padded_batch(rollout, some, extras)
 
-    def _padded_batch(self, starts: np.ndarray, extras: dict[str, np.ndarray]) -> Batch:
+    def _padded_batch(self, rollout: Rollout, starts: np.ndarray, extras: dict[str, np.ndarray]) -> Batch:
         """Pads the batch to one of a few sizes, since rollouts vary in length and each shape needs its own tape."""
         padding = -len(starts) % max(1, self.batch_width // 16)
-        batch = self.rollout.batch(np.resize(starts, len(starts) + padding), self.sequence_length, extras)
+        batch = rollout.batch(np.resize(starts, len(starts) + padding), self.sequence_length, extras)
         batch.mask.view(batch.length, batch.width)[:, len(starts) :] = 0
         return batch
 
     @torch.no_grad()
     def targets(self, positions: np.ndarray) -> dict[str, np.ndarray]:
-        """Returns each row's standardised GAE advantage, and its return for each critic."""
-        rollout, features = self.rollout, self._features()
+        """Returns each row's standardised GAE advantage, its log-probability, and its return for each critic."""
+        rollout = self.rollout
+        z = torch.cat([self.graph.encoder(observations) for observations in rollout.all_observations()])
+        features = self._features(z)
         links, terminal, steps = rollout["next"], rollout["terminal"], rollout["next"] != NO_ROW
         cut = (positions + 1) % self._time_horizon == 0
         streams: list[tuple[str, nn.Module, np.ndarray, np.ndarray, float]]
@@ -134,7 +146,27 @@ class PPO(Algorithm):
                 critic.rescale(to_tensor(returns[steps]))
         spread = float(gains[steps].std()) + 1e-8
         self._anchor_weight = min(price / spread, MOST_ANCHOR_WEIGHT)  # in the standardised advantages' units
-        return {"advantage": (gains - gains[steps].mean()) / spread, **found}
+        # Some steps were played while the policy was being updated. Each ratio starts at 1 all the same, since it is
+        # taken against today's policy, and a truncated importance weight stands in for the gap (Hilton et al., 2022).
+        log_prob = self._log_probs(z, positions)
+        weight = np.exp(np.minimum((log_prob - rollout["log_prob"]).sum(axis=1), 0))
+        return {"advantage": weight * (gains - gains[steps].mean()) / spread, "log_prob": log_prob, **found}
+
+    def _log_probs(self, z: Tensor, positions: np.ndarray) -> np.ndarray:
+        """Returns the log-probabilities of each row's actions, over the very sequences that the batches will hold."""
+        rollout, length = self.rollout, self.sequence_length
+        log_prob, starts = rollout["log_prob"].copy(), self._starts(positions)
+        for some in np.array_split(starts, 1 + len(starts) * length // ROWS_PER_PASS):
+            frames, is_step = rollout.chains(some, length)
+            rows = frames[: len(is_step)]
+            allowed, sample, discrete = (to_tensor(rollout[name][rows]) for name in ("allowed", "sample", "discrete"))
+            memory = to_tensor(rollout["memory"][some]).tensor_split(2, dim=1)[0]
+            policy, _ = self.graph.policy(z[rows], allowed, memory, length)
+            log_prob[rows[is_step]] = policy.log_prob(sample, discrete).cpu().numpy()[is_step]
+        return log_prob
+
+    def _starts(self, positions: np.ndarray) -> np.ndarray:
+        return np.flatnonzero((self.rollout["next"] != NO_ROW) & (positions % self.sequence_length == 0))
 
     def _rewards(self, signal: Signal) -> np.ndarray:
         steps = np.flatnonzero(self.rollout["next"] != NO_ROW)
@@ -143,10 +175,9 @@ class PPO(Algorithm):
             rewards[rows] = signal.rewards(self.rollout.batch(rows)).cpu().numpy()
         return rewards
 
-    def _features(self) -> Tensor:
+    def _features(self, z: Tensor) -> Tensor:
         """Returns the critics' input for each row."""
         rollout, value = self.rollout, self.graph.value
-        z = torch.cat([self.graph.encoder(observations) for observations in rollout.all_observations()])
         memory = to_tensor(rollout["memory"]).tensor_split(2, dim=1)[1].clone()
         if memory.shape[1]:  # A sequence's last frame has no stored memory, so it is computed from the previous step.
             links = rollout["next"]

@@ -1,15 +1,17 @@
 """Soft actor-critic (Haarnoja et al., 2018)."""
 
 import math
+from collections.abc import Mapping
 
 from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
+from mlagents_transfer.networks.value import SCALE_MEMORY, TwinQ, scale_of
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.sac import Stream, chances_of, lower_value, sac_loss
-from mlagents_transfer.training.algorithms.off_policy import OffPolicy
+from mlagents_transfer.training.algorithms.off_policy import UPDATES_PER_RESCALE, OffPolicy
 
 TAUGHT_ENTROPY_SHARE = 0.1  # of init_entcoef. The full entropy bonus would make a trained policy random again.
 
@@ -20,6 +22,24 @@ class SAC(OffPolicy):
     # At the critic's learning rate, the latent shifts under the policy and the policy chases the critic's noise, so the
     # score on a solved game collapses every few thousand steps.
     rate_shares = {"encoder": 0.2, "policy": 0.3}
+
+    _return_scale = 1.0
+
+    def draw(self) -> Batch:
+        """Every step of a sequence is learnt from, so n-step returns cost no more passes through the networks."""
+        options = self.hyperparameters
+        length = max(self.sequence_length, min(options.n_step, options.batch_size))
+        return self.replay.sample(self.rng, max(1, options.batch_size // length), length)
+
+    def rate_gains(self) -> dict[Tensor, float]:
+        """The critic's head learns in units of the returns' scale. Adam's steps would else suit one size of reward."""
+        assert isinstance(self.graph.value, TwinQ)
+        return dict.fromkeys(self.graph.value.head, self._return_scale)
+
+    def take_note(self, batch: Batch, metrics: Mapping[str, Tensor]) -> None:
+        if self.update_count % UPDATES_PER_RESCALE == 1 and (returns := metrics["return"]).isfinite().all():
+            scale = scale_of(returns.mean(), returns.var(correction=0)).item()
+            self._return_scale = self._return_scale**SCALE_MEMORY * scale ** (1 - SCALE_MEMORY)
 
     @staticmethod
     def worth(graph: Graph, policy: ActionDistribution, features: Tensor, allowed: Tensor) -> Tensor:
@@ -54,4 +74,5 @@ class SAC(OffPolicy):
             for each in self.signals
             if each.target is not None
         ]
-        return sac_loss(self.graph, batch, policy_z, value_z, target_z, self.gamma, self.strength, anchor, streams)
+        n = self.hyperparameters.n_step
+        return sac_loss(self.graph, batch, policy_z, value_z, target_z, self.gamma, self.strength, anchor, streams, n)

@@ -21,6 +21,7 @@ from mlagents_envs.logging_util import get_logger
 from mlagents_transfer.experience.columns import are_shades
 from mlagents_transfer.spec import Sensor
 from mlagents_transfer.training.host import pictures
+from mlagents_transfer.training.host.overlap import OverlappingEnvManager
 
 logger = get_logger(__name__)
 
@@ -101,7 +102,8 @@ def stated_channels(options: RunOptions) -> dict[str | None, bool | None]:
 
 
 def connect_through_ours(channels_last: Mapping[str | None, bool | None]) -> None:
-    """Rebinds the name UnityEnvironment in mlagents-learn to our subclass, since ML-Agents has no hook for this."""
+    """Rebinds two names in mlagents-learn to our subclasses, since ML-Agents has no hook for either."""
     for module in (learn, sys.modules["__main__"]):  # It is __main__ under `python -m mlagents.trainers.learn`.
         if hasattr(module, "create_environment_factory") and hasattr(module, "UnityEnvironment"):
             vars(module)["UnityEnvironment"] = functools.partial(GameEnvironment, channels_last=channels_last)
+            vars(module)["SubprocessEnvManager"] = OverlappingEnvManager

@@ -28,6 +28,8 @@ def graft(old: Encoder, new: Encoder, matches: list[Match]) -> None:
         if not match.recoloured:
             for name, statistic in old_front.normaliser.named_buffers():
                 new_front.normaliser.get_buffer(name)[[now for _, now in links]] = statistic[[was for was, _ in links]]
+        if old_front.normaliser.sensor.kind == "camera":
+            new_front.normaliser.take_centre(old_front.normaliser)
         sources += [old.offsets[match.old] + was for was, _ in inputs]
         places += [new.offsets[match.new] + now for _, now in inputs]
 
