@@ -17,6 +17,9 @@ WEIGHTS = {
     "inverse_loss": 0.5,
     "kl_loss": 0.2,
 }
+# With this, a model_weight of 18 weighs about as much as in Sun et al., whose forward loss is a mean over 16 values,
+# and whose Q-learning pulls on a latent with a gradient of about 8.
+PULL_SHARE = 1 / 128
 
 
 def forward_loss(predicted: Tensor, target: Tensor, mask: Tensor) -> Tensor:
@@ -77,15 +80,18 @@ def model_losses(
     return losses
 
 
-def pull_of(loss: Tensor, latents: Latents, mask: Tensor) -> Tensor | float:
-    """Returns the size of an algorithm's gradient on one step's latent, or 1 if it does not train the encoder.
+def encoder_loss(losses: dict[str, Tensor], algorithms: Tensor, batch: Batch, latents: Latents) -> Tensor:
+    """Returns the model's loss for where it trains the encoder, in units that suit every algorithm and every game.
 
-    The model's losses are weighed in this unit, since the algorithms' own losses differ in size a thousandfold.
+    The algorithms' own gradients differ in size a hundredfold, so the unit is that of `algorithms`' loss on one latent.
     """
-    if not (loss.requires_grad and latents.raw.requires_grad):
-        return 1.0
-    (gradient,) = torch.autograd.grad(loss, latents.raw, retain_graph=True, allow_unused=True)
-    return 1.0 if gradient is None else (gradient.square().sum() * mask.sum()).sqrt()
+    if "reward_loss" in losses:
+        losses = {**losses, "reward_loss": losses["reward_loss"] / (1 + masked_mean(batch.reward.square(), batch.mask))}
+    gradient = None
+    if algorithms.requires_grad and latents.raw.requires_grad:
+        (gradient,) = torch.autograd.grad(algorithms, latents.raw, retain_graph=True, allow_unused=True)
+    pull = 1.0 if gradient is None else (gradient.square().sum() * batch.mask.sum()).sqrt()
+    return PULL_SHARE * pull * model_loss(losses)
 
 
 def model_loss(losses: dict[str, Tensor]) -> Tensor:

@@ -23,7 +23,7 @@ CHANNEL_OPTIONS = [
 
 
 def play(port: int, wait: float, make_academy: Callable[[int], Player], step_seconds: float = 0.0) -> None:
-    """Plays until the trainer stops. `make_academy` is given the trainer's seed. Each step sleeps for `step_seconds`."""
+    """Plays until the trainer stops. `make_academy` gets the trainer's seed. Each step sleeps for `step_seconds`."""
     with grpc.insecure_channel(f"127.0.0.1:{port}", CHANNEL_OPTIONS) as channel:
         try:
             grpc.channel_ready_future(channel).result(timeout=wait)

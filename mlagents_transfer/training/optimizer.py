@@ -17,7 +17,7 @@ from mlagents_transfer.networks.adam import NamedAdam, gradients_of, rate_share
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.latents import encode
 from mlagents_transfer.objectives.mode import TrainingMode
-from mlagents_transfer.objectives.model import model_loss, model_losses, pull_of
+from mlagents_transfer.objectives.model import encoder_loss, model_loss, model_losses
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
 from mlagents_transfer.training.host.curves import Curves, as_curves
@@ -156,8 +156,8 @@ class TransferOptimizer(Algorithm, Optimizer):
         if options.use_bisim:
             found.update(self._bisimulation.findings(batch, latents))
         learning = self._adam.learning + [each for signal in self.signals for each in signal.adam.learning]
-        unit = pull_of(loss, latents, batch.mask) if shapes_encoder else 1
-        found.update(gradients_of(loss + options.model_weight * unit * model, learning))
+        weighed = encoder_loss(terms, loss, batch, latents) if shapes_encoder else model
+        found.update(gradients_of(loss + options.model_weight * weighed, learning))
         return {key: each.detach() for key, each in found.items()}
 
     def state(self) -> dict[str, Tensors]:
