@@ -19,6 +19,7 @@ from typing import Any
 import torch
 import yaml
 
+from benchmarks.sizes import alone, peak_growth
 from benchmarks.support.common import median_and_range, print_table
 from benchmarks.support.in_process import train
 from benchmarks.support.stopwatch import Times, config_for, time_trainer
@@ -31,12 +32,18 @@ from mlagents_transfer.player.world import World
 AGENTS = [("3dball", "state"), ("collector", "rays"), ("3dball", "camera")]
 # From after the first updates, and under PPO over whole rollouts.
 WINDOWS = {"ppo": (3200, 7400), "sac": (600, 1400)}
+# The sensors, the network settings, and the batch of PPO and of SAC.
+LARGE: dict[str, tuple[str, dict[str, Any], tuple[int, int]]] = {
+    "512 x 3": ("rays", {"hidden_units": 512, "num_layers": 3}, (2048, 256)),
+    "LSTM": ("rays", {"memory": {"memory_size": 128, "sequence_length": 16}}, (512, 256)),
+    "84 x 84 camera": ("camera:side=84", {}, (128, 128)),
+}
 FRAME_BYTES = 3 * 84 * 84
 
 
-def _ratios(slow: Sequence[float], fast: Sequence[float]) -> str:
+def _ratios(slow: Sequence[float], fast: Sequence[float], form: str = ".1f") -> str:
     """Each of two neighbouring runs, since the machine's own speed drifts."""
-    return median_and_range([theirs / ours for theirs, ours in zip(slow, fast)], ".1f")
+    return median_and_range([theirs / ours for theirs, ours in zip(slow, fast)], form)
 
 
 def parts(rounds: int) -> None:
@@ -66,8 +73,8 @@ def parts(rounds: int) -> None:
 
 
 class _TimedAcademy(Academy):
-    def __init__(self, seed: int) -> None:
-        super().__init__(World("3dball", seed=seed), seed)
+    def __init__(self, seed: int, agents: int | None) -> None:
+        super().__init__(World("3dball", agents=agents, seed=seed), seed)
         self.moments: list[tuple[float, float, int]] = []  # when it was asked, when it answered, and the decisions
 
     def answer(self, command: Any) -> Any:
@@ -76,9 +83,11 @@ class _TimedAcademy(Academy):
         return output
 
 
-def _as_the_game_sees_it(settings: dict[str, Any], steps: int, seed: int) -> tuple[float, float]:
+def _as_the_game_sees_it(
+    settings: dict[str, Any], steps: int, seed: int, agents: int | None = None, step_seconds: float = 0.0
+) -> tuple[float, float]:
     """Steps a second, and the longest wait for an answer, once the networks are built and before the only save."""
-    academy = _TimedAcademy(seed)
+    academy = _TimedAcademy(seed, agents)
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder, "config.yaml")
         config.write_text(
@@ -95,18 +104,25 @@ def _as_the_game_sees_it(settings: dict[str, Any], steps: int, seed: int) -> tup
         ]
         with subprocess.Popen([*command, f"--seed={seed}"], stdout=subprocess.DEVNULL):
             gc.disable()  # or this process's own pauses would count
-            play(EDITOR_PORT, 60, lambda _: academy)
+            play(EDITOR_PORT, 60, lambda _: academy, step_seconds)
             gc.enable()
     asked, answered, decisions = zip(*academy.moments[2:])
-    return sum(decisions) / (asked[-1] - asked[0]), max(end - start for start, end in zip(answered, asked[1:]))
+    longest = max(end - start for start, end in zip(answered, asked[1:]))
+    return sum(decisions) / (asked[-1] - asked[0]), longest - step_seconds
 
 
 def floor(rounds: int) -> None:
+    """Beside a game that takes 10 ms a step, and then beside one that takes no time."""
+    _against_the_floor(rounds, {"ppo": 12_000, "sac": 6000}, 16, 0.01)
+    _against_the_floor(rounds, {"ppo": 9000, "sac": 3600})
+
+
+def _against_the_floor(rounds: int, lengths: dict[str, int], *game: Any) -> None:
     contenders = {"a trainer that does nothing": ({"trainer_type": "idle"}, 6000)}
-    for algorithm, steps in {"ppo": 9000, "sac": 3600}.items():
+    for algorithm, steps in lengths.items():
         contenders[f"{algorithm}_transfer"] = shipped_config(f"{algorithm}_transfer")["default_settings"], steps
         contenders[f"{algorithm}, our hyperparameters"] = config_for(algorithm)["default_settings"], steps // 2
-    found = [[_as_the_game_sees_it(*each, seed) for each in contenders.values()] for seed in range(rounds)]
+    found = [[_as_the_game_sees_it(*each, seed, *game) for each in contenders.values()] for seed in range(rounds)]
     rows = []
     for name, runs in zip(contenders, zip(*found)):
         (paces, pauses), floors = zip(*runs), [each[0][0] for each in found]
@@ -114,7 +130,7 @@ def floor(rounds: int) -> None:
             [
                 name,
                 f"{median(paces):,.0f}",
-                _ratios(floors, paces),
+                _ratios(floors, paces, ".2f"),
                 median_and_range([1000 * each for each in pauses], ".0f"),
             ]
         )
@@ -171,8 +187,35 @@ def scaling(rounds: int) -> None:
     print_table(["trainer", "ten times the", "time per step, as a ratio", "MB gained, before and after"], rows)
 
 
+def _large_update(trainer: str, case: str) -> tuple[float, float]:
+    """Seconds for one update, and the megabytes that the process gains at most."""
+    sensors, network, batches = LARGE[case]
+    batch = batches[is_sac := trainer.startswith("sac")]
+    own = {"steps_per_update": 24} if is_sac else {"buffer_size": 2 * batch, "num_epoch": 3}
+    config = config_for(trainer, batch_size=batch, **own)
+    config["default_settings"]["network_settings"].update(network)
+    config["default_settings"]["time_horizon"] = 64
+    rollout = 2 * batch + 64 * 12
+    window = (1500, 2000) if is_sac else (3 * rollout, 5 * rollout)
+    with peak_growth() as peak:
+        return time_trainer(config, "3dball", sensors, *window).update, peak[0]
+
+
+def large(rounds: int) -> None:
+    rows = []
+    for algorithm in WINDOWS:
+        for case in LARGE:
+            names = algorithm, f"{algorithm}_transfer"
+            stock, ours = zip(*([alone(_large_update, name, case) for name in names] for _ in range(rounds)))
+            times, memory = ([[each[figure] for each in runs] for runs in (stock, ours)] for figure in range(2))
+            medians = [f"{median(each) * unit:.0f}" for both, unit in [(times, 1e3), (memory, 1)] for each in both]
+            rows.append([algorithm.upper(), case, *medians[:2], _ratios(*times), *medians[2:]])
+            print(*rows[-1], flush=True)
+    print_table(["", "agent", "update, ms: stock", "ours", "ratio", "MB: stock", "ours"], rows)
+
+
 def main() -> None:
-    measures = {each.__name__: each for each in (parts, floor, replay, scaling)}
+    measures = {each.__name__: each for each in (parts, large, floor, replay, scaling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measures", nargs="+", choices=list(measures))
     parser.add_argument("--rounds", type=int, default=3)

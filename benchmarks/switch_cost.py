@@ -28,7 +28,10 @@ SWITCHES = {
     "as shipped": {},
     "`predict_return: false`": {"predict_return": False},
     "`reuse_encoder: false`": {"reuse_encoder": False},
-    **{f"`{key}`": {key: True} for key in ("use_var_predict", "use_var_encoder", "use_inverse_model", "use_bisim")},
+    **{
+        f"`{key}`": {key: True}
+        for key in ("use_var_predict", "use_var_encoder", "use_inverse_model", "use_bisim", "model_trains_encoder")
+    },
 }
 TORCHS_ADAM = "`torch.optim.Adam` in place of ours"
 ROUNDS, STEPS = 21, 2048

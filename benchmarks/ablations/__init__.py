@@ -1,4 +1,4 @@
-"""What each tuning constant of a transfer buys: the same cases are run with one of them switched off at a time."""
+"""What each tuning constant buys: the same cases are run with one of them switched off at a time."""
 
 import importlib
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,7 @@ def ablated(package: str, ablation: Ablation) -> Iterator[None]:
         for place, value in ablation.items():
             path, _, key = place.rstrip("]").partition("[")
             module_name, _, name = path.rpartition(".")
-            module = importlib.import_module(f"mlagents_transfer.transfer.{package}.{module_name}")
+            module = importlib.import_module(f"{package}.{module_name}")
             patch = (
                 mock.patch.dict(getattr(module, name), {key: value}) if key else mock.patch.object(module, name, value)
             )

@@ -99,7 +99,7 @@ def recovered(results: Path, seed: int, kind: str, game: str, old_sensors: str, 
     old, found = SourceModel(GraphSource(source.graph), source.probe.experience, source.probe.experience), {}
     finished(old.learn())
     for name, ablation in (SEARCH if kind == "search" else PAIRING).items():
-        with ablated("align", ablation):
+        with ablated("mlagents_transfer.transfer.align", ablation):
             torch.manual_seed(seed)
             fitter = Fitter(old, new_spec, feeds, match_actions(spec.actions, spec.actions, None), play)
             fit = finished(fitter.search(trust_pairing=kind == "pairing"))

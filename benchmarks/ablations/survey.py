@@ -135,7 +135,7 @@ def verdicts(results: Path, seed: int, game: str, sensors: str) -> dict[str, Any
                 )
     found = {}
     for name, ablation in ABLATIONS.items():
-        with ablated("matching", ablation):
+        with ablated("mlagents_transfer.transfer.matching", ablation):
             found[name] = [edit.verdict() for edit in edits]
     return found
 

@@ -27,8 +27,7 @@ def steady_config(trainer: str) -> dict[str, Any]:
     """A shipped config without what hurries a fresh start along. No fresh start on it is a baseline."""
     config = shipped_config(trainer)
     hyperparameters = config["default_settings"]["hyperparameters"]
-    if hyperparameters.pop("first_buffer_size", None):
-        hyperparameters["lambd"] = 0.95
+    hyperparameters.pop("first_buffer_size", None)
     hyperparameters.pop("entcoef_learning_rate", None)
     return config
 

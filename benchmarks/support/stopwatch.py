@@ -14,6 +14,7 @@ from mlagents.trainers.settings import deep_update_dict
 from benchmarks.support.common import steady_config
 from benchmarks.support.in_process import train
 from benchmarks.support.sweeping import CountingWorld
+from mlagents_transfer.training.trainer import TransferTrainer
 
 
 def config_for(trainer: str, **hyperparameters: Any) -> dict[str, Any]:
@@ -22,6 +23,8 @@ def config_for(trainer: str, **hyperparameters: Any) -> dict[str, Any]:
     settings = config["default_settings"]
     del settings["hyperparameters"]["transfer_method"]
     own = {"probe_steps": 0} if trainer.endswith("_transfer") else {}
+    if trainer.startswith("sac"):  # Stock cannot follow the number of agents, as ours does by default.
+        own["steps_per_update"] = 4
     changes = {"trainer_type": trainer, "checkpoint_interval": 10**9, "hyperparameters": {**own, **hyperparameters}}
     deep_update_dict(settings, changes)
     return config
@@ -50,13 +53,13 @@ class _Stopwatch:
         if self._began is None and self._world.steps >= self._first:
             self._began = self._world.steps
             watched = {
-                trainer: ("advance", "_update_policy"),
+                trainer: ("_advance" if isinstance(trainer, TransferTrainer) else "advance", "_update_policy"),
                 trainer.optimizer: ("update",),
                 trainer.policy: ("get_action",),
             }
             for owner, names in watched.items():
                 for name in names:
-                    setattr(owner, name, self._timed(name, getattr(owner, name)))
+                    setattr(owner, name, self._timed(name.lstrip("_"), getattr(owner, name)))
         if self._began is not None and self._world.steps >= self._last:
             self.steps, self.growth = self._world.steps - self._began, psutil.Process().memory_info().rss - self._memory
         return bool(self.steps)
@@ -79,7 +82,7 @@ def time_trainer(
     watch = _Stopwatch(world := CountingWorld(game, sensors, agents), first, last)
     with tempfile.TemporaryDirectory() as results:
         train(Path(results), "run", config, world=world, until=watch)
-    updating, whole = watch.seconds["_update_policy"], watch.seconds["advance"] + watch.seconds["get_action"]
+    updating, whole = watch.seconds["update_policy"], watch.seconds["advance"] + watch.seconds["get_action"]
     return Times(
         updating / watch.calls["update"], (whole - updating) / watch.steps, whole / watch.steps, watch.growth / 1e6
     )

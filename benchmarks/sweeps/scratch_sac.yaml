@@ -9,7 +9,7 @@ variants:
     settings: {max_steps: 8000, hyperparameters: &ours {probe_steps: 3000}}
   3dball-same:
     <<: *3dball
-    settings: {max_steps: 8000, trainer_type: sac, hyperparameters: &same {transfer_method: null, entcoef_learning_rate: null}}
+    settings: {max_steps: 8000, trainer_type: sac, hyperparameters: &same {steps_per_update: 3, transfer_method: null, entcoef_learning_rate: null}}
   3dball-unity:
     <<: *3dball
     config: &3DBall

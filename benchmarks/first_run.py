@@ -1,0 +1,174 @@
+"""How well a first run learns: beside published results, and with each piece of the trainers switched off or on."""
+
+import argparse
+import statistics
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from benchmarks.ablations import Ablation, ablated
+from benchmarks.support.common import median_and_range, parse_arguments, print_table
+from benchmarks.support.in_process import train
+from benchmarks.support.jobs import measure_all
+from benchmarks.support.real_cases import Task
+from benchmarks.support.real_runs import Scorer
+from mlagents_transfer.cli.learn import shipped_config
+from mlagents_transfer.player.world import World
+from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.training.trainer import TransferTrainer
+
+
+@dataclass(frozen=True)
+class Trial:
+    trainer: str
+    game: str
+    steps: int
+    episodes: int = 8  # for each score
+    looks: int = 5  # evenly spaced exports
+    sensors: str = "state"
+
+
+@dataclass(frozen=True)
+class Variant:
+    hyperparameters: dict[str, Any] = field(default_factory=dict)
+    constants: Ablation = field(default_factory=dict)
+
+
+FRAMES = "screen:side=20:grey=true:band=40-80:follow=60:stack=2"
+TRIALS = {
+    **{
+        f"SAC {game}": Trial("sac", f"gym:{game}-v5", 100_000, 5, 2)
+        for game in ("HalfCheetah", "Hopper", "Ant", "Humanoid")
+    },
+    **{f"PPO {game}": Trial("ppo", f"gym:{game}-v5", 1_000_000, 5, 2) for game in ("HalfCheetah", "Hopper")},
+    "PPO LunarLander": Trial("ppo", "gym:LunarLander-v3", 150_000, 12, 3),
+    "PPO CartPole": Trial("ppo", "gym:CartPole-v1", 10_000),
+    "PPO CartPole frames": Trial("ppo", "gym:CartPole-v0", 30_000, 10, 3, FRAMES),
+    "PPO ViZDoom camera": Trial("ppo", "doom:basic", 15_000, 12, 3, "screen:side=30"),
+    "SAC CartPole": Trial("sac", "gym:CartPole-v0", 13_000, 16, 26),
+    "SAC Pendulum": Trial("sac", "gym:Pendulum-v1", 5000),
+    "DQN CartPole": Trial("dqn", "gym:CartPole-v1", 8000),
+}
+VARIANTS = {
+    "shipped": Variant(),
+    "n_step 1": Variant({"n_step": 1}),
+    "steps_per_update 4": Variant({"steps_per_update": 4}),
+    "lambd 0.9": Variant({"lambd": 0.9}),
+    "no return scale": Variant(constants={"training.algorithms.sac.SCALE_MEMORY": 1.0}),
+    "no centring": Variant(constants={"networks.normaliser.CENTRING_FRAMES": 0}),
+    "game waits": Variant(constants={"training.algorithms.ppo.ROUND_SHARE": 0}),
+    "model trains encoder": Variant({"model_trains_encoder": True}),
+}
+PIECES = [
+    ("SAC CartPole", "n_step 1"),
+    ("SAC Pendulum", "no return scale"),
+    ("SAC Pendulum", "steps_per_update 4"),
+    ("PPO CartPole frames", "no centring"),
+    ("PPO CartPole", "game waits"),
+    ("PPO LunarLander", "lambd 0.9"),
+]
+WORLD_MODEL = ["PPO CartPole", "PPO ViZDoom camera", "SAC Pendulum", "DQN CartPole"]
+# SAC's and CrossQ's are at 100,000 steps, and PPO's at a million. LunarLander counts as solved at 200.
+PUBLISHED = {
+    "SAC HalfCheetah": "SAC 6,156, CrossQ 8,112",
+    "SAC Hopper": "SAC 1,103, CrossQ 2,764",
+    "SAC Ant": "SAC 747, CrossQ 2,299",
+    "SAC Humanoid": "SAC 632, CrossQ 2,603",
+    "PPO HalfCheetah": "Tianshou 5,784",
+    "PPO Hopper": "CleanRL 2,383, Tianshou 2,609",
+    "PPO LunarLander": "solved at 200",
+}
+SOLVED, KEPT_SHARE = 195, 0.9  # Gymnasium's own bar for CartPole-v0
+
+
+def curve(results: Path, seed: int, name: str, variant: str) -> dict[str, Any]:
+    trial, changes = TRIALS[name], VARIANTS[variant]
+    config, score = (
+        shipped_config(f"{trial.trainer}_transfer"),
+        Scorer(Task(trial.game, {}, trial.episodes), trial.sensors),
+    )
+    settings = config["default_settings"]
+    settings.update(checkpoint_interval=10**9, max_steps=max(settings["max_steps"], trial.steps))
+    settings["hyperparameters"].update(changes.hyperparameters)
+    scores: list[float] = []
+
+    def is_done(running: TransferTrainer) -> bool:
+        if running.policy.decisions >= trial.steps * (len(scores) + 1) / trial.looks:
+            scores.append(score(export_onnx(running.run.graph)))
+        return len(scores) == trial.looks
+
+    world = World(trial.game, trial.sensors, seed=seed)
+    with tempfile.TemporaryDirectory() as folder, ablated("mlagents_transfer", changes.constants):
+        train(Path(folder), "run", config, world=world, seed=seed, until=is_done)
+    for each in (world, score.world):
+        each.game.close()
+    return {"scores": scores}
+
+
+def _curves(options: argparse.Namespace, cases: list[tuple[str, str]]) -> dict[Any, list[list[float]]]:
+    chosen = [case for case in dict.fromkeys(cases) if options.only in " ".join(case)]
+    return {case: each["scores"] for case, each in measure_all(curve, chosen, options, options.jobs).items()}
+
+
+def _mean_and_error(values: list[float]) -> str:
+    error = statistics.stdev(values) / len(values) ** 0.5 if len(values) > 1 else float("nan")
+    return f"{statistics.mean(values):,.0f} ± {error:,.0f}"
+
+
+def published(options: argparse.Namespace) -> None:
+    rows = []
+    for (name, _), runs in _curves(options, [(name, "shipped") for name in PUBLISHED]).items():
+        last = [each[-1] for each in runs]
+        rows.append(
+            [name, f"{TRIALS[name].steps:,}", _mean_and_error(last), median_and_range(last, ",.0f"), PUBLISHED[name]]
+        )
+    print_table(["", "steps", "mean", "median", "published"], rows)
+
+
+def _beside_shipped(options: argparse.Namespace, cases: list[tuple[str, str]]) -> None:
+    cases = [case for case in cases if options.only in case[0]]
+    found, rows = _curves(options, [each for case in cases for each in ((case[0], "shipped"), case)]), []
+    for name, variant in cases:
+        both = found[name, "shipped"], found[name, variant]
+        areas = [_mean_and_error([statistics.mean(each) for each in runs]) for runs in both]
+        last = [_mean_and_error([each[-1] for each in runs]) for runs in both]
+        rows.append([name, f"{TRIALS[name].steps:,}", variant, *areas, *last])
+    print_table(["", "steps", "change", "mean export: shipped", "changed", "last export: shipped", "changed"], rows)
+
+
+def pieces(options: argparse.Namespace) -> None:
+    _beside_shipped(options, PIECES)
+
+
+def world_model(options: argparse.Namespace) -> None:
+    _beside_shipped(options, [(name, "model trains encoder") for name in WORLD_MODEL])
+
+
+def staying_solved(options: argparse.Namespace) -> None:
+    rows = []
+    for case, runs in _curves(options, [("SAC CartPole", "shipped"), ("SAC CartPole", "n_step 1")]).items():
+        firsts = [next((look for look, score in enumerate(each) if score >= SOLVED), None) for each in runs]
+        solved = [(each[first], each[first + 1 :]) for each, first in zip(runs, firsts) if first is not None]
+        kept = [score >= KEPT_SHARE * first for first, later in solved for score in later]
+        rows.append([*case, f"{len(solved)} of {len(runs)}", f"{sum(kept)} of {len(kept)}"])
+    print_table(["", "", "seeds that solved it", "later exports with 90% of that score"], rows)
+
+
+TABLES = {each.__name__: each for each in (published, pieces, world_model, staying_solved)}
+
+
+def _add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("tables", nargs="+", choices=list(TABLES))
+    parser.add_argument("--only", default="", help="only the rows whose name holds this text, such as SAC")
+    parser.add_argument("--jobs", type=int, default=1)
+
+
+def main() -> None:
+    options = parse_arguments(__doc__, "first_run", _add_arguments)
+    for name in options.tables:
+        TABLES[name](options)
+
+
+if __name__ == "__main__":
+    main()
