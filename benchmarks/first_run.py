@@ -56,7 +56,7 @@ VARIANTS = {
     "steps_per_update 4": Variant({"steps_per_update": 4}),
     "lambd 0.9": Variant({"lambd": 0.9}),
     "no return scale": Variant(constants={"training.algorithms.sac.SCALE_MEMORY": 1.0}),
-    "no centring": Variant(constants={"networks.normaliser.CENTRING_FRAMES": 0}),
+    "no centring": Variant(constants={"networks.normaliser.Background": lambda shape: None}),
     "game waits": Variant(constants={"training.algorithms.ppo.ROUND_SHARE": 0}),
     "model trains encoder": Variant({"model_trains_encoder": True}),
 }

@@ -8,11 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mlagents_transfer.networks.background import Background
 from mlagents_transfer.spec import Sensor
 
 CLIP = 5.0
-CENTRING_FRAMES = 256  # A camera's centre is then fixed, since the convolutions could not make up for a change of it.
-LEAST_CONTRAST = 0.125  # keeps a nearly blank picture from being magnified without bound
 
 
 def columns_of(sensor: Sensor, observations: np.ndarray) -> np.ndarray:
@@ -26,8 +25,8 @@ class Normaliser(nn.Module):
     """Each column has its own count, so a column that is added late in a long run is normalised correctly at once.
 
     Statistics are kept even for sensors that are not normalised, because a transfer checks its sensor matches against
-    them. Only `refresh` changes the output, never `record`, so the policy stays fixed between updates. The
-    exception is a new camera, whose first frames set one shift and one scale for all of its pixels.
+    them. Only `refresh` changes the output, never `record`, so the policy stays fixed between updates. The one
+    exception is the moment at which a new camera's background is found.
     """
 
     count: Tensor
@@ -49,21 +48,25 @@ class Normaliser(nn.Module):
             self.register_buffer(name, torch.full((columns,), start, dtype=torch.float64))
         self.register_buffer("shift", torch.zeros(columns))
         self.register_buffer("scale", torch.ones(columns))
+        self.background = Background(sensor.shape) if sensor.kind == "camera" else None
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.sensor.kind == "camera":
-            return (x - self.shift[0]).mul_(self.scale[0])
+        if self.background is not None:
+            return self.background(x)
         return ((x - self.shift) * self.scale).clamp(-CLIP, CLIP) if self.applies else x
 
     def filled(self, x: Tensor) -> Tensor:
-        """Replaces a vector's missing (NaN) or constant columns with their mean. In other sensors, NaN becomes 0."""
+        """Replaces a vector's missing (NaN) or constant columns with their mean. A camera's missing pixels become its
+        background, and an entity's missing values 0."""
+        if self.background is not None:
+            return torch.where(x.isnan(), self.background.median, x)
         if self.sensor.kind != "vector":
             return x.nan_to_num(0.0)
         return torch.where(x.isnan() | self.constant, self.mean.float(), x)
 
     def record(self, observations: np.ndarray) -> None:
-        if self.sensor.kind == "camera" and (seen := self.count.max().item()) < CENTRING_FRAMES:
-            self._centre(observations, len(observations) / (seen + len(observations)))
+        if self.background is not None:
+            self.background.record(observations)
         rows = columns_of(self.sensor, observations).astype(np.float64)
         with self._as_arrays("count", "mean", "squares", "low", "high", "fractional") as arrays:
             count, mean, squares, low, high, fractional = arrays
@@ -74,21 +77,6 @@ class Normaliser(nn.Module):
             np.minimum(low, rows.min(0), out=low)
             np.maximum(high, rows.max(0), out=high)
             np.maximum(fractional, (rows != np.rint(rows)).any(0), out=fractional)
-
-    def _centre(self, frames: np.ndarray, share: float) -> None:
-        """Mixes these frames into the pixels' mean and variance, which `shift` and `scale` hold."""
-        mean, variance = self.shift[0].item(), self.scale[0].item() ** -2
-        moved, own = float(frames.mean()) - mean, float(frames.var()) + LEAST_CONTRAST**2
-        self.shift.fill_(mean + share * moved)
-        self.scale.fill_(((1 - share) * (variance + share * moved**2) + share * own) ** -0.5)
-
-    def take_centre(self, old: "Normaliser") -> None:
-        """Is for a camera that takes over `old`'s convolutions, which must go on getting the same numbers."""
-        self.shift.fill_(old.shift[0])
-        self.scale.fill_(old.scale[0])
-        if not self.count.any():  # Its channels are new. These stand-ins keep `record` from centring it again.
-            self.count.fill_(min(old.count.max().item(), CENTRING_FRAMES))
-            self.mean.fill_(old.mean.mean())
 
     def refresh(self) -> None:
         if self.applies:

@@ -88,7 +88,7 @@ def shrink(
         raise Refusal(f"The sensor option follow is {follow}. Give a percentage of the width, as in 60.")
     kept = math.ceil(width * follow / 100)
     size = max(round(side * kept / (bottom - top)), 1), side
-    views = (_around_drawing(each[top:bottom], kept) for each in screens)
+    views = (_around_drawing(each[top:bottom], kept).copy() for each in screens)  # Pillow reads a slice slowly
     small = (Image.fromarray(each).resize(size, Image.Resampling.BOX) for each in views)
     shades = np.array([np.atleast_3d(np.asarray(each.convert("L" if grey else "RGB"))) for each in small])
     return shades.transpose(0, 3, 1, 2) / np.float32(255)
@@ -98,7 +98,7 @@ def _around_drawing(picture: np.ndarray, width: int) -> np.ndarray:
     """Crops to `width` around the foreground, staying inside the picture. Each row's median counts as background."""
     if width == picture.shape[1]:
         return picture
-    shades = picture[::4].sum(axis=2, dtype=int)
+    shades = picture[::4] @ np.ones(3, int)
     ink = np.abs(shades - np.median(shades[:, ::16], axis=1, keepdims=True)).sum(axis=0)
     middle = np.average(np.arange(len(ink)) + 0.5, weights=ink + 1e-9)
     left = np.clip(round(middle - width / 2), 0, len(ink) - width)

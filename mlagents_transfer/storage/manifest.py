@@ -10,7 +10,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.storage.frame_blocks import BLOCK
 
-FORMAT_VERSION = 2  # the newest format that can be read. It is written only for checkpoints with frame blocks.
+FORMAT_VERSION = 3  # the newest format that can be read. A checkpoint is written in the oldest one that can hold it.
 FILE_NAME = "manifest.json"
 MOST_BYTES = 20_000_000
 _PART_FILE = re.compile(r"[a-z_0-9]+\.safetensors")
@@ -42,9 +42,20 @@ class Manifest:
     def to_bytes(self) -> bytes:
         data = asdict(self)
         del data["blueprint"]
-        has_blocks = any(BLOCK.fullmatch(Path(name).stem) for name in self.files)
-        flat = {"format_version": FORMAT_VERSION if has_blocks else 1, **data, **self.blueprint.to_json()}
-        return json.dumps(flat, indent=2).encode()
+        return json.dumps({"format_version": self._format, **data, **self.blueprint.to_json()}, indent=2).encode()
+
+    @property
+    def _format(self) -> int:
+        if any(sensor.kind == "camera" for blueprint in self._blueprints for sensor in blueprint.spec.sensors):
+            return 3  # The camera's background is among the weights.
+        return 2 if any(BLOCK.fullmatch(Path(name).stem) for name in self.files) else 1
+
+    @property
+    def _blueprints(self) -> list[Blueprint]:
+        """The agent's own, and those of the old models that an unfinished transfer keeps."""
+        state = self.transfer.get("state") or {}
+        copies = ((state.get(key) or {}).get("blueprint") for key in ("teacher", "source"))
+        return [self.blueprint, *map(Blueprint.from_json, filter(None, copies))]
 
     @staticmethod
     def read(path: Path) -> "Manifest":
@@ -73,8 +84,6 @@ class Manifest:
         for name in self.files.keys() - filter(_PART_FILE.fullmatch, self.files):
             raise Damage(path, f"names {name!r}, which is no part in its own folder")
         held = sum(file.stat().st_size for name in self.files if (file := path.with_name(name)).is_file())
-        state = self.transfer.get("state") or {}
-        copies = ((state.get(key) or {}).get("blueprint") for key in ("teacher", "source"))
-        for blueprint in (self.blueprint, *map(Blueprint.from_json, filter(None, copies))):
+        for blueprint in self._blueprints:
             if not blueprint.is_well_formed or blueprint.rough_size > max(FEW_WEIGHTS, WEIGHTS_PER_BYTE * held):
                 raise Damage(path, "gives sizes that its files cannot hold")

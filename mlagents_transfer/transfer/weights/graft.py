@@ -26,10 +26,8 @@ def graft(old: Encoder, new: Encoder, matches: list[Match]) -> None:
             _graft_body(old_front, new_front, links)
             inputs = [(output, output) for output in range(old_front.outputs)]
         if not match.recoloured:
-            for name, statistic in old_front.normaliser.named_buffers():
+            for name, statistic in old_front.normaliser.named_buffers(recurse=False):
                 new_front.normaliser.get_buffer(name)[[now for _, now in links]] = statistic[[was for was, _ in links]]
-        if old_front.normaliser.sensor.kind == "camera":
-            new_front.normaliser.take_centre(old_front.normaliser)
         sources += [old.offsets[match.old] + was for was, _ in inputs]
         places += [new.offsets[match.new] + now for _, now in inputs]
 
@@ -50,6 +48,8 @@ def _usual_features(front: FrontEnd) -> Tensor:
 
 def _graft_body(old: FrontEnd, new: FrontEnd, links: list[tuple[int, int]]) -> None:
     """Copies every layer whose shape is unchanged. After a change of resolution, those are the convolutions."""
+    if old.normaliser.background is not None and new.normaliser.background is not None:
+        new.normaliser.background.take_over(old.normaliser.background, links)
     old_first, new_first = _first_weights(old), _first_weights(new)
     for was, now in zip(old.body.parameters(), new.body.parameters()):
         if was.shape == now.shape:
