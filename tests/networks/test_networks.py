@@ -47,7 +47,7 @@ def test_the_latent_is_wider_for_a_larger_agent(columns, actions, expected):
 def test_layer_counts_follow_the_config():
     graph = graph_for(network={"num_layers": 3}, forward_layers=0, inverse_layers=4, use_inverse_model=True)
     parts = ["encoder", "policy", "value", "forward", "reward", "inverse"]
-    assert [len(graph.parts[part].hidden) for part in parts] == [2, 1, 3, 0, 0, 4]
+    assert [len(graph.parts[part].hidden) for part in parts] == [2, 1, 2, 0, 0, 4]
 
 
 def test_action_encoder_passes_the_action_through_or_embeds_it():

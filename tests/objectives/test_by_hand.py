@@ -1,6 +1,7 @@
 """Each loss against numbers worked by hand."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -128,3 +129,19 @@ def test_sac_coefficients():
     assert targets[0].tolist() == near([-2, 0.2 * math.log(2)])
     loss = sac.coefficient_loss(tensor([2.0, 1.0]), tensor([[1.0, 0.0]]), targets, ONE)
     assert loss.item() == near(2 * 3 - 0.2 * math.log(2))
+
+
+@pytest.mark.parametrize(
+    ("n", "mask", "terminal", "wanted"),
+    [
+        (1, [1, 1, 1], [0, 0, 0], [1 + 5, 2 + 10, 4 + 15]),
+        (2, [1, 1, 1], [0, 0, 0], [1 + (0.2 + 12) / 2, 2 + (0.4 + 19) / 2, 19]),
+        (9, [1, 1, 1], [0, 0, 0], [1 + (0.2 + 11.7) / 2, 11.7, 19]),
+        (3, [1, 1, 0], [0, 0, 0], [1 + (0.2 + 12) / 2, 12]),  # a time-out after two steps
+        (3, [1, 1, 0], [0, 1, 0], [1 + (0.2 + 2) / 2, 2]),
+    ],
+)
+def test_sacs_n_step_returns(n, mask, terminal, wanted):
+    batch = SimpleNamespace(length=3, width=1, mask=tensor(mask).float(), terminal=tensor(terminal).float())
+    rewards, values, bonuses = tensor([[1, 2, 4], [10, 20, 30], [0.2, 0.4, 0.8]])
+    assert sac.n_step_returns(batch, rewards, values, bonuses, 0.5, n)[: len(wanted)].tolist() == near(wanted)

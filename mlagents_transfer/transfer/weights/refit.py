@@ -73,6 +73,15 @@ def loses_something(source: Graph, changes: SensorChanges) -> bool:
     return any(changes.old[index].size for index in changes.removed)
 
 
+def grey_backgrounds(source: Graph, changes: SensorChanges) -> None:
+    """A camera that has become grey would never match a coloured background, so that becomes grey too."""
+    for match in changes.matches:
+        background = source.encoder.fronts[match.old].normaliser.background
+        if background is not None and match.recoloured:
+            frames = background.median.unflatten(0, (-1, changes.old[match.old].width))
+            frames[:] = frames.mean(dim=1, keepdim=True)
+
+
 def refit(source: Graph, changes: SensorChanges, saved: Sequence[Rollout], seed: int) -> Refit | None:
     """Changes the source's encoder in place. Returns None if too little play was saved."""
     if sum(play.rows for play in saved) < FEWEST_ROWS:
@@ -93,6 +102,7 @@ class _Fitting:
     def __init__(self, source: Graph, changes: SensorChanges, saved: Sequence[Rollout], seed: int) -> None:
         self._graph, self._saved = source, saved
         self._whole = copy.deepcopy(source.encoder)
+        grey_backgrounds(source, changes)
         self._there = {
             each.new: Feed.back(each, changes.old[each.old], changes.new[each.new]) for each in changes.matches
         }

@@ -11,7 +11,7 @@ from mlagents_transfer.transfer.matching.feeds import Feed, feeds_for
 from mlagents_transfer.transfer.matching.sensors import match_sensors
 from mlagents_transfer.transfer.weights import refit as refitting
 from mlagents_transfer.transfer.weights.graft import graft
-from mlagents_transfer.transfer.weights.refit import loses_something, refit
+from mlagents_transfer.transfer.weights.refit import grey_backgrounds, loses_something, refit
 from tests.builders import (
     CAMERA,
     ENTITIES,
@@ -92,6 +92,7 @@ def test_grafted_weights_and_a_fed_teacher_give_one_latent(old, new, encoder_typ
     config = {"feature_size": 8, "network": {"vis_encode_type": encoder_type}}
     source, encoder = scramble(graph_for(sensors=old, **config)), graph_for(sensors=new, **config).encoder
     changes, frames = match_sensors(old, new), frames_for(new, 5, np.random.default_rng(0))
+    grey_backgrounds(source, changes)
     graft(source.encoder, encoder, changes.matches)
     feeds = [Feed.from_json(vars(feed)) for feed in feeds_for(changes)]
     taught = GraphSource(source).latent([feed.read(frames) for feed in feeds])

@@ -1,0 +1,53 @@
+"""What follows the game or the algorithm, so that one setting serves them all."""
+
+import pytest
+import torch
+
+from mlagents_transfer.networks.adam import gradients_of
+from mlagents_transfer.objectives.latents import encode
+from mlagents_transfer.objectives.model import encoder_loss
+from tests.builders import BRANCHES, batch_for, changed, chunk_for, optimizer_for, snapshot
+
+
+@pytest.mark.parametrize(("agents", "updates"), [(1, 1), (4, 4), (8, 4), (16, 4), (64, 16)])
+def test_sacs_pace_follows_the_number_of_agents(agents, updates):
+    optimizer = optimizer_for("sac_transfer", steps_per_update=None)
+    optimizer.add(chunk_for(optimizer.graph.blueprint.spec, 40))
+    assert optimizer.is_ready(agents) and len(list(optimizer.batches())) == updates
+
+
+@pytest.mark.parametrize("reward", [0.001, 1000])
+def test_sacs_critic_takes_steps_that_suit_the_returns(reward):
+    optimizer = optimizer_for("sac_transfer", learning_rate=0.001)
+    optimizer.update_count, returns = 1, torch.tensor([-reward, reward]).float()
+    for _ in range(200):
+        optimizer.take_note(None, {"return": returns})
+    weights = optimizer.graph.value.weights
+    before = [each.detach().clone() for each in weights]
+    optimizer.update(batch_for(optimizer.graph))
+    first, *_, head = ((now - was).abs().max().item() for was, now in zip(before, weights))
+    assert [first, head] == pytest.approx([0.001, 0.001 * max(reward, 0.01)], rel=0.01)
+
+
+def test_the_world_models_pull_is_a_fixed_share_of_the_algorithms():
+    graph = optimizer_for().graph
+    batch, weight = batch_for(graph), graph.encoder.skip.weight
+
+    def pull(size):
+        latents = encode(graph, batch, reuse_encoder=True, last_frames_learn=True)
+        loss = encoder_loss({"forward_loss": latents.z.square().mean()}, size * latents.z.mean(), batch, latents)
+        return gradients_of(loss, [weight])[id(weight)]
+
+    assert pull(1).any()
+    torch.testing.assert_close(pull(100), 100 * pull(1))
+
+
+@pytest.mark.parametrize("trainer", ["ppo_transfer", "sac_transfer", "dqn_transfer"])
+@pytest.mark.parametrize("trains", [False, True])
+def test_the_world_model_trains_the_encoder_only_if_asked(trainer, trains):
+    apart = {"separate_policy_train": True, "separate_value_train": True}
+    optimizer = optimizer_for(trainer, actions=BRANCHES, model_trains_encoder=trains, **apart)
+    optimizer.add(chunk_for(optimizer.graph.blueprint.spec, 40))
+    before = snapshot(optimizer.graph)
+    optimizer.update(batch_for(optimizer.graph) if trainer == "ppo_transfer" else optimizer.draw())
+    assert ("encoder" in changed(before, optimizer.graph)) == trains
