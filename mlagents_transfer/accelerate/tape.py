@@ -17,9 +17,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from mlagents_transfer.accelerate.small_kernels import small_steps
 
 MOST_BYTES = 100_000_000  # above this, the kernels dominate the time and a tape would only waste memory
-# These kernels cannot be replayed: Python branches on their results, or they depend on autograd's state.
+MOST_INPUT_BYTES = 8_000_000  # above this, copying the inputs to the tape takes longer than the tape saves
+# These kernels cannot be replayed, since Python branches on their results.
 _UNREPEATABLE_TAGS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
-_UNREPEATABLE_NAMES = {"mkldnn_rnn_layer"}
 
 
 class Place(NamedTuple):
@@ -61,7 +61,7 @@ class Recording(TorchDispatchMode):
         self.calls: list[Call] = []
         self.sizes: list[int] = []  # of each buffer, in bytes
         self.borrowed: dict[int, Tensor] = {}
-        self.is_repeatable = True
+        self.is_repeatable = sum(each.numel() * each.element_size() for each in inputs) <= MOST_INPUT_BYTES
         self._seen: dict[int, tuple[int, torch.UntypedStorage]] = {}  # by address; kept alive so none is reused
         self._bytes = 0
         self.inputs = [self._place(each, is_own=True) for each in inputs]
@@ -118,10 +118,9 @@ def _is_same(first: Tensor, second: Tensor) -> bool:
 
 
 def _is_repeatable(kernel: Any, arguments: Any) -> bool:
-    name = kernel.overloadpacket.__name__
-    if name == "index":  # only a boolean index makes the shape depend on values
+    if kernel.overloadpacket.__name__ == "index":  # only a boolean index makes the shape depend on values
         return all(each is None or each.dtype == torch.int64 for each in arguments[1])
-    return name not in _UNREPEATABLE_NAMES and _UNREPEATABLE_TAGS.isdisjoint(kernel.tags)
+    return _UNREPEATABLE_TAGS.isdisjoint(kernel.tags)
 
 
 class Tape:
@@ -177,14 +176,17 @@ def _step(kernel: Any, arguments: list[Any], keywords: dict[str, Any], results: 
     arguments = list(_with_numbers_as_tensors(kernel, arguments))
     if not results:
         return functools.partial(kernel.op, *arguments, **keywords)
+    run = kernel.op
     writer, names = _writing_form(kernel)
+    if kernel.overloadpacket.__name__ == "mkldnn_rnn_layer":  # It fills its workspace only while autograd is on.
+        run, writer = torch.set_grad_enabled(results[-1] is not None)(run), None
     if writer is not None and all(each is not None for each in results):
         taken = {each.name for each in writer._schema.arguments}  # the buffer has the dtype and the device already
         keywords = {name: value for name, value in keywords.items() if name in taken}
         return functools.partial(writer.op, *arguments, **keywords, **dict(zip(names, results)))
 
     def run_and_copy() -> None:
-        made = kernel.op(*arguments, **keywords)
+        made = run(*arguments, **keywords)
         for buffer, each in zip(results, made if isinstance(made, (list, tuple)) else [made]):
             if buffer is not None:
                 buffer.copy_(each)

@@ -56,7 +56,11 @@ def to_tensor(array: np.ndarray) -> Tensor:
     tensor, device = torch.from_numpy(array.astype(np.float32) if array.dtype == np.bool_ else array), default_device()
     if device.type != "cpu":
         tensor = tensor.to(device)
-    return tensor.float().div_(SHADES) if array.dtype == np.uint8 else tensor
+    return unpacked(tensor)
+
+
+def unpacked(stored: Tensor) -> Tensor:
+    return stored.float().div_(SHADES) if stored.dtype == torch.uint8 else stored
 
 
 class Columns:

@@ -5,16 +5,32 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+import torch
+from mlagents.torch_utils import default_device
 from torch import Tensor
 
 from mlagents_transfer.experience.chunk import Chunk
-from mlagents_transfer.experience.columns import NO_ROW, Columns
+from mlagents_transfer.experience.columns import NO_ROW, Columns, to_tensor, unpacked
 
 ROWS_PER_PASS, VALUES_PER_PASS = 1024, 16_000_000  # these bound the memory that frames take as floats
+MOST_BYTES_ON_CARD = 500_000_000
 
 
 class Rollout(Columns):
     """Rows stay in the order of their arrival, so every link points forwards."""
+
+    _frames_on_card: list[Tensor] | None = None
+
+    def keep_on_card(self) -> None:
+        """Copies a finished rollout's frames to the graphics card once, instead of in every epoch."""
+        device, frames = default_device(), [self[name] for name in self._frames]
+        if device.type != "cpu" and sum(each.nbytes for each in frames) <= MOST_BYTES_ON_CARD:
+            self._frames_on_card = [torch.from_numpy(each).to(device) for each in frames]
+
+    def observations(self, rows: np.ndarray) -> list[Tensor]:
+        if self._frames_on_card is None:
+            return super().observations(rows)
+        return [unpacked(frames[to_tensor(rows)]) for frames in self._frames_on_card]
 
     def add(self, chunk: Chunk) -> np.ndarray:
         needed = self.rows + len(chunk) + 1

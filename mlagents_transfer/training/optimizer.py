@@ -29,7 +29,7 @@ from mlagents_transfer.training.signals.table import SIGNALS
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
 # A world model that does not train the encoder learns from this share of a batch, since the policy gains nothing by it.
-MODEL_SHARE, FEWEST_MODEL_STEPS = 1 / 4, 64
+MODEL_SHARE, FEWEST_MODEL_STEPS = 1 / 4, 32
 
 
 class TransferOptimizer(Algorithm, Optimizer):

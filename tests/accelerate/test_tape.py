@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from mlagents_transfer.accelerate.routine import MOST_SHAPES, RECORDED_CALLS, Routine
 from mlagents_transfer.accelerate.small_kernels import STAND_INS
-from mlagents_transfer.accelerate.tape import Recording, Tape
+from mlagents_transfer.accelerate.tape import MOST_INPUT_BYTES, Recording, Tape
 from mlagents_transfer.networks.adam import NamedAdam
 from tests.builders import (
     CAMERA,
@@ -37,14 +37,9 @@ def warmed_up(work, routine=None, rows=3):
 
 @pytest.mark.parametrize("trainer", TRAINERS)
 @pytest.mark.parametrize(
-    ("options", "is_taped"),
-    [
-        ({}, True),
-        ({"sensors": (VECTOR, CAMERA, ENTITIES), "attached": True, **EVERY_SWITCH}, True),
-        ({"network": MEMORY}, False),
-    ],
+    "options", [{}, {"sensors": (VECTOR, CAMERA, ENTITIES), "attached": True, **EVERY_SWITCH}, {"network": MEMORY}]
 )
-def test_an_update_from_a_tape_is_the_plain_update(trainer, options, is_taped):
+def test_an_update_from_a_tape_is_the_plain_update(trainer, options):
     outcomes = []
     for use_tape in (False, True):
         torch.manual_seed(0)
@@ -60,13 +55,15 @@ def test_an_update_from_a_tape_is_the_plain_update(trainer, options, is_taped):
             for name in [each for each in part if each.endswith("fc_k.bias")]:
                 del part[name]
         outcomes.append((weights, curves))
-    assert bool(optimizer._routine.tapes) == is_taped
+    assert optimizer._routine.tapes
     torch.testing.assert_close(*outcomes, rtol=1e-3, atol=2e-4)
 
 
-def test_a_whole_run_plays_and_learns_alike_without_a_tape(tmp_path):
+@pytest.mark.parametrize("network", [{}, MEMORY])
+def test_a_whole_run_plays_and_learns_alike_without_a_tape(tmp_path, network):
     plain, taped = (
-        train(tmp_path, f"{use}", tiny("ppo_transfer", 900, use_tape=use), "hybrid_collector") for use in (False, True)
+        train(tmp_path, f"{use}", tiny("ppo_transfer", 900, network, use_tape=use), "hybrid_collector")
+        for use in (False, True)
     )
     assert taped.trainer.policy._routine.tapes and not plain.trainer.policy._routine.tapes
     torch.testing.assert_close(snapshot(plain.graph), snapshot(taped.graph), rtol=1e-3, atol=1e-4)
@@ -94,6 +91,10 @@ def test_a_tape_follows_its_weights_and_is_dropped_when_they_or_the_state_are_re
     assert routine(lambda: {"y": x * weights}, [x])["y"].tolist() == [0] * 3
     assert warmed_up(lambda x: x * weights, routine).tapes
     assert routine(lambda: {"y": -x}, [x], state="another")["y"].tolist() == [-1] * 3
+
+
+def test_large_inputs_are_not_copied_to_a_tape():
+    assert not warmed_up(torch.neg, rows=MOST_INPUT_BYTES // 4 + 1).tapes
 
 
 def test_ever_new_shapes_take_no_more_memory():

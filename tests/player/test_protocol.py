@@ -11,6 +11,7 @@ from mlagents_envs.communicator_objects.command_pb2 import RESET
 from mlagents_envs.communicator_objects.unity_rl_input_pb2 import UnityRLInputProto
 from mlagents_envs.rpc_utils import behavior_spec_from_proto
 
+from mlagents_transfer.player import main as player
 from mlagents_transfer.player.academy import Academy
 from mlagents_transfer.player.games import GAMES
 from mlagents_transfer.player.messages import RecordWriter, brain_parameters
@@ -97,3 +98,11 @@ def test_endings_are_reported_once_and_sometimes_alone(irregular):
 def test_the_player_imports_no_torch():
     code = "import sys, mlagents_transfer.player.main, mlagents_transfer.player.scoring; print('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "False"
+
+
+def test_the_cost_of_a_step_is_given_in_milliseconds(monkeypatch):
+    costs = []
+    monkeypatch.setattr(player, "play", lambda port, wait, make_academy, seconds: costs.append(seconds))
+    monkeypatch.setattr(sys, "argv", ["player", "--game=3dball", "--step-ms=10"])
+    player.main()
+    assert costs == [0.01]

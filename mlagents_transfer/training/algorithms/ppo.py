@@ -104,9 +104,10 @@ class PPO(Algorithm):
             return
         epochs = self.hyperparameters.num_epoch
         fewest = FEWEST_BATCHES if rollout.steps < self.hyperparameters.buffer_size else 1
-        count = max(1, min(max(fewest, len(starts) // self.batch_width), len(starts)))
+        count = max(1, min(max(fewest, round(len(starts) / self.batch_width)), len(starts)))
         # The game plays on while this rollout is learnt from, and its steps go into the next one.
         self.rollout, self._is_round_void = self._empty_rollout(), False
+        rollout.keep_on_card()
         self.decisions_per_batch = ROUND_SHARE * self._rollout_size / (epochs * count)
         for _ in range(epochs):
             for some in np.array_split(self.rng.permutation(starts), count):

@@ -4,6 +4,7 @@ It needs no thread: the work runs after the actions have been sent, and before t
 therefore as repeatable as without it, however long the game takes.
 """
 
+import gc
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -39,6 +40,7 @@ class OverlappingEnvManager(SubprocessEnvManager):
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         overlap.begin()
+        gc.freeze()  # A full garbage collection would else walk all of torch's objects, while the game waits.
 
     def _queue_steps(self) -> None:
         super()._queue_steps()

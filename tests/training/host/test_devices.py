@@ -17,7 +17,7 @@ from mlagents_transfer.transfer.fine_tuning import renewal
 from mlagents_transfer.transfer.fine_tuning.new_inputs import do_matter
 from mlagents_transfer.transfer.weights import fresh_weights
 from tests import card
-from tests.builders import EVERY_SWITCH, MEMORY
+from tests.builders import CAMERA, EVERY_SWITCH, MEMORY, VECTOR, chunk_for, optimizer_for
 from tests.card import a_card, hosts_torch
 from tests.host import has_drawn, on_device, tiny, train
 from tests.short_stages import shorten_align
@@ -156,3 +156,16 @@ def test_a_real_card_under_threads_too(tmp_path, name, threaded):
         train(tmp_path, "v1", config, game, "state,camera")
         taught = train(tmp_path, "v2", config, game, "rays,teacher/state,teacher/camera", initialize_from="v1")
     assert taught.graph.encoder.skip.weight.is_cuda and taught.folder.export.is_file()
+
+
+def test_ppos_frames_go_to_the_card_once_for_all_epochs(on_the_card):
+    optimizer = optimizer_for(PPO, (VECTOR, CAMERA), batch_size=8, num_epoch=2)
+    optimizer.add(chunk := chunk_for(optimizer.graph.blueprint.spec, 32, reward=range(32)))
+    rollout, batches = optimizer.rollout, optimizer.batches()
+    next(batches)
+    rollout["obs_0"][:], rollout["obs_1"][:] = 0, 0
+    for batch in batches:
+        steps = batch.reward.long().cpu().numpy()
+        for frames, played in zip(batch.observations, chunk.observations):
+            assert not frames.is_cpu
+            np.testing.assert_allclose(batch.now(frames).cpu().numpy(), played[steps], atol=1e-6)
