@@ -23,6 +23,9 @@ from mlagents_transfer.networks.adam import spare_from_absurd_gradients
 from mlagents_transfer.training.signals.demonstrations import Demonstrations
 from mlagents_transfer.training.signals.signal import Signal, SignalSetup
 
+# A new discriminator gives rewards at random, which the policy would learn to chase. So it repeats its first updates.
+HEAD_START_UPDATES, HEAD_START_REPEATS = 256, 8
+
 
 class _Column(np.ndarray):
     """Serves as an AgentBufferField, without being a list of rows."""
@@ -56,6 +59,12 @@ class _Gail(GAILRewardProvider):
         BaseRewardProvider.__init__(self, specs, settings)
         self._discriminator_network, self._demo_buffer = DiscriminatorNetwork(specs, settings), expert
         self.optimizer = torch.optim.Adam(self._discriminator_network.parameters(), lr=settings.learning_rate)
+
+    def update(self, mini_batch: AgentBuffer) -> dict[str, float]:
+        is_new = all(each["step"] < HEAD_START_UPDATES for each in self.optimizer.state.values())
+        for _ in range(HEAD_START_REPEATS if is_new else 1):
+            metrics = super().update(mini_batch)
+        return metrics
 
 
 class StockSignal(Signal):
