@@ -71,11 +71,17 @@ def td_target(reward: Tensor, terminal: Tensor, next_value: Tensor, gamma: float
     return reward + gamma * (1 - terminal) * next_value.detach()
 
 
-def n_step_returns(batch: Batch, reward: Tensor, next_value: Tensor, bonus: Tensor, gamma: float, n: int) -> Tensor:
-    """Returns targets with up to `n` real rewards, and fewer where a sequence ends sooner. `bonus` is the part of
-    `next_value` that is the next step's entropy bonus, which is earned also where that step's real reward is used."""
+def n_step_returns(
+    batch: Batch, reward: Tensor, next_value: Tensor, bonus: Tensor, likelihood: Tensor, gamma: float, n: int
+) -> Tensor:
+    """Returns targets with up to `n` real rewards, and fewer where a sequence ends sooner.
+
+    `bonus` is the part of `next_value` that is the next step's entropy bonus, which is earned also where that step's
+    real reward is used. A step's reward counts for the steps before it as far as its `likelihood`, the chance that
+    today's policy would choose its discrete actions. An old blunder would else be held against the moves before it.
+    """
     returns, width = td_target(reward, batch.terminal, next_value, gamma), batch.width
-    goes_on = batch.mask[width:]
+    goes_on = (batch.mask * likelihood)[width:]
     for _ in range(min(n, batch.length) - 1):
         later = next_value[:-width].lerp(bonus[:-width] + returns[width:], goes_on)
         returns = td_target(reward, batch.terminal, torch.cat([later, next_value[-width:]]), gamma)
@@ -124,7 +130,11 @@ def sac_loss(
         target_features = after(graph.target_value.memory(target_z, batch.value_memory, batch.length + 1)[0])
         next_q = graph.target_value(target_features, after(continuous))
         next_value = soft_value(next_q, chances_after, after(entropies), alpha)
-        returns = n_step_returns(batch, strength * batch.reward, next_value, after(entropies) @ alpha, gamma, n)
+        likelihood = torch.ones_like(mask)
+        for index, branch in enumerate(distribution.branches):
+            likelihood = likelihood * now(branch).gather(1, batch.discrete[:, index, None]).squeeze(1).exp()
+        bonus = after(entropies) @ alpha
+        returns = n_step_returns(batch, strength * batch.reward, next_value, bonus, likelihood, gamma, n)
 
     features, _ = graph.value.memory(now(value_z), batch.value_memory, batch.length)
     q = taken_value(graph.value(features, batch.continuous), batch.discrete, actions.branches)

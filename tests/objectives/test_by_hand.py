@@ -144,4 +144,11 @@ def test_sac_coefficients():
 def test_sacs_n_step_returns(n, mask, terminal, wanted):
     batch = SimpleNamespace(length=3, width=1, mask=tensor(mask).float(), terminal=tensor(terminal).float())
     rewards, values, bonuses = tensor([[1, 2, 4], [10, 20, 30], [0.2, 0.4, 0.8]])
-    assert sac.n_step_returns(batch, rewards, values, bonuses, 0.5, n)[: len(wanted)].tolist() == near(wanted)
+    returns = sac.n_step_returns(batch, rewards, values, bonuses, torch.ones(3), 0.5, n)
+    assert returns[: len(wanted)].tolist() == near(wanted)
+
+
+def test_sacs_return_goes_on_only_as_far_as_the_policy_would():
+    batch = SimpleNamespace(length=2, width=1, mask=torch.ones(2), terminal=tensor([0.0, 1.0]))
+    returns = sac.n_step_returns(batch, *tensor([[0, -8], [4, 0], [0, 0], [0.9, 0.25]]), 0.5, 2)
+    assert returns.tolist() == near([(0.75 * 4 - 0.25 * 8) / 2, -8])

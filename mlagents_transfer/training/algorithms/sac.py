@@ -14,6 +14,7 @@ from mlagents_transfer.objectives.sac import Stream, chances_of, lower_value, sa
 from mlagents_transfer.training.algorithms.off_policy import UPDATES_PER_RESCALE, OffPolicy
 
 TAUGHT_ENTROPY_SHARE = 0.1  # of init_entcoef. The full entropy bonus would make a trained policy random again.
+UPDATES_AT_FULL_RATE = 1500  # A fresh start has no skill to lose yet, so its `rate_shares` fall from 1 after these.
 
 
 class SAC(OffPolicy):
@@ -57,7 +58,11 @@ class SAC(OffPolicy):
 
     def learning_rates(self) -> dict[str, float]:
         rates, own = super().learning_rates(), self.hyperparameters.entcoef_learning_rate
-        return rates if own is None or self.mode.is_skilled else {**rates, "entropy": own}
+        if self.mode.is_skilled:
+            return rates
+        early = min(1.0, UPDATES_AT_FULL_RATE / max(self.update_count, 1))
+        hurried = {part: rates[part] * max(1.0, early / share) for part, share in self.rate_shares.items()}
+        return {**rates, **hurried, **({} if own is None else {"entropy": own})}
 
     def algorithm_loss(
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None

@@ -6,7 +6,7 @@ import torch
 from mlagents_transfer.networks.adam import gradients_of
 from mlagents_transfer.objectives.latents import encode
 from mlagents_transfer.objectives.model import encoder_loss
-from tests.builders import BRANCHES, batch_for, changed, chunk_for, optimizer_for, snapshot
+from tests.builders import BRANCHES, batch_for, changed, chunk_for, in_mode, optimizer_for, snapshot
 
 
 @pytest.mark.parametrize(("agents", "updates"), [(1, 1), (4, 4), (8, 4), (16, 4), (64, 16)])
@@ -14,6 +14,18 @@ def test_sacs_pace_follows_the_number_of_agents(agents, updates):
     optimizer = optimizer_for("sac_transfer", steps_per_update=None)
     optimizer.add(chunk_for(optimizer.graph.blueprint.spec, 40))
     assert optimizer.is_ready(agents) and len(list(optimizer.batches())) == updates
+
+
+@pytest.mark.parametrize(
+    ("updates", "is_skilled", "shares"),
+    [(0, False, [1, 1]), (3000, False, [0.5, 0.5]), (10**6, False, [0.2, 0.3]), (0, True, [0.2, 0.3])],
+)
+def test_sac_slows_its_encoder_and_policy_once_it_has_a_skill_to_lose(updates, is_skilled, shares):
+    optimizer = optimizer_for("sac_transfer")
+    in_mode(optimizer, is_skilled=is_skilled)
+    optimizer.update_count = updates
+    rates = optimizer.learning_rates()
+    assert [rates[part] / rates["value"] for part in ("encoder", "policy")] == pytest.approx(shares)
 
 
 @pytest.mark.parametrize("reward", [0.001, 1000])
