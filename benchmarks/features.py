@@ -101,6 +101,7 @@ def _same_without(feature: str) -> str:
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--features", nargs="+", choices=list(FEATURES), default=list(FEATURES))
     parser.add_argument("--algorithms", nargs="+", choices=list(HYPERPARAMETERS), default=list(HYPERPARAMETERS))
 
 
@@ -112,7 +113,7 @@ def main() -> None:
             None if algorithm == "dqn" else (feature, algorithm, "stock"),
             (_same_without(feature), algorithm, "without"),
         ]
-        for feature in FEATURES
+        for feature in options.features
         for algorithm in options.algorithms
         if algorithm == "ppo" or FEATURES[feature].for_sac is not None
     }

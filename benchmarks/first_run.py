@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.ablations import Ablation, ablated
-from benchmarks.support.common import median_and_range, parse_arguments, print_table
+from benchmarks.support.common import mean_and_error, median_and_range, parse_arguments, print_table
 from benchmarks.support.in_process import train
 from benchmarks.support.jobs import measure_all
 from benchmarks.support.real_cases import Task
@@ -38,13 +38,13 @@ class Variant:
 FRAMES = "screen:side=20:grey=true:band=40-80:follow=60:stack=2"
 TRIALS = {
     **{
-        f"SAC {game}": Trial("sac", f"gym:{game}-v5", 100_000, 5, 2)
+        f"SAC {game}": Trial("sac", f"gym:{game}-v5", 100_000, 10, 1)
         for game in ("HalfCheetah", "Hopper", "Ant", "Humanoid")
     },
-    **{f"PPO {game}": Trial("ppo", f"gym:{game}-v5", 1_000_000, 5, 2) for game in ("HalfCheetah", "Hopper")},
+    **{f"PPO {game}": Trial("ppo", f"gym:{game}-v5", 1_000_000, 10, 1) for game in ("HalfCheetah", "Hopper")},
     "PPO LunarLander": Trial("ppo", "gym:LunarLander-v3", 150_000, 12, 3),
     "PPO CartPole": Trial("ppo", "gym:CartPole-v1", 10_000),
-    "PPO CartPole frames": Trial("ppo", "gym:CartPole-v0", 30_000, 10, 3, FRAMES),
+    "PPO CartPole frames": Trial("ppo", "gym:CartPole-v0", 24_000, 10, 2, FRAMES),
     "PPO ViZDoom camera": Trial("ppo", "doom:basic", 15_000, 12, 3, "screen:side=30"),
     "SAC CartPole": Trial("sac", "gym:CartPole-v0", 13_000, 16, 26),
     "SAC Pendulum": Trial("sac", "gym:Pendulum-v1", 5000),
@@ -56,15 +56,18 @@ VARIANTS = {
     "steps_per_update 4": Variant({"steps_per_update": 4}),
     "lambd 0.9": Variant({"lambd": 0.9}),
     "no return scale": Variant(constants={"training.algorithms.sac.SCALE_MEMORY": 1.0}),
-    "no centring": Variant(constants={"networks.normaliser.Background": lambda shape: None}),
+    "slow from the start": Variant(constants={"training.algorithms.sac.UPDATES_AT_FULL_RATE": 0}),
+    "no background": Variant(constants={"networks.normaliser.Background": lambda shape: None}),
     "game waits": Variant(constants={"training.algorithms.ppo.ROUND_SHARE": 0}),
     "model trains encoder": Variant({"model_trains_encoder": True}),
 }
 PIECES = [
     ("SAC CartPole", "n_step 1"),
     ("SAC Pendulum", "no return scale"),
+    ("SAC Pendulum", "slow from the start"),
     ("SAC Pendulum", "steps_per_update 4"),
-    ("PPO CartPole frames", "no centring"),
+    ("PPO CartPole frames", "no background"),
+    ("PPO ViZDoom camera", "no background"),
     ("PPO CartPole", "game waits"),
     ("PPO LunarLander", "lambd 0.9"),
 ]
@@ -111,17 +114,12 @@ def _curves(options: argparse.Namespace, cases: list[tuple[str, str]]) -> dict[A
     return {case: each["scores"] for case, each in measure_all(curve, chosen, options, options.jobs).items()}
 
 
-def _mean_and_error(values: list[float]) -> str:
-    error = statistics.stdev(values) / len(values) ** 0.5 if len(values) > 1 else float("nan")
-    return f"{statistics.mean(values):,.0f} ± {error:,.0f}"
-
-
 def published(options: argparse.Namespace) -> None:
     rows = []
     for (name, _), runs in _curves(options, [(name, "shipped") for name in PUBLISHED]).items():
         last = [each[-1] for each in runs]
         rows.append(
-            [name, f"{TRIALS[name].steps:,}", _mean_and_error(last), median_and_range(last, ",.0f"), PUBLISHED[name]]
+            [name, f"{TRIALS[name].steps:,}", mean_and_error(last), median_and_range(last, ",.0f"), PUBLISHED[name]]
         )
     print_table(["", "steps", "mean", "median", "published"], rows)
 
@@ -131,8 +129,8 @@ def _beside_shipped(options: argparse.Namespace, cases: list[tuple[str, str]]) -
     found, rows = _curves(options, [each for case in cases for each in ((case[0], "shipped"), case)]), []
     for name, variant in cases:
         both = found[name, "shipped"], found[name, variant]
-        areas = [_mean_and_error([statistics.mean(each) for each in runs]) for runs in both]
-        last = [_mean_and_error([each[-1] for each in runs]) for runs in both]
+        areas = [mean_and_error([statistics.mean(each) for each in runs]) for runs in both]
+        last = [mean_and_error([each[-1] for each in runs]) for runs in both]
         rows.append([name, f"{TRIALS[name].steps:,}", variant, *areas, *last])
     print_table(["", "steps", "change", "mean export: shipped", "changed", "last export: shipped", "changed"], rows)
 

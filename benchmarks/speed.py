@@ -41,7 +41,7 @@ LARGE: dict[str, tuple[str, dict[str, Any], tuple[int, int]]] = {
 FRAME_BYTES = 3 * 84 * 84
 
 
-def _ratios(slow: Sequence[float], fast: Sequence[float], form: str = ".1f") -> str:
+def _ratios(slow: Sequence[float], fast: Sequence[float], *, form: str = ".1f") -> str:
     """Each of two neighbouring runs, since the machine's own speed drifts."""
     return median_and_range([theirs / ours for theirs, ours in zip(slow, fast)], form)
 
@@ -130,7 +130,7 @@ def _against_the_floor(rounds: int, lengths: dict[str, int], *game: Any) -> None
             [
                 name,
                 f"{median(paces):,.0f}",
-                _ratios(floors, paces, ".2f"),
+                _ratios(floors, paces, form=".2f"),
                 median_and_range([1000 * each for each in pauses], ".0f"),
             ]
         )

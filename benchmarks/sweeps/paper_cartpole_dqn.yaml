@@ -17,12 +17,6 @@ variants:
   transfer:
     initialize_from: source
     settings: {hyperparameters: {transfer_method: model, model_weight: 18}}
-  auxiliary-light:  # our DQN's errors are in units of the returns' size, so the paper's weight counts for far more here
-    initialize_from: untrained
-    settings: {hyperparameters: {transfer_method: model, train_model: true, model_weight: 0.01}}
-  transfer-light:
-    initialize_from: source
-    settings: {hyperparameters: {transfer_method: model, model_weight: 0.01}}
   surgery:
     initialize_from: source
     sensors: state,screen:side=20:grey=true:band=40-80:follow=60:change=true

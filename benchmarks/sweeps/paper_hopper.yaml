@@ -10,13 +10,13 @@ variants:
   scratch: {}
   auxiliary:  # a model that starts from random weights, and shapes the encoder as it learns
     initialize_from: untrained
-    settings: {hyperparameters: {transfer_method: model, train_model: true, model_weight: 1}}
+    settings: {hyperparameters: {transfer_method: model, train_model: true, model_weight: 18}}
   fine-tune:  # the source's policy and value, on a new encoder
     initialize_from: source
     settings: {hyperparameters: {transfer_method: model, load_policy: true, load_value: true, model_weight: 0}}
   transfer:
     initialize_from: source
-    settings: {hyperparameters: {transfer_method: model, model_weight: 1}}
+    settings: {hyperparameters: {transfer_method: model, model_weight: 18}}
   surgery:
     initialize_from: source
     sensors: more_state

@@ -1,5 +1,6 @@
 # From scratch on each game: ours, stock given our hyperparameters, and stock with the values of Unity's config for
 # its most similar example. These runs are short, so no learning rate runs down, and the probe keeps its full length.
+# Stock's steps_per_update is the one that ours takes for the game's number of agents.
 seeds: 5
 config: sac_transfer
 settings: {summary_freq: 1000, hyperparameters: {learning_rate_schedule: constant}}
@@ -33,7 +34,7 @@ variants:
     settings: {max_steps: 8000, hyperparameters: *ours}
   pole-same:
     <<: *pole
-    settings: {max_steps: 8000, trainer_type: sac, hyperparameters: *same}
+    settings: {max_steps: 8000, trainer_type: sac, hyperparameters: {<<: *same, steps_per_update: 2}}
   pole-unity:
     <<: *pole
     config: *3DBall
@@ -42,7 +43,7 @@ variants:
     settings: {max_steps: 16000, hyperparameters: *ours}
   grid-same:
     <<: *grid
-    settings: {max_steps: 16000, trainer_type: sac, hyperparameters: *same}
+    settings: {max_steps: 16000, trainer_type: sac, hyperparameters: {<<: *same, steps_per_update: 2.25}}
   grid-unity:
     <<: *grid
     config: &GridWorld
@@ -58,7 +59,7 @@ variants:
     settings: {max_steps: 16000, hyperparameters: *ours}
   collector-same:
     <<: *collector
-    settings: {max_steps: 16000, trainer_type: sac, hyperparameters: *same}
+    settings: {max_steps: 16000, trainer_type: sac, hyperparameters: {<<: *same, steps_per_update: 4}}
   collector-unity:
     <<: *collector
     config: &FoodCollector
@@ -73,7 +74,7 @@ variants:
     settings: {max_steps: 16000, hyperparameters: *ours}
   hybrid_collector-same:
     <<: *hybrid_collector
-    settings: {max_steps: 16000, trainer_type: sac, hyperparameters: *same}
+    settings: {max_steps: 16000, trainer_type: sac, hyperparameters: {<<: *same, steps_per_update: 4}}
   hybrid_collector-unity:
     <<: *hybrid_collector
     config: *FoodCollector

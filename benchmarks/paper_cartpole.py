@@ -1,0 +1,76 @@
+"""The first experiment of Sun et al. with their settings: one agent goes from CartPole's state to its pictures."""
+
+import argparse
+import statistics
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from mlagents.trainers.stats import StatsReporter
+
+from benchmarks.support.common import mean_and_error, parse_arguments, print_table
+from benchmarks.support.in_process import Trained, train
+from benchmarks.support.jobs import measure_all
+from mlagents_transfer.cli.learn import shipped_config
+from mlagents_transfer.cli.scores import score
+from mlagents_transfer.player.world import World
+
+GAME, EPISODES, LAST_EPISODES, SCORED_EPISODES = "gym:CartPole-v0", 200, 20, 10
+PICTURES = "screen:side=20:grey=true:band=40-80:follow=60:change=true"  # The paper's are in colour, and 40 high.
+THEIRS = {
+    "batch_size": 128,
+    "buffer_size": 10_000,
+    "steps_per_update": 1,
+    "n_step": 1,
+    "use_advantage_learning": False,
+    "exploration_initial_eps": 0.9,
+    "exploration_final_eps": 0.05,
+    "exploration_steps": 400,
+    "feature_size": 16,
+    "forward_layers": 0,
+    "model_weight": 18,
+    "probe_steps": 0,
+}
+PUBLISHED = {"fresh start": 66, "transfer": 104}
+RETURNS = "Environment/Cumulative Reward"
+
+
+def _episodes(results: Path, run_id: str, sensors: str, seed: int, **source: str) -> Trained:
+    config = shipped_config("dqn_transfer")
+    settings = config["default_settings"]
+    settings["hyperparameters"].update(THEIRS, transfer_method="model" if source else "auto")
+    settings["reward_signals"]["extrinsic"]["gamma"] = 0.999
+    world = World(GAME, sensors, 1, seed)
+
+    def is_done(_: Any) -> bool:
+        return len(StatsReporter.writers[0].values[RETURNS]) >= EPISODES
+
+    return train(results, run_id, config, world=world, seed=seed, until=is_done, **source)
+
+
+def scores(results: Path, seed: int, arm: str) -> dict[str, Any]:
+    source = {"initialize_from": "source"} if arm == "transfer" else {}
+    with tempfile.TemporaryDirectory() as folder:
+        source_steps = _episodes(Path(folder), "source", "state", seed).trainer.get_step if source else 0
+        run = _episodes(Path(folder), "run", PICTURES, seed, **source)
+        return {
+            "training": statistics.mean(run.curves[RETURNS][-LAST_EPISODES:]),
+            "export": score(run.folder.export, GAME, PICTURES, SCORED_EPISODES),
+            "steps": run.trainer.get_step,
+            "source's steps": source_steps,
+        }
+
+
+def _add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--jobs", type=int, default=1)
+
+
+def main() -> None:
+    options = parse_arguments(__doc__, "paper_cartpole", _add_arguments)
+    found = measure_all(scores, [(arm,) for arm in PUBLISHED], options, options.jobs)
+    rows = [[arm, *map(mean_and_error, each.values()), str(PUBLISHED[arm])] for (arm,), each in found.items()]
+    print_table(["", f"last {LAST_EPISODES} episodes", "export", "steps", "source's steps", "the paper"], rows)
+
+
+if __name__ == "__main__":
+    main()
