@@ -161,14 +161,15 @@ class TransferOptimizer(Algorithm, Optimizer):
         return {key: each.detach() for key, each in found.items()}
 
     def state(self) -> dict[str, Tensors]:
-        moments = {**self._adam.state("main"), **self._bisimulation.state()}
-        parts = {**super().state(), "optimizer": moments, **{signal.part: signal.state() for signal in self.signals}}
+        parts = {**super().state(), **{signal.part: signal.state() for signal in self.signals}}
+        parts["optimizer"] = {**parts.get("optimizer", {}), **self._adam.state("main"), **self._bisimulation.state()}
         return parts if self.cloning is None else {**parts, "cloning": self.cloning.state()}
 
     def restore(self, checkpoint: Checkpoint) -> None:
         state, self.step = checkpoint.read("optimizer"), checkpoint.manifest.step
         self._adam.restore("main", state)
         self._bisimulation.restore(state)
+        self.update_count = self._adam.steps
         if self.cloning is not None and checkpoint.has("cloning"):
             self.cloning.restore(checkpoint.read("cloning"), checkpoint.manifest.step)
         for signal in self.signals:

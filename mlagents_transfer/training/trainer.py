@@ -207,9 +207,21 @@ class TransferTrainer(RLTrainer):
     def end_episode(self) -> None:
         if not self._is_set_up:
             return
+        if not self.threaded:
+            self._read_last_step()
         with self._threads.acting:
             self._reader.note_reset()
             self.controller.note_changed_game()
+
+    def _read_last_step(self) -> None:
+        """The step before a reset is still deferred. It belongs to the old episodes, and not to a new lesson."""
+        for_lesson = list(self.reward_buffer)
+        with interrupts.held():
+            for queue in self.trajectory_queues:
+                while not queue.empty():
+                    self._process_trajectory(queue.get_nowait())
+        self.reward_buffer.clear()
+        self.reward_buffer.extend(for_lesson)
 
     def _process_trajectory(self, trajectory: Trajectory) -> None:
         if refusals.has(self.brain_name):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+import torch
 from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
@@ -11,6 +12,7 @@ from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.value import SCALE_MEMORY, TwinQ, scale_of
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.sac import Stream, chances_of, lower_value, sac_loss
+from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.training.algorithms.off_policy import UPDATES_PER_RESCALE, OffPolicy
 
 TAUGHT_ENTROPY_SHARE = 0.1  # of init_entcoef. The full entropy bonus would make a trained policy random again.
@@ -41,6 +43,14 @@ class SAC(OffPolicy):
         if self.update_count % UPDATES_PER_RESCALE == 1 and (returns := metrics["return"]).isfinite().all():
             scale = scale_of(returns.mean(), returns.var(correction=0)).item()
             self._return_scale = self._return_scale**SCALE_MEMORY * scale ** (1 - SCALE_MEMORY)
+
+    def state(self) -> dict[str, Tensors]:
+        scale = torch.tensor([self._return_scale], dtype=torch.float64, device="cpu")
+        return {**super().state(), "optimizer": {"return_scale": scale}}
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        super().restore(checkpoint)
+        self._return_scale = float(checkpoint.read("optimizer").get("return_scale", 1.0))
 
     @staticmethod
     def worth(graph: Graph, policy: ActionDistribution, features: Tensor, allowed: Tensor) -> Tensor:

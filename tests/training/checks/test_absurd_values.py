@@ -66,7 +66,7 @@ def test_an_absurd_loss_changes_nothing(trainer, value, caplog):
     batch.extras["Rnd"] = batch.extras["return"]
     optimizer.update(batch), signal.learn(batch)
     before, moments = snapshot(graph), {name: each.clone() for name, each in optimizer._adam.state("").items()}
-    batch.reward[0] = value
+    batch.reward[0] = batch.extras["return"][0] = value
     batch.observations[0][0] = float("nan") if np.isnan(value) else batch.observations[0][0]
     optimizer.hyperparameters.use_bisim = np.isnan(value)  # it reads no reward, and so would learn as usual
     optimizer.update(batch)

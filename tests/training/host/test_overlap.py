@@ -1,5 +1,6 @@
 """The trainer works while the game computes its next step."""
 
+import numpy as np
 import pytest
 import torch
 from mlagents.trainers.subprocess_env_manager import SubprocessEnvManager
@@ -37,6 +38,21 @@ def test_ppos_updates_are_spread_over_the_games_steps(tmp_path, monkeypatch):
     world = World("3dball")
     train(tmp_path, "v1", config, world=world, player=Academy(world, 0), until=lambda _: counts.append(0))
     assert sum(counts) >= 2 * 960 // 32 and max(counts) <= 4  # 60 updates or so, in 20 steps of 12 agents
+
+
+def test_episodes_that_end_just_before_a_reset_count_in_full_but_not_for_the_next_lesson(tmp_path, monkeypatch):
+    seen = []
+
+    def reset_while_scores_wait(trainer):
+        (queue,) = trainer.trajectory_queues
+        if any(each.done_reached for each in queue._queue.queue):
+            trainer.end_episode()
+            seen.append((queue.empty(), len(trainer.reward_buffer)))
+        return bool(seen)
+
+    monkeypatch.setattr(overlap, "work", lambda: None)
+    curves = train(tmp_path, "v1", tiny("ppo_transfer", probe_steps=0), "recall", until=reset_while_scores_wait).curves
+    assert seen == [(True, 0)] and np.abs(curves["Environment/Cumulative Reward"]).tolist() == [1] * 8
 
 
 def filled(**config):
