@@ -67,7 +67,7 @@ def useless_edits(runs: Runs) -> Table:
             [
                 f"{game}{', 64 agents' * (resume != 'resume')}, {trainer.upper()}",
                 *map(_mean, (source, runs.final(game, trainer, "fresh"), resumed)),
-                *(f"{_mean(each)} ({each.mean() / resumed.mean():.0%})" for each in gains),
+                *(_mean(each) + f" ({each.mean() / resumed.mean():.0%})" * bool(resumed.mean() > 0) for each in gains),
                 " and ".join(str((runs.falls(game, trainer, arm) & ~fell).sum()) for arm in arms),
             ]
         )
