@@ -12,6 +12,7 @@ from typing import Any
 
 from mlagents.trainers.settings import deep_update_dict
 
+from benchmarks.ablations import Ablation, ablated
 from benchmarks.support.common import parse_arguments, print_table
 from benchmarks.support.in_process import train
 from benchmarks.support.jobs import Case, measure_all
@@ -58,6 +59,12 @@ FEATURES = {
     ),
 }
 
+# The piece of ours that each of these rows is there to try, switched off.
+UNAIDED: dict[tuple[str, str], Ablation] = {
+    ("gail", "ppo"): {"training.signals.stock.HEAD_START_REPEATS": 1},
+    ("self_play", "sac"): {"training.algorithms.sac.UPDATES_AT_FULL_RATE": 0},
+}
+
 
 def config_for(feature: str, trainer: str, with_it: bool, demo: Path) -> dict[str, Any]:
     chosen = FEATURES[feature]
@@ -89,7 +96,8 @@ def final_score(results: Path, seed: int, feature: str, algorithm: str, contende
         record_demo(demo, World(chosen.game, seed=seed + 100), DEMO_EPISODES)
     world = World(chosen.game if with_it else chosen.game_without or chosen.game, seed=seed)
     duels = Duels(world, seed) if "self_play" in config["default_settings"] else None
-    run = train(results, run_id, config, world=world, player=duels, seed=seed)
+    with ablated("mlagents_transfer", UNAIDED[feature, algorithm] if contender == "unaided" else {}):
+        run = train(results, run_id, config, world=world, player=duels, seed=seed)
     return {"score": score(run.folder.export, chosen.game, "state", EPISODES)}
 
 
@@ -112,6 +120,7 @@ def main() -> None:
             (feature, algorithm, "ours"),
             None if algorithm == "dqn" else (feature, algorithm, "stock"),
             (_same_without(feature), algorithm, "without"),
+            (feature, algorithm, "unaided") if (feature, algorithm) in UNAIDED else None,
         ]
         for feature in options.features
         for algorithm in options.algorithms
@@ -128,7 +137,7 @@ def main() -> None:
         [feature, algorithm.upper(), f"{FEATURES[feature].steps:,}", *map(cell, row)]
         for (feature, algorithm), row in rows.items()
     ]
-    print_table(["feature", "algorithm", "steps", "ours", "stock", "ours without it"], table)
+    print_table(["feature", "algorithm", "steps", "ours", "stock", "ours without it", "ours unaided"], table)
 
 
 if __name__ == "__main__":
