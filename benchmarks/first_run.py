@@ -43,6 +43,7 @@ TRIALS = {
     },
     **{f"PPO {game}": Trial("ppo", f"gym:{game}-v5", 1_000_000, 10, 1) for game in ("HalfCheetah", "Hopper")},
     "PPO LunarLander": Trial("ppo", "gym:LunarLander-v3", 150_000, 12, 3),
+    "PPO 3DBall": Trial("ppo", "3dball", 12_000, 24, 4),
     "PPO CartPole": Trial("ppo", "gym:CartPole-v1", 10_000),
     "PPO CartPole frames": Trial("ppo", "gym:CartPole-v0", 24_000, 10, 2, FRAMES),
     "PPO ViZDoom camera": Trial("ppo", "doom:basic", 15_000, 12, 3, "screen:side=30"),
@@ -58,6 +59,7 @@ VARIANTS = {
     "no return scale": Variant(constants={"training.algorithms.sac.SCALE_MEMORY": 1.0}),
     "slow from the start": Variant(constants={"training.algorithms.sac.UPDATES_AT_FULL_RATE": 0}),
     "no background": Variant(constants={"networks.normaliser.Background": lambda shape: None}),
+    "long returns from the start": Variant(constants={"training.algorithms.ppo.SMALL_ROLLOUT_LAMBDA": 1.0}),
     "game waits": Variant(constants={"training.algorithms.ppo.ROUND_SHARE": 0}),
     "model trains encoder": Variant({"model_trains_encoder": True}),
 }
@@ -69,6 +71,7 @@ PIECES = [
     ("PPO CartPole frames", "no background"),
     ("PPO ViZDoom camera", "no background"),
     ("PPO CartPole", "game waits"),
+    ("PPO 3DBall", "long returns from the start"),
     ("PPO LunarLander", "lambd 0.9"),
 ]
 WORLD_MODEL = ["PPO CartPole", "PPO ViZDoom camera", "SAC Pendulum", "DQN CartPole"]

@@ -28,6 +28,7 @@ KL_MULTIPLIER, MOST_ANCHOR_WEIGHT = 2.0, 20.0
 WARM_UP_ROWS, WARM_UP_INTERVAL, WARM_UP_BATCHES = 4096, 256, 24
 # Small rollouts learn faster but plateau lower, so the size keeps doubling, up to this share of the steps so far.
 ROLLOUT_SHARE, FEWEST_BATCHES = 1 / 8, 4
+SMALL_ROLLOUT_LAMBDA = 0.9  # the most while they are small, since so few steps cannot average out long returns' noise
 ROUND_SHARE = 1 / 4  # The updates on one rollout are spread over this share of the next, so the game need not wait.
 EXPLORATION_GAIN = 1.3  # scales σ and the softmax temperature. Exported models sample too, so more would hurt them.
 
@@ -91,6 +92,11 @@ class PPO(Algorithm):
             size *= 2
         return min(size, full)
 
+    @property
+    def _lambd(self) -> float:
+        options = self.hyperparameters
+        return options.lambd if self._rollout_size == options.buffer_size else min(options.lambd, SMALL_ROLLOUT_LAMBDA)
+
     def batches(self) -> Iterator[Batch]:
         rollout, positions = self.rollout, self.rollout.positions()
         extras = {"sample": rollout["sample"], **self.targets(positions)}
@@ -138,7 +144,7 @@ class PPO(Algorithm):
         for name, critic, rewards, ends, gamma in streams:
             assert isinstance(critic, StateValue)
             values = critic(features).cpu().numpy()
-            own = advantages(rewards, values, links, ends, cut, gamma, self.hyperparameters.lambd)
+            own = advantages(rewards, values, links, ends, cut, gamma, self._lambd)
             returns = found["return" if critic is self.graph.value else name] = own + values
             gains += own
             price += KL_MULTIPLIER * kl_weight(to_tensor(values[steps]), gamma).item()

@@ -28,6 +28,15 @@ def test_sac_slows_its_encoder_and_policy_once_it_has_a_skill_to_lose(updates, i
     assert [rates[part] / rates["value"] for part in ("encoder", "policy")] == pytest.approx(shares)
 
 
+@pytest.mark.parametrize(("step", "lambd"), [(0, 0.9), (10**6, 0.95)])
+def test_ppos_returns_are_shorter_while_its_rollouts_are_small(step, lambd):
+    optimizer = optimizer_for(first_buffer_size=32, lambd=0.95)
+    optimizer.step = step
+    optimizer.graph.value.head.weight.data.zero_()
+    optimizer.add(chunk_for(optimizer.graph.blueprint.spec, 2, reward=[0.0, 1.0]))
+    assert optimizer.targets(optimizer.rollout.positions())["return"][0] == pytest.approx(0.99 * lambd)
+
+
 @pytest.mark.parametrize("reward", [0.001, 1000])
 def test_sacs_critic_takes_steps_that_suit_the_returns(reward):
     optimizer = optimizer_for("sac_transfer", learning_rate=0.001)
