@@ -35,7 +35,7 @@ PUBLISHED = {"fresh start": 66, "transfer": 104}
 RETURNS = "Environment/Cumulative Reward"
 
 
-def _episodes(results: Path, run_id: str, sensors: str, seed: int, **source: str) -> Trained:
+def _episodes(results: Path, run_id: str, sensors: str, seed: int, **source: Any) -> Trained:
     config = shipped_config("dqn_transfer")
     settings = config["default_settings"]
     settings["hyperparameters"].update(THEIRS, transfer_method="model" if source else "auto")
