@@ -45,9 +45,9 @@ def median_and_range(values: Sequence[float], form: str) -> str:
     return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
-def mean_and_error(values: Sequence[float]) -> str:
+def mean_and_error(values: Sequence[float], form: str = ",.0f") -> str:
     error = statistics.stdev(values) / len(values) ** 0.5 if len(values) > 1 else float("nan")
-    return f"{statistics.mean(values):,.0f} ± {error:,.0f}"
+    return f"{statistics.mean(values):{form}} ± {error:{form}}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.support.common import median_and_range
+from benchmarks.support.common import mean_and_error, median_and_range
 from benchmarks.support.jobs import Case
 from benchmarks.support.real_cases import ARMS, TASKS
 from benchmarks.support.real_runs import LOOKS
@@ -53,8 +53,7 @@ class Runs:
 
 
 def _mean(values: np.ndarray) -> str:
-    error, digits = values.std(ddof=1) / len(values) ** 0.5, int(np.abs(values).max() < 30)
-    return f"{values.mean():.{digits}f} ± {error:.{digits}f}"
+    return mean_and_error(values.tolist(), ".1f" if np.abs(values).max() < 30 else ".0f")
 
 
 def useless_edits(runs: Runs) -> Table:

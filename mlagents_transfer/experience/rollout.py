@@ -30,7 +30,8 @@ class Rollout(Columns):
     def observations(self, rows: np.ndarray) -> list[Tensor]:
         if self._frames_on_card is None:
             return super().observations(rows)
-        return [unpacked(frames[to_tensor(rows)]) for frames in self._frames_on_card]
+        rows_on_card = to_tensor(rows)
+        return [unpacked(frames[rows_on_card]) for frames in self._frames_on_card]
 
     def add(self, chunk: Chunk) -> np.ndarray:
         needed = self.rows + len(chunk) + 1

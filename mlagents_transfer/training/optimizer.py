@@ -139,9 +139,8 @@ class TransferOptimizer(Algorithm, Optimizer):
         shapes_encoder = attached or options.use_inverse_model or options.with_prior
         modelled = min(batch.width, max(round(MODEL_SHARE * batch.width), math.ceil(FEWEST_MODEL_STEPS / batch.length)))
         read = None if self.reads_last_frames or shapes_encoder else modelled
-        latents = encode(
-            graph, batch, options.reuse_encoder, attached or options.use_inverse_model or options.use_bisim, read
-        )
+        last_frames_learn = attached or options.use_inverse_model or options.use_bisim
+        latents = encode(graph, batch, options.reuse_encoder, last_frames_learn, read)
         policy_z = latents.z.detach() if options.separate_policy_train else latents.z
         value_z = latents.sampled if options.value_trains_encoder else latents.sampled.detach()
         anchor = None if self.mode.anchor is None else self.mode.anchor(batch)
