@@ -42,7 +42,7 @@ TRIALS = {
         for game in ("HalfCheetah", "Hopper", "Ant", "Humanoid")
     },
     **{f"PPO {game}": Trial("ppo", f"gym:{game}-v5", 1_000_000, 10, 1) for game in ("HalfCheetah", "Hopper")},
-    "PPO LunarLander": Trial("ppo", "gym:LunarLander-v3", 150_000, 12, 3),
+    "PPO LunarLander": Trial("ppo", "gym:LunarLander-v3", 300_000, 12, 6),
     "PPO 3DBall": Trial("ppo", "3dball", 12_000, 24, 4),
     "PPO CartPole": Trial("ppo", "gym:CartPole-v1", 10_000),
     "PPO CartPole frames": Trial("ppo", "gym:CartPole-v0", 24_000, 10, 2, FRAMES),
