@@ -45,8 +45,10 @@ class ActionDistribution:
 
     def log_prob(self, sample: Tensor, discrete: Tensor) -> Tensor:
         """Returns one log-probability for each continuous action, then one for each discrete branch."""
-        chosen = [branch.gather(1, discrete[:, index, None]) for index, branch in enumerate(self.branches)]
-        return torch.cat([self.gaussian_log_prob(sample), *chosen], dim=1)
+        return torch.cat([self.gaussian_log_prob(sample), *self.branch_log_probs(discrete)], dim=1)
+
+    def branch_log_probs(self, discrete: Tensor) -> list[Tensor]:
+        return [branch.gather(1, discrete[:, index, None]) for index, branch in enumerate(self.branches)]
 
     def branch_entropies(self) -> list[Tensor]:
         return [-(branch.exp() * branch).sum(dim=1) for branch in self.branches]

@@ -131,8 +131,8 @@ def sac_loss(
         next_q = graph.target_value(target_features, after(continuous))
         next_value = soft_value(next_q, chances_after, after(entropies), alpha)
         likelihood = torch.ones_like(mask)
-        for index, branch in enumerate(distribution.branches):
-            likelihood = likelihood * now(branch).gather(1, batch.discrete[:, index, None]).squeeze(1).exp()
+        for log_prob in distribution.rows(slice(-batch.width)).branch_log_probs(batch.discrete):
+            likelihood = likelihood * log_prob.squeeze(1).exp()
         bonus = after(entropies) @ alpha
         returns = n_step_returns(batch, strength * batch.reward, next_value, bonus, likelihood, gamma, n)
 

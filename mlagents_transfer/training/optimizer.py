@@ -52,7 +52,7 @@ class TransferOptimizer(Algorithm, Optimizer):
         self._bisimulation = Bisimulation(graph, self.gamma)
         self._routine = Routine(options.use_tape)
         self._round: Iterator[Batch] | None = None
-        self._decisions_unspent = 0.0
+        self._decisions_unspent = math.inf  # until `is_update_due` counts them
 
     def add_signals(self, game_sensors: GameSensors) -> None:
         """Creates the reward signals and the behavioural cloning that the config asks for."""
@@ -89,7 +89,7 @@ class TransferOptimizer(Algorithm, Optimizer):
         self._decisions_unspent = decisions + (self._decisions_unspent if self.is_in_round else 0)
         return self._decisions_unspent > 0 if self.is_in_round else self.is_ready(decisions)
 
-    def due_updates(self) -> Iterator[Curves]:
+    def updates(self) -> Iterator[Curves]:
         """Trains on as many of a round's batches as the decisions so far allow."""
         self._round = self._round or iter(self.batches())
         for batch in self._round:
@@ -104,11 +104,6 @@ class TransferOptimizer(Algorithm, Optimizer):
         self._round = None
         if not self.clones_after_each_batch:
             yield from self.clone()
-
-    def updates(self) -> Iterator[Curves]:
-        """Trains on a whole round at once."""
-        self._decisions_unspent = math.inf
-        return self.due_updates()
 
     def clone(self) -> Iterator[Curves]:
         if self.cloning is not None and "policy" in self.graph.learning:

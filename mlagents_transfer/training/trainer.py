@@ -217,9 +217,7 @@ class TransferTrainer(RLTrainer):
         """The step before a reset is still deferred. It belongs to the old episodes, and not to a new lesson."""
         for_lesson = list(self.reward_buffer)
         with interrupts.held():
-            for queue in self.trajectory_queues:
-                while not queue.empty():
-                    self._process_trajectory(queue.get_nowait())
+            drain(self.trajectory_queues, self._process_trajectory)
         self.reward_buffer.clear()
         self.reward_buffer.extend(for_lesson)
 
@@ -320,7 +318,7 @@ class TransferTrainer(RLTrainer):
         if not self.optimizer.is_in_round:
             with self._threads.acting:
                 self.optimizer.refresh(self._step)
-        for curves in self.optimizer.due_updates():
+        for curves in self.optimizer.updates():
             self._has_updated = True
             for name, value in curves.items():
                 if math.isfinite(value):

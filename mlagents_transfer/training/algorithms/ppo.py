@@ -151,6 +151,8 @@ class PPO(Algorithm):
             self.metrics[f"{name}.value_estimate"] = float(values[steps].mean())
             if critic.head.weight.requires_grad and np.isfinite(returns).all():
                 critic.rescale(to_tensor(returns[steps]))
+        if self.mode.warms_up:
+            return found
         spread = float(gains[steps].std()) + 1e-8
         self._anchor_weight = min(price / spread, MOST_ANCHOR_WEIGHT)  # in the standardised advantages' units
         # Some steps were played while the policy was being updated. Each ratio starts at 1 all the same, since it is

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from mlagents.trainers.agent_processor import AgentManagerQueue
 
@@ -10,10 +11,10 @@ from mlagents_transfer.training.host import device
 LONGEST_NAP = 0.02  # seconds
 
 
-def drain(queues: Sequence[AgentManagerQueue]) -> None:
+def drain(queues: Sequence[AgentManagerQueue], read: Callable[[Any], None] = lambda _: None) -> None:
     for queue in queues:
         while not queue.empty():
-            queue.get_nowait()
+            read(queue.get_nowait())
 
 
 class Threads:
