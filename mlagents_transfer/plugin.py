@@ -16,15 +16,27 @@ from mlagents_transfer.training.host.environment import connect_through_ours, st
 from mlagents_transfer.training.host.interrupts import look_after_workers
 from mlagents_transfer.training.host.lessons import LessonCarrier
 from mlagents_transfer.training.host.run_lock import run_lock
+from mlagents_transfer.training.self_play.ghost import wrap_ours_in_leagues
 from mlagents_transfer.training.trainer import TransferTrainer
-from mlagents_transfer.training.trainers import DQNTransferTrainer, PPOTransferTrainer, SACTransferTrainer
+from mlagents_transfer.training.trainers import (
+    DQNTransferTrainer,
+    POCATransferTrainer,
+    PPOTransferTrainer,
+    SACTransferTrainer,
+)
 
-TRAINERS: list[type[TransferTrainer]] = [PPOTransferTrainer, SACTransferTrainer, DQNTransferTrainer]
+TRAINERS: list[type[TransferTrainer]] = [
+    PPOTransferTrainer,
+    SACTransferTrainer,
+    DQNTransferTrainer,
+    POCATransferTrainer,
+]
 
 
 def trainer_types() -> tuple[dict[str, type], dict[str, type]]:
     settings: dict[str, type] = {trainer.name: trainer.settings_class for trainer in TRAINERS}
     host_errors.install(settings)
+    wrap_ours_in_leagues()
     return {trainer.name: trainer for trainer in TRAINERS}, settings
 
 

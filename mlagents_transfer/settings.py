@@ -73,6 +73,7 @@ class TransferSettings(HyperparamSettings):
     carry_lesson: AsTyped = setting(True, flag)
     probe_steps: AsTyped = setting(None, whole(0))
     channels_last: AsTyped = setting(None, flag)
+    opponent_draw: AsTyped = setting("prioritized", one_of("prioritized", "uniform"))
     stop_at_score: AsTyped = setting(None, converters.signed_number)
     stop_after_plateau: AsTyped = setting(None, whole(1))
 

@@ -26,8 +26,9 @@ from mlagents_envs.side_channel.environment_parameters_channel import Environmen
 
 from mlagents_transfer import plugin
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.player.academy import Academy, Player
+from mlagents_transfer.player.academy import Player
 from mlagents_transfer.player.messages import greeting
+from mlagents_transfer.player.players import player_for
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.training.host import launch
@@ -135,7 +136,7 @@ def train(
     training = not checkpoints.inference
     factory = TrainerFactory(options.behaviors, checkpoints.write_path, training, checkpoints.resume, seed, lessons)
     controller = TrainerController(factory, checkpoints.write_path, run_id, lessons, training, seed)
-    academy, stated = player or Academy(world, seed, irregular), stated_channels(options)
+    academy, stated = player or player_for([world], seed, irregular), stated_channels(options)
     manager = SimpleEnvManager(connect(academy, [channel], press_ctrl_c_when_done, channels_last=stated), channel)
     overlap.begin()
     try:

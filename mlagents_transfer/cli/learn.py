@@ -23,6 +23,7 @@ SHIPPED_CONFIGS = {
     "ppo_transfer": "transfer.yaml",
     "sac_transfer": "transfer_sac.yaml",
     "dqn_transfer": "transfer_dqn.yaml",
+    "poca_transfer": "transfer_poca.yaml",
 }
 # The networks are small and ML-Agents busy-waits on one core, so more threads only take time from the player.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")

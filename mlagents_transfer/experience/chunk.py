@@ -21,10 +21,20 @@ class Actor(IntEnum):
     GHOST = 5  # a self-play snapshot. Its steps arrive only at the moment when its team starts to learn.
 
 
+@dataclass
+class Mate:
+    """One step of a team-mate."""
+
+    observations: list[np.ndarray]
+    continuous: np.ndarray
+    discrete: np.ndarray
+    features: np.ndarray | None = None  # what the critic sees of it, once that has been worked out
+
+
 @dataclass(frozen=True)
 class Chunk:
     agent: str
-    episode: int  # unique in the run
+    episode: int  # unique in the run, but shared by team-mates, whose scores are not independent
     start: int  # the number of earlier steps in this episode
     observations: list[np.ndarray]  # for each sensor, one more frame than there are steps
     steps: dict[str, np.ndarray]  # one row a step: see `step_columns`

@@ -13,7 +13,9 @@ class Sizes:
     """The network settings, named after the config keys that set them. They are saved in the manifest."""
 
     policy_form: str  # "clipped" (PPO), "squashed" (SAC, by tanh) or "advantage" (DQN, whose logits are advantages)
-    value_form: str  # "state" for V(z), "action" for twin Q(z, a), "duelling" for Q(z, a) = V(z) + advantages
+    # "state" for V(z), "group" for that and what team-mates add, "action" for twin Q(z, a), or "duelling" for
+    # Q(z, a) = V(z) + advantages
+    value_form: str
     hidden_units: int
     normalize: bool
     vis_encode_type: str
@@ -59,11 +61,17 @@ PARTS = {
     "entropy": Part("policy", ("actions",)),
     "value": _VALUE,
     "target_value": _VALUE,
+    "group_value": Part("value", (*_TRUNK, "actions", "memory_size")),
 }
 # Each target network, and the part that it is a Polyak average of. Targets never get a gradient.
 TARGETS = {"target_encoder": "encoder", "target_policy": "policy", "target_value": "value"}
 # These parts exist only with the listed values of `policy_form` or `value_form`.
-_FORMS_WITH = {"entropy": {"squashed"}, "target_policy": {"advantage"}, "target_value": {"action", "duelling"}}
+_FORMS_WITH = {
+    "entropy": {"squashed"},
+    "target_policy": {"advantage"},
+    "target_value": {"action", "duelling"},
+    "group_value": {"group"},
+}
 
 
 @dataclass(frozen=True)
@@ -135,6 +143,7 @@ class Blueprint:
             "inverse_layers": not old.sizes.use_inverse_model,
             "goal_conditioning_type": part is not None
             and old.sizes.goal_conditioning_type == "none",  # a transfer can add goal conditioning
+            "value_form": part is not None and {old.sizes.value_form, self.sizes.value_form} == {"state", "group"},
             "use_distributional": old.sizes.value_form != self.sizes.value_form,
         }
         changes = []

@@ -8,6 +8,7 @@ from torch import nn
 
 from mlagents_transfer.networks.blueprint import TARGETS, Blueprint
 from mlagents_transfer.networks.encoder import Encoder
+from mlagents_transfer.networks.group_value import GroupValue
 from mlagents_transfer.networks.policy import EntropyCoefficients, PolicyNetwork
 from mlagents_transfer.networks.value import value_for
 from mlagents_transfer.networks.world_model import ActionEncoder, ForwardModel, InverseModel, RewardModel
@@ -20,6 +21,7 @@ class Graph:
         self.encoder = Encoder(blueprint)
         self.policy = PolicyNetwork(blueprint)
         self.value = value_for(blueprint)
+        self.group_value = GroupValue(blueprint) if "group_value" in present else None
         self.entropy = EntropyCoefficients(blueprint) if "entropy" in present else None
         self.action_encoder = ActionEncoder(blueprint)
         self.forward = ForwardModel(blueprint, self.action_encoder.outputs)

@@ -123,5 +123,10 @@ class TwinQ(nn.Module):
 
 def value_for(blueprint: Blueprint) -> StateValue | TwinQ:
     duelling = CategoricalValue if blueprint.sizes.use_distributional else StateValue
-    forms: dict[str, type[StateValue] | type[TwinQ]] = {"state": StateValue, "action": TwinQ, "duelling": duelling}
+    forms: dict[str, type[StateValue] | type[TwinQ]] = {
+        "state": StateValue,
+        "group": StateValue,
+        "action": TwinQ,
+        "duelling": duelling,
+    }
     return forms[blueprint.sizes.value_form](blueprint)

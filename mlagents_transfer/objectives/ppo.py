@@ -61,37 +61,43 @@ def entropy(distribution: ActionDistribution, mask: Tensor) -> Tensor:
     return masked_mean(total, mask)
 
 
-def critic_loss(graph: Graph, batch: Batch, value_z: Tensor, others: Mapping[str, nn.Module] | None = None) -> Tensor:
-    """`others` holds any further critics, each keyed by the name of its returns in `batch.extras`."""
-    features, _ = graph.value.memory(batch.now(value_z), batch.value_memory, batch.length)
+def critic_features(graph: Graph, batch: Batch, value_z: Tensor) -> Tensor:
+    return graph.value.memory(batch.now(value_z), batch.value_memory, batch.length)[0]
+
+
+def signal_losses(features: Tensor, batch: Batch, critics: Mapping[str, nn.Module]) -> list[Tensor]:
+    """Each critic is keyed by the name of its returns in `batch.extras`."""
     losses = []
-    for name, critic in {"return": graph.value, **(others or {})}.items():
+    for name, critic in critics.items():
         assert isinstance(critic, StateValue)
         losses.append(value_loss(critic(features), batch.extras[name], critic.scale, batch.mask))
-    return sum(losses[1:], losses[0])
+    return losses
+
+
+def critic_loss(graph: Graph, batch: Batch, value_z: Tensor, others: Mapping[str, nn.Module]) -> Loss:
+    first, *rest = signal_losses(critic_features(graph, batch, value_z), batch, {"return": graph.value, **others})
+    return Loss(total := sum(rest, first), {"value_loss": total})
 
 
 def ppo_loss(
     graph: Graph,
     batch: Batch,
     policy_z: Tensor,
-    value_z: Tensor,
+    critic: Loss,
     epsilon: Number,
     beta: Number,
     anchor: ActionDistribution | None = None,
     anchor_weight: Number = 0.0,
-    other_critics: Mapping[str, nn.Module] | None = None,
 ) -> Loss:
-    """Each latent has a row for each of the batch's frames."""
+    """`policy_z` has a row for each of the batch's frames."""
     extras, mask = batch.extras, batch.mask
     distribution, _ = graph.policy(batch.now(policy_z), batch.now(batch.allowed), batch.policy_memory, batch.length)
     log_prob = distribution.log_prob(extras["sample"], batch.discrete)
 
     policy = policy_loss(log_prob, extras["log_prob"], extras["advantage"], epsilon, mask)
-    value = critic_loss(graph, batch, value_z, other_critics)
     spread = entropy(distribution, mask)
-    metrics = {"policy_loss": policy, "value_loss": value, "policy_entropy": spread}
-    loss = policy + VALUE_WEIGHT * value - beta * spread
+    metrics = {"policy_loss": policy, **critic.metrics, "policy_entropy": spread}
+    loss = policy + VALUE_WEIGHT * critic.total - beta * spread
     if anchor is not None:
         drift = metrics["anchor_loss"] = anchor_loss(anchor, distribution, mask)
         loss = loss + anchor_weight * drift

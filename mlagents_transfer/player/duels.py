@@ -5,7 +5,6 @@ from mlagents_envs.communicator_objects.command_pb2 import RESET
 from mlagents_envs.communicator_objects.unity_output_pb2 import UnityOutputProto
 from mlagents_envs.communicator_objects.unity_rl_input_pb2 import UnityRLInputProto
 
-from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.messages import RecordWriter, brain_parameters
 from mlagents_transfer.player.world import World
 
@@ -13,8 +12,6 @@ from mlagents_transfer.player.world import World
 class Duels:
     def __init__(self, world: World, seed: int, rival: str | None = None) -> None:
         """`rival` gives the second team its own behaviour name, so that the game is trained as an asymmetric one."""
-        if not world.game.has_rival:
-            raise Refusal(f"{world.game.behavior} is a game for one. Leave out --duel, or use --game nim.")
         world.game.is_duel = True
         self._world = world
         self._teams = [f"{world.game.behavior}?team=0", f"{rival or world.game.behavior}?team=1"]

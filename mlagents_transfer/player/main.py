@@ -7,12 +7,12 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.player.academy import Academies, Player
+from mlagents_transfer.player.academy import Player
 from mlagents_transfer.player.actions import ACTION_EDITS
 from mlagents_transfer.player.client import play
-from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.film import Film
 from mlagents_transfer.player.games import ANY_DOOM_GAME, ANY_GYM_GAME, GAMES
+from mlagents_transfer.player.players import player_for
 from mlagents_transfer.player.sensors import SENSOR_SETS
 from mlagents_transfer.player.world import Rules, World
 
@@ -40,6 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--actions", default="usual", help=f"one of {', '.join(ACTION_EDITS)} (default: %(default)s)")
     parser.add_argument("--agents", type=int, help="how many play at once")
+    parser.add_argument("--team-size", type=int, help="how many agents form a group, in push, escape and football")
     parser.add_argument("--behavior", help="another name for the game's behaviour")
     parser.add_argument("--second", metavar="GAME", help="a second behaviour, which plays this game as it comes")
     parser.add_argument("--second-behavior", help="another name for the second behaviour, or for a duel's second team")
@@ -82,7 +83,8 @@ def _worlds(options: argparse.Namespace, seed: int) -> list[World]:
         options.endless,
         options.pay_at_end,
     )
-    worlds = [World(options.game, options.sensors, options.agents, seed, options.actions, rules)]
+    teams = options.team_size, options.duel
+    worlds = [World(options.game, options.sensors, options.agents, seed, options.actions, rules, *teams)]
     worlds[0].game.behavior = options.behavior or worlds[0].game.behavior
     if options.second:
         worlds.append(World(options.second, seed=seed))
@@ -90,14 +92,6 @@ def _worlds(options: argparse.Namespace, seed: int) -> list[World]:
         if worlds[0].game.behavior == worlds[1].game.behavior:
             raise Refusal(f"Both behaviours are called {worlds[0].game.behavior}. Rename the first with --behavior.")
     return worlds
-
-
-def _player(options: argparse.Namespace, worlds: list[World], seed: int) -> Player:
-    if options.duel and (options.second or options.irregular):
-        raise Refusal("--duel goes with neither --second nor --irregular. Leave one out.")
-    if options.duel:
-        return Duels(worlds[0], seed, options.second_behavior)
-    return Academies(worlds, seed, options.irregular)
 
 
 def main() -> None:
@@ -112,13 +106,13 @@ def main() -> None:
             record_demo(options.record, worlds[0], DEMO_EPISODES)
             print(f"Recorded {DEMO_EPISODES} episodes in {options.record}.")
             return
-        _player(options, worlds, 0)
+        player_for(worlds, 0, options.irregular)
 
         def make_academy(seed: int) -> Player:
             worlds = _worlds(options, seed)
             for world in worlds:
                 print(f"Playing {world.game.behavior} with {', '.join(map(str, world.spec.sensors))}.", flush=True)
-            player = _player(options, worlds, seed)
+            player = player_for(worlds, seed, options.irregular, options.second_behavior)
             return filming.enter_context(closing(Film(player, worlds[0], options.film))) if options.film else player
 
         with ExitStack() as filming:

@@ -33,9 +33,11 @@ class World:
         seed: int = 0,
         actions: str = "usual",
         rules: Rules | None = None,
+        team_size: int | None = None,
+        is_duel: bool = False,
     ) -> None:
         """`sensors` names sensor sets, with commas between them. `actions` names an edit of the game's actions."""
-        self.game = make_game(game, agents, np.random.default_rng(seed))
+        self.game = make_game(game, agents, np.random.default_rng(seed), team_size, is_duel)
         self.rules = rules or Rules()
         self.everyone = np.arange(self.game.agents)
         self.game.reset(self.everyone)

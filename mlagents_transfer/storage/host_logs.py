@@ -120,6 +120,15 @@ def elo(source: Checkpoint | OnnxSource, behavior: str) -> float | None:
         return None
 
 
+def source_elo(source: Checkpoint | OnnxSource, behavior: str) -> float | None:
+    """Returns a checkpoint's own rating if it has one, and else the one with which the source's run ended."""
+    if isinstance(source, Checkpoint):
+        behavior, score = source.manifest.behavior, (source.manifest.transfer.get("progress") or {}).get("score")
+        if score and score["basis"] == "ELO":
+            return score["value"]
+    return elo(source, behavior)
+
+
 def _settings(run: Path, behavior: str) -> Any:
     saved = _configuration(run)
     return saved["behaviors"].get(behavior) or saved["default_settings"]

@@ -10,7 +10,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.storage.frame_blocks import BLOCK
 
-FORMAT_VERSION = 3  # the newest format that can be read. A checkpoint is written in the oldest one that can hold it.
+FORMAT_VERSION = 4  # the newest format that can be read. A checkpoint is written in the oldest one that can hold it.
 FILE_NAME = "manifest.json"
 MOST_BYTES = 20_000_000
 _PART_FILE = re.compile(r"[a-z_0-9]+\.safetensors")
@@ -46,15 +46,17 @@ class Manifest:
 
     @property
     def _format(self) -> int:
+        if any("group_value" in blueprint.parts for blueprint in self._blueprints):
+            return 4
         if any(sensor.kind == "camera" for blueprint in self._blueprints for sensor in blueprint.spec.sensors):
             return 3  # The camera's background is among the weights.
         return 2 if any(BLOCK.fullmatch(Path(name).stem) for name in self.files) else 1
 
     @property
     def _blueprints(self) -> list[Blueprint]:
-        """The agent's own, and those of the old models that an unfinished transfer keeps."""
+        """The agent's own, and those of the old models that an unfinished transfer or self-play keeps."""
         state = self.transfer.get("state") or {}
-        copies = ((state.get(key) or {}).get("blueprint") for key in ("teacher", "source"))
+        copies = ((state.get(key) or {}).get("blueprint") for key in ("teacher", "source", "rival"))
         return [self.blueprint, *map(Blueprint.from_json, filter(None, copies))]
 
     @staticmethod

@@ -17,6 +17,7 @@ from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.experience.columns import to_tensor
 from mlagents_transfer.experience.outliers import OutlierFilter
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.training.groups.squads import Squads
 from mlagents_transfer.training.host.threads import Threads
 from mlagents_transfer.training.host.trajectories import pack_notes
 from mlagents_transfer.transfer.controller import TransferController
@@ -45,7 +46,7 @@ class TransferPolicy(Policy):
         self.graph = graph
         self.decisions = 0  # made in this process. The step count lags behind it until the trajectories arrive.
         self._controller, self.kept, self.outliers, self.threads = controller, kept, outliers, threads
-        self._step = 0
+        self._step, self.squads = 0, Squads()
         self.exploration = 0.0  # the epsilon of epsilon-greedy exploration, applied to each branch separately
         self._rng = np.random.default_rng([seed, 6])
         self.may_tape, self._routine = may_tape, Routine(may_tape)
@@ -76,15 +77,20 @@ class TransferPolicy(Policy):
             explores = self._rng.random(discrete.shape) < self.exploration
             discrete = np.where(explores, self.graph.policy.actions.random_choices(allowed, self._rng), discrete)
         label = np.zeros((count, self._controller.label_size if self._controller else 0), np.float32)
-        decisions = Decisions(agents, as_sent, allowed, continuous, discrete, np.full(count, self.actor), label)
-        if self._controller is not None:
-            self._controller.act(decisions)
+        squads, numbers = self.squads.muster(agents, worker_id, decision_requests.group_id)
+        actor = np.full(count, self.actor)
+        decisions = Decisions(agents, as_sent, allowed, continuous, discrete, actor, label, squads)
+        self._overrule(decisions)
         self.decisions += count
 
         action = ActionTuple(decisions.continuous, decisions.discrete)
         self.check_nan_action(action)
-        outputs = {"action": action, "log_probs": pack_notes(sample, log_prob, decisions.actor, label)}
+        outputs = {"action": action, "log_probs": pack_notes(sample, log_prob, numbers, decisions)}
         return ActionInfo(action, action, outputs, agent_ids)
+
+    def _overrule(self, decisions: Decisions) -> None:
+        if self._controller is not None:
+            self._controller.act(decisions)
 
     def _decide(self, agents: list[str], observations: list[np.ndarray], allowed: np.ndarray) -> list[np.ndarray]:
         recalled = [self.retrieve_memories(agents)] if self.use_recurrent else []
@@ -124,9 +130,11 @@ class TransferPolicy(Policy):
         """Also reports the episode's end, since ML-Agents calls this right then, even for an agent without memory."""
         with self.threads.acting:
             super().remove_memories(agent_ids)
-            if self._controller is not None:
-                for agent in agent_ids:
+            for agent in agent_ids:
+                squad = self.squads.leave(agent)
+                if self._controller is not None:
                     self._controller.end_episode(agent)
+                    self._controller.end_turns([squad] if squad else [])
 
     def increment_step(self, n_steps: int) -> int:
         self._step += n_steps

@@ -41,6 +41,7 @@ def run_builder(
         trains=trains,
         # The score does not measure skill under self-play, or when the agent is not trained on the extrinsic reward.
         goes_by_score=settings.self_play is None and extrinsic is not None and extrinsic.strength > 0,
+        plays_itself=settings.self_play is not None,
         lesson_lines=lesson_lines(),
         make_blueprint=partial(
             make_blueprint, AgentSpec(game_sensors.kept_sensors, actions), settings, optimizer_class

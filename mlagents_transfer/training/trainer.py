@@ -37,13 +37,13 @@ from mlagents_transfer.training.host.interrupts import interrupts
 from mlagents_transfer.training.host.overlap import overlap
 from mlagents_transfer.training.host.saver import PartsSaver
 from mlagents_transfer.training.host.scoreboard import Scoreboard
-from mlagents_transfer.training.host.self_play import League
 from mlagents_transfer.training.host.threads import Threads, drain
 from mlagents_transfer.training.host.trajectories import TrajectoryReader
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.policy import TransferPolicy
 from mlagents_transfer.training.progress.progress import Progress
 from mlagents_transfer.training.run_setup import run_builder
+from mlagents_transfer.training.self_play.league import League, TeamPolicy
 from mlagents_transfer.transfer.controller import TransferController
 from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
 from mlagents_transfer.transfer.planning.run_builder import RunBuilder
@@ -80,7 +80,7 @@ class TransferTrainer(RLTrainer):
         self._trained_step = 0  # Steps go on being counted after max_steps, for as long as another behaviour trains.
         self._has_updated = self._is_set_up = self._has_diverged = self._has_finished = False
         self._max_steps = trainer_settings.max_steps
-        self._league: League | None = None  # under self-play
+        self.league: League | None = None  # under self-play
         refusals.behaviors.append(self)
         with self._refusing():
             self._resumed, self._origin = preflight.find_origin(self.folder, trainer_settings, load)
@@ -159,7 +159,7 @@ class TransferTrainer(RLTrainer):
             return IdlePolicy(self.seed, behavior_spec, NetworkSettings())
         if (game_sensors, spec.actions) != (self.run.game_sensors, self.run.graph.policy.actions):
             raise Refusal(f"The teams of {self.brain_name} differ in sensors or actions. Name them apart.")
-        return self.policy if self._league is None else self._league.new_team()
+        return self.policy if self.league is None else TeamPolicy(self.league, parsed_behavior_id.team_id)
 
     def _set_up(self, builder: RunBuilder, game: GameSpec) -> None:
         settings, sensors = self.trainer_settings, builder.game_sensors
@@ -180,7 +180,7 @@ class TransferTrainer(RLTrainer):
             GlobalTrainingStatus.saved_state[self.brain_name].pop(STOPPED, None)
             self.progress.restore(self._resumed.manifest, self.model_saver.best_of(self._resumed.manifest))
         outliers = OutlierFilter(self.brain_name, sensors.sensors)
-        self._reader = TrajectoryReader(builder.actions, sensors.kept, outliers)
+        self._reader = TrajectoryReader(builder.actions, sensors.kept, outliers, self.optimizer.shares_credit)
         self.policy = TransferPolicy(
             self.seed,
             game,
@@ -194,7 +194,7 @@ class TransferTrainer(RLTrainer):
         )
         self.policy.increment_step(self._step)
         if settings.self_play is not None:
-            self._league = League(self.policy, settings.self_play)
+            self.league = League(self.policy)
         self._is_set_up = True
 
     def add_policy(self, parsed_behavior_id: BehaviorIdentifiers, policy: TransferPolicy) -> None:
@@ -211,6 +211,7 @@ class TransferTrainer(RLTrainer):
             self._read_last_step()
         with self._threads.acting:
             self._reader.note_reset()
+            self.controller.end_turns(self.policy.squads.disband())
             self.controller.note_changed_game()
 
     def _read_last_step(self) -> None:
@@ -227,16 +228,13 @@ class TransferTrainer(RLTrainer):
         with self._threads.acting:
             learning = self.should_still_train
             super()._process_trajectory(trajectory)
-            whole, scores = self._reader.read(trajectory)
-            self._scoreboard.note(self.optimizer, whole, scores, self.controller.stage.source_actor == Actor.TEACHER)
+            chunk, earned = self._reader.read(trajectory)
+            self._scoreboard.note(self.optimizer, chunk, earned, self.controller.stage.source_actor == Actor.TEACHER)
+            if self._reader.saw_group_reward and not self.optimizer.shares_credit:
+                self._warn_if_group_reward({BufferKey.GROUP_REWARD: True})
             if learning:
                 self._trained_step = self._step
-                self._memory.observe(whole)
-            if self._reader.saw_group_reward:
-                self._warn_if_group_reward({BufferKey.GROUP_REWARD: True})
-            # Under self-play, ML-Agents cuts trajectories at time_horizon, so they may exceed LONGEST_CHUNK.
-            for first in range(0, len(whole) if learning else 0, LONGEST_CHUNK):
-                chunk = whole if len(whole) <= LONGEST_CHUNK else whole.cut(first, first + LONGEST_CHUNK)
+                self._memory.observe(chunk)
                 self.controller.observe(chunk)
                 if "encoder" in self.run.plan.trainable:
                     self.optimizer.normaliser_buffer.add(chunk)
@@ -261,13 +259,11 @@ class TransferTrainer(RLTrainer):
             drain(self.trajectory_queues)
             return
         super().advance()
+        if self._is_set_up and self._reader.mates is not None:
+            self._reader.mates.forget()
         if self._may_save and self.saves and not self._has_finished:
             with self._threads.acting:
                 self._follow_progress()
-        if self._league is not None:
-            self._league.publish(self._step)
-            for queue in self.policy_queues:
-                queue.put(self.get_policy(queue.behavior_id))
 
     def _follow_progress(self) -> None:
         self.progress.update(self._step)

@@ -3,6 +3,7 @@
 from mlagents_transfer.settings import DQNTransferSettings, PPOTransferSettings, SACTransferSettings, TransferSettings
 from mlagents_transfer.training.algorithms.algorithm import Algorithm
 from mlagents_transfer.training.algorithms.dqn import DQN
+from mlagents_transfer.training.algorithms.poca import POCA
 from mlagents_transfer.training.algorithms.ppo import PPO
 from mlagents_transfer.training.algorithms.sac import SAC
 from mlagents_transfer.training.optimizer import TransferOptimizer
@@ -19,6 +20,7 @@ def trainer_for(name: str, algorithm: type[Algorithm], settings: type[TransferSe
 PPOTransferTrainer = trainer_for("ppo_transfer", PPO, PPOTransferSettings)
 SACTransferTrainer = trainer_for("sac_transfer", SAC, SACTransferSettings)
 DQNTransferTrainer = trainer_for("dqn_transfer", DQN, DQNTransferSettings)
+POCATransferTrainer = trainer_for("poca_transfer", POCA, PPOTransferSettings)
 
 PPOTransferOptimizer = PPOTransferTrainer.optimizer_class
 SACTransferOptimizer = SACTransferTrainer.optimizer_class

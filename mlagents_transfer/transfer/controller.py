@@ -1,6 +1,6 @@
 """TransferController: owns a behaviour's run and its stage, and is the only thing that changes either."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from mlagents_transfer.experience.chunk import Chunk
@@ -59,9 +59,14 @@ class TransferController:
             run.recording.note_actions(decisions.agents, decisions.continuous, decisions.discrete)
 
     def end_episode(self, agent: str) -> None:
-        for listener in (self.run.probe, self.run.recording, self.stage, self.run.method):
+        for listener in (self.run.recording, self.run.rival, self.stage, self.run.method):
             if listener is not None:
                 listener.end_episode(agent)
+
+    def end_turns(self, squads: Iterable[str]) -> None:
+        for squad in squads:
+            self.run.probe.end_episode(squad)
+            self.stage.end_turn(squad)
 
     # What the trainer tells it between those steps
 

@@ -11,6 +11,7 @@ from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.estimate import Answer, Estimate
 from mlagents_transfer.transfer.evaluation.evaluator import Comparison, Evaluator, compare
 from mlagents_transfer.transfer.evaluation.model_check import ModelCheck
+from mlagents_transfer.transfer.evaluation.play import Play
 from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
 
 KEPT_STEPS, ENOUGH_RANDOM = 1500, 600  # steps of the source's play and of random play, for the world model's checks
@@ -126,8 +127,35 @@ def _played(evaluator: Evaluator) -> int:
     return evaluator.steps.total() - evaluator.steps[Actor.PROBE]
 
 
+class RivalGuard(Guard):
+    """For self-play, where the source is the opponent until the verdict. The source scores the same against itself
+    whether or not it has kept its skill, so what tells is how much worse random play fares against it."""
+
+    def _look(self, evaluator: Evaluator) -> Verdict | None:
+        self.wants_random_play = True
+        own, random = evaluator.play(self._player), evaluator.play(Actor.PROBE)
+        both = compare(own, random)
+        is_spent = random.life_table.episodes >= budgets.GUARD_EPISODES
+        is_spent |= len(random) >= budgets.GUARD_RANDOM.steps(evaluator.agents)
+        if not (both.is_whole or is_spent):
+            return None
+        if both.answer() == Answer.BETTER:
+            level, worse = (each.value for each in both.scores)
+            return Verdict(Outcome.KEEP, f"against the old model, it scores {level:.2f} and random play {worse:.2f}")
+        contradiction = self._model_check.contradiction(self._play) if self._model_check else None
+        verdict = self._judge(both, share_of_a_win(both, own, random), contradiction, is_spent)
+        # Nothing records that the source ever beat random play, so it may have lost nothing.
+        is_only_weak = verdict and verdict.outcome == Outcome.DROP and both.answer() != Answer.WORSE
+        return Verdict(Outcome.RELEASE, verdict.why) if verdict and is_only_weak else verdict
+
+
+def share_of_a_win(both: Comparison, *plays: Play) -> Estimate:
+    """Returns the lead in units of the largest reward, which under self-play is what a win pays."""
+    return both.lead / max(play.prize for play in plays)
+
+
 class ModelGuard(Guard):
-    """For a run whose score says nothing of its skill, as under self-play. It goes by the world model alone."""
+    """For a run that does not train on the game's rewards. It goes by the world model alone."""
 
     def verdict(self, evaluator: Evaluator) -> Verdict | None:
         if evaluator.steps[self._player] < budgets.GUARD_PASS.steps(evaluator.agents):

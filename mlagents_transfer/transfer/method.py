@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.objectives.imitation import Labels
 from mlagents_transfer.transfer.guard import Verdict
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck
 from mlagents_transfer.transfer.probe import Probe
@@ -25,11 +27,23 @@ class Decisions:
     discrete: np.ndarray
     actor: np.ndarray
     label: np.ndarray  # `label_size` numbers for each agent, which come back with the step in a chunk
+    squads: Sequence[str] = ()  # Team-mates share a key, and should get the same actor. A lone agent's is its own id.
+
+    def __post_init__(self) -> None:
+        self.squads = self.squads or self.agents
 
     def play_at_random(self, rows: np.ndarray, actor: Actor, graph: Graph, rng: np.random.Generator) -> None:
         self.actor[rows] = actor
         self.continuous[rows] = rng.uniform(-1, 1, self.continuous[rows].shape)
         self.discrete[rows] = graph.blueprint.spec.actions.random_choices(self.allowed[rows], rng)
+
+    def play_by(self, labels: np.ndarray, rows: np.ndarray, graph: Graph, rng: np.random.Generator) -> None:
+        """Samples the actions of these rows from a teacher's labels, which have a row for every agent."""
+        actions = graph.blueprint.spec.actions
+        wanted = Labels.cut(torch.from_numpy(labels[rows]), actions)
+        self.continuous[rows] = rng.normal(wanted.action.numpy(), wanted.spread.numpy()).clip(-1, 1)
+        for branch, chances in enumerate(actions.split(wanted.chances.numpy())):
+            self.discrete[rows, branch] = (chances / rng.exponential(size=chances.shape)).argmax(axis=1)
 
 
 class Method:

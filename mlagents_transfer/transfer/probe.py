@@ -39,7 +39,7 @@ class Probe:
         self._trickle = trickle
         self._played = 0
         self._allowance = 0.0  # random steps that TRICKLE_SHARE allows so far, less those already taken
-        self._probing: dict[str, bool] = {}  # by agent: whether it plays its current episode at random
+        self._probing: dict[str, bool] = {}  # by agent, or by squad: whether it plays its current episode at random
 
     @property
     def is_whole(self) -> bool:
@@ -81,7 +81,7 @@ class Probe:
         return [self._probing[agent] for agent in agents]
 
     def _trickling(self, agents: Sequence[str]) -> list[bool]:
-        starting = [agent for agent in agents if agent not in self._probing]
+        starting = [agent for agent in dict.fromkeys(agents) if agent not in self._probing]
         self._probing.update(dict.fromkeys(starting, False))
         if self._allowance > 0:
             idle = [agent for agent, probing in self._probing.items() if not probing]

@@ -11,6 +11,7 @@ from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.recent import RecentPlay
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.storage.onnx.source import OnnxSource
+from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
 from mlagents_transfer.transfer.fine_tuning.renewal import Renewal
@@ -45,6 +46,7 @@ class Run:
     method: Method
     optimizer: Learner
     goes_by_score: bool  # False where the score says nothing of skill, as under self-play
+    plays_itself: bool  # under self-play, where only a score against a fixed opponent does
     recent: RecentPlay
     model_error: ModelErrorTracker
     evaluator: Evaluator = field(default_factory=Evaluator)
@@ -56,6 +58,7 @@ class Run:
     origin: Origin | None = None  # until the first stage has begun
     recording: Recording | None = None  # during a survey, and until the first observations have been checked
     guard: Guard | None = None  # until it has given its verdict
+    rival: Teacher | None = None  # the source as an opponent in self-play, if its sensors are at hand
     renewal: Renewal | None = None  # in a run that starts from a policy
     retention: Retention | None = None  # once the policy has had an anchor
 

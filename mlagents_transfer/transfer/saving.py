@@ -11,11 +11,13 @@ from mlagents_transfer.spec import Actions
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.transfer.distillation.handover import HandOver
+from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.play import Play
 from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
-from mlagents_transfer.transfer.guard import Guard
+from mlagents_transfer.transfer.guard import Guard, RivalGuard
 from mlagents_transfer.transfer.matching.actions import match_actions
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.planning.plan import Plan, trainable_parts
 from mlagents_transfer.transfer.planning.run_builder import RunBuilder
 from mlagents_transfer.transfer.run import Run
@@ -29,6 +31,7 @@ def manifest(stage: Stage, trainer_type: str, step: int, score: float | None, le
     run = stage.run
     shared = {
         "guard": run.guard and run.guard.state(),
+        "rival": run.rival and run.rival.state(),
         "released": run.is_released,
         "foresight": run.model_error.sums.tolist(),
     }
@@ -54,7 +57,8 @@ def parts(stage: Stage) -> dict[str, Tensors]:
     run = stage.run
     networks = {name: part.state_dict() for name, part in run.graph.parts.items()}
     play = {"probe": run.probe.state(run.graph.encoder), "recent": run.recent.state()}
-    return {**networks, **run.optimizer.state(), **stage.parts(), **run.method.parts(), **play}
+    rival = {} if run.rival is None else {"rival": run.rival.tensors()}
+    return {**networks, **run.optimizer.state(), **stage.parts(), **run.method.parts(), **play, **rival}
 
 
 def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
@@ -75,6 +79,11 @@ def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
     run.model_error.sums = np.array(state.get("foresight", run.model_error.sums))
     if (guard := state.get("guard")) and run.goes_by_score:  # It watches anew, and by the score alone.
         run.guard = Guard(run.graph, run.probe.experience, SourceScores.from_json(guard["record"]), None)
+    # The source needs its sensors to play, and a teacher's may have been taken off by now.
+    if state.get("rival") and run.plays_itself and GameSensors.of_saved(saved).sensors == builder.game_sensors.sensors:
+        assert run.plan.actions is not None
+        run.rival = Teacher.restore(state["rival"], checkpoint.read("rival"), run.plan.actions, 0)
+        run.guard = RivalGuard(run.graph, run.probe.experience, None, None) if guard else None
     if run.renewal is not None:
         run.renewal.is_done = transfer.get("renewed", False)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+import numpy as np
 from mlagents.trainers.behavior_id_utils import BehaviorIdentifiers
 from mlagents.trainers.learn import parse_command_line
 from mlagents.trainers.settings import ParameterRandomizationSettings
@@ -101,7 +102,9 @@ class Games:
         for steps, taken in (
             () if is_opposing else [(ended, spec.action_spec.empty_action(len(ended))), (asking, action)]
         ):
-            for row, (agent, reward) in enumerate(zip(steps.agent_id.tolist(), steps.reward.tolist())):
+            for row, (agent, reward) in enumerate(
+                zip(steps.agent_id.tolist(), np.add(steps.reward, steps.group_reward).tolist())
+            ):
                 counted = tally.counts(key := (game, team, agent))
                 tally.note(key, reward, ends=steps is ended)
                 if recorder is not None and (counted or tally.counts(key)):

@@ -29,7 +29,7 @@ from mlagents_transfer.training.configuration import demo_paths
 from mlagents_transfer.training.signals.demonstrations import demo_files
 
 OURS = {trainer.name.removesuffix("_transfer"): trainer.name for trainer in plugin.TRAINERS}
-FOR_STOCK = {name: OURS[name] for name in ("ppo", "sac")}
+FOR_STOCK = {name: OURS[name] for name in ("ppo", "sac", "poca")}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -90,7 +90,7 @@ def convert(file: Path) -> tuple[bytes, list[str]]:
     if converted == text:
         found = ", ".join(sorted({each.trainer_type for each in before.values()}))
         advice = f"but {found}. Use it as it is, or run" if found else "and no behaviour at all. Run"
-        raise Refusal(f"{file} has no {' or '.join(FOR_STOCK)} to convert, {advice} `init` alone.")
+        raise Refusal(f"{file} has no stock trainer to convert, {advice} `init` alone.")
     notes = [f"{name}: {note}" for name in after for note in _differences(before[name], after[name])]
     notes += [f"{name}: {note}" for name, settings in after.items() for note in _missing_demonstrations(settings)]
     return converted.encode(errors="surrogateescape"), notes

@@ -37,6 +37,7 @@ class Algorithm(ABC):
     value_form: ClassVar[str]
     rate_shares: ClassVar[dict[str, float]] = {}  # learning-rate multipliers for the parts that learn more slowly
     has_critic_per_signal: ClassVar[bool] = True
+    shares_credit: ClassVar[bool] = False  # whether it learns from team-mates, which its chunks then hold
     reads_last_frames: ClassVar[bool] = True  # whether its loss needs the latent that follows a sequence's last step
     clones_after_each_batch: ClassVar[bool] = False  # Otherwise, behavioural cloning follows the last of `batches`.
 

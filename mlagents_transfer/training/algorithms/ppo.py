@@ -1,8 +1,8 @@
 """Proximal policy optimisation (Schulman et al., 2017)."""
 
 import math
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -33,6 +33,19 @@ ROUND_SHARE = 1 / 4  # The updates on one rollout are spread over this share of 
 EXPLORATION_GAIN = 1.3  # scales σ and the softmax temperature. Exported models sample too, so more would hurt them.
 
 
+class Stream(NamedTuple):
+    """One reward signal over a rollout's rows."""
+
+    name: str
+    critic: nn.Module
+    values: np.ndarray
+    baselines: np.ndarray  # The advantage is the λ-return less these.
+    rewards: np.ndarray
+    links: np.ndarray
+    terminal: np.ndarray
+    gamma: float
+
+
 class PPO(Algorithm):
     policy_form = "clipped"
     value_form = "state"
@@ -40,14 +53,16 @@ class PPO(Algorithm):
 
     def __init__(self, graph: Graph, settings: AlgorithmSettings, seed: int) -> None:
         super().__init__(graph, settings, seed)
-        blueprint = graph.blueprint
-        self._empty_rollout = partial(Rollout, blueprint.spec, blueprint.sizes.memory_size, self.rows_held(settings))
+        self._rows = self.rows_held(settings)
         self.rollout = self._empty_rollout()
         self._is_round_void = False
         self._anchor_weight = 0.0
         self._time_horizon = settings.time_horizon
         self._own_rows = 0  # a lower bound on the rows added since the teacher last acted
         self._decisions = 0  # since the last round of the critic's warm-up
+
+    def _empty_rollout(self) -> Rollout:
+        return Rollout(self.graph.blueprint.spec, self.graph.blueprint.sizes.memory_size, self._rows)
 
     @staticmethod
     def rows_held(settings: AlgorithmSettings) -> int:
@@ -133,20 +148,14 @@ class PPO(Algorithm):
         rollout = self.rollout
         z = torch.cat([self.graph.encoder(observations) for observations in rollout.all_observations()])
         features = self._features(z)
-        links, terminal, steps = rollout["next"], rollout["terminal"], rollout["next"] != NO_ROW
-        cut = (positions + 1) % self._time_horizon == 0
-        streams: list[tuple[str, nn.Module, np.ndarray, np.ndarray, float]]
-        streams = [("Extrinsic", self.graph.value, self.strength * rollout["reward"], terminal, self.gamma)]
-        for each in self.signals:
-            ends = terminal & (not each.outlasts_episodes)
-            streams.append((each.name, each.critic, self._rewards(each), ends, each.gamma))
+        steps, cut = rollout["next"] != NO_ROW, (positions + 1) % self._time_horizon == 0
+        streams = [self._extrinsic(features), *(self._stream_of(each, features) for each in self.signals)]
         found, gains, price = {}, np.zeros(rollout.rows, np.float32), 0.0
-        for name, critic, rewards, ends, gamma in streams:
+        for name, critic, values, baselines, rewards, links, terminal, gamma in streams:
             assert isinstance(critic, StateValue)
-            values = critic(features).cpu().numpy()
-            own = advantages(rewards, values, links, ends, cut, gamma, self._lambd)
+            own = advantages(rewards, values, links, terminal, cut, gamma, self._lambd)
             returns = found["return" if critic is self.graph.value else name] = own + values
-            gains += own
+            gains += own + (values - baselines)
             price += KL_MULTIPLIER * kl_weight(to_tensor(values[steps]), gamma).item()
             self.metrics[f"{name}.value_estimate"] = float(values[steps].mean())
             if critic.head.weight.requires_grad and np.isfinite(returns).all():
@@ -160,6 +169,16 @@ class PPO(Algorithm):
         log_prob = self._log_probs(z, positions)
         weight = np.exp(np.minimum((log_prob - rollout["log_prob"]).sum(axis=1), 0))
         return {"advantage": weight * (gains - gains[steps].mean()) / spread, "log_prob": log_prob, **found}
+
+    def _extrinsic(self, features: Tensor) -> Stream:
+        rollout, values = self.rollout, self.graph.value(features).cpu().numpy()
+        chains = self.strength * rollout["reward"], rollout["next"], rollout["terminal"]
+        return Stream("Extrinsic", self.graph.value, values, values, *chains, self.gamma)
+
+    def _stream_of(self, signal: Signal, features: Tensor) -> Stream:
+        rollout, values = self.rollout, signal.critic(features).cpu().numpy()
+        chains = self._rewards(signal), rollout["next"], rollout["terminal"] & (not signal.outlasts_episodes)
+        return Stream(signal.name, signal.critic, values, values, *chains, signal.gamma)
 
     def _log_probs(self, z: Tensor, positions: np.ndarray) -> np.ndarray:
         """Returns the log-probabilities of each row's actions, over the very sequences that the batches will hold."""
@@ -207,9 +226,11 @@ class PPO(Algorithm):
     def algorithm_loss(
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
     ) -> Loss:
-        others = {signal.name: signal.critic for signal in self.signals}
+        critic = self._critic_loss(batch, value_z, {signal.name: signal.critic for signal in self.signals})
         if self.mode.warms_up:
-            critic = critic_loss(self.graph, batch, value_z, others)
-            return Loss(critic, {"value_loss": critic})
+            return critic
         epsilon, beta, weight = (batch.extras[name] for name in ("clip_range", "entropy_weight", "anchor_weight"))
-        return ppo_loss(self.graph, batch, policy_z, value_z, epsilon, beta, anchor, weight, others)
+        return ppo_loss(self.graph, batch, policy_z, critic, epsilon, beta, anchor, weight)
+
+    def _critic_loss(self, batch: Batch, value_z: Tensor, others: Mapping[str, nn.Module]) -> Loss:
+        return critic_loss(self.graph, batch, value_z, others)

@@ -8,6 +8,7 @@ from mlagents_envs.side_channel.stats_side_channel import StatsAggregationMethod
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.columns import batch_of
+from mlagents_transfer.training.host.trajectories import Return
 from mlagents_transfer.training.optimizer import TransferOptimizer
 
 
@@ -16,16 +17,19 @@ class Scoreboard:
         self._reporter, self._curriculum = reporter, curriculum
         self._signal_sums: dict[str, dict[str, float]] = {}  # the episode's reward so far, by agent and then by signal
 
-    def note(self, optimizer: TransferOptimizer, chunk: Chunk, scores: dict[Actor, float], is_taught: bool) -> None:
-        """`scores` has an entry only if the chunk ends an episode that one actor played alone."""
+    def note(self, optimizer: TransferOptimizer, chunk: Chunk, earned: Return | None, is_taught: bool) -> None:
+        """The curves and the curriculum count the same rewards as under ML-Agents' own trainers."""
         report, signal_sums = self._reporter.add_stat, self._sum_signals(optimizer, chunk)
-        if (score := scores.get(Actor.POLICY)) is not None:
-            report("Environment/Cumulative Reward", score, StatsAggregationMethod.HISTOGRAM)
-            for name, total in {"Extrinsic": optimizer.strength * score, **signal_sums}.items():
+        if earned is not None and earned.actor == Actor.POLICY:
+            report("Environment/Cumulative Reward", earned.own, StatsAggregationMethod.HISTOGRAM)
+            if optimizer.shares_credit and not chunk.steps["is_outlived"][-1]:
+                report("Environment/Group Cumulative Reward", earned.group, StatsAggregationMethod.HISTOGRAM)
+            extrinsic = optimizer.strength * (earned.own + earned.group + earned.mates)
+            for name, total in {"Extrinsic": extrinsic, **signal_sums}.items():
                 report(f"Policy/{name} Reward", total)
-            self._curriculum.appendleft(score)
-        if Actor.TEACHER in scores:
-            report("Teacher/Cumulative Reward", scores[Actor.TEACHER])
+            self._curriculum.appendleft(earned.own)
+        if earned is not None and earned.actor == Actor.TEACHER:
+            report("Teacher/Cumulative Reward", earned.own + earned.group)
         if is_taught:
             report("Teacher/Share of Steps", float(np.mean(chunk.steps["actor"] == Actor.TEACHER)))
 

@@ -8,7 +8,7 @@ from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.storage.checkpoint import Tensors
 from mlagents_transfer.storage.manifest import Manifest
-from mlagents_transfer.training.host.self_play import current_elo
+from mlagents_transfer.training.self_play.league import current_elo
 from mlagents_transfer.transfer.controller import TransferController
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.score import Basis, Score

@@ -24,12 +24,13 @@ class Turns:
         self._played: Counter[Actor] = Counter()
 
     def choose(self, agents: Sequence[str], shares: dict[Actor, float], longest: int = LONGEST_TURN) -> np.ndarray:
+        """Team-mates come under one key, and take their turns as one."""
         if shares != self._shares:
             self._share_anew(shares)
         for agent in agents:
             if self._ages[agent] >= longest:
                 self.end(agent)
-        starting = [agent for agent in agents if agent not in self._players]
+        starting = [agent for agent in dict.fromkeys(agents) if agent not in self._players]
         busy = Counter(self._players.values() if starting else ())
         for agent in starting:
             player = min(
@@ -38,8 +39,8 @@ class Turns:
             self._players[agent] = player
             busy[player] += 1
         chosen = [self._players[agent] for agent in agents]
-        self._ages.update(agents)
-        self._played.update(chosen)
+        self._ages.update(set(agents))
+        self._played.update(self._players[agent] for agent in dict.fromkeys(agents))
         return np.array(chosen)
 
     def _share_anew(self, shares: dict[Actor, float]) -> None:

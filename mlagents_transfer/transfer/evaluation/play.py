@@ -83,8 +83,9 @@ class Play:
         own = own.where(own.age < ages)
         surprises = own.reward - rewards[own.age] - (own.ended - hazards[own.age]) * to_go[own.age]
         by_episode = np.bincount(own.episode - own.episode.min(), weights[own.age] * surprises)
-        episodes = 1 / weights.max()
-        error = (by_episode @ by_episode * episodes / (episodes - 1)) ** 0.5
+        beginnings = own.episode[own.age == 0]  # Team-mates share a number, and count as one episode.
+        episodes = len(np.unique(beginnings)) / len(beginnings) / weights.max()
+        error = (by_episode @ by_episode * episodes / (episodes - 1)) ** 0.5 if episodes > 1 else math.inf
         return LifeTable(float(earned[0]), float(error), float(episodes), float(survival[ages]))
 
     @property

@@ -145,14 +145,16 @@ def _notes(request: TransferRequest, source: Source, blueprint: Blueprint) -> li
     notes = []
     if isinstance(source, OnnxSource):
         had_memory = source.memory_size
-        if source.trainer_type == "poca":
-            notes.append("POCA's way with group rewards does not carry over: each agent counts them as its own")
+        shared_credit = source.trainer_type in ("poca", "poca_transfer")
     else:
         had_memory, transfer = source.manifest.blueprint.sizes.memory_size, source.manifest.transfer
+        shared_credit = "group_value" in source.manifest.blueprint.parts
         if request.action_map and request.action_map == transfer.get("action_map"):
             notes.append("the old model's own run had this action_map. If it is left from then, stop and remove it")
         if source.has("teacher"):
             notes.append("the old model was still being taught. To carry over all of the skill, --resume it first")
+    if shared_credit and "group_value" not in blueprint.parts:
+        notes.append("each agent now counts group rewards as its own. To go on sharing the credit, use poca_transfer")
     if had_memory and not blueprint.sizes.memory_size:
         notes.append(
             "the old model has memory, and this config has none. If the game needs it, set network_settings: memory"

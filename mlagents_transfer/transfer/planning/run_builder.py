@@ -10,16 +10,19 @@ from mlagents_transfer.networks.blueprint import Blueprint, default_feature_size
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.spec import Actions, AgentSpec, labels
 from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.host_logs import source_elo
 from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.align.source_model import FEWEST_OLD_STEPS
+from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
 from mlagents_transfer.transfer.evaluation.model_check import ModelCheck
 from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
 from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
 from mlagents_transfer.transfer.fine_tuning.renewal import Renewal
-from mlagents_transfer.transfer.guard import Guard, ModelGuard
+from mlagents_transfer.transfer.guard import Guard, ModelGuard, RivalGuard
 from mlagents_transfer.transfer.learner import Learner
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck, reference_of
+from mlagents_transfer.transfer.matching.feeds import Feed, feeds_for
 from mlagents_transfer.transfer.matching.map_lines import entry_for
 from mlagents_transfer.transfer.matching.survey.analysis import SurveyAnalysis
 from mlagents_transfer.transfer.matching.survey.recording import Recording
@@ -51,6 +54,7 @@ class RunBuilder:
     seed: int
     trains: bool  # False under --inference
     goes_by_score: bool
+    plays_itself: bool
     lesson_lines: Sequence[str]
     make_blueprint: Callable[[Blueprint | None], Blueprint]  # takes the source's blueprint, if there is one
     make_optimizer: Callable[[Graph, Plan], Learner]
@@ -133,6 +137,7 @@ class RunBuilder:
             method=method,
             optimizer=optimizer,
             goes_by_score=self.goes_by_score,
+            plays_itself=self.plays_itself,
             recent=RecentPlay(blueprint.spec, blueprint.sizes.memory_size),
             model_error=ModelErrorTracker(graph),
             recording=None if check is None else check.recording,
@@ -146,6 +151,7 @@ class RunBuilder:
         )
         run.source = {"path": source.path.as_posix(), "run_uuid": None, "step": None, "score": None}
         run.origin, run.guard = Origin(source), self._guard(run, None, None)
+        self._enlist(run, source, source, run.plan.feeds)
         return run
 
     def _from_checkpoint(self, source: Checkpoint, request: TransferRequest, recording: Recording) -> tuple[Run, Lines]:
@@ -169,6 +175,7 @@ class RunBuilder:
         run.origin = Origin(old_graph, saved, keeps_skill=refitted is None or refitted.keeps_skill)
         run.source = {"path": source.path.as_posix(), "run_uuid": old.run_uuid, "step": old.step, "score": old.score}
         run.source.update({"endless": True} if old.transfer.get("endless") else {})
+        self._enlist(run, source, GraphSource(old_graph), feeds_for(plan.sent))
         if old.blueprint.spec == blueprint.spec:
             run.optimizer.take_signals(source)
         if plan.starts_skilled and not run.method.fits:  # The alignment stage judges its own fits.
@@ -178,6 +185,13 @@ class RunBuilder:
                 run, SourceScores.of(saved), ModelCheck(old_graph, saved, graph) if has_model else None
             )
         return run, lines
+
+    def _enlist(self, run: Run, source: Source, model: GraphSource | OnnxSource, feeds: Sequence[Feed]) -> None:
+        """Under self-play, a source that passes on its skill passes on its rating too, and becomes an opponent."""
+        if self.plays_itself and run.plan.starts_skilled:
+            assert run.source is not None and run.plan.actions is not None
+            run.source["elo"] = source_elo(source, self.behavior)
+            run.rival = None if run.method.fits else Teacher(model, feeds, run.plan.actions, 0)
 
     def _outgrown_width(self, plan: Plan, old: Blueprint, new: Blueprint) -> int | None:
         """Returns the default latent size of the changed agent, if the source's latent can and should grow to it."""
@@ -207,7 +221,11 @@ class RunBuilder:
         return plan, graph, refitted
 
     def _guard(self, run: Run, scores: SourceScores | None, model_check: ModelCheck | None) -> Guard | None:
-        if self.request.probe_steps == 0 or not (self.goes_by_score or model_check):  # A guard needs random play.
+        if self.request.probe_steps == 0:  # A guard needs random play.
+            return None
+        if self.plays_itself:
+            return RivalGuard(run.graph, run.probe.experience, None, model_check)
+        if not (self.goes_by_score or model_check):
             return None
         return (Guard if self.goes_by_score else ModelGuard)(run.graph, run.probe.experience, scores, model_check)
 

@@ -23,7 +23,7 @@ from mlagents_transfer.transfer.evaluation.estimate import Answer, Estimate
 from mlagents_transfer.transfer.evaluation.evaluator import Comparison, compare
 from mlagents_transfer.transfer.evaluation.reward_units import change_units
 from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
-from mlagents_transfer.transfer.guard import Outcome, Verdict
+from mlagents_transfer.transfer.guard import Outcome, Verdict, share_of_a_win
 from mlagents_transfer.transfer.matching.feeds import Feed
 from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.saved_play import SavedPlay
@@ -52,7 +52,7 @@ class _Trial:
 
 class Alignment(Stage):
     name = "alignment"
-    trains_policy_itself = True
+    trains_policy_itself = is_on_trial = True
 
     _has_fit = _is_done = False
     _is_probing = True  # Every agent plays at random, until there is a fit to try.
@@ -167,21 +167,31 @@ class Alignment(Stage):
             while evaluator.steps[Actor.POLICY] - since < wanted:
                 yield WAIT
             own = evaluator.play(Actor.POLICY, since=since)
-            both = compare(own, evaluator.play(Actor.PROBE))
-            share, beats_random = self._share_of(both), both.answer() == Answer.BETTER
-            has_baseline = self._source_scores is not None and self._source_scores.had_skill
+            both = compare(own, random := evaluator.play(Actor.PROBE))
+            share = share_of_a_win(both, own, random) if run.plays_itself else self._share_of(both)
+            beats_random = both.answer() == Answer.BETTER
+            has_baseline = run.plays_itself or (self._source_scores is not None and self._source_scores.had_skill)
             has_scored = beats_random or compare(own).is_whole or not has_baseline
             is_short = share.value + (1 if share.error < SURE_ERROR else 3) * share.error < GOOD
             if has_scored and (is_short or wanted >= budgets.ALIGN_SURE.steps(evaluator.agents)):
                 break
             wanted += wanted // 4
-        if run.goes_by_score:
+        if self._is_judged:
             run.report("align_share", share.value)
-            run.say(f"it has {share.value:.0%} of the old model's gain over random play.")
+            run.say(f"it has {share.value:.0%} of {self._full_gain} over random play.")
         if self._best is None or share.value > self._best.share:
             networks = {part: run.graph.parts[part].state_dict() for part in ("encoder", "policy")}
             self._best = _Trial(share.value, beats_random, not both.is_tie, copy.deepcopy(networks))
         return share.value
+
+    @property
+    def _is_judged(self) -> bool:
+        return self.run.goes_by_score or self.run.plays_itself
+
+    @property
+    def _full_gain(self) -> str:
+        """Under self-play the source, which has lost its sensors, cannot be played against. Random play stands in."""
+        return "a sure win's gain" if self.run.plays_itself else "the old model's gain"
 
     def _share_of(self, both: Comparison) -> Estimate:
         """A source that never clearly beat random play sets no baseline, so any fit is as good as it was."""
@@ -198,15 +208,15 @@ class Alignment(Stage):
             run.graph.parts[part].load_state_dict(weights)
         run.graph.copy_to_targets(best.networks)
         run.optimizer.forget_policy()
-        run.has_skill, self._is_done = run.goes_by_score and best.share >= SKILLED, True
-        if not run.goes_by_score:
+        run.has_skill, self._is_done = self._is_judged and best.share >= SKILLED, True
+        if not self._is_judged:
             run.say("it keeps its first fit, which no score can judge in this run, and ordinary training goes on.")
         elif not best.is_known:
             run.say("it keeps its first fit. Whether that helps is not known yet, since every reward so far was alike.")
         elif best.share >= USEFUL or (best.beats_random and best.share >= 2 * HOPELESS):
             run.say(f"it keeps its best fit ({best.share:.0%}), and ordinary training goes on.")
         else:
-            why = f"the best of {ATTEMPTS} fits has {max(best.share, 0):.0%} of the old model's gain over random play"
+            why = f"the best of {ATTEMPTS} fits has {max(best.share, 0):.0%} of {self._full_gain} over random play"
             run.method.verdict = Verdict(Outcome.DROP, why)
 
     def state(self) -> dict[str, Any]:

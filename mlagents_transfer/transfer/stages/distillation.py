@@ -3,12 +3,10 @@
 from typing import Any
 
 import numpy as np
-import torch
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.objectives.imitation import Labels
 from mlagents_transfer.objectives.mode import TrainingMode
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.transfer.distillation.action_noise import ActionNoise
@@ -65,22 +63,19 @@ class Distillation(Stage):
         is_showing = self.handover.phase == SHOWING
         shares = SHOWING_SHARES if is_showing else TRYING_SHARES
         longest = LONGEST_EPISODE if self.handover.episodes_end else LONGEST_TURN
-        decisions.actor[:] = self._turns.choose(decisions.agents, shares, longest)
-        self._let_teacher_act(decisions, (decisions.actor == Actor.TEACHER) | is_showing)
+        decisions.actor[:] = self._turns.choose(decisions.squads, shares, longest)
+        decisions.play_by(
+            decisions.label, (decisions.actor == Actor.TEACHER) | is_showing, self.run.graph, self.run.rng
+        )
         self._noise.perturb(decisions, np.flatnonzero(decisions.actor == Actor.PERTURBED))
         super().act(decisions)
         for row in np.flatnonzero(decisions.actor == Actor.PROBE):
-            self._turns.end(decisions.agents[row])
+            self._turns.end(decisions.squads[row])
 
-    def _let_teacher_act(self, decisions: Decisions, rows: np.ndarray) -> None:
-        actions, rng = self.run.graph.policy.actions, self.run.rng
-        labels = Labels.cut(torch.from_numpy(decisions.label[rows]), actions)
-        decisions.continuous[rows] = rng.normal(labels.action.numpy(), labels.spread.numpy()).clip(-1, 1)
-        for branch, chances in enumerate(actions.split(labels.chances.numpy())):
-            decisions.discrete[rows, branch] = (chances / rng.exponential(size=chances.shape)).argmax(axis=1)
+    def end_turn(self, squad: str) -> None:
+        self._turns.end(squad)
 
     def end_episode(self, agent: str) -> None:
-        self._turns.end(agent)
         self._noise.end_episode(agent)
         self._teacher.end_episode(agent)
 

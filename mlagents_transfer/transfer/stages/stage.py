@@ -18,6 +18,7 @@ class Stage:
     name: ClassVar[str] = ""
     source_actor: ClassVar[Actor] = Actor.POLICY  # whose play shows the guard the source's skill
     trains_policy_itself: ClassVar[bool] = False  # in place of the algorithm
+    is_on_trial: ClassVar[bool] = False  # whether it compares scores, so that self-play must keep to one opponent
 
     label_size = 0
 
@@ -43,7 +44,7 @@ class Stage:
 
     def act(self, decisions: Decisions) -> None:
         """Lets those agents play at random that the guard or the probe needs."""
-        run, probe, agents = self.run, self.run.probe, decisions.agents
+        run, probe, agents = self.run, self.run.probe, decisions.squads
         if run.guard is not None and run.guard.wants_random_play:
             decisions.play_at_random(probe.choose_episodes(agents, run.evaluator), Actor.PROBE, run.graph, run.rng)
         elif not probe.is_whole:
@@ -53,6 +54,9 @@ class Stage:
 
     def end_episode(self, agent: str) -> None:
         """Is called at the moment when it ends, which is before its last chunk arrives."""
+
+    def end_turn(self, squad: str) -> None:
+        """Is called when the episode of one of `Decisions.squads` ends."""
 
     def observe(self, chunk: Chunk) -> None:
         if self.run.renewal is not None:

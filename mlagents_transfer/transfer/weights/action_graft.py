@@ -23,10 +23,11 @@ def graft_actions(part: str, source: Graph, graph: Graph, changes: ActionChanges
         elif part == "value" and graph.blueprint.sizes.value_form == "action":
             _twin_q(state, graph.blueprint.sizes.value_layers, changes)
         elif part == "inverse":
-            rows = torch.block_diag(_picker(changes.continuous, changes.old.continuous), _option_picker(changes))
-            _move_outputs(state, "head", rows)
+            _move_outputs(state, "head", _action_picker(changes))
+        elif part == "group_value":
+            _action_inputs(state, ["actions"], changes)
         elif part == "action_encoder" or (part in ("forward", "reward") and "action_encoder" not in graph.parts):
-            _action_inputs(state, changes)
+            _action_inputs(state, ["hidden.0"] if "hidden.0.weight" in state else ["change", "spread", "head"], changes)
     graph.parts[part].load_state_dict(state)
 
 
@@ -55,6 +56,10 @@ def _option_picker(changes: ActionChanges) -> Tensor:
     return picker
 
 
+def _action_picker(changes: ActionChanges) -> Tensor:
+    return torch.block_diag(_picker(changes.continuous, changes.old.continuous), _option_picker(changes))
+
+
 def _removed_branches(changes: ActionChanges) -> Tensor:
     """Returns an [old options] vector that holds a uniform distribution over each removed branch, and 0 elsewhere."""
     kept = {branch.old for branch in changes.branches}
@@ -66,11 +71,9 @@ def _move_outputs(state: State, layer: str, picker: Tensor) -> None:
         state[key] = picker @ state[key]
 
 
-def _action_inputs(state: State, changes: ActionChanges) -> None:
-    """Remaps the action inputs, which come last in the first layer. Removed branches are folded into the bias."""
-    old = changes.old
-    picker = torch.block_diag(_picker(changes.continuous, old.continuous), _option_picker(changes))
-    first = ["hidden.0"] if "hidden.0.weight" in state else ["change", "spread", "head"]
+def _action_inputs(state: State, first: list[str], changes: ActionChanges) -> None:
+    """Remaps the action inputs, which come last in the `first` layers. Removed branches are folded into the bias."""
+    old, picker = changes.old, _action_picker(changes)
     for layer in (each for each in first if f"{each}.weight" in state):
         latent, action = state[f"{layer}.weight"].tensor_split([-picker.shape[1]], dim=1)
         state[f"{layer}.weight"] = torch.cat([latent, action @ picker.T], dim=1)

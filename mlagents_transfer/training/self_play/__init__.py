@@ -1,0 +1,1 @@
+"""Self-play: who learns, and whom it plays against."""
