@@ -30,6 +30,7 @@ __all__ = [
 ]
 
 TRAINERS = ["ppo_transfer", "sac_transfer"]  # which learn any actions. DQN has tests of its own.
+ON_POLICY = ["ppo_transfer", "poca_transfer"]
 SEED = 0  # pytest's --seed sets it
 
 
@@ -44,7 +45,7 @@ def train(*arguments, seed=0, **keywords):
 def tiny(trainer, steps=600, network=None, top=None, **hyperparameters):
     """The shipped config, shrunk so that a few hundred steps hold several updates."""
     config = shipped_config(trainer)
-    pace = {"buffer_size": 128, "num_epoch": 1} if trainer == "ppo_transfer" else {"steps_per_update": 30}
+    pace = {"buffer_size": 128, "num_epoch": 1} if trainer in ON_POLICY else {"steps_per_update": 30}
     changes = {
         "hyperparameters": {"batch_size": 32, **pace, **hyperparameters},
         "network_settings": {"hidden_units": 16, **(network or {})},

@@ -76,10 +76,16 @@ class _Stopwatch:
 
 
 def time_trainer(
-    config: dict[str, Any], game: str, sensors: str, first: int, last: int, agents: int | None = None
+    config: dict[str, Any],
+    game: str,
+    sensors: str,
+    first: int,
+    last: int,
+    agents: int | None = None,
+    team_size: int | None = None,
 ) -> Times:
     """Between these two steps."""
-    watch = _Stopwatch(world := CountingWorld(game, sensors, agents), first, last)
+    watch = _Stopwatch(world := CountingWorld(game, sensors, agents, team_size=team_size), first, last)
     with tempfile.TemporaryDirectory() as results:
         train(Path(results), "run", config, world=world, until=watch)
     updating, whole = watch.seconds["update_policy"], watch.seconds["advance"] + watch.seconds["get_action"]

@@ -98,7 +98,8 @@ class Run:
     def take_over(self, earlier: "Run") -> None:
         """Goes on from the run that played before the plan was settled, or before the guard's verdict."""
         self.method.steps = self.unchanged_since = earlier.steps
-        self.evaluator = earlier.evaluator.with_random_play_alone()
+        if not self.plays_itself:  # Otherwise, that random play was against another opponent.
+            self.evaluator = earlier.evaluator.with_random_play_alone()
         self.probe.restore(earlier.probe.experience.state())
 
     def report(self, metric: str, value: float) -> None:

@@ -71,7 +71,8 @@ def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
     run.optimizer.restore(checkpoint)
     run.method.restore(state)
     run.probe.restore(SavedPlay(checkpoint).probe.state())
-    run.evaluator.recall(Actor.PROBE, Play.of_saved(run.probe.experience))
+    if not run.plays_itself:  # Otherwise, its opponents are not known.
+        run.evaluator.recall(Actor.PROBE, Play.of_saved(run.probe.experience))
     if transfer.get("endless"):  # Its scores keep their unit, though the first episodes are still young.
         run.evaluator.longest = budgets.LONGEST_EPISODE + 1
     if checkpoint.has("recent"):

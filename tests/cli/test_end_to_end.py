@@ -38,7 +38,7 @@ def test_a_stock_poca_run_moves_in_and_then_swaps_its_sensor_and_gains_an_action
     Learn(tmp_path, "v1", stock, "grid", "state").run()
     caplog.set_level("INFO")
     train(tmp_path, "v2", tiny("sac_transfer", 300), "grid", "state", initialize_from="v1")
-    assert "(poca, an ONNX file of version 3)" in caplog.text and "group rewards does not carry over" in caplog.text
+    assert "(poca, an ONNX file of version 3)" in caplog.text and "counts group rewards as its own" in caplog.text
     config = tiny("ppo_transfer", 600, teacher_sensors="VectorSensor_size4")
     flags = {
         "flags": ["--initialize-from=v2", "--num-envs=2"],

@@ -18,7 +18,9 @@ behaviors:
   Arm:
     "trainer_type": 'sac'
 """
-CONVERTED = STOCK.replace("ppo   #", "ppo_transfer   #").replace("'sac'", "'sac_transfer'")
+CONVERTED = (
+    STOCK.replace("ppo   #", "ppo_transfer   #").replace("'sac'", "'sac_transfer'").replace("poca", "poca_transfer")
+)
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +52,11 @@ def test_it_writes_a_shipped_config_and_never_over_an_edited_one(flags, trainer,
 def test_only_the_trainers_change_and_other_defaults_are_named(capsys):
     assert converted(STOCK.encode()) == CONVERTED.encode()
     notes = json.loads(capsys.readouterr().out)["notes"]
-    assert notes[:3] == ["Walker: ppo is now ppo_transfer", "Team: stays poca", "Arm: sac is now sac_transfer"]
+    assert notes[:3] == [
+        "Walker: ppo is now ppo_transfer",
+        "Team: poca is now poca_transfer",
+        "Arm: sac is now sac_transfer",
+    ]
     assert "Arm: tau is not set, so it takes our default of 0.02, where stock's is 0.005" in notes
 
 
@@ -69,7 +75,7 @@ def test_as_windows_saves_it(saved_as, written_as):
         "behaviors:\r\n  A: &a\r\n«    trainer_type: ppo_transfer\r\n»    max_steps: 9\r\n  B: *a",
         "behaviors: {A: {«trainer_type: ppo_transfer, »max_steps: 9}, B: {«trainer_type: ppo_transfer»}}",
         "default_settings:\n«  trainer_type: ppo_transfer\n»  max_steps: 9\nbehaviors:\n  A: {}",
-        "default_settings: {trainer_type: poca}\nbehaviors:\n  A: {}\n  B: {trainer_type: ppo«_transfer»}",
+        "default_settings: {trainer_type: poca«_transfer»}\nbehaviors:\n  A: {}\n  B: {trainer_type: ppo«_transfer»}",
         "behaviors:\n  A: &ppo\n    trainer_type: &t sac«_transfer»\n  B:\n    <<: *ppo\n  C: {trainer_type: *t}\n",
         "behaviors:\n  ppo: {trainer_type: ppo_transfer}\n  trainer_type: {trainer_type: ppo«_transfer»}",
     ],
@@ -95,14 +101,14 @@ def test_unitys_configs_change_by_one_word_each(unity):
         ("behaviors: {A: {max_steps: '5,000'}}", "`max_steps: 5,000`"),
         ("behaviors: {A: {summary_freq: 1e4}}", "`summary_freq: 1e4`"),
         ("behaviors: {A: {trainer_type: ppo, hyperparameters: {buffer_size: 3}}}", "above buffer_size"),
-        ("behaviors: {A: {trainer_type: poca}}", "no ppo or sac to convert, but poca"),
+        ("behaviors: {A: {trainer_type: poca_transfer}}", "no stock trainer to convert, but poca_transfer"),
         ("default:\n  trainer: ppo\nPole:\n  max_steps: 100", "before ML-Agents' release 3.*upgrade_config"),
         ("behaviors: {A: {trainer: ppo, batch_size: 64}}", "before ML-Agents' release 3.*upgrade_config"),
         ("behaviours: {A: {trainer_type: ppo}}", "Did you mean 'behaviors'"),
         ("behaviors: {A: {network_settings: {conditioning_type: none}}}", "A: .*no key 'conditioning_type'"),
         ("behaviors: {A: {summary_freq: 0}, B: {self_play: {windw: 1}}}", "A: .*summary_freq: 0.*\n.*B: .*'window'"),
         ("behaviors: {A: {trainer_type: ppo_transfer, time_horizon: 0}}", "training would refuse it"),
-        (CONVERTED, "no ppo or sac to convert"),
+        (CONVERTED, "no stock trainer to convert"),
     ],
 )
 def test_what_cannot_be_converted_writes_nothing(text, message):

@@ -102,9 +102,8 @@ class Games:
         for steps, taken in (
             () if is_opposing else [(ended, spec.action_spec.empty_action(len(ended))), (asking, action)]
         ):
-            for row, (agent, reward) in enumerate(
-                zip(steps.agent_id.tolist(), np.add(steps.reward, steps.group_reward).tolist())
-            ):
+            rewards = np.add(steps.reward, steps.group_reward).tolist()
+            for row, (agent, reward) in enumerate(zip(steps.agent_id.tolist(), rewards)):
                 counted = tally.counts(key := (game, team, agent))
                 tally.note(key, reward, ends=steps is ended)
                 if recorder is not None and (counted or tally.counts(key)):

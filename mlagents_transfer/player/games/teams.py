@@ -32,6 +32,7 @@ class TeamGame(Game):
         self.own_reward = np.zeros(self.agents)  # the part of each agent's last reward that was not its group's
         self.places = np.zeros((self.arenas, self.team_size * (1 + self.has_rival), 2))
         self.is_alive = np.ones(self.places.shape[:2], bool)
+        self.age = np.zeros(self.arenas, int)  # in decisions
         self.things = np.zeros((self.arenas, 2, 2))  # two more objects, such as a ball and a goal
 
     def seats(self, who: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -40,7 +41,7 @@ class TeamGame(Game):
 
     def reset(self, who: np.ndarray) -> None:
         arenas = np.unique(self.seats(who)[0])
-        self.is_alive[arenas] = True
+        self.is_alive[arenas], self.age[arenas] = True, 0
         self._lay_out(arenas)
 
     def step(self, who: np.ndarray, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -49,6 +50,7 @@ class TeamGame(Game):
         arenas, row = np.unique(arena, return_inverse=True)
         moves = np.zeros_like(self.places[arenas])
         moves[row, seat] = self.pace * self._moves(who, continuous, discrete)
+        self.age[arenas] += 1
         own, shared, is_over = self._play(arenas, moves)
         self.own_reward[who] = own[row, seat]
         return own[row, seat] + shared[row] * self._side(who), is_over[row] | ~self.is_alive[arena, seat]
@@ -138,8 +140,8 @@ class Push(TeamGame):
 
 
 class Escape(TeamGame):
-    """The door opens once an agent has run into the dragon, which kills both. Whoever reaches the open door wins for
-    the group, but the agent that died has left the group by then, and is never paid."""
+    """The door opens once an agent has run into the dragon, which kills both. Whoever reaches it before the roof falls
+    in wins for the group. The agent that died has left the group by then, and is never paid."""
 
     behavior = "Escape"
     actions = Actions(branches=(len(STEPS),))
@@ -164,7 +166,7 @@ class Escape(TeamGame):
         has_won, is_slain = self._is_open[arenas] & leaves.any(axis=1), fights.any(axis=1)
         self.is_alive[arenas[is_slain], fights.argmax(axis=1)[is_slain]] = False
         self.things[arenas[is_slain], 0] = self.SLAIN
-        return np.zeros(moves.shape[:2]), has_won.astype(float), has_won
+        return np.zeros(moves.shape[:2]), has_won.astype(float), has_won | (self.age[arenas] >= self.max_decisions)
 
     @property
     def _is_open(self) -> np.ndarray:

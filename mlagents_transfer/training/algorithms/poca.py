@@ -1,6 +1,6 @@
 """Multi-agent posthumous credit assignment (Cohen et al., 2021): PPO, with a critic that sees the agent's group."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import torch
@@ -11,9 +11,11 @@ from mlagents_transfer.experience.chunk import Chunk, Mate
 from mlagents_transfer.experience.columns import NO_ROW, to_tensor
 from mlagents_transfer.experience.group_rollout import GroupRollout
 from mlagents_transfer.experience.rollout import ROWS_PER_PASS
+from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.value import StateValue
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.poca import group_critic_loss
+from mlagents_transfer.training.algorithms.algorithm import AlgorithmSettings
 from mlagents_transfer.training.algorithms.ppo import PPO, Stream
 
 
@@ -23,6 +25,12 @@ class POCA(PPO):
 
     rollout: GroupRollout
 
+    def __init__(self, graph: Graph, settings: AlgorithmSettings, seed: int) -> None:
+        super().__init__(graph, settings, seed)
+        # By squad: the last chunks of agents that have died, which belong in the same rollout as a survivor's next.
+        self._fallen: dict[float, list[Chunk]] = {}
+        self._overdue: set[float] = set()
+
     def _empty_rollout(self) -> GroupRollout:
         spec, sizes = self.graph.blueprint.spec, self.graph.blueprint.sizes
         return GroupRollout(spec, sizes.memory_size, self._rows, sizes.feature_size)
@@ -31,7 +39,25 @@ class POCA(PPO):
         present = (mate for some in (*chunk.steps["mates"], chunk.steps["next_mates"][-1]) for mate in some)
         if unseen := [mate for mate in present if mate.features is None]:
             self._encode(unseen)
-        super().add(chunk)
+        if chunk.steps["is_outlived"][-1]:
+            self._fallen.setdefault(chunk.steps["squad"][-1], []).append(chunk)
+        else:
+            self._add_fallen(np.unique(chunk.steps["squad"]) if self._fallen else ())
+            super().add(chunk)
+
+    def _add_fallen(self, squads: Iterable[float]) -> None:
+        for squad in squads:
+            for chunk in self._fallen.pop(squad, ()):
+                super().add(chunk)
+
+    def batches(self) -> Iterator[Batch]:
+        self._add_fallen(sorted(self._overdue))  # A reset of the game may have cut their survivors off.
+        self._overdue = set(self._fallen)
+        return super().batches()
+
+    def forget_policy(self) -> None:
+        self._fallen.clear()
+        super().forget_policy()
 
     @torch.no_grad()
     def _encode(self, mates: list[Mate]) -> None:

@@ -213,7 +213,7 @@ class Alignment(Stage):
             run.say("it keeps its first fit, which no score can judge in this run, and ordinary training goes on.")
         elif not best.is_known:
             run.say("it keeps its first fit. Whether that helps is not known yet, since every reward so far was alike.")
-        elif best.share >= USEFUL or (best.beats_random and best.share >= 2 * HOPELESS):
+        elif best.share >= USEFUL or (best.beats_random and (run.plays_itself or best.share >= 2 * HOPELESS)):
             run.say(f"it keeps its best fit ({best.share:.0%}), and ordinary training goes on.")
         else:
             why = f"the best of {ATTEMPTS} fits has {max(best.share, 0):.0%} of {self._full_gain} over random play"

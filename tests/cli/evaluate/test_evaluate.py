@@ -17,6 +17,7 @@ from mlagents_transfer.cli.main import main
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.duels import Duels
+from mlagents_transfer.player.players import player_for
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.onnx.export import export_onnx
@@ -220,6 +221,14 @@ def test_an_opponent_plays_the_other_team(serve, tmp_path, own, other):
     against_itself, found = (scored(untrained(tmp_path / "Other.onnx", "nim", each)) for each in (own, other))
     assert found.scores != against_itself.scores
     assert found.outcomes == {"wins": found.scores.count(1), "draws": 0, "losses": found.scores.count(-1)}
+
+
+def test_a_score_and_a_win_count_the_groups_reward(serve, tmp_path):
+    serve(player_for([World("football", is_duel=True)], 0))
+    model = untrained(tmp_path / "Football.onnx", "football")
+    found = evaluate(model, options=PlayOptions(opponent=model))
+    assert max(found.scores) > 1 and min(found.scores) < -1
+    assert found.outcomes["wins"] >= sum(each > 0.5 for each in found.scores) > 0
 
 
 def test_a_recording_holds_the_scored_episodes_and_a_film(tmp_path):

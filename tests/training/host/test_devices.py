@@ -108,6 +108,14 @@ def test_a_wider_latent_an_added_action_and_fresh_weights(on_the_card, tmp_path,
     assert run.renewal.is_done and run.graph.blueprint.sizes.feature_size > 16
 
 
+def test_teams_under_self_play_and_their_transfer(on_the_card, tmp_path):
+    config = tiny("poca_transfer", 1500, MEMORY, {"self_play": {"swap_steps": 100}}, probe_steps=100)
+    for run_id, sensors, flags in [("v1", "state", {}), ("v2", "state,extra_after", {"initialize_from": "v1"})]:
+        world = World("football", sensors, is_duel=True)
+        run = train(tmp_path, run_id, config, world=world, until=has_drawn("Losses/Policy Loss"), **flags)
+        assert run.curves["Losses/Baseline Loss"] and not run.graph.group_value.head.weight.is_cpu
+
+
 @pytest.fixture
 def chosen():
     """As --torch-device does, on a machine whose card ML-Agents has made the default already."""

@@ -5,20 +5,13 @@ import torch
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.world import Rules, World
-from mlagents_transfer.training.host import self_play
 from mlagents_transfer.training.policy import TransferPolicy
 from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.guard import ModelGuard
 from tests.builders import MEMORY
 from tests.host import TRAINERS, tiny, train
 
 both = pytest.mark.parametrize("trainer", TRAINERS)
 RIVALRY = {"self_play": {"save_steps": 100, "swap_steps": 50, "team_change": 200, "window": 3}}
-
-
-@pytest.fixture(autouse=True)
-def fewer_copies(monkeypatch):
-    monkeypatch.setattr(self_play, "COPIES_PER_SWAP", 2)
 
 
 def duel(results, run_id, config, sensors=None, rival=None, **flags):
@@ -47,21 +40,6 @@ def test_the_learning_team_alone_plays_the_live_networks(tmp_path, trainer, riva
     assert 0.75 < trained.trainer.get_step / trained.trainer.policy.decisions < 1.02
 
 
-@both
-def test_a_transfer_is_not_judged_by_its_score(tmp_path, trainer, monkeypatch, caplog):
-    monkeypatch.setattr(budgets, "GUARD_PASS", budgets.Budget(0, 400))
-    duel(tmp_path, "v1", tiny(trainer, 800, top=RIVALRY, probe_steps=200))
-    guards = set()
-
-    def note_guard(learner):
-        guards.add(type(learner.run.guard))
-        assert not (learner.run.guard and learner.run.guard.wants_random_play)
-
-    config = tiny(trainer, 1200, top=RIVALRY)
-    run = duel(tmp_path, "v2", config, "state,extra_after", initialize_from="v1", until=note_guard).trainer.run
-    assert guards == {ModelGuard, type(None)} and run.plan.method == "surgery" and "scores" not in caplog.text
-
-
 @pytest.mark.statistical
 def test_a_teacher_hands_over_by_the_imitation_error(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(budgets, "STUDENT_ROUND", budgets.Budget(0, 150))
@@ -75,12 +53,11 @@ def test_a_teacher_hands_over_by_the_imitation_error(tmp_path, caplog, monkeypat
         initialize_from="v1",
         until=lambda learner: learner.controller.stage.is_worth_saving,
     )
-    assert taught.trainer.controller.stage.is_worth_saving and taught.trainer.run.guard is None
+    assert taught.trainer.controller.stage.is_worth_saving
     assert not taught.curves["Teacher/Student's Share of Score"] and "teacher's score" not in caplog.text
 
 
-def test_trajectories_longer_than_the_buffer(tmp_path):
-    """Under self-play the host keeps to time_horizon."""
+def test_a_time_horizon_longer_than_the_buffer(tmp_path):
     world = World("collector", agents=2, rules=Rules(max_step=100))
     top = {"self_play": {"team_change": 10_000}, "time_horizon": 1000}
     trained = train(tmp_path, "v1", tiny("sac_transfer", 700, top=top, buffer_size=32), world=world)
