@@ -43,7 +43,10 @@ def check(source: str, home: Path) -> None:
         stated = (ROOT / "setup.py").read_text().partition("install_requires")[2].partition("]")[0]
         call("python", "-m", "pip", "install", *map("==".join, re.findall(r'"([\w-]+)>=([\d.]+)', stated)))
     print(call("mlagents-transfer", "doctor"))
-    for trainer, name in [("ppo", "transfer.yaml"), ("sac", "transfer_sac.yaml"), ("dqn", "transfer_dqn.yaml")]:
+    for trainer, name in [
+        ("ppo", "transfer.yaml"),
+        *((each, f"transfer_{each}.yaml") for each in ("sac", "dqn", "poca")),
+    ]:
         call("mlagents-transfer", "init", f"--trainer={trainer}")
         assert (home / "config" / name).read_text() == (ROOT / "config" / name).read_text()
 

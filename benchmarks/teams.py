@@ -78,7 +78,7 @@ def from_scratch(results: Path, seed: int, trainer: str, game: str) -> dict[str,
 
 def _seconds_a_step(trainer: str, game: str) -> float:
     """With the game's own time and ML-Agents', from after the probe until as many steps again have been played."""
-    moments = {}
+    moments: dict[int, float] = {}
 
     def is_done(running: Any) -> bool:
         if running.get_step >= TIMED_STEPS * (1 + len(moments)):

@@ -2,7 +2,16 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-GUIDES = ["install.md", "unity.md", "changes.md", "stock.md", "runs.md", "shipping.md", "troubleshooting.md"]
+GUIDES = [
+    "install.md",
+    "unity.md",
+    "changes.md",
+    "stock.md",
+    "teams.md",
+    "runs.md",
+    "shipping.md",
+    "troubleshooting.md",
+]
 REFERENCE = ["reference.md", "tools.md", "transfer.md", "architecture.md", "benchmarks.md", "glossary.md"]
 # In the order in which their commands run: the tools read the runs v1 and v2, which the README trains.
 PAGES = [ROOT / "README.md", *(ROOT / "docs" / name for name in GUIDES + REFERENCE), ROOT / "unity_envs" / "README.md"]

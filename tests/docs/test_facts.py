@@ -25,7 +25,7 @@ def stated_defaults(trainer):
 @pytest.mark.parametrize("trainer", plugin.TRAINERS)
 def test_every_key_stands_once_with_its_default(trainer):
     defaults = attr.asdict(parse({"behaviors": {"A": {"trainer_type": trainer.name}}}).behaviors["A"].hyperparameters)
-    stated = list(stated_defaults(trainer.name))
+    stated = list(stated_defaults(trainer.name.replace("poca", "ppo")))
     assert sorted(key for key, _ in stated) == sorted(defaults)
     for key, word in stated:
         value = defaults[key].value if isinstance(defaults[key], Enum) else defaults[key]

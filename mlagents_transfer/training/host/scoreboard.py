@@ -29,7 +29,7 @@ class Scoreboard:
                 report(f"Policy/{name} Reward", total)
             self._curriculum.appendleft(earned.own)
         if earned is not None and earned.actor == Actor.TEACHER:
-            report("Teacher/Cumulative Reward", earned.own + earned.group)
+            report("Teacher/Cumulative Reward", earned.own)
         if is_taught:
             report("Teacher/Share of Steps", float(np.mean(chunk.steps["actor"] == Actor.TEACHER)))
 

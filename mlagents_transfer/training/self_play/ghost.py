@@ -47,9 +47,11 @@ class LeagueTrainer(GhostTrainer):
         league.learning_team, run = self._learning_team, self.trainer.run
         is_new, self._run = run is not self._run, run
         if is_new:
-            if not self.trainer.load and (elo := (run.source or {}).get("elo")) is not None:
-                self.policy_elos[-1] = self.initial_elo if "dropped_at" in (run.source or {}) else elo
-            self.pool.source = run.rival and Opponent(run.rival, (run.source or {}).get("elo") or self.current_elo)
+            source = run.source or {}
+            elo = self.initial_elo if "dropped_at" in source else source.get("elo") or self.initial_elo
+            if not self.trainer.load:
+                self.policy_elos[-1] = elo
+            self.pool.source = None if run.rival is None else Opponent(run.rival, elo)
             self.pool.snapshots.clear()
             self._save_snapshot()
         # A transfer is judged by its score, which means something only against an opponent that stays the same.

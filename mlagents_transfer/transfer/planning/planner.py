@@ -56,7 +56,7 @@ class Planner:
 
     def survey_if_suspicious(self, check: ColumnCheck) -> Run | None:
         """Returns a survey run if the first observations cast doubt on sensors that matched by name and shape."""
-        if self._analysis is not None and (suspicion := self._analysis.suspicion(check)):
+        if self._analysis is not None and (suspicion := self._analysis.suspicion(check, self._builder.plays_itself)):
             return self._survey(suspicion)
         self._analysis = None
         return None

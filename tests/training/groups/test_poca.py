@@ -93,7 +93,7 @@ def test_the_advantage_is_the_return_less_the_baseline(optimizer):
         return (graph.value(z) + graph.value.scale * graph.group_value(z, torch.tensor(rollout["mates"][:4]))[1]).data
 
     before = baselines()
-    rollout["log_prob"][:] = optimizer._log_probs(torch.cat([z, z[:1]]).data, rollout.positions()) - 100
+    rollout["log_prob"][:] = -100  # so that no step counts for less as one that the policy has come to avoid
     found = optimizer.targets(rollout.positions())
     returns = np.array([sum(each * GAMMA**n for n, each in enumerate([1, 3, 2, 5][first:])) for first in range(4)])
     gains = returns - before.numpy()

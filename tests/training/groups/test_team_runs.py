@@ -2,10 +2,13 @@
 
 import json
 import logging
+import shutil
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from mlagents.trainers.buffer import BufferKey
 from mlagents.trainers.settings import RewardSignalSettings
 from mlagents.trainers.torch_entities.components.reward_providers import ExtrinsicRewardProvider
@@ -13,10 +16,12 @@ from mlagents.trainers.torch_entities.components.reward_providers import Extrins
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.world import Rules, World
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.host.trajectories import TrajectoryReader
 from mlagents_transfer.transfer.distillation import student
 from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.guard import RivalGuard
 from tests.builders import MEMORY, changed, same, snapshot
 from tests.host import has_drawn, reopened, stage_of, tiny, train
 from tests.short_stages import shorten_align
@@ -113,7 +118,8 @@ def test_the_first_export_acts_as_the_source_and_training_goes_on(
     run = train(tmp_path, "v2", config, world=world, until=has_drawn("Losses/Policy Loss"))
     first = min(run.folder.path.glob("*.onnx"), key=lambda each: int(each.stem.rpartition("-")[2]))
     new, old = (OnnxPolicy(each, deterministic=True) for each in (first, sources / source / "Push.onnx"))
-    np.testing.assert_allclose(new(world.observations, None)[0], old(world.observations[:1], None)[0], atol=1e-5)
+    as_before = world.observations[0] * np.float32([1] * 4 + [source == "team"] * 2)  # A lone agent saw no team-mate.
+    np.testing.assert_allclose(new(world.observations, None)[0], old([as_before], None)[0], atol=1e-5)
     assert run.trainer.run.plan.method == "surgery" and run.curves["Losses/Policy Loss"]
 
 
@@ -131,7 +137,7 @@ def test_a_whole_group_plays_for_one_actor(sources, tmp_path, read, monkeypatch,
     shorten_align(monkeypatch)
     monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.1)
     monkeypatch.setattr(budgets, "STUDENT_ROUND", budgets.Budget(0, 100))
-    config = tiny(POCA, 20_000, transfer_from=str(sources / source), probe_steps=20_000)
+    config = tiny(POCA, 20_000, transfer_from=str(sources / source), probe_steps=400)
     run = train(tmp_path, "v2", config, world=World("push", **changes), until=has_drawn("Losses/Policy Loss"))
     actors = defaultdict(set)
     for steps in (chunk.steps for _, chunk in read):
@@ -145,3 +151,18 @@ def test_a_whole_group_plays_for_one_actor(sources, tmp_path, read, monkeypatch,
 def test_the_score_and_the_best_model_count_the_groups_reward(tmp_path):
     run = train(tmp_path, "v1", tiny(POCA, 2500, probe_steps=0), "escape")
     assert not any(run.curves["Environment/Cumulative Reward"]) and run.trainer.progress.best.score.value > 0
+
+
+def test_format_4_resumes_and_transfers_for_good(tmp_path):
+    """The release that brought POCA saved this transfer under self-play, before its verdict. Never make it again."""
+    shutil.copytree(Path(__file__).parents[2] / "fixtures" / "format_4" / "football", tmp_path / "v2")
+    config = yaml.safe_load((tmp_path / "v2" / "config.yaml").read_bytes())
+    config["default_settings"]["max_steps"] *= 2
+    saved = snapshot(BehaviorFolder(tmp_path / "v2" / "Football").newest().graph())
+    for run_id, flags in [("v3", {"initialize_from": "v2"}), ("v2", {"resume": True})]:
+        world = World("football", "state,extra_after", is_duel=True)
+        run = train(
+            tmp_path, run_id, config, world=world, until=lambda each: each.policy.decisions, **flags
+        ).trainer.run
+        assert run.rival is not None and isinstance(run.guard, RivalGuard)
+        assert not changed(saved, run.graph) - {"target_encoder"}

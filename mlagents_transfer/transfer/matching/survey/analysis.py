@@ -49,8 +49,11 @@ class SurveyAnalysis:
         news.update(match.new for match in changes.matches if match.guessed)
         return [str(changes.new[index]) for index in sorted(news.difference(self._game_sensors.for_teacher))]
 
-    def suspicion(self, check: ColumnCheck) -> str | None:
-        """What in the agent's own first play hints at a change that no name or shape shows."""
+    def suspicion(self, check: ColumnCheck, has_opponents: bool = False) -> str | None:
+        """What in the agent's own first play hints at a change that no name or shape shows.
+
+        Under self-play, how the values move is no hint, since that depends on who the opponent is.
+        """
         changes, comparison = self._changes(self._wishes), self._comparison(check.recording, self._wishes)
         if not comparison.has_enough_play:
             return None
@@ -59,7 +62,10 @@ class SurveyAnalysis:
             sensor = changes.new[match.new]
             if (match.old, match.new) in unsaid and not is_picture(sensor):
                 was, now = comparison.rays(match.old, match.new)
-                is_odd = was != now if was and now else check.strange(match) or comparison.moves_otherwise(match)
+                if was and now:
+                    is_odd = was != now
+                else:
+                    is_odd = bool(check.strange(match) or (not has_opponents and comparison.moves_otherwise(match)))
                 if is_odd:
                     return f"{sensor} does not behave like the old model's"
         if self._wishes.action_map is None and comparison.action_map(changes, HINT):
