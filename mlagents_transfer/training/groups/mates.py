@@ -34,13 +34,12 @@ class MateReader:
         by_frame = [[mate(each.obs, each.action) for each in step.group_status] for step in steps]
         by_frame.append([mate(each, self._no_action) for each in trajectory.next_group_obs])
         self._drop_outliers(new)
-        mates, rewards = np.fromiter(by_frame, object), [sum(each.reward for each in s.group_status) for s in steps]
-        is_outlived = np.zeros(len(steps), bool)
+        mates, is_outlived = np.fromiter(by_frame, object), np.zeros(len(steps), bool)
         is_outlived[-1] = trajectory.done_reached and not (trajectory.interrupted or trajectory.all_group_dones_reached)
         return {
             "mates": mates[:-1],
             "next_mates": mates[1:],
-            "mates_reward": self._outliers.rewards(np.array(rewards, float)[:, None].repeat(2, axis=1))[:, 0],
+            "mates_reward": np.array([sum(each.reward for each in step.group_status) for step in steps], float),
             "is_outlived": is_outlived,
         }
 

@@ -80,11 +80,10 @@ class TrajectoryReader:
             episode = _Episode(self._number_of(squad) if squad else next(self._numbers))
 
         self.saw_group_reward = any(by_field.group_reward)
-        own, group = self._outliers.rewards(np.array([by_field.reward, by_field.group_reward], float).T).T
-        columns["reward"], columns["group_reward"] = np.add(own, group, dtype=np.float32), group  # as in ML-Agents
-        if self.mates is not None:
-            columns.update(self.mates.columns(trajectory))
-            episode.mates += float(columns["mates_reward"].sum())
+        columns.update(self.mates.columns(trajectory) if self.mates else {"mates_reward": np.zeros(len(steps))})
+        rewards = np.array([by_field.reward, by_field.group_reward, columns["mates_reward"]], float)
+        own, group, mates = self._outliers.rewards(rewards.T).T
+        columns.update(reward=np.add(own, group, dtype=np.float32), group_reward=group, mates_reward=mates)
         by_sensor = list(zip(*by_field.obs, trajectory.next_obs))
         frames = [self._outliers.frames(index, np.array(by_sensor[index])) for index in self._kept]
         chunk = Chunk(trajectory.agent_id, episode.number, episode.steps, frames, columns, trajectory.done_reached)
@@ -92,6 +91,7 @@ class TrajectoryReader:
         episode.steps += len(steps)
         episode.own += sum(own.tolist())
         episode.group += sum(group.tolist())
+        episode.mates += sum(mates.tolist())
         episode.actors.update(map(int, set(columns["actor"].tolist())))
         if not chunk.ended:
             episode.last_frame = trajectory.next_obs

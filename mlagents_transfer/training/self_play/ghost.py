@@ -28,6 +28,7 @@ class LeagueTrainer(GhostTrainer):
         self.opponent = self._random_play = Opponent(None, self.current_elo)
         self._run: Run | None = None
         self._examiner: Opponent | None = None
+        self._newest: Opponent | None = None  # As in ML-Agents, it shares the learner's rating.
 
     @property
     def parameters(self) -> TrainerSettings:
@@ -70,16 +71,18 @@ class LeagueTrainer(GhostTrainer):
         if self._examiner is not None:
             self.opponent = self._examiner
         elif self._rng.random() < self.play_against_latest_model_ratio:
-            self.opponent = Opponent(league.snapshot(), self.current_elo)
+            self.opponent = self._newest = Opponent(league.snapshot(), self.current_elo)
         else:
             self.opponent = self.pool.draw()
         league.opponent = self.opponent.player
 
     def get_opponent_elo(self) -> float:
-        return self.opponent.elo
+        return self.current_elo if self.opponent is self._newest else self.opponent.elo
 
     def change_opponent_elo(self, change: float) -> None:
         self.opponent.elo -= change
+        if self.opponent is self._newest:
+            self.change_current_elo(-change)
 
     def _process_trajectory(self, trajectory: Trajectory) -> None:
         """Random play and a teacher's say nothing of the learner, so their games count for nothing."""

@@ -118,6 +118,13 @@ def test_a_game_counts_for_the_opponent_that_played_it(tmp_path, leagues, monkey
     assert np.sign(leagues[0].current_elo - 1200) == reward == np.sign(1200 - opponent.elo)
 
 
+def test_games_against_the_newest_model_leave_the_rating_alone_as_in_stock(tmp_path, monkeypatch):
+    monkeypatch.setattr(Duels, "_report", _with_fixed_winner(1))
+    config = tiny(PPO, 200, top={"self_play": {"play_against_latest_model_ratio": 1}}, probe_steps=0)
+    ratings = train(tmp_path, "v1", config, world=World("nim", is_duel=True)).curves["Self-play/ELO"]
+    assert set(ratings) == {1200}
+
+
 def _with_fixed_winner(first_teams_reward):
     report = Duels._report
     return lambda duels, output, arena, team, _, done: report(
