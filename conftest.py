@@ -10,7 +10,6 @@ import pytest
 import torch
 from mlagents_envs import logging_util
 
-from mlagents_transfer.accelerate.routine import Routine
 from tests import host
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -49,7 +48,6 @@ def as_in_a_new_process():
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     yield
     logging_util.set_log_level(logging_util.NOTSET)
-    Routine.has_other_threads = False
     for number, handler in handlers.items():
         signal.signal(number, handler)
 

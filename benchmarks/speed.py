@@ -38,7 +38,6 @@ LARGE: dict[str, tuple[str, dict[str, Any], tuple[int, int]]] = {
     "LSTM": ("rays", {"memory": {"memory_size": 128, "sequence_length": 16}}, (512, 256)),
     "84 x 84 camera": ("camera:side=84", {}, (128, 128)),
 }
-SIZES = {"128 x 2": ("state", {}, (256, 256)), **LARGE}
 FRAME_BYTES = 3 * 84 * 84
 
 
@@ -188,12 +187,12 @@ def scaling(rounds: int) -> None:
     print_table(["trainer", "ten times the", "time per step, as a ratio", "MB gained, before and after"], rows)
 
 
-def _large_update(trainer: str, case: str, keys: Any = ()) -> tuple[float, float]:
+def _large_update(trainer: str, case: str) -> tuple[float, float]:
     """Seconds for one update, and the megabytes that the process gains at most."""
-    sensors, network, batches = SIZES[case]
+    sensors, network, batches = LARGE[case]
     batch = batches[is_sac := trainer.startswith("sac")]
     own = {"steps_per_update": 24} if is_sac else {"buffer_size": 2 * batch, "num_epoch": 3}
-    config = config_for(trainer, batch_size=batch, **{**own, **dict(keys)})
+    config = config_for(trainer, batch_size=batch, **own)
     config["default_settings"]["network_settings"].update(network)
     config["default_settings"]["time_horizon"] = 64
     rollout = 2 * batch + 64 * 12
@@ -215,31 +214,8 @@ def large(rounds: int) -> None:
     print_table(["", "agent", "update, ms: stock", "ours", "ratio", "MB: stock", "ours"], rows)
 
 
-def _update_on_card(trainer: str, case: str, keys: dict[str, Any]) -> tuple[float, float]:
-    more_updates = {"steps_per_update": 8} if trainer.startswith("sac") else {"num_epoch": 10}
-    return _large_update(trainer, case, {**more_updates, **keys})[0], torch.cuda.max_memory_reserved() / 1e6
-
-
-def card(rounds: int) -> None:
-    if not torch.cuda.is_available():
-        raise SystemExit("This measure needs an NVIDIA card, and a torch for CUDA.")
-    rows = []
-    for algorithm in WINDOWS:
-        ours = f"{algorithm}_transfer"
-        contenders = [(algorithm, {}), (ours, {"use_tape": False}), (ours, {})]
-        for case in SIZES:
-            found = [[alone(_update_on_card, name, case, keys) for name, keys in contenders] for _ in range(rounds)]
-            times, memory = ([[each[figure] for each in runs] for runs in zip(*found)] for figure in range(2))
-            medians = [f"{1e3 * median(each):.1f}" for each in times]
-            megabytes = [f"{median(each):.0f}" for each in memory]
-            rows.append([algorithm.upper(), case, *medians, _ratios(times[0], times[2]), *megabytes])
-            print(*rows[-1], flush=True)
-    columns = ["ours without a tape", "ours"]
-    print_table(["", "agent", "update, ms: stock", *columns, "ratio", "MB on the card: stock", *columns], rows)
-
-
 def main() -> None:
-    measures = {each.__name__: each for each in (parts, large, card, floor, replay, scaling)}
+    measures = {each.__name__: each for each in (parts, large, floor, replay, scaling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measures", nargs="+", choices=list(measures))
     parser.add_argument("--rounds", type=int, default=3)

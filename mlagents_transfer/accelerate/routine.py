@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from mlagents_envs.logging_util import get_logger
 from torch import Tensor
@@ -16,9 +16,6 @@ Work = Callable[[], Mapping[Any, Tensor]]
 
 
 class Routine:
-    # While one thread captures a CUDA graph, torch refuses every other thread its random numbers.
-    has_other_threads: ClassVar[bool] = False
-
     def __init__(self, may_tape: bool = True) -> None:
         self._may_tape = may_tape
         self._state: Hashable = None
@@ -40,8 +37,7 @@ class Routine:
             return tape.play(inputs)
         if shapes in self._calls or len(self._calls) < MOST_SHAPES:
             self._calls[shapes] += 1
-        has_tapes = inputs[0].is_cpu or (inputs[0].is_cuda and not self.has_other_threads)
-        if self._may_tape and has_tapes and self._calls[shapes] in RECORDED_CALLS:
+        if self._may_tape and self._calls[shapes] in RECORDED_CALLS and inputs[0].is_cpu:
             try:
                 return self._record(work, inputs, shapes)
             except (ImportError, AttributeError, TypeError) as error:  # An error in `work` itself recurs below.
@@ -50,13 +46,12 @@ class Routine:
         return work()
 
     def _record(self, work: Work, inputs: Sequence[Tensor], shapes: Hashable) -> Mapping[Any, Tensor]:
-        from mlagents_transfer.accelerate.cuda_graph import CudaGraph, start_recording
         from mlagents_transfer.accelerate.tape import Recording, Tape
 
-        recording = Recording(inputs) if inputs[0].is_cpu else start_recording(inputs)
+        recording = Recording(inputs)
         outputs = recording.run(work)
         if (first := self._first_recordings.pop(shapes, None)) is None:
             self._first_recordings[shapes] = recording
         elif recording.repeats(first):
-            self.tapes[shapes] = Tape(recording) if inputs[0].is_cpu else CudaGraph(recording, inputs)
+            self.tapes[shapes] = Tape(recording)
         return outputs

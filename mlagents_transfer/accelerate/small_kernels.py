@@ -100,7 +100,7 @@ def small_steps(name: str, arguments: list[Any], keywords: dict[str, Any], resul
     given = [each for argument in arguments for each in (argument if isinstance(argument, list) else [argument])]
     tensors = [each for each in (*results, *given) if isinstance(each, Tensor)]
     kinds = (torch.float32, torch.int64) if name in _WITH_INDICES else (torch.float32,)
-    is_small = all(each.is_cpu and each.dtype in kinds and each.numel() <= MOST_VALUES for each in tensors)
+    is_small = all(each.dtype in kinds and each.numel() <= MOST_VALUES for each in tensors)
     if name not in STAND_INS or not is_small or keywords.keys() - {"pin_memory", "memory_format"}:
         return []
     return STAND_INS[name](*map(_for_numpy, (*results, *arguments)))

@@ -53,22 +53,15 @@ def _places(*values: Any) -> list[Place]:
     return found
 
 
-def _results(made: Any) -> list[Tensor | None]:
-    return [each for part in made for each in _results(part)] if isinstance(made, (list, tuple)) else [made]
-
-
 class Recording(TorchDispatchMode):
     """Records one run. Tensors that it does not create and that are not `inputs`, such as weights, are `borrowed`."""
 
-    def __init__(
-        self, inputs: Sequence[Tensor], most_bytes: float = MOST_BYTES, most_input_bytes: float = MOST_INPUT_BYTES
-    ) -> None:
+    def __init__(self, inputs: Sequence[Tensor]) -> None:
         super().__init__()
-        self.device, self._most_bytes = inputs[0].device, most_bytes
         self.calls: list[Call] = []
         self.sizes: list[int] = []  # of each buffer, in bytes
         self.borrowed: dict[int, Tensor] = {}
-        self.is_repeatable = sum(each.numel() * each.element_size() for each in inputs) <= most_input_bytes
+        self.is_repeatable = sum(each.numel() * each.element_size() for each in inputs) <= MOST_INPUT_BYTES
         self._seen: dict[int, tuple[int, torch.UntypedStorage]] = {}  # by address; kept alive so none is reused
         self._bytes = 0
         self.inputs = [self._place(each, is_own=True) for each in inputs]
@@ -84,12 +77,13 @@ class Recording(TorchDispatchMode):
     def __torch_dispatch__(self, kernel: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
         keywords = keywords or {}
         result = kernel(*arguments, **keywords)
-        if self._bytes > self._most_bytes or not _is_repeatable(kernel, arguments):
+        if self._bytes > MOST_BYTES or not _is_repeatable(kernel, arguments):
             self.is_repeatable = False
         if self.is_repeatable and torch.Tag.inplace_view not in kernel.tags:
             given = _mapped(arguments, Tensor, self._place), _mapped(keywords, Tensor, self._place)
             known = len(self.sizes)
-            made = [None if each is None else self._place(each, is_own=True) for each in _results(result)]
+            results = result if isinstance(result, (list, tuple)) else [result]
+            made = [None if each is None else self._place(each, is_own=True) for each in results]
             if kernel._schema.is_mutable:
                 self.calls.append(Call(kernel, *given, []))
             elif len(self.sizes) > known:  # otherwise it is a view of a fixed buffer, and needs no replay
@@ -100,7 +94,6 @@ class Recording(TorchDispatchMode):
         storage = tensor.untyped_storage()
         address = storage.data_ptr() if tensor.numel() else 0
         if address not in self._seen:
-            self.is_repeatable &= not address or tensor.device == self.device
             self._seen[address] = len(self.sizes), storage
             if address and not is_own:
                 self.borrowed[len(self.sizes)] = tensor
@@ -136,11 +129,11 @@ class Tape:
         buffers = _allocate(recording)
 
         def view(place: Place) -> Tensor:
-            return torch.empty(0, dtype=place.dtype, device=recording.device).set_(buffers[place.buffer], *place[2:])
+            return torch.empty(0, dtype=place.dtype).set_(buffers[place.buffer], *place[2:])
 
         self._borrowed = list(recording.borrowed.values())
         self._addresses = [each.data_ptr() for each in self._borrowed]
-        self._inputs = [view(place) for place in recording.inputs]
+        self._inputs = [view(place).numpy() for place in recording.inputs]
         self._outputs = {name: view(place) for name, place in recording.outputs.items()}
         self._steps: list[Callable[[], Any]] = []
         for kernel, *given in recording.calls:
@@ -152,20 +145,13 @@ class Tape:
         """Whether a borrowed tensor has been reallocated since it was recorded."""
         return [each.data_ptr() for each in self._borrowed] != self._addresses
 
-    @functools.cached_property
-    def _input_arrays(self) -> list[np.ndarray]:
-        return [each.numpy() for each in self._inputs]
-
     def play(self, inputs: Sequence[Tensor]) -> Mapping[Any, Tensor]:
-        for array, each in zip(self._input_arrays, inputs):
+        for array, each in zip(self._inputs, inputs):
             array[...] = each.numpy()
         with torch.inference_mode(), np.errstate(all="ignore"):  # torch does not warn of overflow either
-            self._run()
+            for step in self._steps:
+                step()
         return self._outputs
-
-    def _run(self) -> None:
-        for step in self._steps:
-            step()
 
 
 def _allocate(recording: Recording) -> dict[int, torch.UntypedStorage]:
@@ -179,9 +165,7 @@ def _allocate(recording: Recording) -> dict[int, torch.UntypedStorage]:
         for number in numbers:
             if number not in buffers:
                 size = recording.sizes[number]
-                buffers[number] = (
-                    free[size].pop() if free[size] else torch.UntypedStorage(size, device=recording.device)
-                )
+                buffers[number] = free[size].pop() if free[size] else torch.UntypedStorage(size)
         for number in numbers:
             if last_use[number] == moment and number not in recording.borrowed:
                 free[recording.sizes[number]].append(buffers[number])
@@ -202,7 +186,8 @@ def _step(kernel: Any, arguments: list[Any], keywords: dict[str, Any], results: 
         return functools.partial(writer.op, *arguments, **keywords, **dict(zip(names, results)))
 
     def run_and_copy() -> None:
-        for buffer, each in zip(results, _results(run(*arguments, **keywords))):
+        made = run(*arguments, **keywords)
+        for buffer, each in zip(results, made if isinstance(made, (list, tuple)) else [made]):
             if buffer is not None:
                 buffer.copy_(each)
 

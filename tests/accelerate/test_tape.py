@@ -21,7 +21,7 @@ from tests.builders import (
     scramble,
     snapshot,
 )
-from tests.host import TRAINERS, on_device, tiny, train
+from tests.host import TRAINERS, tiny, train
 
 CALLS = RECORDED_CALLS[-1] + 3
 
@@ -35,18 +35,11 @@ def warmed_up(work, routine=None, rows=3):
     return routine
 
 
-@pytest.fixture(params=["cpu", *["cuda"] * torch.cuda.is_available()])
-def on_each_device(request, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    with on_device(request.param):
-        yield
-
-
 @pytest.mark.parametrize("trainer", TRAINERS)
 @pytest.mark.parametrize(
     "options", [{}, {"sensors": (VECTOR, CAMERA, ENTITIES), "attached": True, **EVERY_SWITCH}, {"network": MEMORY}]
 )
-def test_an_update_from_a_tape_is_the_plain_update(on_each_device, trainer, options):
+def test_an_update_from_a_tape_is_the_plain_update(trainer, options):
     outcomes = []
     for use_tape in (False, True):
         torch.manual_seed(0)
@@ -67,7 +60,7 @@ def test_an_update_from_a_tape_is_the_plain_update(on_each_device, trainer, opti
 
 
 @pytest.mark.parametrize("network", [{}, MEMORY])
-def test_a_whole_run_plays_and_learns_alike_without_a_tape(on_each_device, tmp_path, network):
+def test_a_whole_run_plays_and_learns_alike_without_a_tape(tmp_path, network):
     plain, taped = (
         train(tmp_path, f"{use}", tiny("ppo_transfer", 900, network, use_tape=use), "hybrid_collector")
         for use in (False, True)
@@ -89,7 +82,7 @@ def test_work_that_looks_at_values_is_never_taped(work):
     assert not warmed_up(work).tapes
 
 
-def test_a_tape_follows_its_weights_and_is_dropped_when_they_or_the_state_are_replaced(on_each_device):
+def test_a_tape_follows_its_weights_and_is_dropped_when_they_or_the_state_are_replaced():
     weights, x = torch.ones(3), torch.ones(3)
     routine = warmed_up(lambda x: x * weights)
     weights.mul_(2)

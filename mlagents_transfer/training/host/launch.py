@@ -14,7 +14,6 @@ from mlagents.trainers.cli_utils import DetectDefault
 from mlagents.trainers.settings import RunOptions, TrainerSettings
 from mlagents_envs.logging_util import get_logger
 
-from mlagents_transfer.accelerate.routine import Routine
 from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
@@ -47,8 +46,6 @@ _launch = _Launch()
 def remember(options: RunOptions, config: Mapping[str, Any]) -> None:
     _launch.options, _launch.config, _launch.connected = options, config, set()
     refusals.begin()
-    every = options.default_settings, *options.behaviors.values()
-    Routine.has_other_threads = any(each.threaded for each in every if each)
 
 
 def configuration() -> bytes:

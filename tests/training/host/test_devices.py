@@ -164,7 +164,6 @@ def test_a_real_card_under_threads_too(tmp_path, name, threaded):
         train(tmp_path, "v1", config, game, "state,camera")
         taught = train(tmp_path, "v2", config, game, "rays,teacher/state,teacher/camera", initialize_from="v1")
     assert taught.graph.encoder.skip.weight.is_cuda and taught.folder.export.is_file()
-    assert bool(taught.trainer.policy._routine.tapes) != threaded
 
 
 def test_ppos_frames_go_to_the_card_once_for_all_epochs(on_the_card):
