@@ -102,7 +102,10 @@ def scratch(options: argparse.Namespace) -> None:
         rows.append([game, *finals, _shown(steps)])
         if options.timed:
             pace = alone(_seconds_a_step, STOCK, game) / alone(_seconds_a_step, OURS, game)
-            rows[-1] += [f"{pace:.1f}", f"{pace * STEPS / statistics.median(steps):.1f}"]
+            rows[-1] += [
+                f"{pace:.1f}",
+                f"{pace * STEPS / middle:.1f}" if (middle := statistics.median(steps)) < np.inf else "",
+            ]
     columns = ["game", "last export: stock", "ours", "our PPO", "our steps to stock's last score"]
     print_table(columns + ["times less time a step", "times less time to that score"] * options.timed, rows)
 

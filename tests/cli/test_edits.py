@@ -15,6 +15,7 @@ from mlagents_transfer.cli.learn import Learn
 from mlagents_transfer.cli.scores import exports
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player import main as player
+from mlagents_transfer.player.players import player_for
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
@@ -51,7 +52,7 @@ def learn(request, tmp_path, caplog):
         caplog.clear()
         options = player._parser().parse_args(["--game", game, "--sensors", sensors, *player_flags])
         worlds = player._worlds(options, seeded())
-        scene = player._player(options, worlds, seeded())
+        scene = player_for(worlds, seeded(), options.irregular, options.second_behavior)
         train(tmp_path, run_id, config, world=worlds[0], player=scene, initialize_from=source)
         return "\n".join(caplog.messages)
 

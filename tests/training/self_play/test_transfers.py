@@ -107,14 +107,15 @@ def test_teams_play_football_and_each_opponent_keeps_its_results(tmp_path, leagu
     )
 
 
-@pytest.mark.parametrize(("reward", "wins"), [(1, 0), (-1, 1)])
-def test_a_game_counts_for_the_opponent_that_played_it(tmp_path, leagues, monkeypatch, reward, wins):
+@pytest.mark.parametrize("first_teams_reward", [1, -1])
+def test_a_game_counts_for_the_opponent_that_played_it(tmp_path, leagues, monkeypatch, first_teams_reward):
     world = World("nim", is_duel=True)
-    monkeypatch.setattr(Duels, "_report", _with_fixed_winner(reward))
+    monkeypatch.setattr(Duels, "_report", _with_fixed_winner(first_teams_reward))
     config = tiny(PPO, 300, top={"self_play": {"play_against_latest_model_ratio": 0}}, probe_steps=0)
     train(tmp_path, "v1", config, world=world)
-    opponent = leagues[0].opponent
-    assert opponent.games > 10 and opponent.wins == wins * opponent.games
+    # Which team learns first hangs on the order of a protobuf map, which differs from one process to the next.
+    opponent, reward = leagues[0].opponent, first_teams_reward * (1 - 2 * leagues[0]._learning_team)
+    assert opponent.games > 10 and opponent.wins == (reward < 0) * opponent.games
     assert np.sign(leagues[0].current_elo - 1200) == reward == np.sign(1200 - opponent.elo)
 
 
