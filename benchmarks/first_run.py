@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.ablations import Ablation, ablated
-from benchmarks.support.common import mean_and_error, median_and_range, parse_arguments, print_table
+from benchmarks.support.common import mean_and_error, median_and_range, print_chosen_tables, print_table
 from benchmarks.support.in_process import train
 from benchmarks.support.jobs import measure_all
 from benchmarks.support.real_cases import Task
@@ -156,19 +156,12 @@ def staying_solved(options: argparse.Namespace) -> None:
     print_table(["", "", "seeds that solved it", "later exports with 90% of that score"], rows)
 
 
-TABLES = {each.__name__: each for each in (published, pieces, world_model, staying_solved)}
-
-
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tables", nargs="+", choices=list(TABLES))
     parser.add_argument("--only", default="", help="only the rows whose name holds this text, such as SAC")
-    parser.add_argument("--jobs", type=int, default=1)
 
 
 def main() -> None:
-    options = parse_arguments(__doc__, "first_run", _add_arguments)
-    for name in options.tables:
-        TABLES[name](options)
+    print_chosen_tables(__doc__, "first_run", (published, pieces, world_model, staying_solved), _add_arguments)
 
 
 if __name__ == "__main__":

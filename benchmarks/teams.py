@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.sizes import alone
-from benchmarks.support.common import mean_and_error, median_and_range, parse_arguments, print_table
+from benchmarks.support.common import mean_and_error, median_and_range, print_chosen_tables, print_table
 from benchmarks.support.in_process import train
 from benchmarks.support.jobs import measure_all
 from benchmarks.support.stopwatch import config_for, time_trainer
@@ -185,20 +185,13 @@ def groups(options: argparse.Namespace) -> None:
     print_table(["", "update, ms: groups of 2", "of 20", "ratio"], rows)
 
 
-TABLES = {each.__name__: each for each in (scratch, transfer, self_play, groups)}
-
-
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tables", nargs="+", choices=list(TABLES))
-    parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=2, help="of `groups`")
     parser.add_argument("--timed", action="store_true", help="also times `scratch`, which needs an idle machine")
 
 
 def main() -> None:
-    options = parse_arguments(__doc__, "teams", _add_arguments)
-    for name in options.tables:
-        TABLES[name](options)
+    print_chosen_tables(__doc__, "teams", (scratch, transfer, self_play, groups), _add_arguments)
 
 
 if __name__ == "__main__":

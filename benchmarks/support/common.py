@@ -18,6 +18,25 @@ def parse_arguments(description: str | None, name: str, add: Callable[[argparse.
     return parser.parse_args()
 
 
+def print_chosen_tables(
+    description: str | None,
+    name: str,
+    tables: Sequence[Callable[[argparse.Namespace], None]],
+    add: Callable[[argparse.ArgumentParser], Any],
+) -> None:
+    """Calls those of the `tables` that the command line names."""
+    by_name = {each.__name__: each for each in tables}
+
+    def add_all(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("tables", nargs="+", choices=list(by_name))
+        parser.add_argument("--jobs", type=int, default=1)
+        add(parser)
+
+    options = parse_arguments(description, name, add_all)
+    for chosen in options.tables:
+        by_name[chosen](options)
+
+
 def add_unity_samples(parser: argparse.ArgumentParser) -> None:
     default = os.environ.get("UNITY_SAMPLES")
     parser.add_argument("--unity-samples", type=Path, default=default, required=not default)

@@ -43,6 +43,11 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.steps["reward"])
 
+    @property
+    def mates_by_frame(self) -> list[list[Mate]]:
+        """Is there only for an algorithm that shares credit."""
+        return [*self.steps["mates"], self.steps["next_mates"][-1]]
+
     def played_by(self, *actors: Actor) -> Iterator["Chunk"]:
         """Yields each run of consecutive steps that these actors played."""
         present = set(self.steps["actor"].tolist())

@@ -30,7 +30,7 @@ class GroupRollout(Rollout):
     def add(self, chunk: Chunk) -> np.ndarray:
         """The chunk's team-mates must have their `features`."""
         steps = super().add(chunk)
-        by_frame, stored = [*chunk.steps["mates"], chunk.steps["next_mates"][-1]], self.data["mates"]
+        by_frame, stored = chunk.mates_by_frame, self.data["mates"]
         counts = np.array(list(map(len, by_frame)))
         if (lacking := counts.max() - stored.shape[1]) > 0:
             stored = self.data["mates"] = np.pad(stored, [(0, 0), (0, lacking), (0, 0)])

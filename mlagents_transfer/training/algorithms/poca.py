@@ -36,8 +36,7 @@ class POCA(PPO):
         return GroupRollout(spec, sizes.memory_size, self._rows, sizes.feature_size)
 
     def add(self, chunk: Chunk) -> None:
-        present = (mate for some in (*chunk.steps["mates"], chunk.steps["next_mates"][-1]) for mate in some)
-        if unseen := [mate for mate in present if mate.features is None]:
+        if unseen := [mate for some in chunk.mates_by_frame for mate in some if mate.features is None]:
             self._encode(unseen)
         if chunk.steps["is_outlived"][-1]:
             self._fallen.setdefault(chunk.steps["squad"][-1], []).append(chunk)

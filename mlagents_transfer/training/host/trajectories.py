@@ -96,10 +96,9 @@ class TrajectoryReader:
         if not chunk.ended:
             episode.last_frame = trajectory.next_obs
             self._episodes[trajectory.agent_id] = episode
-        is_one_actors = chunk.ended and len(episode.actors) == 1
-        return chunk, Return(
-            last_actor(trajectory), episode.own, episode.group, episode.mates
-        ) if is_one_actors else None
+        if not chunk.ended or len(episode.actors) > 1:
+            return chunk, None
+        return chunk, Return(last_actor(trajectory), episode.own, episode.group, episode.mates)
 
     def _columns(self, by_field: AgentExperience, ends_for_good: bool) -> dict[str, np.ndarray]:
         actions, count = self._actions, len(by_field.action)

@@ -27,10 +27,11 @@ class Turns:
         """Team-mates come under one key, and take their turns as one."""
         if shares != self._shares:
             self._share_anew(shares)
-        for agent in agents:
+        distinct = list(dict.fromkeys(agents))
+        for agent in distinct:
             if self._ages[agent] >= longest:
                 self.end(agent)
-        starting = [agent for agent in dict.fromkeys(agents) if agent not in self._players]
+        starting = [agent for agent in distinct if agent not in self._players]
         busy = Counter(self._players.values() if starting else ())
         for agent in starting:
             player = min(
@@ -38,10 +39,9 @@ class Turns:
             )
             self._players[agent] = player
             busy[player] += 1
-        chosen = [self._players[agent] for agent in agents]
-        self._ages.update(set(agents))
-        self._played.update(self._players[agent] for agent in dict.fromkeys(agents))
-        return np.array(chosen)
+        self._ages.update(distinct)
+        self._played.update(self._players[agent] for agent in distinct)
+        return np.array([self._players[agent] for agent in agents])
 
     def _share_anew(self, shares: dict[Actor, float]) -> None:
         """Switches to new shares. The teacher finishes its oldest turns, and other agents are reassigned at once."""
