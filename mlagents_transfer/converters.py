@@ -63,6 +63,28 @@ def whole(at_least: int) -> Converter:
     return convert
 
 
+def count(at_most: int) -> Converter:
+    """Returns a converter for a number of things, of which there is one even where the key is switched off by 0."""
+
+    def convert(value: Any) -> int:
+        if not (0 <= (parsed := _float(value)) <= at_most and parsed.is_integer()):
+            raise ValueError(f"Write a whole number from 1 to {at_most}.")
+        return max(int(parsed), 1)
+
+    return convert
+
+
+def limits(value: Any) -> float | dict[str, float] | None:
+    """Accepts one number, or a number for each name. A name whose number is left empty has no limit."""
+    try:
+        if not isinstance(value, Mapping):
+            return number()(value)
+        given = {str(name).strip(): optional(number())(each) for name, each in value.items()}
+    except ValueError:
+        raise ValueError("Write a number of 0 or more, or one for each cost, as in {Wall hits: 2}.") from None
+    return {name: limit for name, limit in given.items() if limit is not None} or None
+
+
 def one_of(*choices: str) -> Converter:
     def convert(value: Any) -> str:
         word = str(value).strip().lower()

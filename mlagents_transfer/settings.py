@@ -14,6 +14,7 @@ from mlagents.trainers.settings import HyperparamSettings, ScheduleType, Trainer
 from mlagents_transfer import converters
 from mlagents_transfer.converters import Converter, flag, number, one_of, optional, schedule, whole
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.networks.blueprint import MOST_STYLES
 from mlagents_transfer.transfer.methods import METHODS
 
 if TYPE_CHECKING:
@@ -76,6 +77,12 @@ class TransferSettings(HyperparamSettings):
     opponent_draw: AsTyped = setting("prioritized", one_of("prioritized", "uniform"))
     stop_at_score: AsTyped = setting(None, converters.signed_number)
     stop_after_plateau: AsTyped = setting(None, whole(1))
+
+    action_smoothing: AsTyped = setting(0.0, number(at_most=100))
+    cost_limit: AsTyped = setting(None, converters.limits)
+    styles: AsTyped = setting(1, converters.count(MOST_STYLES))
+    success_examples: AsTyped = setting(None, converters.path)
+    soft_q_temperature: AsTyped = setting(0.0, number())
 
     load_encoder: AsTyped = setting(None, flag)
     load_action: AsTyped = setting(None, flag)
@@ -202,8 +209,7 @@ def _as_plain_data(settings: HyperparamSettings) -> dict[str, Any]:
         is_unsaid = value == field.default and (value is None or field.name not in _STOCK_KEYS)
         if not (is_merged and (is_unsaid or "is_fetched" in field.metadata)):
             plain[field.name] = value.value if isinstance(value, Enum) else copy.deepcopy(value)  # merged in place
-    if settings.transfer_from:
-        plain["transfer_from"] = _Private(settings.transfer_from)
+    plain.update({key: _Private(plain[key]) for key in ("transfer_from", "success_examples") if plain.get(key)})
     return plain
 
 

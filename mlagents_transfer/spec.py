@@ -15,7 +15,7 @@ from mlagents_envs.base_env import ActionSpec, BehaviorSpec, DimensionProperty, 
 
 from mlagents_transfer.errors import Refusal
 
-TEACHER_PREFIX = "Teacher/"
+TEACHER_PREFIX, COST_PREFIX = "Teacher/", "Cost/"
 _MARKS = ' !"#$%&()*,./:;?@[\\]^_`{|}~+<=>'
 _KINDS = {1: "vector", 2: "entities", 3: "camera"}
 _DIMENSIONS = {

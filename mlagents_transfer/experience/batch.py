@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor
+
+from mlagents_transfer.experience.chunk import STYLE
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,12 @@ class Batch:
 
     def after(self, frames: Tensor) -> Tensor:
         return frames[self.width :]
+
+    @property
+    def styles(self) -> Tensor | None:
+        """Returns each frame's style, if the agent has several."""
+        steps = self.extras.get(STYLE)
+        return None if steps is None else torch.cat([steps, steps[-self.width :]])
 
     def leading(self, rows: Tensor, width: int) -> Tensor:
         """Selects the first `width` sequences from a tensor of steps or of frames."""

@@ -78,7 +78,14 @@ class Columns:
             name: np.zeros((capacity, *shape), kind) for name, (shape, kind) in _layout(spec, memory_size).items()
         }
         self._steps = [name for name in step_columns(spec, memory_size) if self.data[name][:1].size]
+        self.extras: list[str] = []
         self.clear()
+
+    def keep_extras(self, names: Collection[str]) -> None:
+        """Also stores these columns of a chunk, which have a number for each step, and puts them into each batch."""
+        self.extras += names
+        self._steps += names
+        self.data.update({name: np.zeros(self.capacity, np.float32) for name in names})
 
     def clear(self) -> None:
         self.data["next"][:] = NO_ROW
@@ -108,7 +115,8 @@ class Columns:
         for name in self._steps:
             self.data[name][steps] = chunk.steps[name]
         # ML-Agents drops the last frame's action mask, so the previous one is used until the next chunk, if any, comes.
-        self.data["allowed"][rows[-1]] = chunk.steps["allowed"][-1]
+        for name in ("allowed", *self.extras):
+            self.data[name][rows[-1]] = chunk.steps[name][-1]
         links = self.data["next"]
         self.steps += len(chunk) - np.count_nonzero(links[rows] != NO_ROW)
         links[steps], links[rows[-1]] = rows[1:], NO_ROW
@@ -146,6 +154,7 @@ class Columns:
         frames, is_step = self.chains(starts, length)
         steps = frames[: -len(starts)]
         policy_memory, value_memory = to_tensor(self.data["memory"][starts]).tensor_split(2, dim=1)
+        extras = {**{name: self.data[name] for name in self.extras}, **(extras or {})}
         return Batch(
             length=length,
             width=len(starts),
@@ -154,7 +163,7 @@ class Columns:
             policy_memory=policy_memory,
             value_memory=value_memory,
             mask=to_tensor(is_step),
-            extras={name: to_tensor(column[steps]) for name, column in (extras or {}).items()},
+            extras={name: to_tensor(column[steps]) for name, column in extras.items()},
             **{name: to_tensor(self.data[name][steps]) for name in ("continuous", "discrete", "reward", "terminal")},
         )
 

@@ -37,7 +37,7 @@ class _OutlierDetector:
 
 class OutlierFilter:
     def __init__(self, behavior: str, sensors: Sequence[Sensor]) -> None:
-        """`sensors` lists every sensor that the game sends, including privileged ones."""
+        """`sensors` lists every sensor that the game sends, including privileged ones and costs."""
         self._behavior, self._sensors = behavior, sensors
         self._sieves, self._reward_sieve = [_OutlierDetector() for _ in sensors], _OutlierDetector()
         self._held = [np.zeros(sensor.shape, np.float32) for sensor in sensors]
@@ -58,6 +58,13 @@ class OutlierFilter:
             return rewards
         self._warn("A reward", f"{rewards[absurd][0]:.3g}", "Look for a division by almost 0 before AddReward.")
         return np.where(absurd, 0.0, rewards)
+
+    def costs(self, sensor: str, values: np.ndarray) -> np.ndarray:
+        """Returns each step's cost, which is the sum of its sensor's values."""
+        if (absurd := values < 0).any():
+            advice = "Report only costs of 0 or more, and use AddReward for what is good."
+            self._warn(f"The cost sensor {sensor}", "negative or not a finite number", advice)
+        return np.where(absurd, 0, values).reshape(len(values), -1).sum(axis=1)
 
     def _warn(self, what: str, value: str, advice: str) -> None:
         if what not in self._warned:

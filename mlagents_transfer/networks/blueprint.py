@@ -6,6 +6,7 @@ from typing import Any
 from mlagents_transfer.spec import AgentSpec
 
 MOST_PIECES = 1000  # the most layers, sensors or branches that a saved blueprint may declare
+MOST_STYLES = 32
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Sizes:
     use_inverse_model: bool
     goal_conditioning_type: str = "none"  # "hyper" only where there is, or was, a goal signal
     use_distributional: bool = False
+    styles: int = 1
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ PARTS = {
     "value": _VALUE,
     "target_value": _VALUE,
     "group_value": Part("value", (*_TRUNK, "actions", "memory_size")),
+    "styles": Part("policy", ("feature_size", "styles")),
 }
 # Each target network, and the part that it is a Polyak average of. Targets never get a gradient.
 TARGETS = {"target_encoder": "encoder", "target_policy": "policy", "target_value": "value"}
@@ -83,7 +86,8 @@ class Blueprint:
 
     def to_json(self) -> dict[str, Any]:
         generations = {"option_generations": self.option_generations} if self.option_generations else {}
-        return {**asdict(self.spec), "sizes": asdict(self.sizes), **generations}
+        sizes = {key: value for key, value in asdict(self.sizes).items() if (key, value) != ("styles", 1)}
+        return {**asdict(self.spec), "sizes": sizes, **generations}
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> "Blueprint":
@@ -99,7 +103,8 @@ class Blueprint:
         counts = [actions.continuous, sizes.memory_size, *self.option_generations, *self.depths]
         return (
             all(type(each) is int and each >= 0 for each in (*extents, *counts))
-            and min(sizes.hidden_units, sizes.feature_size, sizes.action_feature_size) > 0
+            and min(sizes.hidden_units, sizes.feature_size, sizes.action_feature_size, sizes.styles) > 0
+            and sizes.styles <= MOST_STYLES
             and max(*self.depths, *self.option_generations, len(sensors), len(actions.branches)) <= MOST_PIECES
             and all(isinstance(sensor.name, str) and 1 <= len(sensor.shape) <= 3 for sensor in sensors)
         )
@@ -122,6 +127,7 @@ class Blueprint:
             "action_encoder": self.sizes.action_layers > 0,
             "reward": self.sizes.predict_return,
             "inverse": self.sizes.use_inverse_model,
+            "styles": self.sizes.styles > 1,
             **{
                 part: bool(forms & {self.sizes.policy_form, self.sizes.value_form})
                 for part, forms in _FORMS_WITH.items()

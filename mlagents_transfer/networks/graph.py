@@ -10,6 +10,7 @@ from mlagents_transfer.networks.blueprint import TARGETS, Blueprint
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.group_value import GroupValue
 from mlagents_transfer.networks.policy import EntropyCoefficients, PolicyNetwork
+from mlagents_transfer.networks.styles import Styles
 from mlagents_transfer.networks.value import value_for
 from mlagents_transfer.networks.world_model import ActionEncoder, ForwardModel, InverseModel, RewardModel
 
@@ -23,6 +24,7 @@ class Graph:
         self.value = value_for(blueprint)
         self.group_value = GroupValue(blueprint) if "group_value" in present else None
         self.entropy = EntropyCoefficients(blueprint) if "entropy" in present else None
+        self.styles = Styles(blueprint) if "styles" in present else None
         self.action_encoder = ActionEncoder(blueprint)
         self.forward = ForwardModel(blueprint, self.action_encoder.outputs)
         self.reward = RewardModel(blueprint, self.action_encoder.outputs) if "reward" in present else None

@@ -1,7 +1,7 @@
 """The policy network, which maps the latent to an action distribution."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -30,8 +30,12 @@ class ActionDistribution:
         log_sigma = self.log_sigma[which] if self.log_sigma.dim() == 2 else self.log_sigma
         return ActionDistribution(self.mean[which], log_sigma, [branch[which] for branch in self.branches])
 
-    def sample_gaussian(self) -> Tensor:
-        return self.mean + self.log_sigma.exp() * torch.randn_like(self.mean)
+    def sharpened(self, factor: Tensor) -> "ActionDistribution":
+        """Multiplies the logits, so that a factor below 1 makes the choices more even."""
+        return replace(self, branches=[(factor * branch).log_softmax(dim=1) for branch in self.branches])
+
+    def sample_gaussian(self, noise: Tensor | None = None) -> Tensor:
+        return self.mean + self.log_sigma.exp() * (torch.randn_like(self.mean) if noise is None else noise)
 
     def sample_branches(self) -> Tensor:
         # The tiny addend keeps the export's logarithm finite.

@@ -65,6 +65,27 @@ def advantage(policy: ActionDistribution, choices: Tensor) -> Tensor:
     return _total([branch.gather(1, choice)[:, 0] - branch.amax(dim=1) for branch, choice in by_branch])
 
 
+def log_odds(policy: ActionDistribution, choices: Tensor, allowed: Tensor) -> Tensor:
+    """Returns the logarithm of how many times likelier the `choices` are than under random play."""
+    masks = allowed.split([branch.shape[1] for branch in policy.branches], dim=1)
+    by_branch = zip(policy.branch_log_probs(choices), masks)
+    return _total([log_prob[:, 0] + mask.sum(dim=1).clamp(min=1).log() for log_prob, mask in by_branch])
+
+
+def soft_target(
+    batch: Batch, reward: Tensor, gamma: float, n: int, follows: Tensor, policy: ActionDistribution, temperature: float
+) -> NStepTarget:
+    """Returns n-step targets whose backup is temperature * log mean exp(Q / temperature), in place of the highest Q.
+
+    That is any action's Q less the temperature times its `log_odds`. With a sum in place of the mean, every step would
+    earn a bonus, and the agent would put off reaching its goal.
+    """
+    taken = temperature * log_odds(policy.rows(slice(-batch.width)), batch.discrete, batch.now(batch.allowed))
+    total, discount, frame = n_step_target(batch, reward - taken, gamma, n, follows)
+    greedy = temperature * log_odds(policy, policy.likeliest_branches(), batch.allowed)
+    return NStepTarget(total + taken[: len(total)] - discount * greedy[frame], discount, frame)
+
+
 def learning_advantage(policy: ActionDistribution, choices: Tensor, allowed: Tensor) -> Tensor:
     """Returns `advantage` with the gradient of mean-centred logits, or else a greedy action would get none."""
     masks = allowed.split([branch.shape[1] for branch in policy.branches], dim=1)
@@ -96,6 +117,7 @@ def dqn_loss(
     n: int,
     widens_gaps: bool,
     anchor: ActionDistribution | None = None,
+    soft_temperature: float = 0.0,
 ) -> Loss:
     """Each latent has a row for each frame. The last n - 1 steps of a sequence serve only in the n-step targets."""
     value, slow_value = graph.value, graph.target_value
@@ -103,17 +125,21 @@ def dqn_loss(
     frames, steps = batch.length + 1, batch.length - n + 1
     own, now = slice(steps * batch.width), slice(-batch.width)
     mask, taken = batch.mask[own], batch.discrete[own]
-    temperature = value.scale / logits_per_unit(widens_gaps)
+    temperature = soft_temperature or value.scale / logits_per_unit(widens_gaps)
 
     policy, _ = graph.policy(policy_z, batch.allowed, batch.policy_memory, frames)
     with torch.no_grad():
         slow_policy, _ = graph.target_policy(target_z, batch.allowed, batch.policy_memory, frames)
         is_greedy = ((batch.mask > 0) & (advantage(policy.rows(now), batch.discrete) > -AS_GOOD)).float()
-        ahead = n_step_target(batch, reward, gamma, n, is_greedy)
+        if soft_temperature:
+            ahead = soft_target(batch, reward, gamma, n, is_greedy, slow_policy, soft_temperature)
+            certain = ahead.reward
+        else:
+            ahead = n_step_target(batch, reward, gamma, n, is_greedy)
+            # Double Q-learning: the online network chooses the next action, and the target networks evaluate it.
+            next_advantage = advantage(slow_policy, policy.likeliest_branches())[ahead.frame]
+            certain = ahead.reward + ahead.discount * temperature * next_advantage
         later = slow_value.memory(target_z, batch.value_memory, frames)[0][ahead.frame]
-        # Double Q-learning: the online network chooses the next action, and the target networks evaluate it.
-        next_advantage = advantage(slow_policy, policy.likeliest_branches())[ahead.frame]
-        certain = ahead.reward + ahead.discount * temperature * next_advantage
         returns = certain + ahead.discount * slow_value(later)
         gap = GAP_SHARE * widens_gaps * temperature * advantage(slow_policy.rows(own), taken).clamp(min=-WIDEST_GAP)
 

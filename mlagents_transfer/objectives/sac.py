@@ -30,6 +30,7 @@ class Stream(NamedTuple):
     reward: Tensor
     terminal: Tensor
     gamma: float
+    weight: Tensor | float = 1.0  # of its critic, for the policy
 
 
 def squashed_log_prob(distribution: ActionDistribution, sample: Tensor) -> Tensor:
@@ -141,11 +142,11 @@ def sac_loss(
     twins = twin_losses(q, returns, mask)
     worth = soft_value(graph.value(features.detach(), now(continuous), learn=False), chances_now, now(entropies), alpha)
     estimates, critic = {"Extrinsic": q}, twins.mean()
-    for name, other, target, reward, terminal, own_gamma in streams:  # the entropy bonus is added once, above
+    for name, other, target, reward, terminal, own_gamma, weight in streams:  # the entropy bonus is added once, above
         estimates[name] = taken_value(other(features, batch.continuous), batch.discrete, actions.branches)
         next_value = lower_value(target(target_features, after(continuous).detach()), chances_after)
         critic = critic + critic_loss(estimates[name], reward, terminal, next_value, own_gamma, mask)
-        worth = worth + lower_value(other(features.detach(), now(continuous), learn=False), chances_now)
+        worth = worth + weight * lower_value(other(features.detach(), now(continuous), learn=False), chances_now)
     policy = -masked_mean(worth, mask)
 
     targets = target_entropies(actions, now(batch.allowed))
@@ -172,5 +173,6 @@ def sac_loss(
         drift = metrics["anchor_loss"] = anchor_loss(anchor, distribution.rows(slice(-batch.width)), mask)
         strength_left = batch.extras.get("anchor_strength", 1.0)
         multiplier = strength_left * (ADDED_ACTION_KL_MULTIPLIER if isinstance(anchor, PartialAnchor) else 1.0)
-        loss = loss + multiplier * kl_weight(torch.stack([*estimates.values()]).sum(dim=0), gamma) * drift
+        values = sum((each.weight * estimates[each.name] for each in streams), q)
+        loss = loss + multiplier * kl_weight(values, gamma) * drift
     return Loss(loss, metrics)

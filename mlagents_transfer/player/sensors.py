@@ -21,7 +21,7 @@ from mlagents_transfer.player.perception import (
     shrink,
     shuffle,
 )
-from mlagents_transfer.spec import TEACHER_PREFIX
+from mlagents_transfer.spec import COST_PREFIX, TEACHER_PREFIX
 
 STACKED_POSES = 9
 
@@ -51,6 +51,11 @@ def _shuffled(read: Callable[[Game, np.ndarray], np.ndarray]) -> SensorSet:
 
 def _busy_view(game: Game, who: np.ndarray, **given: int) -> np.ndarray:
     return over_waves(game.scene(who), game.distractors(who), **given)
+
+
+def _excess(game: Game, who: np.ndarray, value: list[int] | None = None, above: float = 0.5) -> np.ndarray:
+    """Costs 1 for each decision after which any of these values of the state is farther from 0 than `above`."""
+    return (np.abs(game.state(who)[:, value or [0]]) > above).any(axis=1, keepdims=True).astype(float)
 
 
 def _of_scene(name: str, see: Callable[..., np.ndarray], *options: str) -> SensorSet:
@@ -87,6 +92,7 @@ SENSOR_SETS = {
     ),
     "cells": _of_scene("GridSensor-OneHot", mark_cells, "tags"),
     "entities": _of_scene("BufferSensor", list_entities),
+    "cost": SensorSet(f"{COST_PREFIX}Excess", _excess, options=("value", "above")),
 }
 
 
@@ -111,6 +117,8 @@ _OPTIONS: dict[str, tuple[Callable[[str], Any], str]] = {
     "tags": _POSITIONS,
     "per_direction": _COUNT,
     "degrees": (float, "a number"),
+    "value": _POSITIONS,
+    "above": (float, "a number"),
     "alternating": _FLAG,
     "side": _COUNT,
     "grey": _FLAG,

@@ -8,12 +8,13 @@ import os
 import re
 import sys
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath, PureWindowsPath
 
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.networks.blueprint import MOST_STYLES
 from mlagents_transfer.storage import atomic, stock_run
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors, write_checkpoint
 from mlagents_transfer.storage.manifest import Damage, Manifest
@@ -40,7 +41,7 @@ def check_name(behavior: str, windows: bool = os.name == "nt") -> None:
 
 def without_role(name: str) -> str:
     """Returns the behaviour's part of a file name such as Walker-best."""
-    return re.sub(rf"(?<=.)-({'|'.join([BEST, *LEVELS])})$", "", name)
+    return re.sub(rf"(?<=.)-({'|'.join([BEST, *LEVELS])}|style\d+)$", "", name)
 
 
 def run_above(folder: Path, behavior: str) -> Path:
@@ -143,6 +144,17 @@ class BehaviorFolder:
         newest = self._checkpoint_before(sys.maxsize)
         write_checkpoint(self.best_export.with_suffix(".parts"), manifest, parts, newest)
         atomic.write_file(self.best_export, onnx)
+
+    def style(self, number: int) -> Path:
+        return self.export.parent / f"{self.path.name}-style{number}.onnx"
+
+    def save_styles(self, exports: Sequence[bytes]) -> None:
+        """Also removes those that --force has left from an earlier run with more styles."""
+        for number, onnx in enumerate(exports, start=1):
+            self._replace(self.style(number), onnx)
+        for number in range(len(exports) + 1, MOST_STYLES + 1):
+            if not self.style(number).with_suffix("").is_dir():  # Otherwise, it is another behaviour's export.
+                self.style(number).unlink(missing_ok=True)
 
     def mend_best(self, onnx: bytes) -> None:
         self._replace(self.best_export, onnx)

@@ -10,7 +10,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.storage.frame_blocks import BLOCK
 
-FORMAT_VERSION = 4  # the newest format that can be read. A checkpoint is written in the oldest one that can hold it.
+FORMAT_VERSION = 5  # the newest format that can be read. A checkpoint is written in the oldest one that can hold it.
 FILE_NAME = "manifest.json"
 MOST_BYTES = 20_000_000
 _PART_FILE = re.compile(r"[a-z_0-9]+\.safetensors")
@@ -46,6 +46,8 @@ class Manifest:
 
     @property
     def _format(self) -> int:
+        if any("styles" in blueprint.parts for blueprint in self._blueprints):
+            return 5
         if any("group_value" in blueprint.parts for blueprint in self._blueprints):
             return 4
         if any(sensor.kind == "camera" for blueprint in self._blueprints for sensor in blueprint.spec.sensors):

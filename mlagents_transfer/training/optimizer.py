@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from mlagents.trainers.optimizer import Optimizer
 from mlagents.trainers.settings import RewardSignalSettings, RewardSignalType, TrainerSettings
@@ -15,6 +16,7 @@ from mlagents_transfer.errors import ChangedSizes
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.adam import NamedAdam, gradients_of, rate_share
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.networks.styles import for_critic, for_policy
 from mlagents_transfer.objectives.latents import encode
 from mlagents_transfer.objectives.mode import TrainingMode
 from mlagents_transfer.objectives.model import encoder_loss, model_loss, model_losses
@@ -22,6 +24,8 @@ from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
 from mlagents_transfer.training.host.curves import Curves, as_curves
 from mlagents_transfer.training.normaliser_buffer import NormaliserBuffer
+from mlagents_transfer.training.shaping.shaping import Shaping
+from mlagents_transfer.training.shaping.table import SHAPERS
 from mlagents_transfer.training.signals.bisimulation import Bisimulation
 from mlagents_transfer.training.signals.cloning import Cloning
 from mlagents_transfer.training.signals.signal import SignalSetup
@@ -45,6 +49,7 @@ class TransferOptimizer(Algorithm, Optimizer):
         self.settings, self.attaches_model = settings, attaches_model or options.model_trains_encoder
         self.normaliser_buffer = NormaliserBuffer(graph.encoder)
         self.cloning: Cloning | None = None
+        self.shaping = Shaping()
 
         shares: dict[Tensor, float] = {weights: rate_share(weights) for weights in graph.encoder.parameters()}
         parts = {name: graph.parts[name] for name in graph.blueprint.own_parts}
@@ -55,15 +60,24 @@ class TransferOptimizer(Algorithm, Optimizer):
         self._decisions_unspent = math.inf  # until `is_update_due` counts them
 
     def add_signals(self, game_sensors: GameSensors) -> None:
-        """Creates the reward signals and the behavioural cloning that the config asks for."""
-        setup = SignalSetup(self.graph, self.settings, game_sensors, self.has_critic_per_signal)
+        """Creates the reward signals, the shapers and the behavioural cloning that the config asks for."""
+        setup = SignalSetup(
+            self.graph, self.settings, game_sensors, self.has_critic_per_signal, self.gamma, self.strength
+        )
         self.signals = [signal for kind in SIGNALS for signal in kind.configured(setup)]
+        shapers = [
+            kind(setup, np.random.default_rng(self.rng.integers(2**31))) for kind in SHAPERS if kind.applies(setup)
+        ]
+        self.shaping = Shaping(shapers, self.steps_per_round)
+        self.signals += [signal for shaper in shapers for signal in shaper.signals]
+        self.keep_extras([name for shaper in shapers for name in shaper.columns])
         if self.settings.behavioral_cloning is not None:
             self.cloning = Cloning(setup)
 
     def set_mode(self, mode: TrainingMode) -> None:
         earlier, self.mode = self.mode, mode
         self.graph.let_learn(mode.learning)
+        self.shaping.is_active = "policy" in mode.learning
         if earlier.warms_up and not mode.warms_up:
             self.end_warm_up()
 
@@ -133,13 +147,19 @@ class TransferOptimizer(Algorithm, Optimizer):
         graph, options, attached = self.graph, self.hyperparameters, self.attaches_model
         shapes_encoder = attached or options.use_inverse_model or options.with_prior
         modelled = min(batch.width, max(round(MODEL_SHARE * batch.width), math.ceil(FEWEST_MODEL_STEPS / batch.length)))
+        penalised = self.shaping.penalised if self.shaping.is_active else []
         read = None if self.reads_last_frames or shapes_encoder else modelled
-        last_frames_learn = attached or options.use_inverse_model or options.use_bisim
+        last_frames_learn = attached or options.use_inverse_model or options.use_bisim or bool(penalised)
         latents = encode(graph, batch, options.reuse_encoder, last_frames_learn, read)
         policy_z = latents.z.detach() if options.separate_policy_train else latents.z
         value_z = latents.sampled if options.value_trains_encoder else latents.sampled.detach()
         anchor = None if self.mode.anchor is None else self.mode.anchor(batch)
-        loss, metrics = self.algorithm_loss(batch, policy_z, value_z, latents.target, anchor)
+        style = batch.styles
+        policy_z, value_z = for_policy(graph.styles, policy_z, style), for_critic(graph.styles, value_z, style)
+        target_z = for_critic(graph.styles, latents.target, style).detach()
+        loss, metrics = self.algorithm_loss(batch, policy_z, value_z, target_z, anchor)
+        for penalty in (each.penalty(batch, policy_z) for each in penalised):
+            loss, metrics = loss + penalty.total, {**metrics, **penalty.metrics}
 
         seen = (batch, latents) if shapes_encoder else (batch.narrowed(modelled), latents.narrowed(batch, modelled))
         terms = model_losses(
@@ -154,8 +174,11 @@ class TransferOptimizer(Algorithm, Optimizer):
         found.update(gradients_of(loss + options.model_weight * weighed, learning))
         return {key: each.detach() for key, each in found.items()}
 
+    def signal_parts(self) -> dict[str, Tensors]:
+        return {**{signal.part: signal.state() for signal in self.signals}, **self.shaping.state()}
+
     def state(self) -> dict[str, Tensors]:
-        parts = {**super().state(), **{signal.part: signal.state() for signal in self.signals}}
+        parts = {**super().state(), **self.signal_parts()}
         parts["optimizer"] = {**parts.get("optimizer", {}), **self._adam.state("main"), **self._bisimulation.state()}
         return parts if self.cloning is None else {**parts, "cloning": self.cloning.state()}
 
@@ -169,11 +192,13 @@ class TransferOptimizer(Algorithm, Optimizer):
         for signal in self.signals:
             if checkpoint.has(signal.part) and not signal.restore(checkpoint.read(signal.part)):
                 raise ChangedSizes(f"the networks of the reward signal {signal.name.lower()} changed")
+        self.shaping.restore(checkpoint)
         super().restore(checkpoint)
 
     def take_signals(self, source: Checkpoint) -> None:
         """Loads the signals' networks from a same-spec source, but not their critics, as the latent may differ."""
-        for signal in self.signals:
+        self.shaping.restore(source)
+        for signal in self.signals if source.manifest.blueprint.spec == self.graph.blueprint.spec else ():
             if source.has(signal.part):
                 signal.restore(source.read(signal.part), networks_alone=True)
 

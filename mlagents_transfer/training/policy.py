@@ -1,7 +1,5 @@
 """TransferPolicy: answers the game's requests for decisions."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from mlagents.trainers.action_info import ActionInfo
@@ -13,14 +11,17 @@ from mlagents_envs.timers import timed
 from torch import Tensor
 
 from mlagents_transfer.accelerate.routine import Routine
-from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.experience.chunk import STYLE, Actor
 from mlagents_transfer.experience.columns import to_tensor
 from mlagents_transfer.experience.outliers import OutlierFilter
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.networks.styles import for_critic, for_policy
 from mlagents_transfer.training.groups.squads import Squads
 from mlagents_transfer.training.host.threads import Threads
 from mlagents_transfer.training.host.trajectories import pack_notes
+from mlagents_transfer.training.shaping.shaping import Shaping
 from mlagents_transfer.transfer.controller import TransferController
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.method import Decisions
 
 _NO_ACTION = np.zeros((1, 0), np.int32)
@@ -36,16 +37,18 @@ class TransferPolicy(Policy):
         settings: NetworkSettings,
         graph: Graph,
         controller: TransferController | None,
-        kept: Sequence[int],
+        sensors: GameSensors,
         outliers: OutlierFilter,
         threads: Threads,
         may_tape: bool = True,
     ) -> None:
-        """`kept` indexes the sensors that the policy sees. Without a `controller` (--inference), it alone acts."""
+        """Without a `controller` (--inference), it alone acts."""
         super().__init__(seed, behavior_spec, settings)
         self.graph = graph
         self.decisions = 0  # made in this process. The step count lags behind it until the trajectories arrive.
-        self._controller, self.kept, self.outliers, self.threads = controller, kept, outliers, threads
+        self._controller, self.sensors, self.outliers, self.threads = controller, sensors, outliers, threads
+        self._places, self._kept = sensors.places(range(len(sensors.sensors))), sensors.kept
+        self.shaping = Shaping()
         self._step, self.squads = 0, Squads()
         self.exploration = 0.0  # the epsilon of epsilon-greedy exploration, applied to each branch separately
         self._rng = np.random.default_rng([seed, 6])
@@ -53,7 +56,8 @@ class TransferPolicy(Policy):
         # ML-Agents keeps one memory vector per agent, so the policy's and the critic's are concatenated.
         self.m_size = 2 * graph.blueprint.sizes.memory_size
 
-    def act_with(self, graph: Graph) -> None:
+    def act_with(self, graph: Graph, shaping: Shaping) -> None:
+        self.shaping = shaping
         if graph is not self.graph:
             self.graph = graph
             self.memory_dict.clear()
@@ -70,14 +74,14 @@ class TransferPolicy(Policy):
         agents = [get_global_agent_id(worker_id, agent) for agent in agent_ids]
         blocked = decision_requests.action_mask
         allowed = ~np.hstack(blocked) if blocked else np.ones((count, self.graph.policy.actions.options), bool)
-        as_sent = [self.outliers.frames(index, frames) for index, frames in enumerate(decision_requests.obs)]
-        observations = [as_sent[index] for index in self.kept]
-        continuous, discrete, sample, log_prob = self._decide(agents, observations, allowed)
+        as_sent = [self.outliers.frames(place, decision_requests.obs[place]) for place in self._places]
+        squads, numbers = self.squads.muster(agents, worker_id, decision_requests.group_id)
+        given = {"allowed": allowed, **self.shaping.acting_inputs(agents, squads)}
+        continuous, discrete, sample, log_prob = self._decide(agents, [as_sent[index] for index in self._kept], given)
         if self.exploration and not self.network_settings.deterministic:
             explores = self._rng.random(discrete.shape) < self.exploration
             discrete = np.where(explores, self.graph.policy.actions.random_choices(allowed, self._rng), discrete)
         label = np.zeros((count, self._controller.label_size if self._controller else 0), np.float32)
-        squads, numbers = self.squads.muster(agents, worker_id, decision_requests.group_id)
         actor = np.full(count, self.actor)
         decisions = Decisions(agents, as_sent, allowed, continuous, discrete, actor, label, squads)
         self._overrule(decisions)
@@ -85,31 +89,36 @@ class TransferPolicy(Policy):
 
         action = ActionTuple(decisions.continuous, decisions.discrete)
         self.check_nan_action(action)
-        outputs = {"action": action, "log_probs": pack_notes(sample, log_prob, numbers, decisions)}
+        style = given.get(STYLE, np.zeros(count))
+        outputs = {"action": action, "log_probs": pack_notes(sample, log_prob, numbers, style, decisions)}
         return ActionInfo(action, action, outputs, agent_ids)
 
     def _overrule(self, decisions: Decisions) -> None:
         if self._controller is not None:
             self._controller.act(decisions)
 
-    def _decide(self, agents: list[str], observations: list[np.ndarray], allowed: np.ndarray) -> list[np.ndarray]:
-        recalled = [self.retrieve_memories(agents)] if self.use_recurrent else []
-        inputs = [to_tensor(each) for each in (*observations, allowed, *recalled)]
+    def _decide(self, agents: list[str], frames: list[np.ndarray], given: dict[str, np.ndarray]) -> list[np.ndarray]:
+        if self.use_recurrent:
+            given["memory"] = self.retrieve_memories(agents)
+        observations, inputs = list(map(to_tensor, frames)), {name: to_tensor(each) for name, each in given.items()}
         with torch.no_grad():  # Under inference_mode, the tape would record whole layers instead of their kernels.
-            outputs = self._routine(lambda: self._outputs(inputs), inputs, self.graph)
+            every = [*observations, *inputs.values()]
+            outputs = self._routine(lambda: self._outputs(observations, inputs), every, self.graph)
         found = {name: each.numpy(force=True).copy() for name, each in outputs.items()}  # The tape reuses its buffers.
         self.save_memories(agents, found.pop("memory", None))
         return list(found.values())
 
-    def _outputs(self, inputs: list[Tensor]) -> dict[str, Tensor]:
-        graph, sensors = self.graph, len(self.kept)
-        z = graph.encoder(inputs[:sensors])
-        memory, value_memory = inputs[-1].tensor_split(2, dim=1) if self.use_recurrent else (None, None)
-        distribution, memory = graph.policy(z, inputs[sensors], memory)
+    def _outputs(self, observations: list[Tensor], inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        graph, style = self.graph, inputs.get(STYLE)
+        z = graph.encoder(observations)
+        memory, value_memory = inputs["memory"].tensor_split(2, dim=1) if self.use_recurrent else (None, None)
+        distribution, memory = graph.policy(for_policy(graph.styles, z, style), inputs["allowed"], memory)
+        if "sharpness" in inputs:
+            distribution = distribution.sharpened(inputs["sharpness"])
         if self.network_settings.deterministic:
             sample, discrete = distribution.mean, distribution.likeliest_branches()
         else:
-            sample, discrete = distribution.sample_gaussian(), distribution.sample_branches()
+            sample, discrete = distribution.sample_gaussian(inputs.get("noise")), distribution.sample_branches()
         outputs = {
             "continuous": graph.policy.to_game(sample),
             "discrete": discrete,
@@ -117,7 +126,8 @@ class TransferPolicy(Policy):
             "log_prob": distribution.log_prob(sample, discrete),
         }
         if self.use_recurrent:
-            outputs["memory"] = torch.cat([memory, graph.value.memory(z, value_memory)[1]], 1)
+            value_memory = graph.value.memory(for_critic(graph.styles, z, style), value_memory)[1]
+            outputs["memory"] = torch.cat([memory, value_memory], 1)
         return outputs
 
     def save_previous_action(self, agent_ids: list[str], action_tuple: ActionTuple) -> None:
@@ -132,6 +142,8 @@ class TransferPolicy(Policy):
             super().remove_memories(agent_ids)
             for agent in agent_ids:
                 squad = self.squads.leave(agent)
+                for key in {agent, squad or agent}:
+                    self.shaping.end_episode(key)
                 if self._controller is not None:
                     self._controller.end_episode(agent)
                     self._controller.end_turns([squad] if squad else [])

@@ -9,6 +9,7 @@ from mlagents_transfer.spec import Actions, AgentSpec
 from mlagents_transfer.training.configuration import make_blueprint, request_of
 from mlagents_transfer.training.host.lessons import lesson_lines
 from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.shaping.table import asked_for
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.planning.plan import Plan
 from mlagents_transfer.transfer.planning.run_builder import RunBuilder
@@ -30,6 +31,7 @@ def run_builder(
         return optimizer
 
     extrinsic = settings.reward_signals.get(RewardSignalType.EXTRINSIC)
+    shaping = asked_for(settings.hyperparameters)
     return RunBuilder(
         behavior=behavior,
         trainer_type=settings.trainer_type,
@@ -43,6 +45,8 @@ def run_builder(
         goes_by_score=settings.self_play is None and extrinsic is not None and extrinsic.strength > 0,
         plays_itself=settings.self_play is not None,
         lesson_lines=lesson_lines(),
+        shaping={kind.key: value for kind, value in shaping.items()},
+        shaping_lines=[f"{kind.key}: {kind.summary}" for kind in shaping] * trains,
         make_blueprint=partial(
             make_blueprint, AgentSpec(game_sensors.kept_sensors, actions), settings, optimizer_class
         ),

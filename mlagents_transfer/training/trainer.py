@@ -143,7 +143,10 @@ class TransferTrainer(RLTrainer):
                 spec = AgentSpec.from_host(behavior_spec)
                 self.optimizer_class.check_actions(self.brain_name, spec.actions)
                 game = behavior_spec if isinstance(behavior_spec, GameSpec) else GameSpec(*behavior_spec)
-                game_sensors = split_sensors(spec.sensors, settings.hyperparameters.teacher_sensors, game.channels_last)
+                read = self._resumed.manifest.blueprint.spec.sensors if self._resumed else ()
+                game_sensors = split_sensors(
+                    spec.sensors, settings.hyperparameters.teacher_sensors, game.channels_last, read
+                )
                 builder = run_builder(
                     self.brain_name,
                     game_sensors,
@@ -163,6 +166,7 @@ class TransferTrainer(RLTrainer):
 
     def _set_up(self, builder: RunBuilder, game: GameSpec) -> None:
         settings, sensors = self.trainer_settings, builder.game_sensors
+        preflight.check_shaping(builder, settings, self.optimizer_class)
         self._memory = preflight.memory_check(builder, settings, self.optimizer_class.rows_held(settings), game)
         faults = preflight.faults_of_demonstrations(builder, settings)
         self.controller = TransferController(builder, self._keep_model)
@@ -179,20 +183,21 @@ class TransferTrainer(RLTrainer):
         if self._resumed is not None and self.is_training:
             GlobalTrainingStatus.saved_state[self.brain_name].pop(STOPPED, None)
             self.progress.restore(self._resumed.manifest, self.model_saver.best_of(self._resumed.manifest))
-        outliers = OutlierFilter(self.brain_name, sensors.sensors)
-        self._reader = TrajectoryReader(builder.actions, sensors.kept, outliers, self.optimizer.shares_credit)
+        outliers = OutlierFilter(self.brain_name, AgentSpec.from_host(game).sensors)
+        self._reader = TrajectoryReader(builder.actions, sensors, outliers, self.optimizer.shares_credit)
         self.policy = TransferPolicy(
             self.seed,
             game,
             settings.network_settings,
             self.run.graph,
             self.controller if self.is_training else None,
-            sensors.kept,
+            sensors,
             outliers,
             self._threads,
             settings.hyperparameters.use_tape,
         )
         self.policy.increment_step(self._step)
+        self.policy.shaping = self.optimizer.shaping
         if settings.self_play is not None:
             self.league = League(self.policy)
         self._is_set_up = True
@@ -238,6 +243,7 @@ class TransferTrainer(RLTrainer):
                 self.controller.observe(chunk)
                 if "encoder" in self.run.plan.trainable:
                     self.optimizer.normaliser_buffer.add(chunk)
+                self.optimizer.shaping.observe(chunk)
                 self.optimizer.add(chunk)
 
     def advance(self) -> None:
@@ -266,7 +272,7 @@ class TransferTrainer(RLTrainer):
                 self._follow_progress()
 
     def _follow_progress(self) -> None:
-        self.progress.update(self._step)
+        self.progress.update(self._step, self.optimizer.shaping)
         if self.progress.why_stopped and self.should_still_train:
             logger.info(f"{self.brain_name} stops at step {self._step}, since {self.progress.why_stopped}.")
             GlobalTrainingStatus.saved_state[self.brain_name][STOPPED] = self.progress.why_stopped
@@ -278,7 +284,7 @@ class TransferTrainer(RLTrainer):
     def _write_summary(self, step: int) -> None:
         if not self.should_still_train:
             return super()._write_summary(step)
-        metrics, line = self.progress.summarise(step)
+        metrics, line = self.progress.summarise(step, self.optimizer.shaping)
         for name, value in as_curves(metrics).items():
             self.stats_reporter.set_stat(name, value)
         super()._write_summary(step)
@@ -290,7 +296,7 @@ class TransferTrainer(RLTrainer):
             self.controller.advance()
         if refusals.has(self.brain_name):
             return
-        self.policy.act_with(self.run.graph)
+        self.policy.act_with(self.run.graph, self.optimizer.shaping)
         for name, value in as_curves(self.run.method.curves).items():
             self.stats_reporter.add_stat(name, value)
         self.run.method.curves.clear()

@@ -2,10 +2,7 @@
 
 from mlagents_transfer.settings import DQNTransferSettings, PPOTransferSettings, SACTransferSettings, TransferSettings
 from mlagents_transfer.training.algorithms.algorithm import Algorithm
-from mlagents_transfer.training.algorithms.dqn import DQN
-from mlagents_transfer.training.algorithms.poca import POCA
-from mlagents_transfer.training.algorithms.ppo import PPO
-from mlagents_transfer.training.algorithms.sac import SAC
+from mlagents_transfer.training.algorithms.table import ALGORITHMS
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.trainer import TransferTrainer
 
@@ -17,10 +14,14 @@ def trainer_for(name: str, algorithm: type[Algorithm], settings: type[TransferSe
     return type(f"{algorithm.__name__}TransferTrainer", (TransferTrainer,), attributes)
 
 
-PPOTransferTrainer = trainer_for("ppo_transfer", PPO, PPOTransferSettings)
-SACTransferTrainer = trainer_for("sac_transfer", SAC, SACTransferSettings)
-DQNTransferTrainer = trainer_for("dqn_transfer", DQN, DQNTransferSettings)
-POCATransferTrainer = trainer_for("poca_transfer", POCA, PPOTransferSettings)
+def _built_in(name: str, settings: type[TransferSettings]) -> type[TransferTrainer]:
+    return trainer_for(name, ALGORITHMS[name], settings)
+
+
+PPOTransferTrainer = _built_in("ppo_transfer", PPOTransferSettings)
+SACTransferTrainer = _built_in("sac_transfer", SACTransferSettings)
+DQNTransferTrainer = _built_in("dqn_transfer", DQNTransferSettings)
+POCATransferTrainer = _built_in("poca_transfer", PPOTransferSettings)
 
 PPOTransferOptimizer = PPOTransferTrainer.optimizer_class
 SACTransferOptimizer = SACTransferTrainer.optimizer_class

@@ -121,6 +121,8 @@ class TransferController:
 
     def _judge_source(self, final: bool) -> None:
         run = self.run
+        if run.trades_score and "policy" in self.stage.mode().learning:
+            run.guard = None
         verdict, run.method.verdict = run.method.verdict, None
         if verdict is None and run.guard is not None and run.is_checked and not final:
             verdict = run.guard.verdict(run.evaluator)

@@ -49,6 +49,11 @@ class Guard:
         self._next_look = 0.0
         self._has_told = False
 
+    @property
+    def is_pressing(self) -> bool:
+        """Whether its verdict is worth waiting for: it has only just begun, or it doubts the source."""
+        return self.wants_random_play or not self._has_told
+
     def observe(self, chunk: Chunk, player: Actor) -> None:
         self._player = player
         if self._model_check is not None and self._play.steps < KEPT_STEPS:

@@ -1,6 +1,7 @@
 """What all the stages of a run share. A new plan makes a new run, with networks of its own."""
 
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,6 +51,7 @@ class Run:
     recent: RecentPlay
     model_error: ModelErrorTracker
     evaluator: Evaluator = field(default_factory=Evaluator)
+    shaping: Mapping[str, Any] = field(default_factory=dict)  # the config's keys that shape the agent's play
 
     run_uuid: str = field(default_factory=lambda: str(uuid.uuid4()))
     source: dict[str, Any] | None = None  # as the manifest gives it
@@ -66,6 +68,7 @@ class Run:
     is_released: bool = False  # whether the guard has found that skill worth no anchor
     reward_factor: float | None = None  # by which the rewards were found to have been rescaled
     unchanged_since: int = 0  # the step since which the policy and the rewards' units have been as they are
+    reshaped_at: int | None = None  # the step since which a skilled agent has learnt under other `shaping` than it had
 
     @property
     def steps(self) -> int:
@@ -87,6 +90,16 @@ class Run:
     @property
     def is_skilled(self) -> bool:
         return self.has_skill and not self.is_released
+
+    @property
+    def trades_score(self) -> bool:
+        """Whether a fall of the score may be the price of what the user asked for."""
+        return self.reshaped_at is not None
+
+    def note_shaping_of(self, saved: Mapping[str, Any]) -> None:
+        """`saved` is the `transfer` of the manifest that this run goes on from."""
+        if self.shaping and self.shaping != saved.get("shaping"):
+            self.reshaped_at = self.steps
 
     def observe(self, chunk: Chunk) -> None:
         self.evaluator.observe(chunk)

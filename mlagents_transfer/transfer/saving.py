@@ -46,6 +46,7 @@ def manifest(stage: Stage, trainer_type: str, step: int, score: float | None, le
         "retention": run.retention and run.retention.state(),
         "renewed": run.renewal is not None and run.renewal.is_done,
         "endless": run.evaluator.is_endless,
+        **({"shaping": dict(run.shaping), "reshaped_at": run.reshaped_at} if run.shaping else {}),
     }
     identity = run.run_uuid, run.behavior, trainer_type, step
     return Manifest(
@@ -70,6 +71,8 @@ def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
 
     run.optimizer.restore(checkpoint)
     run.method.restore(state)
+    run.reshaped_at = transfer.get("reshaped_at") if run.shaping else None
+    run.note_shaping_of(transfer)
     run.probe.restore(SavedPlay(checkpoint).probe.state())
     if not run.plays_itself:  # Otherwise, its opponents are not known.
         run.evaluator.recall(Actor.PROBE, Play.of_saved(run.probe.experience))

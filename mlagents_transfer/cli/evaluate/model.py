@@ -33,6 +33,8 @@ class Model:
         self.path: Path = onnx.path
         self.behavior: str = behavior_of(source)
         self.sensors: tuple[Sensor, ...] = onnx.spec.sensors
+        # An ONNX file alone does not name its sensors.
+        self.source_sensors = source.manifest.blueprint.spec.sensors if isinstance(source, Checkpoint) else ()
         self.actions: Actions = onnx.spec.actions
         self.memory_size: int = onnx.memory_size
         self.step = source.manifest.step if isinstance(source, Checkpoint) else step_and_score(source, self.behavior)[0]

@@ -29,8 +29,9 @@ class ModelPlayer:
 
 
 def _sensors_by_input(model: Model, agent: AgentSpec) -> list[list[int]]:
-    """Pairs them in their order, as Unity does. Teacher sensors are left out, since a finished game has none."""
-    kept = split_sensors(agent.sensors, None).kept
+    """Pairs them in their order, as Unity does. A finished game has no teacher or cost sensors."""
+    sent = split_sensors(agent.sensors, None, read=model.source_sensors)
+    kept = sent.places(sent.kept)
     inputs, shapes = [[index] for index in kept], [agent.sensors[index].shape for index in kept]
     if model.sensors[0].name == JOINED_VECTORS:
         vectors = [index for index in kept if agent.sensors[index].kind == "vector"]

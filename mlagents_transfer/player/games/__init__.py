@@ -15,6 +15,7 @@ from mlagents_transfer.player.games.pole import Pole
 from mlagents_transfer.player.games.riddles import Lock, Nim, Recall, ScriptedNim, Vault
 from mlagents_transfer.player.games.rooms import Rooms
 from mlagents_transfer.player.games.teams import Escape, Football, Push, TeamGame
+from mlagents_transfer.player.games.yard import Fork, Yard
 
 GAMES: dict[str, type[Game]] = {
     "3dball": Ball,
@@ -24,6 +25,8 @@ GAMES: dict[str, type[Game]] = {
     "grid": Grid,
     "pole": Pole,
     "rooms": Rooms,
+    "yard": Yard,
+    "fork": Fork,
     "recall": Recall,
     "lock": Lock,
     "vault": Vault,

@@ -15,9 +15,10 @@ OPSET = 9  # the same as in ML-Agents' own exports
 
 
 class _GameModel(nn.Module):
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, style: int) -> None:
         super().__init__()
         self.encoder, self.policy = copy.deepcopy((graph.encoder, graph.policy))
+        self.style = graph.styles.policy.folded(style) if graph.styles and style else nn.Identity()
         spec, memory_size = graph.blueprint.spec, graph.blueprint.sizes.memory_size
         self.sensors = len(spec.sensors)
         self.input_shapes = {f"obs_{index}": sensor.shape for index, sensor in enumerate(spec.sensors)}
@@ -39,7 +40,7 @@ class _GameModel(nn.Module):
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         inputs = dict(zip(self.input_shapes, tensors))
-        z = self.encoder(list(tensors[: self.sensors]))
+        z = self.style(self.encoder(list(tensors[: self.sensors])))
         memory = inputs["recurrent_in"].squeeze(1) if "recurrent_in" in inputs else None
         distribution, memory = self.policy(z, inputs.get("action_masks"), memory)
         outputs = list(self.constants)
@@ -52,8 +53,12 @@ class _GameModel(nn.Module):
         return tuple(outputs)
 
 
-def export_onnx(graph: Graph) -> bytes:
-    model = _GameModel(graph).requires_grad_(False).eval()
+def style_exports(graph: Graph) -> list[bytes]:
+    return [export_onnx(graph, style) for style in range(graph.blueprint.sizes.styles)] if graph.styles else []
+
+
+def export_onnx(graph: Graph, style: int = 0) -> bytes:
+    model = _GameModel(graph, style).requires_grad_(False).eval()
     examples = tuple(torch.ones(1, *shape) for shape in model.input_shapes.values())
     file = io.BytesIO()
     # Tracing draws random numbers. With the generator forked, saving does not change what is learnt next.

@@ -1,7 +1,7 @@
 """The algorithm interface: batches in, a loss out. It knows nothing of transfer, ML-Agents or TensorBoard."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -73,6 +73,14 @@ class Algorithm(ABC):
     def exploration(self) -> float:
         """Returns the epsilon of epsilon-greedy exploration, which applies to each discrete branch separately."""
         return 0.0
+
+    @property
+    def steps_per_round(self) -> int:
+        """Returns the play that it gathers before its policy changes, or 0 if that changes all the time."""
+        return 0
+
+    def keep_extras(self, names: Sequence[str]) -> None:
+        """Is called before any chunk is added, with the columns that the shapers want in each batch's extras."""
 
     @abstractmethod
     def add(self, chunk: Chunk) -> None:

@@ -44,8 +44,15 @@ class DQN(OffPolicy):
         left = 0 if self.mode.is_skilled else max(1 - self.step / max(options.exploration_steps, 1), 0)
         return left * options.exploration_initial_eps + (1 - left) * options.exploration_final_eps
 
+    @property
+    def _widens_gaps(self) -> bool:
+        """Soft Q-learning needs the true gaps, since they set its chances."""
+        return self.hyperparameters.use_advantage_learning and not self.hyperparameters.soft_q_temperature
+
     def rate_gains(self) -> dict[Tensor, float]:
-        gain = ADVANTAGE_RATE * logits_per_unit(self.hyperparameters.use_advantage_learning)
+        assert isinstance(value := self.graph.value, StateValue)
+        soft = self.hyperparameters.soft_q_temperature
+        gain = ADVANTAGE_RATE * (value.scale.item() / soft if soft else logits_per_unit(self._widens_gaps))
         return dict.fromkeys(self.graph.policy.logits.parameters(), gain)
 
     def draw(self) -> Batch:
@@ -63,8 +70,9 @@ class DQN(OffPolicy):
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
     ) -> Loss:
         reward = sum((batch.extras[each.name] for each in self.signals), self.strength * batch.reward)
-        n, widens_gaps = self.hyperparameters.n_step, self.hyperparameters.use_advantage_learning
-        return dqn_loss(self.graph, batch, policy_z, value_z, target_z, reward, self.gamma, n, widens_gaps, anchor)
+        options, latents = self.hyperparameters, (policy_z, value_z, target_z)
+        backup = self.gamma, options.n_step, self._widens_gaps
+        return dqn_loss(self.graph, batch, *latents, reward, *backup, anchor, options.soft_q_temperature)
 
     def take_note(self, batch: Batch, metrics: Mapping[str, Tensor]) -> None:
         if isinstance(self.replay, PrioritizedReplay):

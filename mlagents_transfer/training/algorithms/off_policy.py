@@ -1,6 +1,6 @@
 """The base class of the algorithms that learn from a replay buffer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import LONGEST_CHUNK, Chunk
@@ -32,6 +32,9 @@ class OffPolicy(Algorithm):
     @staticmethod
     def rows_held(settings: AlgorithmSettings) -> int:
         return max(min(settings.hyperparameters.buffer_size, 2 * settings.max_steps), 2 * LONGEST_CHUNK)
+
+    def keep_extras(self, names: Sequence[str]) -> None:
+        self.replay.keep_extras(names)
 
     def add(self, chunk: Chunk) -> None:
         self.replay.add(chunk)
@@ -65,7 +68,8 @@ class OffPolicy(Algorithm):
             yield self.replay.sample(self.rng, options.batch_size)
 
     def completed(self, batch: Batch) -> Batch:
-        return batch.with_extras({each.name: each.rewards(batch) for each in self.signals})
+        rewards = {each.name: each.rewards(batch) for each in self.signals}
+        return batch.with_extras({**rewards, **{f"{each.name}.weight": each.weights(batch) for each in self.signals}})
 
     def move_targets(self) -> None:
         super().move_targets()
@@ -81,7 +85,9 @@ class OffPolicy(Algorithm):
         return {"replay": self.replay.state()} if self.hyperparameters.save_replay_buffer else {}
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        self.has_lost_experience = not checkpoint.has("replay")
+        saved = checkpoint.read("replay") if checkpoint.has("replay") else {}
+        # A cost that has been given a limit since was not stored.
+        self.has_lost_experience = not (saved and saved.keys() >= set(self.replay.extras))
         if not self.has_lost_experience:
-            self.replay.restore(checkpoint.read("replay"))
+            self.replay.restore(saved)
             self._steps_added = self.replay.steps

@@ -1,7 +1,7 @@
 """Proximal policy optimisation (Schulman et al., 2017)."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from mlagents_transfer.experience.batch import Batch
-from mlagents_transfer.experience.chunk import LONGEST_CHUNK, Actor, Chunk
+from mlagents_transfer.experience.chunk import LONGEST_CHUNK, STYLE, Actor, Chunk
 from mlagents_transfer.experience.columns import NO_ROW, to_tensor
 from mlagents_transfer.experience.rollout import ROWS_PER_PASS, Rollout
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
+from mlagents_transfer.networks.styles import for_critic, for_policy
 from mlagents_transfer.networks.value import StateValue
 from mlagents_transfer.objectives.anchor import kl_weight
 from mlagents_transfer.objectives.loss import Loss
@@ -44,6 +45,7 @@ class Stream(NamedTuple):
     links: np.ndarray
     terminal: np.ndarray
     gamma: float
+    weights: np.ndarray | float = 1.0  # of its advantages
 
 
 class PPO(Algorithm):
@@ -67,6 +69,13 @@ class PPO(Algorithm):
     @staticmethod
     def rows_held(settings: AlgorithmSettings) -> int:
         return 3 * min(settings.hyperparameters.buffer_size, settings.max_steps + LONGEST_CHUNK) // 2
+
+    @property
+    def steps_per_round(self) -> int:
+        return self.hyperparameters.buffer_size
+
+    def keep_extras(self, names: Sequence[str]) -> None:
+        self.rollout.keep_extras(names)
 
     def add(self, chunk: Chunk) -> None:
         actors = (Actor.POLICY, Actor.TEACHER) if self.mode.warms_up else (Actor.POLICY,)
@@ -128,6 +137,7 @@ class PPO(Algorithm):
         count = max(1, min(max(fewest, round(len(starts) / self.batch_width)), len(starts)))
         # The game plays on while this rollout is learnt from, and its steps go into the next one.
         self.rollout, self._is_round_void = self._empty_rollout(), False
+        self.rollout.keep_extras(rollout.extras)
         rollout.keep_on_card()
         self.decisions_per_batch = ROUND_SHARE * self._rollout_size / (epochs * count)
         for _ in range(epochs):
@@ -147,16 +157,17 @@ class PPO(Algorithm):
         """Returns each row's standardised GAE advantage, its log-probability, and its return for each critic."""
         rollout = self.rollout
         z = torch.cat([self.graph.encoder(observations) for observations in rollout.all_observations()])
-        features = self._features(z)
+        style = to_tensor(rollout[STYLE]) if STYLE in rollout.extras else None
+        features = self._features(for_critic(self.graph.styles, z, style))
         steps, cut = rollout["next"] != NO_ROW, (positions + 1) % self._time_horizon == 0
         streams = [self._extrinsic(features), *(self._stream_of(each, features) for each in self.signals)]
         found, gains, price = {}, np.zeros(rollout.rows, np.float32), 0.0
-        for name, critic, values, baselines, rewards, links, terminal, gamma in streams:
+        for name, critic, values, baselines, rewards, links, terminal, gamma, weights in streams:
             assert isinstance(critic, StateValue)
             own = advantages(rewards, values, links, terminal, cut, gamma, self._lambd)
             returns = found["return" if critic is self.graph.value else name] = own + values
-            gains += own + (values - baselines)
-            price += KL_MULTIPLIER * kl_weight(to_tensor(values[steps]), gamma).item()
+            gains += weights * (own + (values - baselines))
+            price += KL_MULTIPLIER * kl_weight(to_tensor((weights * values)[steps]), gamma).item()
             self.metrics[f"{name}.value_estimate"] = float(values[steps].mean())
             if critic.head.weight.requires_grad and np.isfinite(returns).all():
                 critic.rescale(to_tensor(returns[steps]))
@@ -166,7 +177,7 @@ class PPO(Algorithm):
         self._anchor_weight = min(price / spread, MOST_ANCHOR_WEIGHT)  # in the standardised advantages' units
         # Some steps were played while the policy was being updated. Each ratio starts at 1 all the same, since it is
         # taken against today's policy, and a truncated importance weight stands in for the gap (Hilton et al., 2022).
-        log_prob = self._log_probs(z, positions)
+        log_prob = self._log_probs(for_policy(self.graph.styles, z, style), positions)
         weight = np.exp(np.minimum((log_prob - rollout["log_prob"]).sum(axis=1), 0))
         return {"advantage": weight * (gains - gains[steps].mean()) / spread, "log_prob": log_prob, **found}
 
@@ -177,8 +188,9 @@ class PPO(Algorithm):
 
     def _stream_of(self, signal: Signal, features: Tensor) -> Stream:
         rollout, values = self.rollout, signal.critic(features).cpu().numpy()
-        chains = self._rewards(signal), rollout["next"], rollout["terminal"] & (not signal.outlasts_episodes)
-        return Stream(signal.name, signal.critic, values, values, *chains, signal.gamma)
+        rewards, weights = self._rewards_and_weights(signal)
+        chains = rewards, rollout["next"], rollout["terminal"] & (not signal.outlasts_episodes)
+        return Stream(signal.name, signal.critic, values, values, *chains, signal.gamma, weights)
 
     def _log_probs(self, z: Tensor, positions: np.ndarray) -> np.ndarray:
         """Returns the log-probabilities of each row's actions, over the very sequences that the batches will hold."""
@@ -196,12 +208,13 @@ class PPO(Algorithm):
     def _starts(self, positions: np.ndarray) -> np.ndarray:
         return np.flatnonzero((self.rollout["next"] != NO_ROW) & (positions % self.sequence_length == 0))
 
-    def _rewards(self, signal: Signal) -> np.ndarray:
+    def _rewards_and_weights(self, signal: Signal) -> np.ndarray:
         steps = np.flatnonzero(self.rollout["next"] != NO_ROW)
-        rewards = np.zeros(self.rollout.rows, np.float32)
+        found = np.zeros((2, self.rollout.rows), np.float32)
         for rows in np.array_split(steps, 1 + len(steps) // self.rollout.rows_per_pass):
-            rewards[rows] = signal.rewards(self.rollout.batch(rows)).cpu().numpy()
-        return rewards
+            batch = self.rollout.batch(rows)
+            found[:, rows] = torch.stack([signal.rewards(batch), signal.weights(batch)]).cpu().numpy()
+        return found
 
     def _features(self, z: Tensor) -> Tensor:
         """Returns the critics' input for each row."""

@@ -85,6 +85,7 @@ class SAC(OffPolicy):
                 batch.extras[each.name],
                 batch.terminal * (not each.outlasts_episodes),
                 each.gamma,
+                batch.extras[f"{each.name}.weight"],
             )
             for each in self.signals
             if each.target is not None

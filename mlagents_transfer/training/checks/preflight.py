@@ -6,12 +6,15 @@ from mlagents_transfer.errors import Faults
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder, check_name
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.locate import Source
+from mlagents_transfer.training.algorithms.algorithm import Algorithm
+from mlagents_transfer.training.algorithms.table import ALGORITHMS
 from mlagents_transfer.training.checks.memory_check import MemoryCheck
 from mlagents_transfer.training.checks.resuming import checkpoint_to_resume
 from mlagents_transfer.training.configuration import demo_paths
 from mlagents_transfer.training.host import launch
 from mlagents_transfer.training.host.device import settle_device
 from mlagents_transfer.training.host.environment import GameSpec
+from mlagents_transfer.training.shaping.table import asked_for
 from mlagents_transfer.training.signals.demonstrations import Demonstrations
 from mlagents_transfer.transfer.planning.run_builder import RunBuilder
 
@@ -34,7 +37,8 @@ def find_origin(
 
 
 def memory_check(builder: RunBuilder, settings: TrainerSettings, rows: int, game: GameSpec) -> MemoryCheck:
-    floats = [place for place, index in enumerate(builder.game_sensors.kept) if index in game.floats]
+    places = builder.game_sensors.places(builder.game_sensors.kept)
+    floats = [index for index, place in enumerate(places) if place in game.floats]
     return MemoryCheck(builder.behavior, builder.make_blueprint(None), settings, rows, floats)
 
 
@@ -45,3 +49,18 @@ def faults_of_demonstrations(builder: RunBuilder, settings: TrainerSettings) -> 
         with faults.gathered():
             Demonstrations.find(path, builder.game_sensors, builder.actions)
     return faults
+
+
+def check_shaping(builder: RunBuilder, settings: TrainerSettings, algorithm: type[Algorithm]) -> None:
+    faults = Faults()
+    for kind, value in asked_for(settings.hyperparameters).items() if builder.trains else ():
+        if not issubclass(algorithm, kind.algorithms):
+            takers = [name for name, each in ALGORITHMS.items() if issubclass(each, kind.algorithms)]
+            faults.add(
+                f"{kind.key} does not work under {settings.trainer_type}. Remove it, or set trainer_type to "
+                f"{' or '.join(takers)}."
+            )
+            continue
+        with faults.gathered():
+            kind.check(value, builder.game_sensors, builder.actions)
+    faults.refuse()

@@ -19,7 +19,8 @@ from mlagents_envs.exception import UnityEnvironmentException
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.experience.columns import are_shades
-from mlagents_transfer.spec import Sensor
+from mlagents_transfer.experience.outliers import NEVER_SANE
+from mlagents_transfer.spec import COST_PREFIX, Sensor
 from mlagents_transfer.training.host import pictures
 from mlagents_transfer.training.host.overlap import OverlappingEnvManager
 
@@ -93,6 +94,11 @@ class GameEnvironment(UnityEnvironment):
                 for agent in output.agentInfos[name].value:
                     for picture in (each for each in agent.observations if len(each.shape) == 3):
                         pictures.correct(picture, spec.channels_last)
+            costs = [place for place, each in enumerate(spec.observation_specs) if each.name.startswith(COST_PREFIX)]
+            for agent in output.agentInfos[name].value if costs and name in output.agentInfos else ():
+                for values in (agent.observations[place].float_data.data for place in costs):
+                    # ML-Agents would stop at these, and not say which sensor it was. A negative cost gets a warning.
+                    values[:] = [each if abs(each) <= NEVER_SANE else -1.0 for each in values]
         super()._update_state(output)
 
 

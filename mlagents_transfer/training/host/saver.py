@@ -16,7 +16,7 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder, warn_once
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import CONFIGURATION, STATUS
 from mlagents_transfer.storage.manifest import Damage, Manifest
-from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.storage.onnx.export import export_onnx, style_exports
 from mlagents_transfer.training.host import launch
 from mlagents_transfer.training.host.lessons import current_lessons
 from mlagents_transfer.training.optimizer import TransferOptimizer
@@ -67,11 +67,11 @@ class PartsSaver:
 
     def _save_best(self, run: Run, best: Snapshot, onnx: bytes) -> bool:
         """Saves only what a transfer reads from its source. Returns False if it has to be tried again."""
-        signals = cast(TransferOptimizer, run.optimizer).signals
         parts = {name: part.state_dict() for name, part in best.graph.parts.items()}
         parts |= {"probe": run.probe.state(best.graph.encoder), "recent": best.recent or {}}
         try:
-            self.folder.save_best(best.manifest, parts | {each.part: each.state() for each in signals}, onnx)
+            self.folder.save_best(best.manifest, parts | cast(TransferOptimizer, run.optimizer).signal_parts(), onnx)
+            self.folder.save_styles(style_exports(best.graph))
         except OSError as error:
             warn_once(f"{self.folder.best_export} could not be saved ({error.strerror}). Each save tries again.")
             return False
@@ -81,7 +81,8 @@ class PartsSaver:
         best = self.folder.best(resumed.run_uuid)
         try:
             if best is not None:  # A run that was killed while saving may have left an older export beside it.
-                self.folder.mend_best(export_onnx(best.graph()))
+                self.folder.mend_best(export_onnx(graph := best.graph()))
+                self.folder.save_styles(style_exports(graph))
         except Damage as damage:
             logger.warning(f"{damage.finding} So the best model is looked for anew.")
             return None

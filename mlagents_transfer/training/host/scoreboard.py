@@ -34,12 +34,12 @@ class Scoreboard:
             report("Teacher/Share of Steps", float(np.mean(chunk.steps["actor"] == Actor.TEACHER)))
 
     def _sum_signals(self, optimizer: TransferOptimizer, chunk: Chunk) -> dict[str, float]:
-        if not optimizer.signals:
+        if not (signals := [each for each in optimizer.signals if each.is_charted]):
             return {}
         earlier = self._signal_sums.pop(chunk.agent, {})
         sums = defaultdict(float, earlier if chunk.start else {})
         batch = batch_of(chunk, optimizer.graph.blueprint.spec, optimizer.graph.blueprint.sizes.memory_size)
-        for signal in optimizer.signals:
+        for signal in signals:
             sums[signal.name] += signal.rewards(batch).sum().item()
         if not chunk.ended:
             self._signal_sums[chunk.agent] = sums

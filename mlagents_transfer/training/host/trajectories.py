@@ -10,18 +10,21 @@ import numpy as np
 from mlagents.trainers.torch_entities.action_log_probs import LogProbsTuple
 from mlagents.trainers.trajectory import AgentExperience, Trajectory
 
-from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.experience.chunk import STYLE, Actor, Chunk
 from mlagents_transfer.experience.outliers import OutlierFilter
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.training.groups.mates import MateReader
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.method import Decisions
 
 SQUADS_UNDER_WAY = 10_000  # far more than can begin before each has delivered its first steps
 
 
-def pack_notes(sample: np.ndarray, log_prob: np.ndarray, squad: np.ndarray, decisions: Decisions) -> LogProbsTuple:
+def pack_notes(
+    sample: np.ndarray, log_prob: np.ndarray, squad: np.ndarray, style: np.ndarray, decisions: Decisions
+) -> LogProbsTuple:
     """Packs the extra per-step data into `log_probs`, the only output besides the action that ML-Agents keeps."""
-    columns = [decisions.actor[:, None], squad, sample, log_prob, decisions.label]
+    columns = [decisions.actor[:, None], squad, style[:, None], sample, log_prob, decisions.label]
     return LogProbsTuple(continuous=np.concatenate(columns, axis=1, dtype=np.float32))
 
 
@@ -50,12 +53,13 @@ class _Episode:
 
 
 class TrajectoryReader:
-    def __init__(self, actions: Actions, kept: Sequence[int], outliers: OutlierFilter, reads_mates: bool) -> None:
-        """Chunks hold only the `kept` sensors, so nothing that trains on them sees the teacher's privileged sensors."""
-        self._actions, self._kept, self._outliers = actions, kept, outliers
+    def __init__(self, actions: Actions, sensors: GameSensors, outliers: OutlierFilter, reads_mates: bool) -> None:
+        """Chunks hold only the agent's own sensors, so nothing that trains on them sees the teacher's."""
+        self._actions, self._outliers = actions, outliers
+        self._kept, self._costs = sensors.places(sensors.kept), sensors.costs
         self._numbers = itertools.count()
         self._number_of = functools.lru_cache(SQUADS_UNDER_WAY)(lambda squad: next(self._numbers))
-        self.mates = MateReader(actions, kept, outliers) if reads_mates else None
+        self.mates = MateReader(actions, self._kept, outliers) if reads_mates else None
         self._episodes: dict[str, _Episode] = {}
         self._first_since_reset = 0
         self.saw_group_reward = False
@@ -86,6 +90,8 @@ class TrajectoryReader:
         columns.update(reward=np.add(own, group, dtype=np.float32), group_reward=group, mates_reward=mates)
         by_sensor = list(zip(*by_field.obs, trajectory.next_obs))
         frames = [self._outliers.frames(index, np.array(by_sensor[index])) for index in self._kept]
+        for place, name in self._costs:  # Each frame reports the cost of the step before it.
+            columns[name] = columns.get(name, 0) + self._outliers.costs(name, np.array(by_sensor[place][1:]))
         chunk = Chunk(trajectory.agent_id, episode.number, episode.steps, frames, columns, trajectory.done_reached)
 
         episode.steps += len(steps)
@@ -106,7 +112,7 @@ class TrajectoryReader:
         if len(widths := set(map(len, rows))) > 1:  # The survey stage's steps have no teacher label, but others may.
             rows = [np.pad(row, (0, max(widths) - len(row))) for row in rows]
         notes = np.array(rows)
-        (actor, squad, moment), notes = notes[:, :3].T, notes[:, 3:]
+        (actor, squad, moment, style), notes = notes[:, :4].T, notes[:, 4:]
         label = 2 * actions.continuous + len(actions.branches)
         terminal = np.zeros(count, bool)
         terminal[-1] = ends_for_good
@@ -119,6 +125,7 @@ class TrajectoryReader:
             "actor": actor,
             "squad": squad,
             "moment": moment,
+            STYLE: style,
             "allowed": self._allowed(by_field.action_mask),
             "memory": np.empty((count, 0), np.float32) if by_field.memory[0] is None else np.array(by_field.memory),
             "terminal": terminal,

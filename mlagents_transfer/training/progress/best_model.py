@@ -3,6 +3,7 @@
 import copy
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.networks.graph import Graph
@@ -34,6 +35,10 @@ class BestModel:
         self.step = 0
         self.score: Score | None = None
         self.unsaved: Snapshot | None = None
+        # Whether the agent now plays as the user has asked, and what is known of that. Weights that do not are the best
+        # only until any others are.
+        self.is_eligible, self.findings = True, list[str]()
+        self.its_findings: list[str] = []
         self._lessons: dict[str, int] = {}
         # The highest score that has been shown, less its standard error. A lucky score has a large error, and so does
         # not shut out the later weights, which are preferred for as long as they reach this.
@@ -102,12 +107,13 @@ class BestModel:
         elif best is not None and not best.is_whole and score.is_whole and score.episode_length >= best.episode_length:
             self._bar = -math.inf  # These episodes got as far, and also show what the end costs.
         # An unfinished episode will earn more only where its steps pay. Otherwise, its score so far flatters it.
-        is_comparable = score.is_whole or score.rate > 0
+        is_comparable = (score.is_whole or score.rate > 0) and self.is_eligible
         if self._bar == -math.inf or (is_comparable and score.value >= self._bar):
             if is_comparable:
                 self._bar = max(self._bar, score.value - score.error)
-            self.step, self.score = snapshot.manifest.step, score
-            progress = {"score": score.to_json(), "bar": self._bar if self._bar > -math.inf else None}
+            self.step, self.score, self.its_findings = snapshot.manifest.step, score, self.findings
+            progress: dict[str, Any] = {"score": score.to_json(), "bar": self._bar if self._bar > -math.inf else None}
+            progress.update({"findings": self.findings} if self.findings else {})
             transfer = {**snapshot.manifest.transfer, "progress": progress}
             manifest = replace(snapshot.manifest, score=score.of_play, transfer=transfer)
             recent = {name: column.clone() for name, column in self._controller.run.recent.state().items()}
@@ -116,4 +122,6 @@ class BestModel:
     def restore(self, best: Manifest) -> None:
         if "bar" in (progress := best.transfer.get("progress", {})):  # Otherwise it only stood in, and has no score.
             self.step, self.score, self._lessons = best.step, Score.from_json(progress["score"]), best.lesson
-            self._bar = -math.inf if progress["bar"] is None else progress["bar"]
+            self.its_findings = progress.get("findings", [])
+            is_void = progress["bar"] is None or best.transfer.get("shaping", {}) != self._controller.run.shaping
+            self._bar = -math.inf if is_void else progress["bar"]

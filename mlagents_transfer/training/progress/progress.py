@@ -15,7 +15,9 @@ from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.training.host import lessons
 from mlagents_transfer.training.progress.best_model import BestModel
 from mlagents_transfer.training.progress.stopping import Stopping
+from mlagents_transfer.training.shaping.shaping import Shaping
 from mlagents_transfer.transfer.controller import TransferController
+from mlagents_transfer.transfer.evaluation.budgets import RESHAPING
 from mlagents_transfer.transfer.evaluation.score import Score
 
 logger = get_logger(__name__)
@@ -29,12 +31,16 @@ class Progress:
         self.why_stopped: str | None = None
         self._summarised = step, time.monotonic()
 
-    def update(self, step: int) -> None:
+    def update(self, step: int, shaping: Shaping) -> None:
+        run = self._controller.run
+        has_settled = run.reshaped_at is None or run.steps - run.reshaped_at >= RESHAPING.steps(run.evaluator.agents)
+        self.best.is_eligible, self.best.findings = shaping.is_met and has_settled, shaping.findings
         if score := self.best.update(step, lessons.current_lessons()):
-            is_in_last_stage = self._controller.stage.name == self._controller.run.method.stages[-1]
-            self.why_stopped = self._stopping.observe(step, score, is_in_last_stage and lessons.is_at_last_lesson())
+            is_in_last_stage = self._controller.stage.name == run.method.stages[-1]
+            may_stop = is_in_last_stage and lessons.is_at_last_lesson() and self.best.is_eligible
+            self.why_stopped = self._stopping.observe(step, score, may_stop)
 
-    def summarise(self, step: int) -> tuple[dict[str, float], str]:
+    def summarise(self, step: int, shaping: Shaping) -> tuple[dict[str, float], str]:
         """Returns the metrics for a summary, and the line that follows it in the log."""
         (earlier, then), self._summarised = self._summarised, (step, time.monotonic())
         speed = (step - earlier) / max(self._summarised[1] - then, 1e-3)
@@ -47,7 +53,8 @@ class Progress:
                 metrics["share_of_source"] = share
                 words += f", which is {share:.0%} of the old model's skill"
         behavior = self._controller.run.behavior
-        return metrics, f"{behavior}, step {step}: score {words}. {speed:,.0f} steps a second, and {left} left."
+        line = f"{behavior}, step {step}: score {words}. {speed:,.0f} steps a second, and {left} left."
+        return {**metrics, **shaping.curves}, "\n  ".join([line, *shaping.findings])
 
     def _source_score(self) -> float | None:
         """Returns it in today's units. An ONNX file brings none, so what it scored as the teacher stands in."""
@@ -71,10 +78,13 @@ class Progress:
         lines = [f"The model for your game is {folder.best_export if is_best_saved else folder.newest_model(step)}"]
         if is_best_saved and best.score is not None:
             lines.append(f"It is from step {best.step:,}, and in training it scored {best.score}.")
+            lines += best.its_findings
             if best.step != step and newest:
                 lines.append(f"The newest model is {folder.newest_model(step)}, and it scored {newest}.")
         else:
             lines.append(f"It scored {newest}." if newest else "It has played too little to have a score.")
+        if (styles := self._controller.run.graph.blueprint.sizes.styles) > 1:
+            lines.append(f"Its styles are beside it, as {folder.style(1).name} to {folder.style(styles).name}.")
         if source is not None:
             lines.append(f"The old model scored {figure(source)}.")
         logger.info("\n  ".join([*lines, self._outlook(step)]))

@@ -27,7 +27,8 @@ class League:
 
     def snapshot(self) -> Graph:
         snapshot = copy.copy(self.learner.graph)
-        snapshot.encoder, snapshot.policy = copy.deepcopy((snapshot.encoder, snapshot.policy))
+        acting = snapshot.encoder, snapshot.policy, snapshot.styles
+        snapshot.encoder, snapshot.policy, snapshot.styles = copy.deepcopy(acting)
         return snapshot
 
 
@@ -44,7 +45,7 @@ class TeamPolicy(TransferPolicy):
             learner.network_settings,
             league.snapshot(),
             None,
-            learner.kept,
+            learner.sensors,
             learner.outliers,
             learner.threads,
             learner.may_tape,
@@ -56,7 +57,7 @@ class TeamPolicy(TransferPolicy):
         if self._league.learning_team == self._team:
             return self._league.learner.get_action(decision_requests, worker_id)
         if isinstance(opponent := self._league.opponent, Graph):
-            self.graph = opponent
+            self.graph, self.shaping = opponent, self._league.learner.shaping
         return super().get_action(decision_requests, worker_id)
 
     def _overrule(self, decisions: Decisions) -> None:

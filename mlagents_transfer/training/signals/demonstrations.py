@@ -3,11 +3,12 @@
 import functools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
+import numpy as np
 from google.protobuf.message import DecodeError
 from mlagents.trainers.buffer import AgentBuffer
 from mlagents.trainers.demo_loader import load_demonstration, make_demo_buffer
@@ -15,16 +16,19 @@ from mlagents_envs.base_env import BehaviorSpec
 from mlagents_envs.communicator_objects.agent_info_action_pair_pb2 import AgentInfoActionPairProto
 from mlagents_envs.exception import UnityObservationException
 from mlagents_envs.logging_util import get_logger
+from mlagents_envs.rpc_utils import steps_from_proto
 
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.paths import find_path, tidied
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor
 from mlagents_transfer.training.host import pictures
-from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors, is_cost
 
 logger = get_logger(__name__)
 
 Record: TypeAlias = AgentInfoActionPairProto
+Dated = tuple[tuple[Path, int], ...]  # files with the times of their last change, so that a cache notices one
+_Found = TypeVar("_Found")
 _WITHOUT_THEM = ", or remove `gail` and `behavioral_cloning`: a transfer keeps the skill without them"
 
 
@@ -63,7 +67,7 @@ class Demonstrations:
     def find(typed: str, game_sensors: GameSensors, actions: Actions, is_in_config: bool = True) -> "Demonstrations":
         """Loads the demonstrations, which may have been recorded with or without the teacher's privileged sensors."""
         label = f"`demo_path: {typed}`" if is_in_config else f"'{typed}'"
-        files = tuple((file, file.stat().st_mtime_ns) for file in demo_files(typed, label))
+        files = _dated(demo_files(typed, label))
         return _read(label, _WITHOUT_THEM if is_in_config else "", files, game_sensors, actions)
 
     def steps(self, sequence_length: int = 1) -> AgentBuffer:
@@ -74,34 +78,39 @@ class Demonstrations:
         return steps
 
 
-@functools.lru_cache(maxsize=2)  # The preflight check, GAIL and behavioural cloning all read the same files.
-def _read(
-    label: str, way_out: str, files: tuple[tuple[Path, int], ...], game_sensors: GameSensors, actions: Actions
-) -> Demonstrations:
-    takes, skipped, left_out = [], [], []
-    spec = AgentSpec(game_sensors.kept_sensors, actions).to_host()
+def _dated(files: list[Path]) -> Dated:
+    return tuple((file, file.stat().st_mtime_ns) for file in files)
+
+
+def _of_usable(label: str, way_out: str, files: Dated, read: Callable[[Path], _Found]) -> list[_Found]:
+    """Reads each file. It warns of those that cannot be used, and refuses if that leaves none."""
+    found, skipped = [], []
     for file, _ in files:
         try:
-            take, faults = _take(file, spec, game_sensors, actions)
+            found.append(read(file))
         except _Unusable as fault:
             skipped.append(f"\n  - {file} {fault}")
-        else:
-            takes.append(take)
-            left_out += [f"\n  - {file}: {fault}" for fault in faults]
-    if not takes:
+    if not found:
         raise Refusal(f"{label} holds nothing to learn from:{''.join(skipped)}\nRecord it again{way_out}.")
     if skipped:
         logger.warning(f"These demonstrations are skipped. Record them again, or delete them:{''.join(skipped)}")
+    return found
+
+
+@functools.lru_cache(maxsize=2)  # The preflight check, GAIL and behavioural cloning all read the same files.
+def _read(label: str, way_out: str, files: Dated, game_sensors: GameSensors, actions: Actions) -> Demonstrations:
+    spec = AgentSpec(game_sensors.kept_sensors, actions).to_host()
+    found = _of_usable(label, way_out, files, lambda file: _take(file, spec, game_sensors, actions))
+    left_out = [f"\n  - {take.file}: {fault}" for take, faults in found for fault in faults]
     if left_out:
         logger.warning(
             "These steps of the demonstrations are left out. Check what the agent's Heuristic writes: each branch "
             f"takes a number from 0 to its size less one.{''.join(left_out)}"
         )
-    return Demonstrations(spec, takes)
+    return Demonstrations(spec, [take for take, _ in found])
 
 
-def _take(file: Path, spec: BehaviorSpec, game_sensors: GameSensors, actions: Actions) -> tuple[Take, list[str]]:
-    """Reads one file, and also returns a line of text for each kind of invalid step that was dropped."""
+def _load(file: Path) -> tuple[BehaviorSpec, list[Record]]:
     try:
         recorded, records, _ = load_demonstration(str(file))
     except OSError as error:
@@ -110,6 +119,12 @@ def _take(file: Path, spec: BehaviorSpec, game_sensors: GameSensors, actions: Ac
         raise _Unusable("is empty, or cannot be read: its recording may have been cut off") from None
     if len(records) < 2:
         raise _Unusable("is empty: it holds no whole step")
+    return recorded, records
+
+
+def _take(file: Path, spec: BehaviorSpec, game_sensors: GameSensors, actions: Actions) -> tuple[Take, list[str]]:
+    """Reads one file, and also returns a line of text for each kind of invalid step that was dropped."""
+    recorded, records = _load(file)
     kept, sound, faults, ended = _own_sensors(recorded, game_sensors, actions), [], Counter[str](), False
     shapes = [tuple(each.shape) for each in recorded.observation_specs]
     for record in records:
@@ -130,19 +145,21 @@ def _take(file: Path, spec: BehaviorSpec, game_sensors: GameSensors, actions: Ac
     return Take(file, recorded, sound), lines
 
 
-def _own_sensors(recorded: BehaviorSpec, game_sensors: GameSensors, actions: Actions) -> list[int]:
-    """Returns the indices of the agent's own sensors among the recorded ones."""
+def _own_sensors(recorded: BehaviorSpec, game_sensors: GameSensors, actions: Actions | None) -> list[int]:
+    """Returns the indices of the agent's own sensors among the recorded ones. Without `actions`, any will do."""
     sensors, had = list(map(Sensor.from_host, recorded.observation_specs)), Actions.from_host(recorded.action_spec)
+    places = [place for place, each in enumerate(sensors) if not is_cost(each, game_sensors.sensors)]
     for now, kept in [
         (game_sensors.kept_sensors, range(len(game_sensors.kept))),
         (game_sensors.sensors, game_sensors.kept),
     ]:
-        if had == actions and [each.shape for each in sensors] == [each.shape for each in now]:
-            return list(kept)
+        if actions in (had, None) and [sensors[place].shape for place in places] == [each.shape for each in now]:
+            return [places[index] for index in kept]
+    was, now_has = (f"; actions: {each}" if actions else "" for each in (had, actions))
     raise _Unusable(
         "was recorded with another agent:"
-        f"\n      recorded: {', '.join(map(str, sensors))}; actions: {had}"
-        f"\n      now: {', '.join(map(str, game_sensors.kept_sensors))}; actions: {actions}"
+        f"\n      recorded: {', '.join(map(str, sensors))}{was}"
+        f"\n      now: {', '.join(map(str, game_sensors.kept_sensors))}{now_has}"
     )
 
 
@@ -182,3 +199,31 @@ def _as_the_agent_sees(record: Record, kept: list[int], channels_last: bool) -> 
         elif len(seen[index].shape) == 3:
             pictures.correct(seen[index], channels_last)
     return record
+
+
+def last_frames(typed: str, game_sensors: GameSensors) -> list[np.ndarray]:
+    """Returns the last frame of each finished episode that `success_examples` names, as an array for each sensor."""
+    label = f"`success_examples: {typed}`"
+    return _read_last_frames(label, _dated(demo_files(typed, label)), game_sensors)
+
+
+@functools.lru_cache(maxsize=1)
+def _read_last_frames(label: str, files: Dated, game_sensors: GameSensors) -> list[np.ndarray]:
+    by_file = _of_usable(label, "", files, lambda file: _last_frames(file, game_sensors))
+    return [np.concatenate(frames) for frames in zip(*by_file)]
+
+
+def _last_frames(file: Path, game_sensors: GameSensors) -> list[np.ndarray]:
+    recorded, records = _load(file)
+    kept, shapes = (
+        _own_sensors(recorded, game_sensors, None),
+        [tuple(each.shape) for each in recorded.observation_specs],
+    )
+    ends = [each for each in records if each.agent_info.done and not _sensor_fault(each, shapes)]
+    if not ends:
+        raise _Unusable("holds no episode that has ended")
+    seen = [_as_the_agent_sees(each, kept, game_sensors.channels_last).agent_info for each in ends]
+    try:
+        return steps_from_proto(seen, AgentSpec(game_sensors.kept_sensors, Actions()).to_host())[1].obs
+    except (OSError, UnityObservationException) as error:
+        raise _Unusable(f"holds a picture that cannot be read ({error})") from None

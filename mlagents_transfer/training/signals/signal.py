@@ -21,12 +21,15 @@ class SignalSetup:
     settings: Any  # ML-Agents' TrainerSettings
     game_sensors: Any  # every sensor that the game sends, since a demonstration may hold privileged ones
     has_critic: bool
+    gamma: float  # This and `strength` belong to the extrinsic reward.
+    strength: float
 
 
 class Signal(ABC):
     """A signal's critic is not part of the Graph, so a signal can be added or removed between any two runs."""
 
     outlasts_episodes = False  # whether its return bootstraps past the end of an episode
+    is_charted = True  # whether its sum over an episode gets a curve
     optimizer: torch.optim.Optimizer | None = None  # trains the signal's `networks`, and is saved with them
 
     def __init__(self, setup: SignalSetup, kind: str, gamma: float, networks: Sequence[nn.Module] = ()) -> None:
@@ -43,13 +46,18 @@ class Signal(ABC):
         self._whole = nn.ModuleDict({"networks": self._networks, "critic": self.critic, "target": self.target})  # type: ignore[dict-item]
 
     @classmethod
-    @abstractmethod
     def configured(cls, setup: SignalSetup) -> Sequence["Signal"]:
-        """Returns the signals of this class that the config asks for."""
+        """Returns the signals of this class that the config asks for. A shaper makes its own."""
+        return ()
 
     @abstractmethod
     def rewards(self, batch: Batch) -> Tensor:
         """Returns one reward per step, already multiplied by the signal's strength."""
+
+    def weights(self, batch: Batch) -> Tensor:
+        """Returns how much its critic counts for the policy at each step. Unlike a reward's size, this can be changed
+        without the critic having to learn anew."""
+        return torch.ones_like(batch.mask)
 
     def learn(self, batch: Batch) -> dict[str, float]:
         """Trains its networks, and returns their metrics."""

@@ -63,7 +63,7 @@ class Renewal:
     def _renew(self) -> str:
         graph, optimizer, blueprint = self._graph, self._optimizer, self._graph.blueprint
         fresh = None
-        if not blueprint.sizes.memory_size and self._trainable.issuperset(blueprint.own_parts):
+        if not (blueprint.sizes.memory_size or graph.styles) and self._trainable.issuperset(blueprint.own_parts):
             fresh = distilled(graph, self._play, np.random.default_rng(optimizer.rng.integers(2**31)))
         if fresh is not None:
             optimizer.take_weights({name: part.state_dict() for name, part in fresh.parts.items() if name != "entropy"})

@@ -1,11 +1,11 @@
-"""Separates the privileged sensors, which only the teacher reads, from those that the agent keeps."""
+"""Separates the sensors that the agent keeps from costs, and from privileged ones, which only the teacher reads."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from mlagents_transfer.errors import Refusal, did_you_mean
-from mlagents_transfer.spec import TEACHER_PREFIX, Sensor, labels, unity_order
+from mlagents_transfer.spec import COST_PREFIX, TEACHER_PREFIX, Sensor, labels, unity_order
 from mlagents_transfer.storage.manifest import Manifest
 
 _STACKING = r"^(?:StackingSensor_size\d+_)*"
@@ -19,11 +19,12 @@ def unmarked(sensor: Sensor) -> Sensor:
 
 @dataclass(frozen=True)
 class GameSensors:
-    """All the sensors that the game sends, in its order."""
+    """All the sensors that the game sends, in its order. Its cost sensors are set apart, since no model reads them."""
 
     sensors: tuple[Sensor, ...]
     for_teacher: tuple[int, ...] = ()  # indices of the privileged sensors, starting with those in teacher_sensors
     channels_last: bool = False  # whether the game sends uncompressed images as height, width, channels
+    costs: tuple[tuple[int, str], ...] = ()  # each cost sensor's place in the game's messages, and its name
 
     @staticmethod
     def of_saved(manifest: Manifest) -> "GameSensors":
@@ -34,6 +35,15 @@ class GameSensors:
     @property
     def kept(self) -> list[int]:
         return [index for index in range(len(self.sensors)) if index not in self.for_teacher]
+
+    def places(self, indices: Iterable[int]) -> list[int]:
+        """Returns where the game's messages hold these of the `sensors`."""
+        free = [place for place in range(len(self.sensors) + len(self.costs)) if place not in dict(self.costs)]
+        return [free[index] for index in indices]
+
+    @property
+    def cost_names(self) -> list[str]:
+        return list(dict.fromkeys(name for _, name in self.costs))
 
     @property
     def kept_sensors(self) -> tuple[Sensor, ...]:
@@ -51,11 +61,22 @@ class GameSensors:
         return [self.sensors[index] for index in self.for_teacher]
 
 
-def split_sensors(sensors: Sequence[Sensor], named: Sequence[str] | None, channels_last: bool = False) -> GameSensors:
+def is_cost(sensor: Sensor, read: Collection[Sensor] = ()) -> bool:
+    """A sensor that a saved model has `read` is an ordinary one, whatever its name."""
+    return sensor.name.startswith(COST_PREFIX) and sensor not in read
+
+
+def split_sensors(
+    sent: Sequence[Sensor], named: Sequence[str] | None, channels_last: bool = False, read: Collection[Sensor] = ()
+) -> GameSensors:
+    costs = tuple((place, sensor.name) for place, sensor in enumerate(sent) if is_cost(sensor, read))
+    sensors = [sensor for sensor in sent if not is_cost(sensor, read)]
+    if not sensors:
+        raise Refusal("The agent has only cost sensors. Give it a Space Size in Behavior Parameters, or a sensor.")
     listed = [index for name in named or () for index in _find(name, sensors)]
     marked = [index for index, sensor in enumerate(sensors) if _MARKED.match(sensor.name)]
     for_teacher = dict.fromkeys([*listed, *GameSensors(tuple(sensors)).in_old_order(marked)])
-    game_sensors = GameSensors(tuple(sensors), tuple(for_teacher), channels_last)
+    game_sensors = GameSensors(tuple(sensors), tuple(for_teacher), channels_last, costs)
     if not any(sensor.size for sensor in game_sensors.kept_sensors):
         raise Refusal(
             f"Every sensor ({', '.join(labels(sensors))}) is left to the teacher, so the agent has none of its own. "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from mlagents_envs.logging_util import get_logger
 
@@ -41,6 +42,7 @@ from mlagents_transfer.transfer.weights.widening import widened, with_width
 logger = get_logger(__name__)
 
 Lines = Mapping[str, Sequence[str]]  # lines of the printed plan, by section title
+_PRICE = "this may cost some score, which is not held against the old model"
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class RunBuilder:
     goes_by_score: bool
     plays_itself: bool
     lesson_lines: Sequence[str]
+    shaping: Mapping[str, Any]  # the keys that shape the agent's play, where the config sets them
+    shaping_lines: Sequence[str]
     make_blueprint: Callable[[Blueprint | None], Blueprint]  # takes the source's blueprint, if there is one
     make_optimizer: Callable[[Graph, Plan], Learner]
 
@@ -66,6 +70,8 @@ class RunBuilder:
         graph = Graph(self.make_blueprint(None))
         plan = plans.plan_fresh(graph.blueprint, self.request)
         announce_fresh_start(self.behavior, graph.blueprint.spec, self.request, self.game_sensors, notes)
+        for line in self.shaping_lines:
+            logger.info(f"{self.behavior} is shaped by {line}.")
         return self.assemble(graph, plan)
 
     def survey(self, source: Checkpoint | None) -> Run:
@@ -98,6 +104,7 @@ class RunBuilder:
         run.action_map = request.action_map
         reordered = ["their order was found from what each does"] * (request.action_map != self.request.action_map)
         more = {**(lines or {}), **changes, "actions": reordered, "lesson": self.lesson_lines}
+        more["shaping"] = [*self.shaping_lines, *[_PRICE] * run.trades_score]
         announce_transfer(self.behavior, run.plan, self.request, source, run.graph.blueprint, self.game_sensors, more)
         return run
 
@@ -138,6 +145,7 @@ class RunBuilder:
             optimizer=optimizer,
             goes_by_score=self.goes_by_score,
             plays_itself=self.plays_itself,
+            shaping=self.shaping,
             recent=RecentPlay(blueprint.spec, blueprint.sizes.memory_size),
             model_error=ModelErrorTracker(graph),
             recording=None if check is None else check.recording,
@@ -151,6 +159,7 @@ class RunBuilder:
         )
         run.source = {"path": source.path.as_posix(), "run_uuid": None, "step": None, "score": None}
         run.origin, run.guard = Origin(source), self._guard(run, None, None)
+        run.note_shaping_of({})
         self._enlist(run, source, source, run.plan.feeds)
         return run
 
@@ -176,8 +185,8 @@ class RunBuilder:
         run.source = {"path": source.path.as_posix(), "run_uuid": old.run_uuid, "step": old.step, "score": old.score}
         run.source.update({"endless": True} if old.transfer.get("endless") else {})
         self._enlist(run, source, GraphSource(old_graph), feeds_for(plan.sent))
-        if old.blueprint.spec == blueprint.spec:
-            run.optimizer.take_signals(source)
+        run.optimizer.take_signals(source)
+        run.note_shaping_of(old.transfer)
         if plan.starts_skilled and not run.method.fits:  # The alignment stage judges its own fits.
             # A student's latent does not match the loaded world model yet, so the model's error would mean nothing.
             has_model = "forward" in plan.loaded and not run.method.teaches

@@ -17,12 +17,15 @@ class Training(Stage):
     _was_anchored = False
 
     def begin(self) -> None:
+        if self.run.trades_score:
+            self.run.reshaped_at = self.run.steps
         if self.run.is_skilled:
             self._retain().anchor_here()
 
     def _retain(self) -> Retention:
         run, self._was_anchored = self.run, True
-        run.retention = Retention(run.graph, run.optimizer, run.evaluator, run.goes_by_score, run.plan.actions)
+        guards_score = run.goes_by_score and not run.trades_score
+        run.retention = Retention(run.graph, run.optimizer, run.evaluator, guards_score, run.plan.actions)
         return run.retention
 
     @property

@@ -15,4 +15,6 @@ class WarmUp(Stage):
 
     def advance(self, final: bool) -> bool:
         run = self.run
+        if run.trades_score and run.guard is not None and run.guard.is_pressing:
+            return False  # Once the policy learns, its score no longer tells what the source was worth.
         return run.steps >= run.unchanged_since + budgets.WARM_UP.steps(run.evaluator.agents)

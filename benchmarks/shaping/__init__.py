@@ -1,0 +1,1 @@
+"""Measures each way to shape how an agent plays."""

@@ -1,0 +1,1 @@
+"""Ways to shape how an agent plays, besides the game's rewards."""

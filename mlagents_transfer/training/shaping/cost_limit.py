@@ -1,0 +1,142 @@
+"""`cost_limit`: a safety critic for each cost, and a Lagrange multiplier under PI control (Stooke et al., 2020)."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mlagents_transfer.errors import Refusal, did_you_mean
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.figures import figure
+from mlagents_transfer.spec import COST_PREFIX, Actions
+from mlagents_transfer.training.shaping.ledger import Ledger
+from mlagents_transfer.training.shaping.shaper import Shaper
+from mlagents_transfer.training.signals.signal import Signal, SignalSetup
+from mlagents_transfer.transfer.evaluation.play import RATE_HORIZON
+from mlagents_transfer.transfer.evaluation.score import Basis, Score
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
+
+AIM = 0.9  # of the limit. The cost wavers around what is aimed at, and should mostly be below the limit.
+# With a multiplier of 1, an episode's cost weighs as much as all its rewards. The policy itself sums up the
+# multiplier's error, so without the proportional term the cost would swing for ever.
+PROPORTIONAL, INTEGRAL = 0.3, 0.06
+
+
+def limits_of(value: Any, sensors: Sequence[str]) -> dict[str, float]:
+    """Returns the limits by their sensors' names. A lone number is the limit of each."""
+    if not sensors:
+        raise Refusal(
+            f"The config has a cost_limit, but the agent has no sensor whose name starts with {COST_PREFIX}. Add a "
+            "Cost Sensor component to it, and call its AddCost. Or remove cost_limit."
+        )
+    if not isinstance(value, Mapping):
+        return dict.fromkeys(sensors, value)
+    by_name, limits = {name.removeprefix(COST_PREFIX): name for name in sensors}, {}
+    for typed, limit in value.items():
+        if (name := typed.removeprefix(COST_PREFIX)) not in by_name:
+            raise Refusal(
+                f"cost_limit names '{typed}', which is no cost of the agent.{did_you_mean(name, by_name)} Its Cost "
+                f"Sensors are called: {', '.join(by_name)}."
+            )
+        limits[by_name[name]] = limit
+    return limits
+
+
+class SafetyCritic(Signal):
+    """Its reward is the cost with a minus, so the lower of SAC's twin critics is the cautious one."""
+
+    is_charted = False
+
+    def __init__(self, setup: SignalSetup, sensor: str, limit: float) -> None:
+        super().__init__(setup, f"cost_{zlib.crc32(sensor.encode()):x}", setup.gamma)
+        self.name, self.sensor, self.limit = f"Cost {sensor.removeprefix(COST_PREFIX)}", sensor, limit
+        self.largest = 0.0  # of one step's costs. The critic learns in this unit.
+        self.price = self._integral = 0.0  # the multiplier, in reward for each unit of cost
+
+    def rewards(self, batch: Batch) -> Tensor:
+        return -batch.extras[self.sensor] / (self.largest or 1.0)
+
+    def weights(self, batch: Batch) -> Tensor:
+        return torch.full_like(batch.mask, self.price * self.largest)
+
+    def tune(self, cost: Score, rewards: float, rounds: float) -> None:
+        """`rewards` is the sum of the sizes of an episode's rewards."""
+        aim = AIM * self.limit
+        if rounds and self.largest and (cost.is_whole or cost.value > aim):
+            size = max(cost.value, aim, self.largest)
+            excess = (cost.value - aim) / size * rewards / size
+            self._integral = max(self._integral + INTEGRAL * rounds * excess, 0.0)
+            self.price = max(self._integral + PROPORTIONAL * excess, 0.0)
+
+    @property
+    def multiplier(self) -> Tensor:
+        return torch.tensor([self.price, self._integral, self.largest], dtype=torch.float64, device="cpu")
+
+    @multiplier.setter
+    def multiplier(self, saved: Tensor) -> None:
+        self.price, self._integral, self.largest = saved.tolist()
+
+
+class CostLimit(Shaper):
+    key = "cost_limit"
+    summary = "it learns to keep its costs within their limits"
+
+    def __init__(self, setup: SignalSetup, rng: np.random.Generator) -> None:
+        super().__init__(setup, rng)
+        sensors = setup.game_sensors.cost_names
+        limits = {} if self.value is None else limits_of(self.value, sensors)
+        self._critics = {name: SafetyCritic(setup, name, limit) for name, limit in limits.items()}
+        self._costs, self._rewards, self._strength = {name: Ledger() for name in sensors}, Ledger(), setup.strength
+        self.signals, self.columns, self.is_met = [*self._critics.values()], [*limits], not limits
+
+    @classmethod
+    def applies(cls, setup: SignalSetup) -> bool:
+        """A cost without a limit is still reported, which is how a user finds a limit to set."""
+        return bool(setup.game_sensors.costs)
+
+    @classmethod
+    def check(cls, value: Any, game_sensors: GameSensors, actions: Actions) -> None:
+        limits_of(value, game_sensors.cost_names)
+
+    def observe(self, chunk: Chunk, agents: int) -> None:
+        self._rewards.note(chunk, np.abs(chunk.steps["reward"]), agents)
+        for name, ledger in self._costs.items():
+            ledger.note(chunk, chunk.steps[name], agents)
+        for name, critic in self._critics.items():
+            critic.largest = max(critic.largest, float(chunk.steps[name].max()))
+
+    def tune(self, rounds: float) -> None:
+        if (rewards := self._rewards.total()) is None:
+            return
+        self.findings, self.is_met = [], True
+        for name, ledger in self._costs.items():
+            cost, critic = ledger.total(), self._critics.get(name)
+            assert cost is not None
+            self.curves[name] = cost.value
+            self.findings.append(_finding(name, cost, None if critic is None else critic.limit))
+            if critic is not None:
+                critic.tune(cost, self._strength * rewards.value or 1.0, rounds)
+                self.curves[f"{name} Price"] = critic.price
+                self.is_met &= cost.is_whole and cost.value <= critic.limit
+
+    def state(self) -> dict[str, Tensor]:
+        return {name: critic.multiplier for name, critic in self._critics.items()}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        for name in self._critics.keys() & state.keys():
+            self._critics[name].multiplier = state[name]
+
+
+def _finding(sensor: str, cost: Score, limit: float | None) -> str:
+    spans = {Basis.RATE: f"in {RATE_HORIZON:,} decisions", Basis.STRETCH: "so far in episodes that are still running"}
+    amount = (
+        f"The cost '{sensor.removeprefix(COST_PREFIX)}' is {figure(cost.value)} {spans.get(cost.basis, 'an episode')}"
+    )
+    if limit is None:
+        return f"{amount}, and it has no limit."
+    verdict = "is not kept" if cost.value > limit else "is kept" if cost.is_whole else "is kept for now"
+    return f"{amount}, so its limit of {limit:g} {verdict}."

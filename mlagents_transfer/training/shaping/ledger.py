@@ -1,0 +1,49 @@
+"""Adds up amounts over the policy's episodes, so that a shaper can tune itself in the game's own units."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
+from mlagents_transfer.transfer.evaluation.score import Score
+
+MEMORY = 10_000  # steps
+
+
+class Ledger:
+    """Totals an amount just as the score is totalled, so it is known also in long and in endless episodes."""
+
+    def __init__(self) -> None:
+        self._evaluator = Evaluator()
+
+    def note(self, chunk: Chunk, amounts: np.ndarray, agents: int) -> None:
+        self._evaluator.note_agents(agents)
+        columns = {name: chunk.steps[name] for name in ("actor", "terminal")}
+        self._evaluator.observe(replace(chunk, observations=[], steps={**columns, "reward": amounts}))
+
+    def total(self) -> Score | None:
+        return self._evaluator.current(Actor.POLICY)
+
+
+class RewardSize:
+    """The mean size of one step's reward, as the algorithm gets it."""
+
+    def __init__(self, strength: float) -> None:
+        self._strength, self._mean, self._steps = strength, 0.0, 0.0
+
+    def note(self, chunk: Chunk) -> None:
+        self._steps = min(self._steps + len(chunk), MEMORY)
+        self._mean += len(chunk) / self._steps * (float(np.abs(chunk.steps["reward"]).mean()) - self._mean)
+
+    def or_else(self, size: float) -> float:
+        """Returns `size` where the agent has been paid nothing."""
+        return self._strength * self._mean or size
+
+    def state(self) -> Tensor:
+        return torch.tensor([self._mean, self._steps], dtype=torch.float64, device="cpu")
+
+    def restore(self, state: Tensor) -> None:
+        self._mean, self._steps = state.tolist()
