@@ -34,10 +34,10 @@ class Task:
 TASKS = {
     "Hopper": Task("ppo", "gym:Hopper-v5", 150_000, 40_000),
     "BipedalWalker": Task("ppo", "gym:BipedalWalker-v3", 200_000, 40_000, 8),
-    "Pendulum": Task("sac", "gym:Pendulum-v1", 8000, 8000, 32),
-    "SAC Hopper": Task("sac", "gym:Hopper-v5", 30_000, 10_000),
-    "yard": Task("ppo", "yard", 20_000, 30_000, 40),
-    "fork": Task("dqn", "fork", 12_000, 4000, 400),
+    "LunarLander": Task("ppo", "gym:LunarLander-v3", 60_000, 40_000, 32, max_step=400),
+    "SAC Hopper": Task("sac", "gym:Hopper-v5", 20_000, 8000),
+    "yard": Task("ppo", "yard", 20_000, 40_000, 40),
+    "fork": Task("dqn", "fork", 16_000, 14_000, 400),
 }
 
 

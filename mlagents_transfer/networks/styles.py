@@ -6,17 +6,19 @@ from torch import Tensor, nn
 from mlagents_transfer.networks.blueprint import Blueprint
 
 GAIN = 5.0  # These few weights have to set the styles apart, so each of Adam's steps counts this many times.
+FIRST_SPREAD = 0.15  # Styles that start alike take long to part, since nothing can tell them apart.
 
 
 class StyleMap(nn.Module):
-    """Each style scales and shifts the latent in its own way, and starts as the identity.
+    """Each style scales and shifts the latent in its own way.
 
     The first style has no weights. So the other networks have their usual shapes, and play that style by themselves.
     """
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: Blueprint, spread: float) -> None:
         super().__init__()
-        self.weights = nn.Parameter(torch.zeros(blueprint.sizes.styles - 1, 2 * blueprint.sizes.feature_size))
+        sizes = blueprint.sizes
+        self.weights = nn.Parameter(spread / GAIN * torch.randn(sizes.styles - 1, 2 * sizes.feature_size))
 
     def forward(self, z: Tensor, style: Tensor) -> Tensor:
         """`style` has a number for each row, counted from 0."""
@@ -37,7 +39,7 @@ class StyleMap(nn.Module):
 class Styles(nn.Module):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
-        self.policy, self.critic = StyleMap(blueprint), StyleMap(blueprint)
+        self.policy, self.critic = StyleMap(blueprint, FIRST_SPREAD), StyleMap(blueprint, 0.0)
 
 
 def for_policy(styles: Styles | None, z: Tensor, style: Tensor | None) -> Tensor:

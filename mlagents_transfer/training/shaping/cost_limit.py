@@ -1,7 +1,9 @@
 """`cost_limit`: a safety critic for each cost, and a Lagrange multiplier under PI control (Stooke et al., 2020)."""
 
 import zlib
+from collections import deque
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,17 +15,17 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.figures import figure
 from mlagents_transfer.spec import COST_PREFIX, Actions
-from mlagents_transfer.training.shaping.ledger import Ledger
+from mlagents_transfer.training.shaping.ledger import READINGS, Ledger
 from mlagents_transfer.training.shaping.shaper import Shaper
 from mlagents_transfer.training.signals.signal import Signal, SignalSetup
 from mlagents_transfer.transfer.evaluation.play import RATE_HORIZON
 from mlagents_transfer.transfer.evaluation.score import Basis, Score
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
-AIM = 0.9  # of the limit. The cost wavers around what is aimed at, and should mostly be below the limit.
+AIM = 0.85  # of the limit. The cost wavers around what is aimed at, and should mostly be below the limit.
 # With a multiplier of 1, an episode's cost weighs as much as all its rewards. The policy itself sums up the
 # multiplier's error, so without the proportional term the cost would swing for ever.
-PROPORTIONAL, INTEGRAL = 0.3, 0.06
+PROPORTIONAL, INTEGRAL = 1.0, 0.2
 
 
 def limits_of(value: Any, sensors: Sequence[str]) -> dict[str, float]:
@@ -91,6 +93,7 @@ class CostLimit(Shaper):
         limits = {} if self.value is None else limits_of(self.value, sensors)
         self._critics = {name: SafetyCritic(setup, name, limit) for name, limit in limits.items()}
         self._costs, self._rewards, self._strength = {name: Ledger() for name in sensors}, Ledger(), setup.strength
+        self._readings = {name: deque[float](maxlen=READINGS) for name in sensors}
         self.signals, self.columns, self.is_met = [*self._critics.values()], [*limits], not limits
 
     @classmethod
@@ -116,12 +119,15 @@ class CostLimit(Shaper):
         for name, ledger in self._costs.items():
             cost, critic = ledger.total(), self._critics.get(name)
             assert cost is not None
-            self.curves[name] = cost.value
-            self.findings.append(_finding(name, cost, None if critic is None else critic.limit))
             if critic is not None:
                 critic.tune(cost, self._strength * rewards.value or 1.0, rounds)
                 self.curves[f"{name} Price"] = critic.price
-                self.is_met &= cost.is_whole and cost.value <= critic.limit
+            if cost.is_whole:
+                (readings := self._readings[name]).append(cost.value)
+                cost = replace(cost, value=sum(readings) / len(readings))
+            self.curves[name] = cost.value
+            self.findings.append(_finding(name, cost, None if critic is None else critic.limit))
+            self.is_met &= critic is None or (cost.is_whole and cost.value <= critic.limit)
 
     def state(self) -> dict[str, Tensor]:
         return {name: critic.multiplier for name, critic in self._critics.items()}

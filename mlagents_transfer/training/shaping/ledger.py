@@ -7,25 +7,30 @@ import torch
 from torch import Tensor
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.evaluation.score import Score
 
 MEMORY = 10_000  # steps
+READINGS = 12  # An aim counts as met by the mean of so many totals, or else the best model would be a lucky one.
 
 
 class Ledger:
     """Totals an amount just as the score is totalled, so it is known also in long and in endless episodes."""
 
-    def __init__(self) -> None:
-        self._evaluator = Evaluator()
+    def __init__(self, share: float = 1.0) -> None:
+        """`share` is how much of the run's play it gets to see."""
+        self._evaluator, self._share = Evaluator(), share
 
     def note(self, chunk: Chunk, amounts: np.ndarray, agents: int) -> None:
-        self._evaluator.note_agents(agents)
+        self._evaluator.note_agents(round(self._share * agents))
         columns = {name: chunk.steps[name] for name in ("actor", "terminal")}
         self._evaluator.observe(replace(chunk, observations=[], steps={**columns, "reward": amounts}))
 
     def total(self) -> Score | None:
-        return self._evaluator.current(Actor.POLICY)
+        evaluator = self._evaluator
+        window = round(self._share * budgets.SCORE_ROUND.steps(round(evaluator.agents / self._share)))
+        return evaluator.current(Actor.POLICY, None if evaluator.is_endless else evaluator.steps[Actor.POLICY] - window)
 
 
 class RewardSize:
