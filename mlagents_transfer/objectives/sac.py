@@ -168,6 +168,7 @@ def sac_loss(
             metrics["continuous_entropy_coefficient"] = alpha[0]
         if actions.branches:
             metrics["discrete_entropy_coefficient"] = alpha[-len(actions.branches) :].mean()
+    metrics["action"] = continuous  # The gradient on it tells how much an action matters.
     loss = critic + policy + coefficients
     if anchor is not None:
         drift = metrics["anchor_loss"] = anchor_loss(anchor, distribution.rows(slice(-batch.width)), mask)

@@ -157,8 +157,8 @@ class TransferOptimizer(Algorithm, Optimizer):
         style = batch.styles
         policy_z, value_z = for_policy(graph.styles, policy_z, style), for_critic(graph.styles, value_z, style)
         target_z = for_critic(graph.styles, latents.target, style).detach()
-        loss, metrics = self.algorithm_loss(batch, policy_z, value_z, target_z, anchor)
-        for penalty in (each.penalty(batch, policy_z) for each in penalised):
+        loss, metrics = own = self.algorithm_loss(batch, policy_z, value_z, target_z, anchor)
+        for penalty in (each.penalty(batch, policy_z, own) for each in penalised):
             loss, metrics = loss + penalty.total, {**metrics, **penalty.metrics}
 
         seen = (batch, latents) if shapes_encoder else (batch.narrowed(modelled), latents.narrowed(batch, modelled))

@@ -132,6 +132,25 @@ public static class Scenarios
         return new { seen, pictures, disposals = agent.Radar.Sensor.Disposals };
     }
 
+    public static object Costs(string situation)
+    {
+        var agent = new GameObject("Walker").AddComponent<BehaviorParameters>().gameObject.AddComponent<Walker>();
+        var hits = Child(agent).AddComponent<CostSensor>();
+        hits.CostName = "Wall hits ";
+        Play(situation != "no trainer");
+        hits.enabled = situation != "unticked";
+        Enum.TryParse(situation, out agent.GetComponent<BehaviorParameters>().BehaviorType);
+        var sensors = Sent(agent);
+        var seen = new[] { new float[0], new[] { 1, 0.5f }, new[] { -1, float.NaN, float.PositiveInfinity, 2 }, new float[0] }
+            .Select(costs =>
+            {
+                costs.ToList().ForEach(hits.AddCost);
+                agent.CollectSensors(); // as the Inspector does
+                return agent.Decide()[0];
+            }).ToList();
+        return new { sensors, seen, errors = Debug.Errors };
+    }
+
     public static object Menu()
     {
         var agent = WithOldSensors();

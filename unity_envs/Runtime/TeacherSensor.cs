@@ -2,7 +2,6 @@ using System;
 using System.Collections.Generic;
 using System.Linq;
 using Unity.MLAgents;
-using Unity.MLAgents.Policies;
 using Unity.MLAgents.Sensors;
 using UnityEngine;
 
@@ -30,10 +29,7 @@ namespace MLAgentsTransfer
         bool m_HasComplained;
 
         /// <summary>Whether the agent's decisions come from a trainer, so that the old sensors are sent.</summary>
-        public bool IsTeaching =>
-            // The Inspector asks for sensors too, also outside Play mode. Academy.Instance would connect from there.
-            enabled && Application.IsPlaying(gameObject) && Academy.IsInitialized && Academy.Instance.IsCommunicatorOn
-            && (!TryGetComponent<BehaviorParameters>(out var behavior) || behavior.BehaviorType == BehaviorType.Default);
+        public bool IsTeaching => Training.IsOnFor(this);
 
         /// <summary>What is wrong with the set-up, and its fix; or null.</summary>
         public string Problem
@@ -118,7 +114,7 @@ namespace MLAgentsTransfer
         }
 
         static IEnumerable<SensorComponent> SensorsOn(GameObject parked) =>
-            Hierarchy.ComponentsUnder<SensorComponent>(parked.transform).Where(each => !(each is TeacherSensor));
+            Hierarchy.ComponentsUnder<SensorComponent>(parked.transform).Where(each => !(each is TeacherSensor || each is CostSensor));
 
         // Without one such message, the Inspector shows no box to switch the component off.
         void Start() { }

@@ -64,8 +64,8 @@ class Shaper:
     def tune(self, rounds: float) -> None:
         """Is called now and then. `rounds` is how long the policy has learnt since, where it answers a change in 1."""
 
-    def penalty(self, batch: Batch, policy_z: Tensor) -> Loss:
-        """Is added to the loss under `has_penalty`. `policy_z` has a row for each frame. A tape replays it."""
+    def penalty(self, batch: Batch, policy_z: Tensor, own: Loss) -> Loss:
+        """Under `has_penalty`, it is added to the algorithm's `own` loss. `policy_z` has a row for each frame."""
         raise NotImplementedError
 
     def state(self) -> dict[str, Tensor]:

@@ -16,9 +16,8 @@ from mlagents_transfer.training.shaping.shaper import Shaper
 from mlagents_transfer.training.signals.signal import SignalSetup
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
-# Neither depends on the size of the rewards. PPO's is in standardised advantages, and SAC's in its entropy coefficient,
-# which follows how much an action matters.
-PPO_WEIGHT, SAC_WEIGHT = 1.0, 4.0
+# Neither depends on the size of the rewards. PPO's is in standardised advantages, and SAC's in its critic's slope.
+PPO_WEIGHT, SAC_WEIGHT = 1.0, 2.0
 LATENT_NOISE, SPATIAL_SHARE = 0.05, 0.5  # The noise goes on the latent, so it means the same for every kind of sensor.
 NOISE_CORRELATION = 0.5  # between two steps of SAC's exploration
 NEGLIGIBLE = 0.01  # The penalty is quadratic below this change, so that it has a gradient at 0.
@@ -39,7 +38,7 @@ class ActionSmoothing(Shaper):
             raise Refusal(f"action_smoothing smooths continuous actions, and the agent has only {actions}. Remove it.")
 
     def acting_inputs(self, agents: Sequence[str], squads: Sequence[str]) -> dict[str, np.ndarray]:
-        if self.graph.entropy is None:  # PPO's ratios hold only for noise that is drawn anew at each step.
+        if not self.graph.policy.squashed:  # PPO's ratios hold only for noise that is drawn anew at each step.
             return {}
         noise = self.rng.standard_normal((len(agents), self.graph.policy.actions.continuous), np.float32)
         for row, agent in enumerate(agents):
@@ -51,20 +50,27 @@ class ActionSmoothing(Shaper):
     def end_episode(self, key: str) -> None:
         self._noise.pop(key, None)
 
-    def penalty(self, batch: Batch, policy_z: Tensor) -> Loss:
-        actions = self._actions(batch, policy_z, batch.allowed)
+    def penalty(self, batch: Batch, policy_z: Tensor, own: Loss) -> Loss:
+        # SAC's σ hangs on the state too. With the mean alone held still, it would learn to steer by σ. So each sequence
+        # is played with one draw of the noise.
+        noise = torch.randn_like(batch.continuous[: batch.width]) * self.graph.policy.squashed
+        actions = self._actions(batch, policy_z, batch.allowed, noise)
         z = batch.now(policy_z)
-        shaken = self._actions(batch, z + LATENT_NOISE * torch.randn_like(z), batch.now(batch.allowed))
+        shaken = self._actions(batch, z + LATENT_NOISE * torch.randn_like(z), batch.now(batch.allowed), noise)
         change = batch.after(actions) - batch.now(actions)
         distances = _size(change) + SPATIAL_SHARE * _size(shaken - batch.now(actions))
-        entropy = self.graph.entropy
-        weight = PPO_WEIGHT if entropy is None else SAC_WEIGHT * actions.shape[1] * entropy.log_alpha[0].detach().exp()
+        weight: Tensor | float = PPO_WEIGHT
+        if self.graph.policy.squashed:
+            weight = (
+                SAC_WEIGHT * torch.autograd.grad(own.total, own.metrics["action"], retain_graph=True)[0].abs().sum()
+            )
         metrics = {"action_change": masked_mean(change.detach().abs().mean(dim=1), batch.mask)}
         return Loss(self.value * weight * masked_mean(distances, batch.mask), metrics)
 
-    def _actions(self, batch: Batch, z: Tensor, allowed: Tensor) -> Tensor:
-        policy = self.graph.policy
-        return policy.to_game(policy(z, allowed, batch.policy_memory, len(z) // batch.width)[0].mean)
+    def _actions(self, batch: Batch, z: Tensor, allowed: Tensor, noise: Tensor) -> Tensor:
+        policy, frames = self.graph.policy, len(z) // batch.width
+        distribution, _ = policy(z, allowed, batch.policy_memory, frames)
+        return policy.to_game(distribution.sample_gaussian(noise.repeat(frames, 1)))
 
 
 def _size(change: Tensor) -> Tensor:

@@ -53,6 +53,7 @@ namespace UnityEngine
         public Transform transform => gameObject.transform;
         public T GetComponent<T>() => gameObject.GetComponent<T>();
         public T[] GetComponents<T>() => gameObject.GetComponents<T>();
+        public T GetComponentInParent<T>() => TryGetComponent<T>(out var own) || transform.parent == null ? own : transform.parent.GetComponentInParent<T>();
         public bool TryGetComponent<T>(out T component) => (component = GetComponent<T>()) != null;
         public T[] GetComponentsInChildren<T>(bool includeInactive = false) => gameObject.GetComponentsInChildren<T>(includeInactive);
     }
