@@ -78,7 +78,7 @@ class TransferSettings(HyperparamSettings):
     stop_at_score: AsTyped = setting(None, converters.signed_number)
     stop_after_plateau: AsTyped = setting(None, whole(1))
 
-    action_smoothing: AsTyped = setting(0.0, number(at_most=100))
+    action_smoothing: AsTyped = setting(0.0, number(at_most=10))
     cost_limit: AsTyped = setting(None, converters.limits)
     styles: AsTyped = setting(1, converters.count(MOST_STYLES))
     success_examples: AsTyped = setting(None, converters.path)

@@ -77,7 +77,7 @@ class TransferOptimizer(Algorithm, Optimizer):
     def set_mode(self, mode: TrainingMode) -> None:
         earlier, self.mode = self.mode, mode
         self.graph.let_learn(mode.learning)
-        self.shaping.is_active = "policy" in mode.learning
+        self.shaping.follow("policy" in mode.learning, is_trained=mode.is_skilled or self.step > 0)
         if earlier.warms_up and not mode.warms_up:
             self.end_warm_up()
 
@@ -139,6 +139,8 @@ class TransferOptimizer(Algorithm, Optimizer):
         self.move_targets()
         self.update_count, metrics = self._adam.steps, {key: each for key, each in found.items() if type(key) is str}
         self.take_note(batch, metrics)
+        for shaper in self.shaping.penalised:
+            shaper.take_note(metrics)
         shown_rates = {"learning_rate": rates["value"], "model_learning_rate": rates["forward"]}
         return as_curves({**metrics, **self.metrics, **coefficients, **shown_rates})
 
@@ -147,7 +149,7 @@ class TransferOptimizer(Algorithm, Optimizer):
         graph, options, attached = self.graph, self.hyperparameters, self.attaches_model
         shapes_encoder = attached or options.use_inverse_model or options.with_prior
         modelled = min(batch.width, max(round(MODEL_SHARE * batch.width), math.ceil(FEWEST_MODEL_STEPS / batch.length)))
-        penalised = self.shaping.penalised if self.shaping.is_active else []
+        penalised = self.shaping.penalised
         read = None if self.reads_last_frames or shapes_encoder else modelled
         last_frames_learn = attached or options.use_inverse_model or options.use_bisim or bool(penalised)
         latents = encode(graph, batch, options.reuse_encoder, last_frames_learn, read)

@@ -39,6 +39,7 @@ NAMES = {
     "learning_rate": "Policy/Learning Rate",
     "model_learning_rate": "Policy/Model Learning Rate",
     "action_change": "Shaping/Action Change",
+    "smoothing_weight": "Shaping/Smoothing Weight",
     "styles_told_apart": "Shaping/Styles Told Apart",
     "lowest_style_score": "Shaping/Lowest Style Score",
     "style_loss": "Losses/Style Loss",

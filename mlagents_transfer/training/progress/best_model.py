@@ -22,6 +22,7 @@ class Snapshot:
     graph: Graph
     manifest: Manifest
     recent: Tensors | None = None  # its own play, which is kept once it has been judged the best
+    was_eligible: bool = True
 
 
 class BestModel:
@@ -98,7 +99,7 @@ class BestModel:
 
     def _snapshot(self, step: int) -> Snapshot:
         manifest = self._controller.manifest(step, None, self._lessons)
-        return Snapshot(copy.deepcopy(self._controller.run.graph), manifest)
+        return Snapshot(copy.deepcopy(self._controller.run.graph), manifest, was_eligible=self.is_eligible)
 
     def _judge(self, snapshot: Snapshot, score: Score) -> None:
         best = self.score
@@ -107,7 +108,7 @@ class BestModel:
         elif best is not None and not best.is_whole and score.is_whole and score.episode_length >= best.episode_length:
             self._bar = -math.inf  # These episodes got as far, and also show what the end costs.
         # An unfinished episode will earn more only where its steps pay. Otherwise, its score so far flatters it.
-        is_comparable = (score.is_whole or score.rate > 0) and self.is_eligible
+        is_comparable = (score.is_whole or score.rate > 0) and snapshot.was_eligible and self.is_eligible
         if self._bar == -math.inf or (is_comparable and score.value >= self._bar):
             if is_comparable:
                 self._bar = max(self._bar, score.value - score.error)

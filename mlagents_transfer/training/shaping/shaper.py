@@ -58,6 +58,9 @@ class Shaper:
 
     # Learning
 
+    def start(self, is_trained: bool) -> None:
+        """Is called when the policy begins to learn, and again after a resume."""
+
     def observe(self, chunk: Chunk, agents: int) -> None:
         """`agents` is the most that have played at one time."""
 
@@ -67,6 +70,9 @@ class Shaper:
     def penalty(self, batch: Batch, policy_z: Tensor, own: Loss) -> Loss:
         """Under `has_penalty`, it is added to the algorithm's `own` loss. `policy_z` has a row for each frame."""
         raise NotImplementedError
+
+    def take_note(self, metrics: Mapping[str, Tensor]) -> None:
+        """Is called after each update that had its penalty."""
 
     def state(self) -> dict[str, Tensor]:
         """Returns what resuming needs, besides its signals. A transfer takes it over too."""

@@ -16,9 +16,17 @@ class Shaping:
     def __init__(self, shapers: Sequence[Shaper] = (), steps_per_round: int = 0) -> None:
         """`steps_per_round` is the play that the algorithm gathers before its policy changes."""
         self.shapers, self._steps_per_round = shapers, steps_per_round
-        self.penalised = [each for each in shapers if each.has_penalty]
         self.is_active = False  # whether the policy learns. Until then, it plays as its source did.
         self._agents, self._untuned = 1, 0
+
+    def follow(self, policy_learns: bool, is_trained: bool) -> None:
+        for shaper in self.shapers if policy_learns and not self.is_active else ():
+            shaper.start(is_trained)
+        self.is_active = policy_learns
+
+    @property
+    def penalised(self) -> list[Shaper]:
+        return [each for each in self.shapers if each.has_penalty and self.is_active]
 
     def acting_inputs(self, agents: Sequence[str], squads: Sequence[str]) -> dict[str, np.ndarray]:
         self._agents, inputs = max(self._agents, len(agents)), {}

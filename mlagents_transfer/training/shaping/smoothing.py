@@ -1,6 +1,8 @@
 """`action_smoothing`: conditioning for action policy smoothness, or CAPS (Mysore et al., 2021)."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from torch import Tensor
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.figures import figure
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.spec import Actions
@@ -16,11 +19,31 @@ from mlagents_transfer.training.shaping.shaper import Shaper
 from mlagents_transfer.training.signals.signal import SignalSetup
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
-# Neither depends on the size of the rewards. PPO's is in standardised advantages, and SAC's in its critic's slope.
-PPO_WEIGHT, SAC_WEIGHT = 1.0, 2.0
+# A fresh start has these weights. PPO's is in standardised advantages, and SAC's in its critic's slope.
+PPO_WEIGHT, SAC_WEIGHT = 0.25, 1.0
+SHARE_AT_1, ROUNDS = 0.45, 24  # A trained agent's change is led down to this share, over so many rounds.
+PROPORTIONAL, INTEGRAL, MOST_BOOST = 2.5, 0.5, math.log(16)  # The weight's control works on logarithms.
+NEAR, UPDATES_REMEMBERED = 1.1, 20
 LATENT_NOISE, SPATIAL_SHARE = 0.05, 0.5  # The noise goes on the latent, so it means the same for every kind of sensor.
 NOISE_CORRELATION = 0.5  # between two steps of SAC's exploration
 NEGLIGIBLE = 0.01  # The penalty is quadratic below this change, so that it has a gradient at 0.
+
+
+@dataclass
+class _Descent:
+    """Leads a trained agent's change down along a path. A fixed weight that calms one game would stop another dead."""
+
+    share: float = 1.0  # of `first`, where the path ends. With 1, there is no path.
+    first: float = 0.0
+    rounds: float = 0.0
+    integral: float = 0.0
+    boost: float = 0.0  # the logarithm of the factor on the weight
+
+    def follow(self, change: float, rounds: float) -> None:
+        self.rounds += rounds
+        excess = math.log(change / self.first) - math.log(self.share) * min(self.rounds / ROUNDS, 1)
+        self.integral = float(np.clip(self.integral + INTEGRAL * rounds * excess, -MOST_BOOST, MOST_BOOST))
+        self.boost = float(np.clip(self.integral + PROPORTIONAL * excess, -MOST_BOOST, MOST_BOOST))
 
 
 class ActionSmoothing(Shaper):
@@ -31,6 +54,9 @@ class ActionSmoothing(Shaper):
     def __init__(self, setup: SignalSetup, rng: np.random.Generator) -> None:
         super().__init__(setup, rng)
         self._noise: dict[str, np.ndarray] = {}
+        self._descent, self._weight = _Descent(), torch.tensor(self.value)
+        self._started_with = 0.0  # the key's value when the policy last began to learn
+        self._change, self._updates = 0.0, 0
 
     @classmethod
     def check(cls, value: Any, game_sensors: GameSensors, actions: Actions) -> None:
@@ -50,6 +76,38 @@ class ActionSmoothing(Shaper):
     def end_episode(self, key: str) -> None:
         self._noise.pop(key, None)
 
+    def start(self, is_trained: bool) -> None:
+        if is_trained and self.value != self._started_with:
+            self._descent, self._updates = _Descent(SHARE_AT_1 ** (self.value - self._started_with)), 0
+        self._started_with = self.value
+        self._weight.fill_(self.value * math.exp(self._descent.boost))
+
+    def take_note(self, metrics: Mapping[str, Tensor]) -> None:
+        if math.isfinite(change := float(metrics["action_change"])):
+            self._updates += 1
+            self._change += (change - self._change) / min(self._updates, UPDATES_REMEMBERED)
+
+    def tune(self, rounds: float) -> None:
+        descent, change = self._descent, max(self._change, NEGLIGIBLE**2)
+        if not (rounds and self._updates):
+            return
+        line = f"Its actions change by {figure(change)} a step"
+        if descent.share != 1:
+            descent.first = descent.first or change
+            descent.follow(change, rounds)
+            self._weight.fill_(self.value * math.exp(descent.boost))
+            self.is_met = change <= NEAR * descent.share * descent.first
+            line += f", which is {change / descent.first:.0%} of what they did, and {descent.share:.0%} is aimed at"
+        self.findings, self.curves = [f"{line}."], {"smoothing_weight": self._weight.item()}
+
+    def state(self) -> dict[str, Tensor]:
+        numbers = [self._started_with, self._change, self._updates, *astuple(self._descent)]
+        return {"numbers": torch.tensor(numbers, dtype=torch.float64, device="cpu")}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        self._started_with, self._change, updates, *descent = state["numbers"].tolist()
+        self._updates, self._descent = int(updates), _Descent(*descent)
+
     def penalty(self, batch: Batch, policy_z: Tensor, own: Loss) -> Loss:
         # SAC's σ hangs on the state too. With the mean alone held still, it would learn to steer by σ. So each sequence
         # is played with one draw of the noise.
@@ -65,7 +123,7 @@ class ActionSmoothing(Shaper):
                 SAC_WEIGHT * torch.autograd.grad(own.total, own.metrics["action"], retain_graph=True)[0].abs().sum()
             )
         metrics = {"action_change": masked_mean(change.detach().abs().mean(dim=1), batch.mask)}
-        return Loss(self.value * weight * masked_mean(distances, batch.mask), metrics)
+        return Loss(self._weight * weight * masked_mean(distances, batch.mask), metrics)
 
     def _actions(self, batch: Batch, z: Tensor, allowed: Tensor, noise: Tensor) -> Tensor:
         policy, frames = self.graph.policy, len(z) // batch.width

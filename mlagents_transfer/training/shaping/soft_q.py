@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.training.algorithms.dqn import DQN
 from mlagents_transfer.training.shaping.shaper import Shaper
 from mlagents_transfer.training.signals.signal import SignalSetup
@@ -23,19 +24,26 @@ class SoftQ(Shaper):
 
     def __init__(self, setup: SignalSetup, rng: np.random.Generator) -> None:
         super().__init__(setup, rng)
-        self._cooling_steps, self._steps, self.is_met = setup.settings.hyperparameters.exploration_steps, 0, False
+        self._cooling_steps, self._steps = setup.settings.hyperparameters.exploration_steps, 0
+        self._has_started, self.is_met = False, not self._cooling_steps
 
     def acting_inputs(self, agents: Sequence[str], squads: Sequence[str]) -> dict[str, np.ndarray]:
-        self._steps += len(agents)
-        self.is_met = self._steps >= self._cooling_steps
         if self.is_met:
             return {}
         hottest = max(FIRST_TEMPERATURE * self.graph.value.get_buffer("scale").item(), self.value)
         sharpness = (self.value / hottest) ** (1 - self._steps / self._cooling_steps)
         return {"sharpness": np.full((len(agents), 1), sharpness, np.float32)}
 
+    def start(self, is_trained: bool) -> None:
+        self._has_started = True
+
+    def observe(self, chunk: Chunk, agents: int) -> None:
+        self._steps += self._has_started * len(chunk)
+        self.is_met = self._steps >= self._cooling_steps
+
     def state(self) -> dict[str, Tensor]:
         return {"steps": torch.tensor([self._steps], device="cpu")}
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         self._steps = int(state["steps"])
+        self.is_met = self._steps >= self._cooling_steps

@@ -202,7 +202,10 @@ def _as_the_agent_sees(record: Record, kept: list[int], channels_last: bool) -> 
 
 
 def last_frames(typed: str, game_sensors: GameSensors) -> list[np.ndarray]:
-    """Returns the last frame of each finished episode that `success_examples` names, as an array for each sensor."""
+    """Returns the last frame of each finished episode that `success_examples` names, as an array for each sensor.
+
+    A file in which no episode ends gives its own last frame.
+    """
     label = f"`success_examples: {typed}`"
     return _read_last_frames(label, _dated(demo_files(typed, label)), game_sensors)
 
@@ -219,9 +222,10 @@ def _last_frames(file: Path, game_sensors: GameSensors) -> list[np.ndarray]:
         _own_sensors(recorded, game_sensors, None),
         [tuple(each.shape) for each in recorded.observation_specs],
     )
-    ends = [each for each in records if each.agent_info.done and not _sensor_fault(each, shapes)]
-    if not ends:
-        raise _Unusable("holds no episode that has ended")
+    ends = [each for each in records if each.agent_info.done] or records[-1:]
+    if not (ends := [each for each in ends if not _sensor_fault(each, shapes)]):
+        raise _Unusable("has an observation that is not a number in each last frame")
+    ends[-1].agent_info.done = True
     seen = [_as_the_agent_sees(each, kept, game_sensors.channels_last).agent_info for each in ends]
     try:
         return steps_from_proto(seen, AgentSpec(game_sensors.kept_sensors, Actions()).to_host())[1].obs

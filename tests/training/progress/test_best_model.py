@@ -17,6 +17,7 @@ class Training:
     def __init__(self):
         self.step = 0
         self.run = SimpleNamespace(evaluator=Evaluator(), is_checked=True, graph=[], recent=SimpleNamespace(state=dict))
+        self.run.shaping = {}
         self.best, self._episodes = BestModel(self, is_self_play=False), iter(range(10**6))
 
     def manifest(self, step, score, lesson):
@@ -67,3 +68,13 @@ def test_a_resumed_run_has_to_beat_the_saved_best():
     resumed.best.restore(earlier.best.unsaved.manifest)
     resumed.play(3, 3, 3).best.finish(resumed.step)
     assert resumed.best.unsaved is None and resumed.play(10, 10, 10).chosen == 10
+
+
+def test_weights_that_miss_the_users_aims_are_the_best_only_until_others_meet_them():
+    training = Training()
+    training.best.is_eligible = False
+    assert training.play(9, 9, 5, 5).best.unsaved.graph[-1] == 5
+    training.best.is_eligible, training.best.findings = True, ["kept"]
+    training.play(3, 3, 3)
+    training.best.is_eligible, training.best.findings = False, ["not kept"]
+    assert training.play(8, 8, 8).chosen == 3 and training.best.its_findings == ["kept"]

@@ -1,0 +1,220 @@
+"""Whole runs with shaping, and transfers in which it is the only change."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from mlagents_transfer.cli.evaluate.model import load_model
+from mlagents_transfer.cli.evaluate.model_player import ModelPlayer
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.player.world import Rules, World
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder, behavior_folders
+from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.evaluation.estimate import Answer
+from mlagents_transfer.transfer.evaluation.evaluator import Comparison
+from mlagents_transfer.transfer.guard import Guard, Outcome, Verdict
+from tests.builders import MEMORY, changed, same, snapshot
+from tests.card import a_card
+from tests.docs.pages import section
+from tests.host import files_of, stage_of, tiny, train
+from tests.shapers import WITH_COST, four_keys
+
+PPO, SAC, DQN, POCA = "ppo_transfer", "sac_transfer", "dqn_transfer", "poca_transfer"
+
+
+def short(seed=0, sensors=WITH_COST, game="yard"):
+    return World(game, sensors, seed=seed, rules=Rules(max_step=10))
+
+
+def at_once(trainer):
+    return True
+
+
+@pytest.mark.parametrize(("trainer", "network"), [(PPO, MEMORY), (SAC, None), (POCA, None), (DQN, None)])
+def test_all_at_once_resume_exactly_and_export_the_agents_own_sensors(tmp_path, trainer, network):
+    game, keys = ("fork", {"soft_q_temperature": 0.02}) if trainer == DQN else ("yard", four_keys(tmp_path))
+    config = tiny(
+        trainer, 900, network, probe_steps=0, **keys, **{"save_replay_buffer": True} if trainer == SAC else {}
+    )
+    first = train(tmp_path, "v1", config, world=short(game=game))
+    saved = first.trainer.controller.parts()
+    assert {f"shaping_{key}" for key in keys} <= saved.keys()
+    assert [each.shape for each in load_model(first.folder.best_export).sensors] == [(2,)]
+    explained = section("reference.md", "Curves")
+    assert [name for name in first.curves if name.startswith("Shaping/") and f"`{name}`" not in explained] == []
+
+    config["default_settings"]["max_steps"] *= 2
+    restored = train(tmp_path, "v1", config, world=short(game=game), resume=True, until=lambda each: True)
+    parts = restored.trainer.controller.parts()
+    assert [name for name in saved if not same(saved[name], parts[name])] == []
+    assert not restored.trainer.run.trades_score
+
+
+@pytest.mark.parametrize("trainer", [PPO, SAC, DQN])
+def test_no_tensor_strays_from_the_card(tmp_path, trainer):
+    game, keys = ("fork", {"soft_q_temperature": 0.02}) if trainer == DQN else ("yard", four_keys(tmp_path))
+    with a_card():
+        train(tmp_path, "v1", tiny(trainer, 400, probe_steps=0, **keys), world=short(game=game))
+        assert train(
+            tmp_path, "v1", tiny(trainer, 900, probe_steps=0, **keys), world=short(game=game), resume=True
+        ).curves["Losses/Value Loss"]
+
+
+def test_without_its_key_a_cost_is_only_reported_and_changes_no_weight(tmp_path, caplog):
+    plain, costly = (
+        train(tmp_path, f"v{n}", tiny(PPO), world=short(0, each)) for n, each in enumerate(["state", WITH_COST])
+    )
+    assert not changed(snapshot(plain.graph), costly.graph) and not costly.trainer.optimizer.signals
+    assert "The cost 'Excess' is" in caplog.text and "an episode, and it has no limit." in caplog.text
+    assert files_of(plain.folder.path).keys() == files_of(costly.folder.path).keys()
+    ModelPlayer(load_model(costly.folder.export), short().spec, deterministic=True)
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    results = tmp_path_factory.mktemp("sources")
+    for trainer, game in [(PPO, "yard"), (DQN, "fork")]:
+        train(results, trainer, tiny(trainer, 600, probe_steps=300), world=short(0, "state", game))
+    return results
+
+
+@pytest.mark.parametrize("key", ["action_smoothing", "cost_limit", "styles", "success_examples", "soft_q_temperature"])
+def test_as_the_only_change_the_source_is_judged_first_and_a_falling_score_is_let_be(
+    sources, tmp_path, monkeypatch, caplog, key
+):
+    trainer, game = (DQN, "fork") if key == "soft_q_temperature" else (PPO, "yard")
+    value = {**four_keys(tmp_path), "soft_q_temperature": 0.02}[key]
+    source = BehaviorFolder(sources / trainer / game.title()).newest().graph()
+    judged = []
+
+    def verdict(guard, evaluator):
+        guard.wants_random_play = True
+        judged.append(guard)
+        return Verdict(Outcome.KEEP) if evaluator.steps.total() > 700 else None
+
+    def watch(running):
+        if running.run.guard is not None:
+            assert stage_of(running) != "training"
+            assert same(source.policy.state_dict(), running.run.graph.policy.state_dict())
+
+    monkeypatch.setattr(Guard, "verdict", verdict)
+    monkeypatch.setattr(Comparison, "answer", lambda *_: Answer.WORSE)
+    config = tiny(trainer, 1800, transfer_from=str(sources / trainer), **{key: value})
+    ended = train(tmp_path, "v2", config, world=short(1, game=game), until=watch)
+    assert judged and "policy" in changed(snapshot(source) | {"styles": {}}, ended.graph)
+    assert "nothing that the agent sees or does has changed" in caplog.text and f"shaping  {key}: it" in caplog.text
+    assert "goes back" not in caplog.text and "nothing pulls it towards the old model" in caplog.text
+    assert ended.trainer.progress.best.step > 1400
+
+
+def test_a_guard_without_doubts_is_dismissed_when_the_policy_starts_to_learn(sources, tmp_path, monkeypatch):
+    monkeypatch.setattr(Guard, "_look", lambda *_: None)
+    for budget in ("GUARD_FIRST_LOOK", "GUARD_NOTICE"):
+        monkeypatch.setattr(budgets, budget, budgets.Budget(0, 500))
+    config = tiny(PPO, 1200, transfer_from=str(sources / PPO), action_smoothing=1)
+    ended = train(tmp_path, "v2", config, world=short()).trainer
+    assert stage_of(ended) == "training" and ended.run.guard is None and ended.run.reshaped_at >= 500
+
+
+def test_only_a_change_of_the_keys_excuses_a_falling_score_and_the_price_carries_over(tmp_path):
+    first = train(tmp_path, "v1", tiny(PPO, 900, cost_limit=0), world=short())
+    (price,) = (each.price for each in first.trainer.optimizer.signals)
+    assert price > 0
+    for limit, trades in [(0, False), (1, True), (None, False)]:
+        world, config = short(0, f"{WITH_COST},extra_after"), tiny(PPO, cost_limit=limit)
+        later = train(tmp_path, f"at{limit}", config, world=world, initialize_from="v1", until=at_once).trainer
+        assert later.run.trades_score == trades
+        assert [each.price for each in later.optimizer.signals] == [price] * (limit is not None)
+    resumed = train(tmp_path, "v1", tiny(PPO, 2000, cost_limit=1), world=short(), resume=True, until=at_once)
+    assert resumed.trainer.run.reshaped_at >= 900
+
+
+def test_a_limit_that_is_added_on_resuming_drops_a_replay_without_costs(tmp_path):
+    train(tmp_path, "v1", tiny(SAC, 300, save_replay_buffer=True), world=short())
+    config = tiny(SAC, 700, save_replay_buffer=True, cost_limit=1)
+    ended = train(tmp_path, "v1", config, world=short(), resume=True)
+    assert ended.trainer.optimizer.has_lost_experience and ended.curves["Policy/Cost Excess Value"]
+
+
+def test_a_limit_that_is_not_kept_holds_off_an_early_stop_and_is_said_at_the_end(tmp_path, caplog):
+    config = tiny(PPO, 1500, stop_at_score=-100, cost_limit=1)
+    ended = train(tmp_path, "v1", config, world=short(0, "state,cost:above=-1"))
+    assert ended.trainer.progress.why_stopped is None
+    closing = caplog.text.rpartition("The model for your game is")[2]
+    assert "The cost 'Excess' is 10 an episode, so its limit of 1 is not kept." in closing
+
+
+def test_each_style_has_a_file_and_a_later_run_leaves_none_behind(tmp_path, caplog):
+    ended = train(tmp_path, "v1", tiny(PPO, styles=3), world=short())
+    folder, best = ended.folder, BehaviorFolder(ended.folder.path).best(ended.trainer.run.run_uuid)
+    exports = [folder.style(number).read_bytes() for number in (1, 2, 3)]
+    assert exports == [export_onnx(best.graph(), style) for style in range(3)] and len(set(exports)) == 3
+    assert exports[0] == folder.best_export.read_bytes() and "Yard-style1.onnx to Yard-style3.onnx" in caplog.text
+    assert [each.behavior for each in behavior_folders(folder.run)] == ["Yard"]
+    assert load_model(folder.style(2)).behavior == "Yard"
+    with pytest.raises(Refusal, match="styles changed from 3 to 2"):
+        train(tmp_path, "v1", tiny(PPO, 900, styles=2), world=short(), resume=True)
+    train(tmp_path, "v1", tiny(PPO, 300, styles=2), world=short(), force=True)
+    assert [each.name for each in sorted(folder.run.glob("*-style*"))] == ["Yard-style1.onnx", "Yard-style2.onnx"]
+
+
+@pytest.mark.parametrize("sensors", ["state,extra_after", "mixed,teacher/state", "state,shuffled_rays"])
+def test_styles_outlive_a_change_of_sensors(tmp_path, sensors):
+    first = train(tmp_path, "v1", tiny(PPO, styles=3), world=short())
+    later = train(tmp_path, "v2", tiny(PPO, styles=3), world=short(0, sensors), initialize_from="v1", until=at_once)
+    was, now = (each.graph.styles.policy.folded(2).bias for each in (first, later))
+    assert now[: len(was)].equal(was)
+
+
+def test_a_team_shares_its_style_and_self_play_has_styled_opponents(tmp_path):
+    top = {"self_play": {"save_steps": 200, "swap_steps": 100, "team_change": 400}}
+    world = World("football", "state,cost", is_duel=True)
+    ended = train(
+        tmp_path,
+        "v1",
+        tiny(POCA, 900, top=top, styles=2, cost_limit=3, buffer_size=2000, first_buffer_size=None, probe_steps=0),
+        world=world,
+    )
+    rollout = ended.trainer.optimizer.rollout
+    steps = rollout["next"] >= 0
+    pairs = set(zip(rollout["squad"][steps], rollout["style"][steps]))
+    assert len(pairs) == len(dict(pairs)) and {style for _, style in pairs} == {0, 1}
+    assert ended.trainer.league.snapshot().styles is not ended.graph.styles
+
+
+@pytest.mark.parametrize(
+    ("trainer", "keys", "words"),
+    [
+        (DQN, {"styles": 2}, "styles does not work under dqn_transfer.*ppo_transfer or sac_transfer or poca_transfer"),
+        (DQN, {"cost_limit": 2, "action_smoothing": 1}, "(?s)action_smoothing does not.*cost_limit does not"),
+        (DQN, {"success_examples": "a.demo"}, "success_examples does not work under dqn_transfer"),
+        (SAC, {"soft_q_temperature": 1}, "soft_q_temperature does not work under sac_transfer.*to dqn_transfer"),
+        (PPO, {"action_smoothing": 1}, r"smooths continuous actions, and the agent has only discrete branches \[4\]"),
+        (PPO, {"cost_limit": 2}, "no sensor whose name starts with Cost/. Add a Cost Sensor"),
+        (PPO, {"success_examples": "none.demo"}, "`success_examples: none.demo` does not exist"),
+        (PPO, {"cost_limit": -1}, "`cost_limit: -1`. Write a number of 0 or more, or one for each cost"),
+        (PPO, {"cost_limit": {"Hits": "few"}}, "Write a number of 0 or more, or one for each cost"),
+        (PPO, {"styles": 33}, "Write a whole number from 1 to 32"),
+    ],
+)
+def test_what_cannot_work_is_refused_by_name(tmp_path, trainer, keys, words):
+    with pytest.raises(Refusal, match=words):
+        train(tmp_path, "v1", tiny(trainer, **keys), "fork")
+    assert not list(tmp_path.rglob("*.onnx"))
+
+
+def test_format_5_resumes_and_transfers_for_good(tmp_path, monkeypatch):
+    """The release that brought shaping saved this transfer. Never make it again."""
+    shutil.copytree(Path(__file__).parents[2] / "fixtures" / "format_5" / "yard", tmp_path / "v2")
+    monkeypatch.chdir(tmp_path / "v2")
+    config = yaml.safe_load(Path("config.yaml").read_bytes())
+    config["default_settings"]["max_steps"] *= 2
+    saved = BehaviorFolder(tmp_path / "v2" / "Yard").newest()
+    for run_id, flags in [("v3", {"initialize_from": "v2"}), ("v2", {"resume": True})]:
+        run = train(tmp_path, run_id, config, world=short(), until=at_once, **flags).trainer.run
+        assert not changed(snapshot(saved.graph()), run.graph) - {"target_encoder"}
+        assert all(same(saved.read(name), state) for name, state in run.optimizer.shaping.state().items())
+        assert run.trades_score == (run_id == "v2")
