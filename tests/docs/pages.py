@@ -8,6 +8,7 @@ GUIDES = [
     "changes.md",
     "stock.md",
     "teams.md",
+    "shaping.md",
     "runs.md",
     "shipping.md",
     "troubleshooting.md",

@@ -110,6 +110,7 @@ def _in_words(found: Evaluation, gates: dict[str, Any]) -> str:
         f"{found.model} scores {_with_interval(found.score)}.",
         f"Episodes: {len(scores)}, from {figure(min(scores))} to {figure(max(scores))}, with a mean of "
         f"{figure(length)} decisions. Actions: {'deterministic' if found.deterministic else 'sampled'}.",
+        *(f"The cost '{name}' is {figure(cost)} an episode." for name, cost in found.costs.items()),
         *(f"Parameter {name}: {value}" for name, value in found.parameters.items()),
         *found.warnings,
     ]

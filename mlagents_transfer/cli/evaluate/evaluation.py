@@ -55,6 +55,7 @@ class Evaluation:
     baseline: "Evaluation | None" = None
     failures: list[str] = field(default_factory=list)  # why it does not pass `min_score` or `baseline`
     recordings: list[str] = field(default_factory=list)
+    costs: dict[str, float] = field(default_factory=dict)  # an episode's mean, by each cost sensor's name
 
     @property
     def passed(self) -> bool:
@@ -85,6 +86,7 @@ class Session:
             parameters=self._parameters.words,
             warnings=self._parameters.warnings,
             outcomes=outcomes if self._options.opponent else None,
+            costs={name: total / len(tally.scores) for name, total in tally.costs.items()},
         )
 
 

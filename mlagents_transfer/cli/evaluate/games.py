@@ -105,7 +105,7 @@ class Games:
             rewards = np.add(steps.reward, steps.group_reward).tolist()
             for row, (agent, reward) in enumerate(zip(steps.agent_id.tolist(), rewards)):
                 counted = tally.counts(key := (game, team, agent))
-                tally.note(key, reward, ends=steps is ended)
+                tally.note(key, reward, steps is ended, player.costs(steps.obs, row))
                 if recorder is not None and (counted or tally.counts(key)):
                     recorder.note(key, spec, steps[agent], taken, row)
 

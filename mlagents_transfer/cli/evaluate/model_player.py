@@ -5,18 +5,27 @@ from mlagents_envs.base_env import ActionTuple, DecisionSteps
 
 from mlagents_transfer.cli.evaluate.model import Model
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.spec import AgentSpec
+from mlagents_transfer.spec import COST_PREFIX, AgentSpec
 from mlagents_transfer.storage.onnx.source import JOINED_VECTORS
 from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
 
 
 class ModelPlayer:
     def __init__(self, model: Model, agent: AgentSpec, deterministic: bool) -> None:
-        self._model, self._deterministic, self._inputs = model, deterministic, _sensors_by_input(model, agent)
+        sent = split_sensors(agent.sensors, None, read=model.source_sensors)
+        self._model, self._deterministic, self._costs = model, deterministic, sent.costs
+        self._inputs = _sensors_by_input(model, agent, sent.places(sent.kept))
         self._memories: dict[int, np.ndarray] = {}
 
     def forget(self, agent: int) -> None:
         self._memories.pop(agent, None)
+
+    def costs(self, observations: list[np.ndarray], row: int) -> dict[str, float]:
+        found: dict[str, float] = {}
+        for place, sensor in self._costs:
+            name = sensor.removeprefix(COST_PREFIX)
+            found[name] = found.get(name, 0.0) + float(observations[place][row].clip(min=0).sum())
+        return found
 
     def act(self, asking: DecisionSteps) -> ActionTuple:
         agents, blank = asking.agent_id.tolist(), np.zeros(self._model.memory_size, np.float32)
@@ -28,10 +37,8 @@ class ModelPlayer:
         return ActionTuple(decision.continuous, decision.discrete)
 
 
-def _sensors_by_input(model: Model, agent: AgentSpec) -> list[list[int]]:
-    """Pairs them in their order, as Unity does. A finished game has no teacher or cost sensors."""
-    sent = split_sensors(agent.sensors, None, read=model.source_sensors)
-    kept = sent.places(sent.kept)
+def _sensors_by_input(model: Model, agent: AgentSpec, kept: list[int]) -> list[list[int]]:
+    """Pairs them in their order, as Unity does. Only the `kept` ones are in a finished game."""
     inputs, shapes = [[index] for index in kept], [agent.sensors[index].shape for index in kept]
     if model.sensors[0].name == JOINED_VECTORS:
         vectors = [index for index in kept if agent.sensors[index].kind == "vector"]

@@ -1,6 +1,7 @@
 """Keeps the scores of the episodes that count."""
 
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 
@@ -13,9 +14,11 @@ class Tally:
     scores: list[float] = field(default_factory=list)
     lengths: list[int] = field(default_factory=list)
     last_rewards: list[float] = field(default_factory=list)  # Between teams, their signs tell who has won.
+    costs: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # by name, of all the scored episodes
     cut_short: int = 0
     was_stopped: bool = False
     _open: dict[Hashable, tuple[float, int]] = field(default_factory=dict)
+    _open_costs: dict[Hashable, dict[str, float]] = field(default_factory=dict)
     _playing: set[Hashable] = field(default_factory=set)
 
     @property
@@ -25,17 +28,20 @@ class Tally:
     def counts(self, agent: Hashable) -> bool:
         return agent in self._open
 
-    def note(self, agent: Hashable, reward: float, ends: bool) -> None:
+    def note(self, agent: Hashable, reward: float, ends: bool, costs: Mapping[str, float] | None = None) -> None:
         """The reward that comes with an episode's first request is left out, since no action of the model earned it."""
         if agent in self._open:
             score, length = self._open.pop(agent)
+            earlier = self._open_costs.pop(agent, {})
+            spent = {name: cost + earlier.get(name, 0.0) for name, cost in (costs or {}).items()}
             if ends or length >= self.max_decisions:
+                self.costs.update({name: self.costs[name] + cost for name, cost in spent.items()})
                 self.scores.append(score + reward)
                 self.lengths.append(length)
                 self.last_rewards.append(reward * ends)
                 self.cut_short += not ends
             else:
-                self._open[agent] = score + reward, length + 1
+                self._open[agent], self._open_costs[agent] = (score + reward, length + 1), spent
         elif not ends and agent not in self._playing and len(self.scores) + len(self._open) < self.wanted:
             self._open[agent] = 0.0, 1
         (self._playing.discard if ends else self._playing.add)(agent)

@@ -156,11 +156,12 @@ class PlayingStyles(Shaper):
         self.findings = [f"Its styles score {listed}, and can be told apart {recognised:.0%} of the time."]
 
     def state(self) -> dict[str, Tensor]:
-        size = self._reward_size.state()
-        return {"pay": torch.from_numpy(self._pay), "paid": self._discriminator.pay, "reward_size": size}
+        tuned = {"pay": torch.from_numpy(self._pay), "paid": self._discriminator.pay, "toll": self._discriminator.toll}
+        return {**tuned, "reward_size": self._reward_size.state()}
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         if len(state["pay"]) == self.value:
             self._pay = state["pay"].numpy()
             self._discriminator.pay.copy_(state["paid"])
+            self._discriminator.toll.copy_(state["toll"])
             self._reward_size.restore(state["reward_size"])

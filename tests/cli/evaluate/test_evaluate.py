@@ -248,3 +248,10 @@ def test_a_loaded_model_decides_as_its_file_does():
     assert (decision.discrete == OnnxPolicy(GRID.export, True)(world.observations, world.allowed())[1]).all()
     with pytest.raises(Refusal, match="each agent's row"):
         model.act([np.zeros((2, 3))])
+
+
+def test_each_cost_is_reported_and_is_no_input_of_the_model(tmp_path, played):
+    model = untrained(tmp_path / "Fork.onnx", "fork", option=0)  # It goes left twice, and stays at the wall.
+    sensors = "cost:name=Cost/Far:above=0.6,state,cost:name=Cost/Aside:above=0.1"
+    found = played(model, [World("fork", sensors, rules=Rules(max_step=5))], 10)
+    assert found.costs == {"Far": 4, "Aside": 5}

@@ -7,7 +7,6 @@ import pytest
 import yaml
 
 from mlagents_transfer.cli.evaluate.model import load_model
-from mlagents_transfer.cli.evaluate.model_player import ModelPlayer
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder, behavior_folders
@@ -70,7 +69,6 @@ def test_without_its_key_a_cost_is_only_reported_and_changes_no_weight(tmp_path,
     assert not changed(snapshot(plain.graph), costly.graph) and not costly.trainer.optimizer.signals
     assert "The cost 'Excess' is" in caplog.text and "an episode, and it has no limit." in caplog.text
     assert files_of(plain.folder.path).keys() == files_of(costly.folder.path).keys()
-    ModelPlayer(load_model(costly.folder.export), short().spec, deterministic=True)
 
 
 @pytest.fixture(scope="module")

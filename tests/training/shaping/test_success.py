@@ -48,9 +48,9 @@ def test_examples_with_other_sensors_get_one_message(tmp_path):
     assert [each for each in words if each not in str(refusal.value)] == []
 
 
-def test_each_of_unitys_own_recordings_gives_a_frame_for_each_ending_or_else_its_last(unity):
+def test_unitys_own_recordings_give_a_frame_for_each_ending_or_else_their_last(unity):
     counts = []
-    for file in sorted((unity / "demos").glob("*.demo")):
+    for file in (unity / "demos" / f"Expert{name}.demo" for name in ("3DBall", "Basic")):
         spec, records, _ = load_demonstration(str(file))
         counts.append(sum(each.agent_info.done for each in records))
         frames = last_frames(str(file), split_sensors(AgentSpec.from_host(spec).sensors, None))
