@@ -32,7 +32,7 @@ def _smoothing_table(measure: Measure, names: list[str], options: argparse.Names
 
 
 def action_smoothing(options: argparse.Namespace) -> None:
-    _smoothing_table(smoothing.transferred, ["Hopper", "BipedalWalker", "SAC Hopper"], options)
+    _smoothing_table(smoothing.transferred, ["Hopper", "BipedalWalker"], options)
 
 
 def fresh_smoothing(options: argparse.Namespace) -> None:
