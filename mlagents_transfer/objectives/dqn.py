@@ -73,7 +73,7 @@ def log_odds(policy: ActionDistribution, choices: Tensor, allowed: Tensor) -> Te
 
 
 def soft_target(
-    batch: Batch, reward: Tensor, gamma: float, n: int, follows: Tensor, policy: ActionDistribution, temperature: float
+    batch: Batch, reward: Tensor, gamma: float, n: int, follows: Tensor, policy: ActionDistribution, temperature: Tensor
 ) -> NStepTarget:
     """Returns n-step targets whose backup is temperature * log mean exp(Q / temperature), in place of the highest Q.
 
@@ -125,14 +125,14 @@ def dqn_loss(
     frames, steps = batch.length + 1, batch.length - n + 1
     own, now = slice(steps * batch.width), slice(-batch.width)
     mask, taken = batch.mask[own], batch.discrete[own]
-    temperature = soft_temperature or value.scale / logits_per_unit(widens_gaps)
+    temperature = (value.scale / logits_per_unit(widens_gaps)).clamp(min=soft_temperature)
 
     policy, _ = graph.policy(policy_z, batch.allowed, batch.policy_memory, frames)
     with torch.no_grad():
         slow_policy, _ = graph.target_policy(target_z, batch.allowed, batch.policy_memory, frames)
         is_greedy = ((batch.mask > 0) & (advantage(policy.rows(now), batch.discrete) > -AS_GOOD)).float()
         if soft_temperature:
-            ahead = soft_target(batch, reward, gamma, n, is_greedy, slow_policy, soft_temperature)
+            ahead = soft_target(batch, reward, gamma, n, is_greedy, slow_policy, temperature)
             certain = ahead.reward
         else:
             ahead = n_step_target(batch, reward, gamma, n, is_greedy)

@@ -154,7 +154,8 @@ class BehaviorFolder:
             self._replace(self.style(number), onnx)
         for number in range(len(exports) + 1, MOST_STYLES + 1):
             if not self.style(number).with_suffix("").is_dir():  # Otherwise, it is another behaviour's export.
-                self.style(number).unlink(missing_ok=True)
+                with contextlib.suppress(OSError):
+                    self.style(number).unlink()
 
     def mend_best(self, onnx: bytes) -> None:
         self._replace(self.best_export, onnx)

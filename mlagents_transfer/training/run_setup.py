@@ -31,7 +31,7 @@ def run_builder(
         return optimizer
 
     extrinsic = settings.reward_signals.get(RewardSignalType.EXTRINSIC)
-    shaping = asked_for(settings.hyperparameters)
+    shaping = asked_for(settings.hyperparameters) if trains else {}
     return RunBuilder(
         behavior=behavior,
         trainer_type=settings.trainer_type,
@@ -46,7 +46,7 @@ def run_builder(
         plays_itself=settings.self_play is not None,
         lesson_lines=lesson_lines(),
         shaping={kind.key: value for kind, value in shaping.items()},
-        shaping_lines=[f"{kind.key}: {kind.summary}" for kind in shaping] * trains,
+        shaping_lines=[f"{kind.key}: {kind.summary}" for kind in shaping],
         make_blueprint=partial(
             make_blueprint, AgentSpec(game_sensors.kept_sensors, actions), settings, optimizer_class
         ),

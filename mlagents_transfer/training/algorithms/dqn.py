@@ -1,5 +1,6 @@
 """Double, duelling Q-learning with n-step returns."""
 
+import math
 from collections.abc import Mapping
 
 import torch
@@ -52,7 +53,7 @@ class DQN(OffPolicy):
     def rate_gains(self) -> dict[Tensor, float]:
         assert isinstance(value := self.graph.value, StateValue)
         soft = self.hyperparameters.soft_q_temperature
-        gain = ADVANTAGE_RATE * (value.scale.item() / soft if soft else logits_per_unit(self._widens_gaps))
+        gain = ADVANTAGE_RATE * min(value.scale.item() / soft if soft else math.inf, logits_per_unit(self._widens_gaps))
         return dict.fromkeys(self.graph.policy.logits.parameters(), gain)
 
     def draw(self) -> Batch:

@@ -61,3 +61,12 @@ def test_it_cools_down_to_its_temperature_before_a_model_counts():
         found.append((optimizer.shaping.acting_inputs("a", "a").get("sharpness", 1), shaper.is_met))
     sharpness, is_met = zip(*found)
     assert sharpness[0] < sharpness[1] < sharpness[2] < sharpness[3] == 1 and is_met == (False, False, False, True)
+
+
+def test_a_tiny_temperature_counts_as_dqns_own():
+    optimizers = [shaped("dqn_transfer", actions=BRANCHES, soft_q_temperature=each)[0] for each in (1e-12, 1 / 400)]
+    graph = scramble(optimizers[0].graph)
+    batch = batch_for(graph)
+    z = graph.encoder(batch.observations)
+    tiny, own = (dqn.dqn_loss(graph, batch, z, z, z, batch.reward, GAMMA, 1, False, None, t) for t in (1e-12, 1 / 400))
+    assert tiny.total == own.total and len({gain for each in optimizers for gain in each.rate_gains().values()}) == 1
