@@ -185,6 +185,8 @@ class Reader:
         )
 
     def _rewritten(self, old: int, new: int) -> None:
+        # A short look can mislead, and for a sensor that shows no edit, the mistake would throw a whole skill away.
+        self.findings.may_clear_up |= self._changes.old[old] == self._changes.new[new]
         self.findings.found[self._new_names[new]] = entry_for(None)
         self.findings.reasons.append(
             f"{self._changes.new[new]} does not behave like the old model's {self._changes.old[old]}"
