@@ -92,6 +92,8 @@ class Progress:
     def _outlook(self, step: int) -> str:
         if self.why_stopped:
             return f"It has stopped, since {self.why_stopped}."
+        if not self.best.is_eligible:
+            return "Its shaping had not settled at what you asked for, so training on with --resume may make it better."
         is_improving, gained_at = self._stopping.is_improving(step), self._stopping.gained_at
         if is_improving is None:
             return "The run was too short to tell whether it was still improving."

@@ -143,6 +143,7 @@ def test_a_limit_that_is_not_kept_holds_off_an_early_stop_and_is_said_at_the_end
     assert ended.trainer.progress.why_stopped is None
     closing = caplog.text.rpartition("The model for your game is")[2]
     assert "The cost 'Excess' is 10 an episode, so its limit of 1 is not kept." in closing
+    assert "Its shaping had not settled at what you asked for" in closing
 
 
 def test_each_style_has_a_file_and_a_later_run_leaves_none_behind(tmp_path, caplog):
