@@ -49,7 +49,7 @@ class TransferOptimizer(Algorithm, Optimizer):
         self.settings, self.attaches_model = settings, attaches_model or options.model_trains_encoder
         self.normaliser_buffer = NormaliserBuffer(graph.encoder)
         self.cloning: Cloning | None = None
-        self.shaping = Shaping()
+        self.shaping, self._seed = Shaping(), seed
 
         shares: dict[Tensor, float] = {weights: rate_share(weights) for weights in graph.encoder.parameters()}
         parts = {name: graph.parts[name] for name in graph.blueprint.own_parts}
@@ -65,9 +65,8 @@ class TransferOptimizer(Algorithm, Optimizer):
             self.graph, self.settings, game_sensors, self.has_critic_per_signal, self.gamma, self.strength
         )
         self.signals = [signal for kind in SIGNALS for signal in kind.configured(setup)]
-        shapers = [
-            kind(setup, np.random.default_rng(self.rng.integers(2**31))) for kind in SHAPERS if kind.applies(setup)
-        ]
+        rng = np.random.default_rng([self._seed, 8])
+        shapers = [kind(setup, rng) for kind in SHAPERS if kind.applies(setup)]
         self.shaping = Shaping(shapers, self.steps_per_round)
         self.signals += [signal for shaper in shapers for signal in shaper.signals]
         self.keep_extras([name for shaper in shapers for name in shaper.columns])

@@ -79,7 +79,7 @@ class ActionSmoothing(Shaper):
     def start(self, is_trained: bool) -> None:
         if is_trained and self.value != self._started_with:
             self._descent, self._updates = _Descent(SHARE_AT_1 ** (self.value - self._started_with)), 0
-        self._started_with = self.value
+        self._started_with, self.is_met = self.value, self._descent.share == 1
         self._weight.fill_(self.value * math.exp(self._descent.boost))
 
     def take_note(self, metrics: Mapping[str, Tensor]) -> None:
@@ -119,9 +119,8 @@ class ActionSmoothing(Shaper):
         distances = _size(change) + SPATIAL_SHARE * _size(shaken - batch.now(actions))
         weight: Tensor | float = PPO_WEIGHT
         if self.graph.policy.squashed:
-            weight = (
-                SAC_WEIGHT * torch.autograd.grad(own.total, own.metrics["action"], retain_graph=True)[0].abs().sum()
-            )
+            (slope,) = torch.autograd.grad(own.total, own.metrics["action"], retain_graph=True)
+            weight = SAC_WEIGHT * slope.abs().sum()
         metrics = {"action_change": masked_mean(change.detach().abs().mean(dim=1), batch.mask)}
         return Loss(self._weight * weight * masked_mean(distances, batch.mask), metrics)
 
