@@ -81,6 +81,10 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", default="", help="only the rows whose name holds this text, such as Hopper")
 
 
-if __name__ == "__main__":
+def main() -> None:
     tables = action_smoothing, fresh_smoothing, cost_limit, four_styles, success_examples, soft_q
     print_chosen_tables(__doc__, "shaping", tables, _add_arguments)
+
+
+if __name__ == "__main__":
+    main()
