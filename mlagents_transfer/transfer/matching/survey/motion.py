@@ -26,7 +26,8 @@ def moves_otherwise(olds: Sequence[Motion], new: Motion) -> bool:
 
 
 def _surprises(olds: Sequence[Motion], new: Motion) -> bool:
-    plays = [_causes_and_changes(*old) for old in olds if len(old[0].steps)]
+    olds = [old for old in olds if len(old[0].steps)]
+    plays = [_causes_and_changes(*old) for old in olds]
     causes, changes = map(np.concatenate, zip(*plays))
     centre, scale = causes.mean(axis=0), causes.std(axis=0)
     scale[scale == 0] = np.inf  # what never varied may have come alive
@@ -40,6 +41,9 @@ def _surprises(olds: Sequence[Motion], new: Motion) -> bool:
     def error(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
         return np.quantile(np.abs(steps - inputs(rows) @ weights), 0.75, axis=0)
 
+    # The new play holds only the starts of long episodes, and those can be harder to predict than the rest.
+    starts = [play.ages[play.steps] < new[0].ages.max() for play, _, _ in olds]
+    plays += [(rows[early], steps[early]) for (rows, steps), early in zip(plays, starts)]
     usual = np.max([error(*play) for play in plays], axis=0) + LEAST_ERROR * changes.std(axis=0)
     return bool(((error(*_causes_and_changes(*new)) > SURPRISE * usual) & changes.any(axis=0)).any())
 
