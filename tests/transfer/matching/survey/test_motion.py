@@ -16,7 +16,7 @@ def motion(seed, episodes, length, order=(0, 1)):
     noise = np.where(np.arange(length) < ROUGH_START, 0.2, 0.01)[:, None] * rng.normal(size=actions.shape)
     values = np.zeros_like(actions)
     for age in range(length - 1):
-        values[:, age + 1] = 0.9 * values[:, age] + actions[:, age] + noise[age]
+        values[:, age + 1] = 0.9 * values[:, age] + actions[:, age] + noise[:, age]
     values, actions = values.reshape(-1, 2)[:, order], actions.reshape(-1, 2)
     return Play([values], actions, np.tile(np.arange(length), episodes)), values, actions
 
