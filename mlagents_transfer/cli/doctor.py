@@ -31,6 +31,7 @@ PACKAGES = {
 HOSTS_OWN = ("numpy", "protobuf", "onnx")  # their bounds are read from the installed ML-Agents, as they vary by version
 REINSTALL = "in the project's folder, or with the wheel or git URL in place of the dot"
 TRIAL_SECONDS = 300
+NO_ANSWER = f"no answer in {TRIAL_SECONDS} seconds"
 
 
 @dataclass(frozen=True)
@@ -141,14 +142,16 @@ def _run_trials() -> tuple[int, str]:
                 env={**os.environ, "PYTHONIOENCODING": "utf-8"},
                 timeout=TRIAL_SECONDS,
             )
-        except subprocess.TimeoutExpired:
-            return 0, f"no answer in {TRIAL_SECONDS} seconds"
+        except subprocess.TimeoutExpired as hung:  # Its output is text on Windows, and bytes elsewhere.
+            return str(hung.stdout).count("passed"), NO_ANSWER
     lines = done.stderr.strip().splitlines() or [f"Python ended with status {done.returncode}"]
     errors = [line for line in lines if re.match(r"[\w.]+(Error|Exception)\b", line)]
     return done.stdout.splitlines().count("passed"), (errors or lines)[-1]
 
 
 def _cure(error: str, otherwise: str) -> str:
+    if error == NO_ANSWER:
+        return f"Close programs that keep the machine busy, and try again. If that does not help: {otherwise}"
     if re.search(r"DLL load failed|WinError (126|1114)", error):
         return "Install Microsoft's Visual C++ Redistributable (x64), and open a new terminal."
     if "cygrpc" in error:  # the versions that ML-Agents asks for have no wheel for Apple silicon

@@ -80,6 +80,18 @@ def test_versions_are_compared_as_numbers(monkeypatch, version, state):
     assert doctor._package("torch").state == state
 
 
+@pytest.mark.parametrize(
+    ("printed", "check"), [(None, "ML-Agents"), (b"passed\n", "plugin"), ("passed\npassed\n", "export")]
+)
+def test_the_trial_that_hangs_is_the_one_that_is_named(monkeypatch, printed, check):
+    def hang(command, timeout, **_):
+        raise subprocess.TimeoutExpired(command, timeout, printed)
+
+    monkeypatch.setattr(doctor.subprocess, "run", hang)
+    (problem,) = (each for each in doctor._trials(is_a_version_wrong=False) if each.state == "problem")
+    assert problem.check == check and "no answer" in problem.found and "try again" in problem.fix
+
+
 def test_its_bounds_are_those_that_pip_is_given():
     required = [Requirement(each) for name in ("mlagents", "mlagents-transfer") for each in metadata.requires(name)]
     for name, (lowest, beyond, _) in doctor.PACKAGES.items():
