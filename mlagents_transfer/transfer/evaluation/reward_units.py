@@ -42,8 +42,7 @@ class RewardScaleEstimator:
             self._new.append(_expected_and_real(self._model, batch))
 
     def factor(self) -> float | None:
-        factor = paired_factor(self._old, np.hstack([np.zeros((2, 0)), *self._new]))
-        return factor if factor and abs(math.log(factor)) > math.log(LEAST_FACTOR) else None
+        return paired_factor(self._old, np.hstack([np.zeros((2, 0)), *self._new]))
 
 
 def _expected_and_real(model: WorldModel, batch: Batch) -> np.ndarray:
@@ -65,7 +64,11 @@ def paired_factor(old: np.ndarray, new: np.ndarray) -> float | None:
     # A new step penalty must not look like a rescaling, so the paired rewards must cover most of the old return.
     sizes = np.abs(old[1])
     is_covered = sizes[sizes <= 2 * np.abs(was).max()].sum() >= sizes.sum() / 2
-    return float(factor) if error <= MOST_ERROR and is_covered else None
+    return float(factor) if error <= MOST_ERROR and is_covered and _is_significant(factor, error) else None
+
+
+def _is_significant(factor: float, relative_error: float) -> bool:
+    return abs(math.log(factor)) > math.log(LEAST_FACTOR) + 2 * relative_error
 
 
 def _correlation(rewards: np.ndarray, expected: np.ndarray) -> float:
@@ -79,7 +82,7 @@ def _size_factor(old: np.ndarray, new: np.ndarray) -> float | None:
         return None
     error = math.hypot(*(side.std() / side.mean() / len(side) ** 0.5 for side in sides))
     factor = float(sides[1].mean() / sides[0].mean())
-    return factor if abs(math.log(factor)) > math.log(LEAST_FACTOR) + 2 * error else None
+    return factor if _is_significant(factor, error) else None
 
 
 def prize_factor(old: np.ndarray, new: np.ndarray) -> float:
