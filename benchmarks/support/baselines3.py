@@ -1,4 +1,4 @@
-"""Stable-Baselines3 in our player's games: the time of an update at our configs' sizes, and its tuned DQN."""
+"""Stable-Baselines3 in our player's games: the time of an update at our configs' sizes, and its tuned DQN and SAC."""
 
 import time
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from stable_baselines3 import DQN, PPO, SAC
 
 from benchmarks.support.stopwatch import config_for
 from mlagents_transfer.cli.scores import SCORING_SEED
-from mlagents_transfer.player.scoring import play_episodes
+from mlagents_transfer.player.scoring import Act, play_episodes
 from mlagents_transfer.player.world import World
 
 SAC_UPDATES = 200
@@ -29,6 +29,8 @@ TUNED_DQN: dict[str, Any] = {
     "exploration_final_eps": 0.04,
     "policy_kwargs": {"net_arch": [256, 256]},
 }
+# For MuJoCo's games, the Zoo keeps SAC's defaults, and plays this many steps at random first.
+SAC_RANDOM_STEPS = 10_000
 
 
 class _OneAgent(gymnasium.Env):
@@ -72,6 +74,23 @@ def greedy_score(model: DQN, game: str, sensors: str, episodes: int) -> float:
         return values[:, :0], np.where(True if allowed is None else allowed, values, -np.inf).argmax(axis=1)[:, None]
 
     return float(play_episodes(World(game, sensors, episodes, SCORING_SEED), act).mean())
+
+
+def train_sac(game: str, seed: int, steps: int, at_each_step: Callable[[], Any] = lambda: None) -> SAC:
+    def goes_on(*_: Any) -> bool:
+        at_each_step()
+        return True
+
+    model = SAC("MlpPolicy", _OneAgent(game, "state", seed), learning_starts=SAC_RANDOM_STEPS, device="cpu", seed=seed)
+    return model.learn(steps, goes_on)
+
+
+def sac_player(model: SAC, deterministic: bool) -> Act:
+    def act(observations: list[np.ndarray], allowed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        continuous, _ = model.predict(observations[0], deterministic=deterministic)
+        return continuous, continuous[:, :0]
+
+    return act
 
 
 def update_timer(algorithm: str) -> Callable[[], float]:
