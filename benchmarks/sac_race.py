@@ -8,7 +8,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks.support.baselines3 import SAC_RANDOM_STEPS, sac_player, train_sac
 from benchmarks.support.common import mean_and_error, parse_arguments, print_table
 from benchmarks.support.in_process import train
 from benchmarks.support.jobs import measure_all
@@ -37,6 +36,8 @@ def _train_ours(seed: int, steps: int, at_each_step: Callable[[int], Any] = lamb
 
 def pace(results: Path, seed: int) -> dict[str, Any]:
     """Seconds for the whole of their run, and for one step of ours, from a short stretch of each."""
+    from benchmarks.support.baselines3 import SAC_RANDOM_STEPS, train_sac  # It needs an extra, which --help must not.
+
     theirs, ours = list[float](), dict[int, float]()
     train_sac(GAME, seed, SAC_RANDOM_STEPS + THEIR_TIMED_STEPS, lambda: theirs.append(time.perf_counter()))
     learning = (theirs[-1] - theirs[-THEIR_TIMED_STEPS]) / (THEIR_TIMED_STEPS - 1)
@@ -53,6 +54,8 @@ def scores(results: Path, seed: int, trainer: str, steps: str) -> dict[str, Any]
     if trainer == "ours":
         player = partial(OnnxPolicy, export_onnx(_train_ours(seed, int(steps)).run.graph))
     else:
+        from benchmarks.support.baselines3 import sac_player, train_sac
+
         player = partial(sac_player, train_sac(GAME, seed, int(steps)))
     return {
         actions: float(play_episodes(World(GAME, "state", EPISODES, SCORING_SEED), player(is_deterministic)).mean())
