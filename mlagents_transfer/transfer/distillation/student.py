@@ -15,6 +15,9 @@ from mlagents_transfer.objectives.imitation import Labels, blind_errors, imitati
 MOST_ROWS, MOST_VALUES = 50_000, 500_000_000  # limits of the replay buffer: steps, and observation values
 BATCH = 64
 RATE = 3e-3
+# Adam's first steps move every weight by the whole rate, however faint its gradient. Behind a magnified picture, that
+# sets the student back for thousands of steps.
+RAMP_UPDATES = 100
 UPDATES_PER_STEP = 0.5
 EAGER_STEPS = 2000  # after these, the learning rate and the updates per step decay as 1/√steps
 MOST_UPDATES_AT_ONCE = 32  # limited because the game is blocked during updates
@@ -75,7 +78,8 @@ class Student:
             imitation_loss(
                 imitation_errors(self._graph, self._sample()), self._blind, self._graph.policy.logits_are_advantages
             ).backward()
-            self._adam.step(dict.fromkeys(self._parts, RATE * ease))
+            ramp = min(1.0, (self._adam.steps + 1) / RAMP_UPDATES)
+            self._adam.step(dict.fromkeys(self._parts, RATE * ease * ramp))
         self._graph.sync_targets()
 
     def state(self) -> dict[str, Tensor]:
