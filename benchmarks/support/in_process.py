@@ -3,6 +3,7 @@
 It takes one core and no start-up time, so the tests and the untimed benchmark use it.
 """
 
+import atexit
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -82,6 +83,10 @@ def connect(
         def set_actions(self, behavior_name: str, action: Any) -> None:
             if action:  # as mlagents-learn's own worker does for a message of `done` records alone
                 super().set_actions(behavior_name, action)
+
+        def close(self) -> None:
+            atexit.unregister(self._close)  # ML-Agents' hook would keep this run's trainers and buffers until the exit.
+            super().close()
 
     return Environment(side_channels=list(side_channels), **given)
 

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,8 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
         found["is_export"].append(running.controller.stage.is_worth_saving)
         return look >= arm.length or found["scores"][-1] >= goal
 
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as games:
+        games.callback(score.world.game.close)
         flags: dict[str, Any] = {}
         if arm.source is not None:
             source = source_folder(results, arm.source_task or name, trainer, arm.source, seed)
@@ -76,6 +78,7 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
         world = World(
             task.game, sensors, arm.agents, own_seed, rules=replace(task.rules, reward_scale=arm.reward_scale)
         )
+        games.callback(world.game.close)
         try:
             ended = train(Path(folder), "run", config, world=world, seed=own_seed, until=is_done, **flags)
         except Refusal:  # it counts as a run that never had its goal
@@ -87,7 +90,5 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
             kept = source_folder(results, name, trainer, arm_name, seed)
             shutil.copytree(parts, kept / ended.folder.path.name / parts.name, dirs_exist_ok=True)
             (kept / "score.txt").write_text(str(found["source"]))
-    for each in (world, score.world):
-        each.game.close()
     run = ended.trainer.run
     return {**found, "method": run.plan.method, "factor": run.reward_factor}
