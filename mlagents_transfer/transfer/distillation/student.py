@@ -16,7 +16,7 @@ MOST_ROWS, MOST_VALUES = 50_000, 500_000_000  # limits of the replay buffer: ste
 BATCH = 64
 RATE = 3e-3
 # Adam's first steps move every weight by the whole rate, however faint its gradient. Behind a magnified picture, that
-# sets the student back for thousands of steps.
+# sets the student back for thousands of steps, so its rate rises over these. Other students gain nothing by it.
 RAMP_UPDATES = 100
 UPDATES_PER_STEP = 0.5
 EAGER_STEPS = 2000  # after these, the learning rate and the updates per step decay as 1/√steps
@@ -36,6 +36,7 @@ class Student:
         self._due = 0.0
         self._fewest_steps = BATCH
         self._steps = 0
+        self._ramp_updates = RAMP_UPDATES if any(sensor.kind == "camera" for sensor in spec.sensors) else 1
         self._adam = NamedAdam({"encoder": graph.encoder, "policy": graph.policy}, rate_share)
 
     def add(self, chunk: Chunk) -> None:
@@ -78,7 +79,7 @@ class Student:
             imitation_loss(
                 imitation_errors(self._graph, self._sample()), self._blind, self._graph.policy.logits_are_advantages
             ).backward()
-            ramp = min(1.0, (self._adam.steps + 1) / RAMP_UPDATES)
+            ramp = min(1.0, (self._adam.steps + 1) / self._ramp_updates)
             self._adam.step(dict.fromkeys(self._parts, RATE * ease * ramp))
         self._graph.sync_targets()
 
