@@ -139,7 +139,7 @@ def test_inspect_describes_a_recording_of_unitys(unity, capsys):
     (found,) = inspect(unity / "demos" / "Expert3DBall.demo").recordings
     assert (found.behavior, found.steps, found.episodes, found.actions.continuous) == ("3DBallLearning", 549, 1, 2)
     main(["inspect", str(unity / "demos")])
-    assert capsys.readouterr().out.count("recorded  steps: ") == 4
+    assert capsys.readouterr().out.count("recorded  steps: ") == len(list((unity / "demos").glob("*.demo"))) > 3
 
 
 @pytest.mark.parametrize("content", [b"", b"version https://git-lfs.github.com/spec/v1", bytes(range(256))])
