@@ -1,18 +1,24 @@
 """The entry points that mlagents-learn loads."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from mlagents.trainers.settings import RunOptions
 from mlagents.trainers.stats import StatsWriter
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.settings import TransferSettings
+from mlagents_transfer.storage.overwriting import files_of_run, holds_ours
 from mlagents_transfer.training.checks import host_errors
+from mlagents_transfer.training.checks.resuming import refuse_stock_trainers
 from mlagents_transfer.training.checks.typed_config import read_config
+from mlagents_transfer.training.connection import port
+from mlagents_transfer.training.connection.rebinding import connect_through_ours, listen_where_stated
 from mlagents_transfer.training.host import launch
 from mlagents_transfer.training.host.ending import ending, exit_at_once
-from mlagents_transfer.training.host.environment import connect_through_ours, stated_channels
+from mlagents_transfer.training.host.environment import stated_channels
 from mlagents_transfer.training.host.interrupts import look_after_workers
 from mlagents_transfer.training.host.lessons import LessonCarrier
 from mlagents_transfer.training.host.run_lock import run_lock
@@ -41,23 +47,34 @@ def trainer_types() -> tuple[dict[str, type], dict[str, type]]:
 
 
 def stats_writers(options: RunOptions) -> list[StatsWriter]:
-    """Prepares the run, since this is the only plugin hook that sees the command line and the curriculum."""
-    run, every = Path(options.checkpoint_settings.write_path), [options.default_settings, *options.behaviors.values()]
+    """This is the only plugin hook that sees the command line and the curriculum."""
+    try:
+        return prepare(options, read_config())
+    except Refusal as refusal:  # ML-Agents would swallow it, start the game, and overwrite the run's logs.
+        print(refusal.code, file=sys.stderr)
+        ending.settle()
+        exit_at_once()
+
+
+def prepare(options: RunOptions, config: Mapping[str, Any]) -> list[StatsWriter]:
+    """`config` is the raw YAML. A run of ML-Agents' own trainers is changed only where it would harm one of ours."""
+    checkpoints, every = options.checkpoint_settings, [options.default_settings, *options.behaviors.values()]
+    run = Path(checkpoints.write_path)
     is_ours = any(each and isinstance(each.hyperparameters, TransferSettings) for each in every)
     if is_ours:
-        _claim(run)
-    launch.remember(options, read_config())
-    watcher = ending.watch(run)
+        run_lock.take(run)
+    launch.remember(options, config)
+    is_overwritten = not (checkpoints.resume or checkpoints.inference or launch.has_source_inside(run))
+    earlier = files_of_run(run) if is_overwritten and (is_ours or holds_ours(run)) else []
+    ending.watch(run, checkpoints.resume, checkpoints.inference, earlier)
+    with ending.refusing():
+        port.addresses()
+        refuse_stock_trainers(options)
     if is_ours:
-        launch.keep_source(options)
+        if not ending.is_watching:
+            launch.keep_source(options)
         connect_through_ours(stated_channels(options))
         look_after_workers()
-    return [LessonCarrier(options), watcher]
-
-
-def _claim(run: Path) -> None:
-    try:
-        run_lock.take(run)
-    except Refusal as refusal:  # ML-Agents would swallow it, start the game, and overwrite the other run's logs.
-        print(refusal.code, file=sys.stderr)
-        exit_at_once()
+    elif port.stated_address():
+        listen_where_stated()
+    return [LessonCarrier(options), ending]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import attr
 import cattr
-import yaml
 from mlagents.trainers.ppo.optimizer_torch import PPOSettings
 from mlagents.trainers.sac.optimizer_torch import SACSettings
 from mlagents.trainers.settings import HyperparamSettings, ScheduleType, TrainerSettings
@@ -27,15 +26,6 @@ else:
     cattr.register_structure_hook(AsTyped, lambda value, _: value)
 
 
-class _Private(str):
-    """A path that is hidden from Unity's analytics, the only thing for which ML-Agents deep-copies the settings."""
-
-    def __deepcopy__(self, _: Any) -> str:
-        return "(private)"
-
-
-for _dumper in (yaml.Dumper, yaml.SafeDumper):
-    _dumper.add_representer(_Private, lambda dumper, path: dumper.represent_str(str(path)))
 _STOCK_KEYS = {*attr.fields_dict(PPOSettings), *attr.fields_dict(SACSettings)}
 
 
@@ -77,6 +67,7 @@ class TransferSettings(HyperparamSettings):
     opponent_draw: AsTyped = setting("prioritized", one_of("prioritized", "uniform"))
     stop_at_score: AsTyped = setting(None, converters.signed_number)
     stop_after_plateau: AsTyped = setting(None, whole(1))
+    endless_episodes: AsTyped = setting(False, flag)
 
     action_smoothing: AsTyped = setting(0.0, number(at_most=10))
     cost_limit: AsTyped = setting(None, converters.limits)
@@ -209,7 +200,6 @@ def _as_plain_data(settings: HyperparamSettings) -> dict[str, Any]:
         is_unsaid = value == field.default and (value is None or field.name not in _STOCK_KEYS)
         if not (is_merged and (is_unsaid or "is_fetched" in field.metadata)):
             plain[field.name] = value.value if isinstance(value, Enum) else copy.deepcopy(value)  # merged in place
-    plain.update({key: _Private(plain[key]) for key in ("transfer_from", "success_examples") if plain.get(key)})
     return plain
 
 

@@ -6,13 +6,14 @@ It takes one core and no start-up time, so the tests and the untimed benchmark u
 import atexit
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from mlagents.plugins.trainer_type import register_trainer_plugins
 from mlagents.trainers.directory_utils import setup_init_path
+from mlagents.trainers.env_manager import EnvironmentStep
 from mlagents.trainers.environment_parameter_manager import EnvironmentParameterManager
 from mlagents.trainers.ghost.trainer import GhostTrainer
 from mlagents.trainers.settings import RunOptions, TrainerSettings
@@ -23,16 +24,19 @@ from mlagents.trainers.trainer_controller import TrainerController
 from mlagents.trainers.training_status import GlobalTrainingStatus
 from mlagents_envs.communicator import Communicator
 from mlagents_envs.communicator_objects.command_pb2 import STEP
+from mlagents_envs.exception import UnityCommunicatorStoppedException
 from mlagents_envs.side_channel.environment_parameters_channel import EnvironmentParametersChannel
 
 from mlagents_transfer import plugin
+from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.player.academy import Player
 from mlagents_transfer.player.messages import greeting
 from mlagents_transfer.player.players import player_for
+from mlagents_transfer.player.schedules import Stop
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
-from mlagents_transfer.training.host import launch
+from mlagents_transfer.training.connection.manager import CarefulManager
 from mlagents_transfer.training.host.ending import ending
 from mlagents_transfer.training.host.environment import GameEnvironment, stated_channels
 from mlagents_transfer.training.host.overlap import overlap
@@ -69,7 +73,10 @@ class _DirectLine(Communicator):
         if inputs.rl_input.command == STEP:
             overlap.work()
         self._between_steps()
-        return self.academy.answer(inputs.rl_input)
+        try:
+            return self.academy.answer(inputs.rl_input)
+        except Stop:
+            return None
 
 
 def connect(
@@ -89,6 +96,35 @@ def connect(
             super().close()
 
     return Environment(side_channels=list(side_channels), **given)
+
+
+class _Restarting(SimpleEnvManager):
+    """Connects to the next game whenever one stops, as ML-Agents' manager of subprocesses does."""
+
+    def __init__(self, games: Iterator[GameEnvironment], channel: EnvironmentParametersChannel) -> None:
+        super().__init__(next(games), channel)
+        self._games, self._parameters = games, None
+
+    def set_env_parameters(self, config: Any = None) -> None:
+        super().set_env_parameters(config)
+        self._parameters = config
+
+    def _step(self) -> list[EnvironmentStep]:
+        try:
+            return super()._step()
+        except UnityCommunicatorStoppedException:
+            self.before_restart(0)
+            if (game := next(self._games, None)) is None:
+                raise
+            self.env.close()
+            self.env: GameEnvironment = game
+            self.reset(self._parameters)
+            self.after_restart()
+            return _Restarting._step(self)
+
+
+class _Manager(CarefulManager, _Restarting):
+    pass
 
 
 @dataclass
@@ -114,12 +150,14 @@ def train(
     irregular: bool = False,
     world: World | None = None,
     player: Player | None = None,
+    later_players: Sequence[Player] = (),
     until: Callable[[TransferTrainer], bool] | None = None,
     **flags: Any,
 ) -> Trained:
     """`flags` are mlagents-learn's: initialize_from, resume, force. `until` is asked at each of the game's steps.
 
-    A `player` plays in place of the `world` alone. What is given back is about the `world`'s behaviour.
+    A `player` plays in place of the `world` alone. What is given back is about the `world`'s behaviour. When
+    one stops, the next of the `later_players` connects.
     """
     options = parse(config, results_dir=str(results), run_id=run_id, **flags)
     checkpoints = options.checkpoint_settings
@@ -127,8 +165,7 @@ def train(
         setup_init_path(options.behaviors, checkpoints.maybe_init_path)
     GlobalTrainingStatus.saved_state.clear()
     StatsReporter.stats_dict.clear()
-    StatsReporter.writers[:] = [curves := _Curves(), *plugin.stats_writers(options)]
-    launch.remember(options, config)
+    StatsReporter.writers[:] = [curves := _Curves(), *_prepared(options, config)]
 
     world = world or World(game, sensors, seed=seed)
     channel = EnvironmentParametersChannel()
@@ -142,7 +179,10 @@ def train(
     factory = TrainerFactory(options.behaviors, checkpoints.write_path, training, checkpoints.resume, seed, lessons)
     controller = TrainerController(factory, checkpoints.write_path, run_id, lessons, training, seed)
     academy, stated = player or player_for([world], seed, irregular), stated_channels(options)
-    manager = SimpleEnvManager(connect(academy, [channel], press_ctrl_c_when_done, channels_last=stated), channel)
+    games = (
+        connect(each, [channel], press_ctrl_c_when_done, channels_last=stated) for each in (academy, *later_players)
+    )
+    manager = _Manager(games, channel)
     overlap.begin()
     try:
         controller.start_learning(manager)
@@ -153,6 +193,14 @@ def train(
     behavior = world.game.behavior
     folder = BehaviorFolder(Path(results, run_id, behavior), behavior)
     return Trained(_unwrapped(controller.trainers[behavior]), folder, curves.values, has_failed)
+
+
+def _prepared(options: RunOptions, config: dict[str, Any]) -> list[StatsWriter]:
+    try:
+        return plugin.prepare(options, config)
+    except Refusal:
+        ending.settle()
+        raise
 
 
 def _unwrapped(trainer: Any) -> TransferTrainer:

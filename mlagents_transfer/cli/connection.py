@@ -3,7 +3,7 @@
 import argparse
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from mlagents_transfer.cli.learn import last_words, player_build
 from mlagents_transfer.cli.ports import PORTS_PER_RUN, reserved_ports
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import World
+from mlagents_transfer.training.connection.port import addresses
 
 ENGINE_SETTINGS = ("time_scale", "capture_frame_rate", "target_frame_rate", "width", "height", "quality_level")
 _PASSED_ON = ("env", "base_port", "timeout_wait", "seed", "num_areas", *ENGINE_SETTINGS)
@@ -88,15 +89,17 @@ def host_flags(options: GameOptions) -> Iterator[list[str]]:
         raise Refusal("--sensors are for our player. Name one of its games with --game, or leave them out.")
     if not 1 <= options.num_envs <= (PORTS_PER_RUN if options.env or options.game else 1):
         raise Refusal(f"--num-envs is {options.num_envs}. Give 1 for the Editor, or up to {PORTS_PER_RUN} with --env.")
-    # A training run may be using the default port.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, reserved_ports() as free_port:
+    addresses()  # A wrong one is refused before any waiting.
+    needs_port = options.base_port is None and (options.env or options.game)  # A training run may have the default.
+    ports = reserved_ports() if needs_port else nullcontext(options.base_port)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, ports as base_port:
         given, for_the_game = {key: getattr(options, key) for key in _PASSED_ON}, list(options.env_args)
         if options.game:
             World(options.game, options.sensors, agents=1)  # a wrong name is refused before any waiting
             given["env"] = player_build(Path(scratch))
             sensors = ["--sensors", options.sensors] if options.sensors else []
             for_the_game = ["--game", options.game, *sensors, *for_the_game]
-        given["base_port"] = given["base_port"] or free_port
+        given["base_port"] = base_port
         flags = [f"--{key.replace('_', '-')}={value}" for key, value in given.items() if value is not None]
         flags += [f"--{key.replace('_', '-')}" for key in _SWITCHES if getattr(options, key)]
         flags += [f"--results-dir={scratch}", "--run-id=scratch", "--num-envs=1"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 import os
 import re
 import shutil
@@ -19,7 +20,7 @@ from mlagents_transfer.cli.report import Report
 PYTHONS = (3, 10, 1), (3, 10, 12)
 # The lowest version that works, the lowest that no longer does, and why.
 PACKAGES = {
-    "mlagents": ("1.1.0", "1.3", "this plugin is written for these versions"),
+    "mlagents": ("1.1.0", "1.2.0.dev1", "this plugin is written for these versions"),
     "torch": ("2.1.1", "2.9", "from 2.9 on, ML-Agents cannot export a model"),
     "numpy": ("1.23.5", "1.24", "ML-Agents asks for this range"),
     "protobuf": ("3.6", "3.21", "later versions cannot read ML-Agents' messages"),
@@ -32,6 +33,7 @@ HOSTS_OWN = ("numpy", "protobuf", "onnx")  # their bounds are read from the inst
 REINSTALL = "in the project's folder, or with the wheel or git URL in place of the dot"
 TRIAL_SECONDS = 300
 NO_ANSWER = f"no answer in {TRIAL_SECONDS} seconds"
+BUSY = "Close programs that keep the machine busy, let any virus scan of the new files end, and try again."
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,10 @@ def _python() -> Finding:
     return Finding("Python", "problem", f"{found}, but ML-Agents installs only on 3.10.1 to 3.10.12", fix)
 
 
-def _numbers(version: str) -> list[int]:
-    return [int(each) for each in re.findall(r"\d+", version)[:3]]
+def _numbers(version: str) -> list[float]:
+    """A development version sorts before the final one of its number."""
+    numbers, development = [int(each) for each in re.findall(r"\d+", version)[:3]], re.search(r"\.dev(\d+)", version)
+    return [*numbers, int(development[1]) if development else math.inf] if len(numbers) == 3 else [*numbers]
 
 
 def _hosts_bounds(name: str) -> tuple[str, str] | None:
@@ -122,6 +126,9 @@ def _trials(is_a_version_wrong: bool) -> Iterator[Finding]:
             yield Finding(name, "ok", success)
         elif number > passed:
             yield Finding(name, "skipped", "it needs the one above")
+        elif error == NO_ANSWER:
+            yield Finding("time", "problem", f"the trial of {name} gave {error}, which shows no fault in it", BUSY)
+            yield Finding(name, "skipped", "it needs the one above")
         else:
             yield Finding(
                 name, "problem", error, "Mend the versions above." if is_a_version_wrong else _cure(error, fix)
@@ -150,8 +157,6 @@ def _run_trials() -> tuple[int, str]:
 
 
 def _cure(error: str, otherwise: str) -> str:
-    if error == NO_ANSWER:
-        return f"Close programs that keep the machine busy, and try again. If that does not help: {otherwise}"
     if re.search(r"DLL load failed|WinError (126|1114)", error):
         return "Install Microsoft's Visual C++ Redistributable (x64), and open a new terminal."
     if "cygrpc" in error:  # the versions that ML-Agents asks for have no wheel for Apple silicon

@@ -11,7 +11,6 @@ from mlagents.trainers.environment_parameter_manager import EnvironmentParameter
 from mlagents.trainers.learn import parse_command_line
 from mlagents.trainers.settings import RunOptions
 from mlagents.trainers.stats import StatsReporter
-from mlagents.trainers.subprocess_env_manager import SubprocessEnvManager
 from mlagents.trainers.trainer import TrainerFactory
 from mlagents.trainers.trainer_controller import TrainerController
 from mlagents_envs import logging_util
@@ -23,8 +22,10 @@ from mlagents_transfer.cli.report import Report
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.paths import find_path
 from mlagents_transfer.settings import TransferSettings
-from mlagents_transfer.storage.locate import existing_source
+from mlagents_transfer.storage.locate import behaviors_in, existing_source
 from mlagents_transfer.training.checks.retry import Retry
+from mlagents_transfer.training.checks.typed_config import read_config
+from mlagents_transfer.training.connection.manager import GameManager
 from mlagents_transfer.training.trainer import TransferTrainer
 
 FEWEST_EXCHANGES = 20  # so that a behaviour that decides less often has connected too
@@ -88,6 +89,9 @@ def run(options: argparse.Namespace) -> Report:
     lines += [
         f"The game stopped, or max_steps was reached, before the plan for {name} was checked." for name in unsettled
     ]
+    planned = {Path((plan["source"] or {}).get("path") or "").parent.name for plan in plans.values()}
+    absent = sorted(set(behaviors_in(source) if source.is_dir() else ()) - {*rehearsal.trainers, *planned})
+    lines += [f"The old run's {name} had not appeared in the game, so nothing is said of it." for name in absent]
     lines += ["Nothing was trained or saved."]
     report = {"behaviors": plans, "stock_behaviors": stock, "messages": transcript.messages}
     return Report(report, "\n".join(lines), 1 if unsettled or not plans else 0)
@@ -106,12 +110,12 @@ def _as_a_new_run(options: RunOptions, source: Path) -> RunOptions:
 
 def _rehearse(options: RunOptions) -> _Rehearsal:
     seed, folder = options.env_settings.seed, options.checkpoint_settings.write_path
-    for writer in plugin.stats_writers(options):
+    for writer in plugin.prepare(options, read_config()):
         StatsReporter.add_writer(writer)
     lessons = EnvironmentParameterManager(options.environment_parameters, seed)
     trainers = TrainerFactory(options.behaviors, folder, True, False, seed, lessons)
     rehearsal = _Rehearsal(trainers, folder, options.checkpoint_settings.run_id, lessons, True, seed)
-    game = SubprocessEnvManager(environment_factory(options), options, 1)
+    game = GameManager(environment_factory(options), options, 1)
     try:
         rehearsal.start_learning(game)
     finally:

@@ -46,15 +46,28 @@ class GroupRollout(Rollout):
         The last step of an agent that its group outlives leads on to a survivor's next frame, so that its return holds
         what the group really goes on to earn. Where the rollout has no such frame, it is bootstrapped from its own.
         """
-        links, moments, is_outlived = self["next"], self["moment"], self["is_outlived"] & (self["next"] != NO_ROW)
+        links, is_outlived = self["next"], self["is_outlived"] & (self["next"] != NO_ROW)
         chains = Chains(self["reward"] + self["mates_reward"], links.copy(), self["terminal"] & ~is_outlived)
-        until = np.where(links[links] == NO_ROW, np.inf, moments[links])
-        for row in np.flatnonzero(is_outlived):
-            spans_death = (moments <= moments[row]) & (moments[row] < until) & (links > links[row])
-            for heir in np.flatnonzero(spans_death & (self["squad"] == self["squad"][row]) & ~is_outlived)[:1]:
-                chains.links[row], chains.terminal[row] = links[heir], self["terminal"][heir]
-                chains.rewards[row] += self["group_reward"][heir] - self["group_reward"][row]
+        deaths, heirs = self._heirs(is_outlived)
+        chains.links[deaths], chains.terminal[deaths] = links[heirs], self["terminal"][heirs]
+        chains.rewards[deaths] += self["group_reward"][heirs] - self["group_reward"][deaths]
         return chains
+
+    def _heirs(self, is_outlived: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the deaths that have an heir, and for each the first survivor's step that was under way then."""
+        links, span = self["next"], self["moment"].max(initial=0) + 1
+        times = self["squad"] * span + self["moment"]  # On this axis, each squad's moments lie together.
+        deaths = np.flatnonzero(is_outlived)
+        deaths, steps = deaths[np.argsort(times[deaths])], np.flatnonzero((links != NO_ROW) & ~is_outlived)
+        following = links[steps]
+        until = self["squad"][steps] * span + np.where(links[following] == NO_ROW, span, self["moment"][following])
+        first, stop = np.searchsorted(times[deaths], [times[steps], until])
+        counts = np.maximum(stop - first, 0)
+        spanned = np.repeat(first - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+        candidates, heirs = np.repeat(steps, counts), np.full(len(deaths), self.rows)
+        is_later = links[candidates] > links[deaths[spanned]]
+        np.minimum.at(heirs, spanned[is_later], candidates[is_later])
+        return deaths[heirs < self.rows], heirs[heirs < self.rows]
 
 
 def mate_size(spec: AgentSpec, feature_size: int) -> int:

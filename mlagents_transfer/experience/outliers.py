@@ -12,6 +12,8 @@ logger = get_logger(__name__)
 ALWAYS_SANE, NEVER_SANE = 1e5, 1e15
 LEAP = 1000  # between those bounds, a value is an outlier if it is this many times the largest so far
 USUAL = 30  # after this many outliers, their size is accepted as the game's real scale
+# It carries a cost that is no number through ML-Agents, which would stop at NaN. No game reports this one by chance.
+UNKNOWN_COST = -np.finfo(np.float32).tiny
 
 
 class _OutlierDetector:
@@ -41,7 +43,8 @@ class OutlierFilter:
         self._behavior, self._sensors = behavior, sensors
         self._sieves, self._reward_sieve = [_OutlierDetector() for _ in sensors], _OutlierDetector()
         self._held = [np.zeros(sensor.shape, np.float32) for sensor in sensors]
-        self._warned: set[str] = set()
+        self._warned: set[tuple[str, str]] = set()
+        self._highest_costs: dict[str, float] = {}
 
     def frames(self, index: int, frames: np.ndarray) -> np.ndarray:
         """Replaces each outlier with that element's value in the last frame of the previous call."""
@@ -59,14 +62,29 @@ class OutlierFilter:
         self._warn("A reward", f"{rewards[absurd][0]:.3g}", "Look for a division by almost 0 before AddReward.")
         return np.where(absurd, 0.0, rewards)
 
-    def costs(self, sensor: str, values: np.ndarray) -> np.ndarray:
-        """Returns each step's cost, which is the sum of its sensor's values."""
-        if (absurd := values < 0).any():
-            advice = "Report only costs of 0 or more, and use AddReward for what is good."
-            self._warn(f"The cost sensor {sensor}", "negative or not a finite number", advice)
-        return np.where(absurd, 0, values).reshape(len(values), -1).sum(axis=1)
+    def costs(self, sensor: str, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each step's cost, which is the sum of its sensor's values, and whether that is unknown.
 
-    def _warn(self, what: str, value: str, advice: str) -> None:
-        if what not in self._warned:
-            self._warned.add(what)
-            logger.warning(f"{what} of {self._behavior} was {value}. Training passes over such values. {advice}")
+        An unknown cost is taken to be as high as any has been, so that breaking the sensor never pays.
+        """
+        values = values.reshape(len(values), -1)
+        is_unknown, what = (values == UNKNOWN_COST).any(axis=1), f"The cost sensor {sensor}"
+        if is_unknown.any():
+            outcome = "Such a step counts as a costly one, and the cost is not known for as long as they come."
+            self._warn(what, "NaN, infinite or missing", "Check what AddCost is given.", outcome)
+        if (values < UNKNOWN_COST).any():
+            advice = "Report only costs of 0 or more, and use AddReward for what is good."
+            self._warn(what, "negative", advice, "That counts as 0.")
+        costs = values.clip(min=0).sum(axis=1)
+        highest = self._highest_costs[sensor] = max(self._highest_costs.get(sensor, 0.0), float(costs.max()))
+        return np.where(is_unknown, highest or 1.0, costs), is_unknown
+
+    def _warn(self, what: str, value: str, advice: str, outcome: str = "Training passes over such values.") -> None:
+        if (what, outcome) not in self._warned:
+            self._warned.add((what, outcome))
+            logger.warning(f"{what} of {self._behavior} was {value}. {outcome} {advice}")
+
+
+def unknown_column(sensor: str) -> str:
+    """Returns the name of the column that says in which steps this cost sensor sent no number."""
+    return f"{sensor}/is unknown"

@@ -13,8 +13,9 @@ from mlagents_envs.communicator_objects.unity_to_external_pb2_grpc import UnityT
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.academy import Player
 from mlagents_transfer.player.messages import greeting
+from mlagents_transfer.player.schedules import Stop
 
-OK = 200
+OK, STOPPED = 200, 400
 CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),  # the trainer is on this machine, whatever http_proxy says
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -37,12 +38,18 @@ def play(port: int, wait: float, make_academy: Callable[[int], Player], step_sec
         reply = _exchange(trainer, None)
         while reply is not None and reply.rl_input.command != QUIT:
             time.sleep(step_seconds)
-            reply = _exchange(trainer, academy.answer(reply.rl_input))
+            try:
+                reply = _exchange(trainer, academy.answer(reply.rl_input))
+            except Stop:
+                _exchange(trainer, None, STOPPED)
+                return
 
 
-def _exchange(trainer: UnityToExternalProtoStub, output: UnityOutputProto | None) -> UnityInputProto | None:
+def _exchange(
+    trainer: UnityToExternalProtoStub, output: UnityOutputProto | None, status: int = OK
+) -> UnityInputProto | None:
     message = UnityMessageProto(unity_output=output)
-    message.header.status = OK
+    message.header.status = status
     try:
         reply = trainer.Exchange(message)
     except grpc.RpcError as error:

@@ -40,14 +40,16 @@ class Duels:
         actions = [action for team in self._teams for action in command.agent_actions[team].value]
         continuous = np.array([action.continuous_actions[:] for action in actions], float)
         discrete = np.array([action.discrete_actions[:] for action in actions], int)
-        rewards, over, _ = self._world.step(arenas, continuous, discrete)
-        for arena, reward in zip(arenas[over], rewards[over]):
-            self._report(output, arena, self._turn[arena], reward, done=True)
-            self._report(output, arena, 1 - self._turn[arena], -reward, done=True)
+        rewards, over, timed_out = self._world.step(arenas, continuous, discrete)
+        for arena, reward, is_late in zip(arenas[over], rewards[over], timed_out[over].tolist()):
+            self._report(output, arena, self._turn[arena], reward, True, is_late)
+            self._report(output, arena, 1 - self._turn[arena], -reward, True, is_late)
         self._turn = 1 - self._turn
         return arenas[over]
 
-    def _report(self, output: UnityOutputProto, arena: int, team: int, reward: float, done: bool) -> None:
+    def _report(
+        self, output: UnityOutputProto, arena: int, team: int, reward: float, done: bool, timed_out: bool = False
+    ) -> None:
         observations = [observation[arena] for observation in self._world.observations]
-        record = self._writer.record(2 * arena + team, observations, reward, None, done)
+        record = self._writer.record(2 * arena + team, observations, reward, None, done, timed_out)
         output.rl_output.agentInfos[self._teams[team]].value.append(record)

@@ -32,6 +32,7 @@ class Groups:
         self._ids, self._new_ids = world.everyone.copy(), itertools.count(game.agents)
         self._rewards = np.zeros((2, game.agents))  # each agent's own and its group's, since its last record
         self._delay, self._has_ended = np.zeros(game.agents, int), np.zeros(game.agents, bool)
+        self._is_off = np.zeros(game.agents, bool)  # One that dies is switched off, and comes back with a new id.
         self._asked = world.everyone[:0]
         self._introduced = False
 
@@ -55,9 +56,10 @@ class Groups:
 
     def _begin(self, who: np.ndarray) -> None:
         self._world.reset(who)
-        self._rewards[:, who] = self._has_ended[who] = 0
+        returning = who if self._irregular else who[self._is_off[who]]
+        self._ids[returning] = [next(self._new_ids) for _ in returning]
+        self._rewards[:, who] = self._has_ended[who] = self._is_off[who] = 0
         if self._irregular:
-            self._ids[who] = [next(self._new_ids) for _ in who]
             self._delay[who] = self._may_be_late[who] * self._rng.integers(LATEST_SPAWN + 1, size=len(who))
 
     def _play(self, command: UnityRLInputProto, output: UnityOutputProto) -> None:
@@ -68,7 +70,9 @@ class Groups:
         reward, over, timed_out = world.step(who, continuous, discrete)
         own = world.rules.reward_scale * self._game.own_reward[who]
         self._rewards[:, who] = own, reward - own
-        timed_out = np.isin(self._arena[who], self._arena[who[timed_out]]) & (timed_out | ~over)  # late spawns too
+        self._is_off[who] = ~self._game.is_alive[self._game.seats(who)]
+        # As at GroupEpisodeInterrupted, all that are alive time out together, also those that were spawned late.
+        timed_out = np.isin(self._arena[who], self._arena[who[timed_out]]) & (timed_out | ~over)
         over |= timed_out
         for agent, is_late in zip(who[over], timed_out[over]):
             self._report(output, agent, None, True, bool(is_late))

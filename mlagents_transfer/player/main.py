@@ -13,6 +13,7 @@ from mlagents_transfer.player.client import play
 from mlagents_transfer.player.film import Film
 from mlagents_transfer.player.games import ANY_DOOM_GAME, ANY_GYM_GAME, GAMES
 from mlagents_transfer.player.players import player_for
+from mlagents_transfer.player.schedules import Staggered, StoppedAfter
 from mlagents_transfer.player.sensors import SENSOR_SETS
 from mlagents_transfer.player.world import Rules, World
 
@@ -56,6 +57,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--pace", type=float, default=1, help="the time between two decisions, against the usual")
     parser.add_argument("--step-ms", type=float, default=0, help="sleeps this long at each step, as a heavy game would")
     parser.add_argument("--irregular", action="store_true", help="agents join, leave and decide at different times")
+    parser.add_argument("--stagger", type=int, default=1, metavar="PERIOD", help="agents decide in so many turns")
+    parser.add_argument("--stop-after", type=int, metavar="MESSAGES", help="then it quits, as at the Editor's Stop")
     parser.add_argument("--mlagents-port", type=int, default=EDITOR_PORT, help="default: %(default)s, the Editor's")
     parser.add_argument("--wait", type=float, default=60, help="seconds to wait for the trainer (default: %(default)s)")
     # mlagents-learn passes these arguments to the builds that it launches.
@@ -65,7 +68,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _worlds(options: argparse.Namespace, seed: int) -> list[World]:
-    for flag, fewest in {"agents": 1, "max_step": 0}.items():
+    for flag, fewest in {"agents": 1, "max_step": 0, "stagger": 1, "stop_after": 1}.items():
         if (value := getattr(options, flag)) is not None and value < fewest:
             raise Refusal(f"--{flag.replace('_', '-')} is {value}. Give {fewest} or more.")
     if not 0 <= options.step_ms <= LONGEST_STEP_MS:
@@ -113,6 +116,8 @@ def main() -> None:
             for world in worlds:
                 print(f"Playing {world.game.behavior} with {', '.join(map(str, world.spec.sensors))}.", flush=True)
             player = player_for(worlds, seed, options.irregular, options.second_behavior)
+            player = Staggered(player, options.stagger) if options.stagger > 1 else player
+            player = StoppedAfter(player, options.stop_after) if options.stop_after else player
             return filming.enter_context(closing(Film(player, worlds[0], options.film))) if options.film else player
 
         with ExitStack() as filming:

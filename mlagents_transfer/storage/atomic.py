@@ -23,7 +23,7 @@ def write_durably(path: Path, content: bytes) -> None:
         os.fsync(file.fileno())
 
 
-def _rename(source: Path, destination: Path) -> None:
+def rename(source: Path, destination: Path) -> None:
     for pause in PAUSES:
         try:
             return os.replace(source, destination)
@@ -45,7 +45,7 @@ def write_file(path: Path, content: bytes) -> None:
     staged = _unfinished(path)
     try:
         write_durably(staged, content)
-        _rename(staged, path)
+        rename(staged, path)
     finally:
         _discard(staged)
 
@@ -59,7 +59,7 @@ def new_folder(path: Path) -> Iterator[Path]:
         staged.mkdir(parents=True)
         yield staged
         remove_folder(path)
-        _rename(staged, path)
+        rename(staged, path)
     finally:
         _discard(staged)
 
@@ -68,7 +68,7 @@ def remove_folder(path: Path, patiently: bool = True) -> None:
     if path.exists():
         doomed = _unfinished(path, "old")
         _discard(doomed)
-        (_rename if patiently else os.replace)(path, doomed)
+        (rename if patiently else os.replace)(path, doomed)
         _discard(doomed)
 
 

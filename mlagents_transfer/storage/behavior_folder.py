@@ -124,9 +124,9 @@ class BehaviorFolder:
         atomic.write_file(model, onnx)
         try:
             write_checkpoint(model.with_suffix(".parts"), manifest, parts, self._checkpoint_before(manifest.step))
-        except OSError:  # on a full disk, each failed save would otherwise leave another ONNX file behind
+        except OSError:  # On a full disk, the model takes the last one's place, which needs no room.
             if not model.with_suffix(".parts").exists():
-                model.unlink()
+                atomic.rename(model, self.export)
             raise
         self._replace(self.path / HOST_MARKER, _MARKER_TEXT)
         self._prune(manifest, keep)
@@ -147,6 +147,9 @@ class BehaviorFolder:
 
     def style(self, number: int) -> Path:
         return self.export.parent / f"{self.path.name}-style{number}.onnx"
+
+    def level(self, name: str) -> Path:
+        return self.export.parent / f"{self.path.name}-{name}.onnx"
 
     def save_styles(self, exports: Sequence[bytes]) -> None:
         """Also removes those that --force has left from an earlier run with more styles."""
@@ -188,6 +191,8 @@ class BehaviorFolder:
 
     def newest_model(self, step: int) -> Path:
         """Returns the export beside the folder, or this step's own ONNX file if that export is out of date."""
+        if not self.model(step).exists():  # Its checkpoint could not be saved.
+            return self.export
         with contextlib.suppress(OSError):
             if self.export.read_bytes() == self.model(step).read_bytes():
                 return self.export

@@ -1,14 +1,20 @@
 """Reads the configuration and the status file that ML-Agents writes into a run's folder when the run ends."""
 
+import contextlib
 import json
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
+from mlagents_transfer.errors import Refusal
 from mlagents_transfer.paths import tidied
-from mlagents_transfer.storage.behavior_folder import run_above, without_role
+from mlagents_transfer.storage import atomic
+from mlagents_transfer.storage.behavior_folder import behavior_folders, run_above, without_role
 from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.manifest import FILE_NAME
 from mlagents_transfer.storage.onnx.source import OnnxSource
 
 CONFIGURATION = "configuration.yaml"
@@ -91,21 +97,42 @@ def channels_last(source: Checkpoint | OnnxSource, behavior: str) -> bool | None
         return None
 
 
-def lesson_names(source: Checkpoint | OnnxSource, parameter: str) -> list[str]:
+def lesson_name(source: Checkpoint | OnnxSource, parameter: str) -> str | None:
+    """Returns the name of the lesson that the source had reached, if that is known."""
+    if isinstance(source, Checkpoint) and parameter in source.manifest.lesson_names:
+        return source.manifest.lesson_names[parameter]
     try:
-        saved = _configuration(run_folder(source))
-        return [lesson["name"] for lesson in saved["environment_parameters"][parameter]["curriculum"]]
+        curriculum = _configuration(run_folder(source))["environment_parameters"][parameter]["curriculum"]
+        return curriculum[lessons_reached(source)[parameter]]["name"]
     except _UNREADABLE:
-        return []
+        return None
+
+
+def find_lesson(source: Checkpoint | OnnxSource, parameter: str, names: Sequence[str]) -> tuple[int, bool]:
+    """Returns the place of the source's lesson among these `names`, and whether it had to be guessed by its number."""
+    name, number = lesson_name(source, parameter), min(lessons_reached(source).get(parameter, 0), len(names) - 1)
+    if names[number] == name:
+        return number, False
+    return (names.index(name), False) if names.count(name) == 1 else (number, True)
+
+
+def note_lesson_names(run: Path) -> None:
+    """Writes the names into checkpoints that have only numbers, while the run's configuration still gives them."""
+    for folder in behavior_folders(run):
+        for path in [*folder.checkpoints().values(), folder.best_export.with_suffix(".parts")]:
+            with contextlib.suppress(Refusal):
+                manifest = (checkpoint := Checkpoint(path)).manifest
+                names = {each: name for each in manifest.lesson if (name := lesson_name(checkpoint, each))}
+                if names != manifest.lesson_names:
+                    atomic.write_file(path / FILE_NAME, replace(manifest, lesson_names=names).to_bytes())
 
 
 def current_lessons(source: Checkpoint | OnnxSource) -> dict[str, Lesson]:
     """Returns each environment parameter of the source's run, in the lesson that the source had reached."""
     try:
-        saved = _configuration(run_folder(source))["environment_parameters"]
-        reached, lessons = lessons_reached(source), {}
+        saved, lessons = _configuration(run_folder(source))["environment_parameters"], {}
         for name, curriculum in ((name, each["curriculum"]) for name, each in saved.items()):
-            lesson = curriculum[min(reached.get(name, 0), len(curriculum) - 1)]
+            lesson = curriculum[find_lesson(source, name, [each["name"] for each in curriculum])[0]]
             lessons[name] = Lesson(lesson["name"], lesson["value"], len(curriculum) > 1)
         return lessons
     except _UNREADABLE:

@@ -13,6 +13,7 @@ from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.storage.stock_run import HOST_MARKER, numbered
 
 Source = Checkpoint | OnnxSource
+TENSORFLOWS = "*.nn", "*.ckpt", "*.ckpt.*", "*.pb"
 
 
 class NoSuchBehavior(Refusal):
@@ -35,6 +36,14 @@ class NoExport(Refusal):
             f"The old run has the stock checkpoint {checkpoint}, but no export (.onnx) of it. A .pt file can run code "
             "as it is opened, so it is not read. Run that run's own command once more with --resume, and its stock "
             "trainer_type. Stop it with Ctrl-C once the game has connected, and it writes the export."
+        )
+
+
+class FromTensorFlow(Refusal):
+    def __init__(self, file: Path) -> None:
+        super().__init__(
+            f"{file} is from one of ML-Agents' TensorFlow releases, whose .nn files (Barracuda's format) and .ckpt "
+            "files cannot be read. Name an .onnx file of that agent if you have one, or else train afresh."
         )
 
 
@@ -64,6 +73,8 @@ def locate_source(named: str, behavior: str, results: Path) -> Source:
             return source
     if others := behaviors_in(path):
         raise NoSuchBehavior(path, behavior, others)
+    if older := next((file for kind in TENSORFLOWS for depth in ("", "*/") for file in path.glob(depth + kind)), None):
+        raise FromTensorFlow(older)
     raise Refusal(f"The old run {path} holds no checkpoint. Name a run that trained long enough to save one.")
 
 
@@ -115,8 +126,8 @@ def _source_for(file: Path) -> Source:
         if not file.with_suffix(".onnx").is_file():
             raise NoExport(file)
         file = file.with_suffix(".onnx")
-    if file.suffix == ".nn":
-        raise Refusal(f"The old model {file} is in Barracuda's format, which only Unity runs. Name an .onnx file.")
+    if any(map(file.match, TENSORFLOWS)):
+        raise FromTensorFlow(file)
     beside = BehaviorFolder(file.with_suffix(""))
     if checkpoint := beside.newest():
         its_export = checkpoint.path.with_suffix(".onnx")

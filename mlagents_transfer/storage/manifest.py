@@ -38,6 +38,7 @@ class Manifest:
     transfer: dict[str, Any]  # the state of the transfer's plan and method, for --resume
     files: dict[str, str] = field(default_factory=dict)  # name: SHA-256
     model_error: float | None = None  # the world model's multi-step prediction error on held-out experience
+    lesson_names: dict[str, str] = field(default_factory=dict)  # A number alone goes stale when lessons are inserted.
 
     def to_bytes(self) -> bytes:
         data = asdict(self)
@@ -72,7 +73,8 @@ class Manifest:
                     f"{FORMAT_VERSION}. Upgrade mlagents-transfer."
                 )
             given = {key: data[key] for key in (*_KINDS, "score", "source", "files")}
-            manifest = Manifest(blueprint=Blueprint.from_json(data), model_error=data.get("model_error"), **given)
+            given |= {"model_error": data.get("model_error"), "lesson_names": dict(data.get("lesson_names", {}))}
+            manifest = Manifest(blueprint=Blueprint.from_json(data), **given)
             manifest._check(path)
             return manifest
         except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

@@ -69,7 +69,7 @@ class TransferOptimizer(Algorithm, Optimizer):
         shapers = [kind(setup, rng) for kind in SHAPERS if kind.applies(setup)]
         self.shaping = Shaping(shapers, self.steps_per_round)
         self.signals += [signal for shaper in shapers for signal in shaper.signals]
-        self.keep_extras([name for shaper in shapers for name in shaper.columns])
+        self.keep_extras(self.shaping.columns)
         if self.settings.behavioral_cloning is not None:
             self.cloning = Cloning(setup)
 

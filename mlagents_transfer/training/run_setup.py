@@ -44,6 +44,7 @@ def run_builder(
         # The score does not measure skill under self-play, or when the agent is not trained on the extrinsic reward.
         goes_by_score=settings.self_play is None and extrinsic is not None and extrinsic.strength > 0,
         plays_itself=settings.self_play is not None,
+        is_endless=settings.hyperparameters.endless_episodes,
         lesson_lines=lesson_lines(),
         shaping={kind.key: value for kind, value in shaping.items()},
         shaping_lines=[f"{kind.key}: {kind.summary}" for kind in shaping],

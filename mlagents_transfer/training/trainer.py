@@ -30,6 +30,7 @@ from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.training.checks import preflight
 from mlagents_transfer.training.checks.refusals import IdlePolicy, refusals
 from mlagents_transfer.training.checks.resuming import resume
+from mlagents_transfer.training.host import launch
 from mlagents_transfer.training.host.curves import as_curves
 from mlagents_transfer.training.host.ending import ending
 from mlagents_transfer.training.host.environment import GameSpec
@@ -78,7 +79,7 @@ class TransferTrainer(RLTrainer):
         self.folder, self._threads = BehaviorFolder(Path(artifact_path), behavior_name), Threads()
         self._decisions = 0  # how many decisions the optimizer has been told about
         self._trained_step = 0  # Steps go on being counted after max_steps, for as long as another behaviour trains.
-        self._has_updated = self._is_set_up = self._has_diverged = self._has_finished = False
+        self._has_updated = self.is_set_up = self._has_diverged = self._has_finished = False
         self._max_steps = trainer_settings.max_steps
         self.league: League | None = None  # under self-play
         refusals.behaviors.append(self)
@@ -127,7 +128,7 @@ class TransferTrainer(RLTrainer):
 
     @property
     def has_settled_plan(self) -> bool:
-        return self._is_set_up and self.controller.has_settled_plan
+        return self.is_set_up and self.controller.has_settled_plan
 
     def create_optimizer(self) -> TransferOptimizer:
         return self.optimizer
@@ -144,9 +145,8 @@ class TransferTrainer(RLTrainer):
                 self.optimizer_class.check_actions(self.brain_name, spec.actions)
                 game = behavior_spec if isinstance(behavior_spec, GameSpec) else GameSpec(*behavior_spec)
                 read = self._resumed.manifest.blueprint.spec.sensors if self._resumed else ()
-                game_sensors = split_sensors(
-                    spec.sensors, settings.hyperparameters.teacher_sensors, game.channels_last, read
-                )
+                game_sensors = split_sensors(spec.sensors, settings.hyperparameters.teacher_sensors, read)
+                game_sensors = game_sensors.with_layout(settings.hyperparameters.channels_last, game.channels_last)
                 builder = run_builder(
                     self.brain_name,
                     game_sensors,
@@ -156,7 +156,7 @@ class TransferTrainer(RLTrainer):
                     self.seed,
                     self.is_training,
                 )
-                if not self._is_set_up:
+                if not self.is_set_up:
                     self._set_up(builder, game)
         if refusals.has(self.brain_name):
             return IdlePolicy(self.seed, behavior_spec, NetworkSettings())
@@ -188,7 +188,7 @@ class TransferTrainer(RLTrainer):
         self.policy = TransferPolicy(
             self.seed,
             game,
-            settings.network_settings,
+            launch.acting_settings(settings, self.is_training),
             self.run.graph,
             self.controller if self.is_training else None,
             sensors,
@@ -200,23 +200,27 @@ class TransferTrainer(RLTrainer):
         self.policy.shaping = self.optimizer.shaping
         if settings.self_play is not None:
             self.league = League(self.policy)
-        self._is_set_up = True
+        self.is_set_up = True
 
     def add_policy(self, parsed_behavior_id: BehaviorIdentifiers, policy: TransferPolicy) -> None:
         self.policies[parsed_behavior_id.behavior_id] = policy
+        if len(self.policies) == 2 and self.is_set_up and self.league is None:
+            logger.warning(
+                f"{self.brain_name}'s agents have several Team Ids, but its config has no `self_play`, so all teams "
+                "learn as one. If they play against each other, add a `self_play` section."
+            )
 
     def get_policy(self, name_behavior_id: str) -> TransferPolicy:
         """Ignores the id, since self-play asks for teams that it never added."""
         return next(iter(self.policies.values()))
 
     def end_episode(self) -> None:
-        if not self._is_set_up:
+        if not self.is_set_up:
             return
         if not self.threaded:
             self._read_last_step()
         with self._threads.acting:
             self._reader.note_reset()
-            self.controller.end_turns(self.policy.squads.disband())
             self.controller.note_changed_game()
 
     def _read_last_step(self) -> None:
@@ -241,6 +245,7 @@ class TransferTrainer(RLTrainer):
                 self._trained_step = self._step
                 self._memory.observe(chunk)
                 self.controller.observe(chunk)
+                self.progress.observe(chunk)
                 if "encoder" in self.run.plan.trainable:
                     self.optimizer.normaliser_buffer.add(chunk)
                 self.optimizer.shaping.observe(chunk)
@@ -265,7 +270,7 @@ class TransferTrainer(RLTrainer):
             drain(self.trajectory_queues)
             return
         super().advance()
-        if self._is_set_up and self._reader.mates is not None:
+        if self.is_set_up and self._reader.mates is not None:
             self._reader.mates.forget()
         if self._may_save and self.saves and not self._has_finished:
             with self._threads.acting:
@@ -297,6 +302,7 @@ class TransferTrainer(RLTrainer):
         if refusals.has(self.brain_name):
             return
         self.policy.act_with(self.run.graph, self.optimizer.shaping)
+        self.optimizer.agents = self.optimizer.shaping.agents = self.run.evaluator.agents
         for name, value in as_curves(self.run.method.curves).items():
             self.stats_reporter.add_stat(name, value)
         self.run.method.curves.clear()
@@ -336,7 +342,7 @@ class TransferTrainer(RLTrainer):
 
     @property
     def _may_save(self) -> bool:
-        return self._is_set_up and self.is_training and refusals.let_save(self.brain_name) and not self._has_diverged
+        return self.is_set_up and self.is_training and refusals.let_save(self.brain_name) and not self._has_diverged
 
     def _checkpoint(self) -> None:
         try:
@@ -345,6 +351,10 @@ class TransferTrainer(RLTrainer):
         except OSError as error:
             why = self.model_saver.why_not_saved(error)
             logger.warning(f"{why} Training goes on, and the next checkpoint is tried as usual.")
+
+    def save_now(self) -> None:
+        with interrupts.held(), self._threads.paused():
+            self._checkpoint()
 
     def _save(self) -> None:
         is_news = self._trained_step > self.model_saver.saved_step
@@ -364,7 +374,7 @@ class TransferTrainer(RLTrainer):
                 self._fail(str(failure) if isinstance(failure, Refusal) else f"Training failed: {failure!r}")
             if self._may_save and not self._has_finished:
                 self._finish_or_fail()
-            if self._may_save and (step := self.model_saver.saved_step):
+            if self._may_save and (step := max(self.model_saver.saved_step, self.model_saver.exported_step)):
                 self.model_saver.save_best(self.run, self.progress.best)
                 self.progress.conclude(self.folder, step)
             self.trainer_settings.max_steps = self._max_steps

@@ -1,10 +1,11 @@
 """TransferController: owns a behaviour's run and its stage, and is the only thing that changes either."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.spec import Sensor
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.manifest import Manifest
@@ -27,6 +28,7 @@ class TransferController:
         self.builder, self._keep_model = builder, keep_model
         self.has_settled_plan = False  # After that, the game's data can no longer get the run refused.
         self._planner = Planner(builder, None)
+        self._playing: set[str] = set()  # Agents may decide at different times, so no one message need hold them all.
 
     def start(self, source: Source | PendingSource | None) -> None:
         self._planner = Planner(self.builder, source)
@@ -51,7 +53,8 @@ class TransferController:
 
     def act(self, decisions: Decisions) -> None:
         run = self.run
-        run.evaluator.note_agents(len(decisions.agents))
+        self._playing.update(decisions.agents)
+        run.evaluator.note_agents(len(self._playing))
         self.stage.act(decisions)
         run.method.act(decisions)
         if run.recording is not None:
@@ -59,6 +62,7 @@ class TransferController:
             run.recording.note_actions(decisions.agents, decisions.continuous, decisions.discrete)
 
     def end_episode(self, agent: str) -> None:
+        self._playing.discard(agent)
         for listener in (self.run.recording, self.run.rival, self.stage, self.run.method):
             if listener is not None:
                 listener.end_episode(agent)
@@ -79,9 +83,20 @@ class TransferController:
         run.method.observe(chunk)
 
     def note_changed_game(self) -> None:
-        """A new lesson has begun, so earlier scores are no measure any more."""
+        """A new lesson has begun, or the game has been started anew, so earlier scores are no measure any more."""
         if self.run.retention is not None:
             self.run.retention.forget_scores()
+
+    @property
+    def needs_teacher_sensors(self) -> bool:
+        return not self.has_settled_plan or self.stage.source_actor == Actor.TEACHER
+
+    def do_without(self, gone: Sequence[Sensor]) -> None:
+        """Goes on without sensors that were only for training. An old model cannot stay an opponent without its own."""
+        run = self.run
+        run.say(f"it goes on without {' and '.join(map(str, gone))}, which the agent itself never read.")
+        if run.rival is not None and run.method.teaches and not set(gone).isdisjoint(run.game_sensors.teacher_sensors):
+            run.rival = run.guard = None
 
     def advance(self, final: bool = False) -> None:
         """Lets the stage work, and moves on where it is done. With `final`, no more experience will come."""

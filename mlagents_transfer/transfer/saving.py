@@ -77,7 +77,7 @@ def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
     if not run.plays_itself:  # Otherwise, its opponents are not known.
         run.evaluator.recall(Actor.PROBE, Play.of_saved(run.probe.experience))
     if transfer.get("endless"):  # Its scores keep their unit, though the first episodes are still young.
-        run.evaluator.longest = budgets.LONGEST_EPISODE + 1
+        run.evaluator.assume_endless()
     if checkpoint.has("recent"):
         run.recent.restore(checkpoint.read("recent"))
     run.model_error.sums = np.array(state.get("foresight", run.model_error.sums))

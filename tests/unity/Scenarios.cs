@@ -141,7 +141,7 @@ public static class Scenarios
         hits.enabled = situation != "unticked";
         Enum.TryParse(situation, out agent.GetComponent<BehaviorParameters>().BehaviorType);
         var sensors = Sent(agent);
-        var seen = new[] { new float[0], new[] { 1, 0.5f }, new[] { -1, float.NaN, float.PositiveInfinity, 2 }, new float[0] }
+        var seen = new[] { new float[0], new[] { 1, 0.5f }, new[] { -1f, 2 }, new[] { float.NaN, 2 }, new[] { float.PositiveInfinity }, new float[0] }
             .Select(costs =>
             {
                 costs.ToList().ForEach(hits.AddCost);

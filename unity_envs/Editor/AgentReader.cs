@@ -121,8 +121,9 @@ namespace MLAgentsTransfer.Editor
                 : agent.GetComponents<ActuatorComponent>();
             foreach (var component in components)
             {
-                var actuators = IsInputActuator(component.GetType())
-                    ? new[] { Describe(ActuatorLayout.InputSystemName, component.ActionSpec) }
+                var inputActuator = InputActuatorClass(component.GetType());
+                var actuators = inputActuator != null
+                    ? new[] { Describe(ActuatorLayout.InputSystemName, PresentActions(component, inputActuator)) }
                     : component.CreateActuators().Select(each => Describe(each.Name, each.ActionSpec));
                 foreach (var actuator in actuators)
                 {
@@ -135,8 +136,24 @@ namespace MLAgentsTransfer.Editor
         /// Creating its actuators adds a device to the Input System, which only leaving Play mode removes. It is known by
         /// name, since a project without the Input System lacks the class.
         /// </summary>
-        static bool IsInputActuator(Type type) =>
-            type != null && (type.Name == "InputActuatorComponent" || IsInputActuator(type.BaseType));
+        static Type InputActuatorClass(Type type) =>
+            type == null || type.Name == "InputActuatorComponent" ? type : InputActuatorClass(type.BaseType);
+
+        /// <summary>
+        /// It keeps its actions and its asset from when it was first asked, and looks again only if it has none.
+        /// ML-Agents has no public way to clear them.
+        /// </summary>
+        static ActionSpec PresentActions(ActuatorComponent component, Type inputActuator)
+        {
+            FieldInfo Field(string name) =>
+                inputActuator.GetField(name, BindingFlags.Instance | BindingFlags.NonPublic) ?? throw new NotSupportedException(
+                    "This version of ML-Agents does not show an Input Actuator's present actions. Write the action_map " +
+                    "yourself, and remove that component while you use this menu.");
+
+            Field("m_InputAsset").SetValue(component, null);
+            Field("m_ActionSpec").SetValue(component, default(ActionSpec));
+            return component.ActionSpec;
+        }
 
         static ActuatorLayout Describe(string name, ActionSpec actions) => new ActuatorLayout
         {

@@ -21,16 +21,15 @@ namespace MLAgentsTransfer
         /// <summary>Adds to the cost of the agent's last decision. Call it before EndEpisode, as you would AddReward.</summary>
         public void AddCost(float cost)
         {
-            if (cost >= 0 && !float.IsInfinity(cost))
-            {
-                m_Unreported += cost;
-            }
-            else if (!m_HasComplained)
+            // ML-Agents' sensors throw at NaN and infinity. The trainer takes the largest float to mean "not known".
+            var isFinite = !float.IsNaN(cost) && !float.IsInfinity(cost);
+            m_Unreported = isFinite ? Math.Min(m_Unreported + Math.Max(cost, 0), float.MaxValue) : float.MaxValue;
+            if ((cost < 0 || !isFinite) && !m_HasComplained)
             {
                 m_HasComplained = true;
                 Debug.LogError(
-                    $"The cost '{CostName}' was given {cost}, which is left out. Pass AddCost a finite number of 0 or " +
-                    "more, and use AddReward for what is good.", this);
+                    $"The cost '{CostName}' was given {cost}. Pass AddCost a finite number of 0 or more, and use " +
+                    "AddReward for what is good.", this);
             }
         }
 

@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--max-decisions",
         type=at_least(1),
         default=usual.max_decisions,
-        help="cuts an episode short (default: %(default)s)",
+        help="cuts an episode short, and the wait for a behaviour (default: %(default)s)",
     )
     add("--deterministic", action="store_true", help="as Deterministic Inference in the Inspector")
     add("--behavior", help="the one that it plays (default: the model's name, or the game's only one)")
@@ -104,13 +104,17 @@ def _with_interval(score: Estimate) -> str:
     return f"{figure(score.value)} ({CONFIDENCE:.0%} interval: {figure(score.low)} to {figure(score.high)})"
 
 
+def _amount(cost: float | None) -> str:
+    return "not known, since it was NaN or infinite in some steps" if cost is None else f"{figure(cost)} an episode"
+
+
 def _in_words(found: Evaluation, gates: dict[str, Any]) -> str:
     scores, length = found.scores, sum(found.lengths) / len(found.lengths)
     lines = [
         f"{found.model} scores {_with_interval(found.score)}.",
         f"Episodes: {len(scores)}, from {figure(min(scores))} to {figure(max(scores))}, with a mean of "
         f"{figure(length)} decisions. Actions: {'deterministic' if found.deterministic else 'sampled'}.",
-        *(f"The cost '{name}' is {figure(cost)} an episode." for name, cost in found.costs.items()),
+        *(f"The cost '{name}' is {_amount(cost)}." for name, cost in found.costs.items()),
         *(f"Parameter {name}: {value}" for name, value in found.parameters.items()),
         *found.warnings,
     ]

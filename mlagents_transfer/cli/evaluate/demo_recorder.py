@@ -5,21 +5,19 @@ from collections.abc import Hashable
 from pathlib import Path
 
 import numpy as np
-from mlagents.trainers.demo_loader import write_demo
 from mlagents_envs.base_env import ActionTuple, DecisionStep, TerminalStep
-from mlagents_envs.communicator_objects.agent_info_action_pair_pb2 import AgentInfoActionPairProto
-from mlagents_envs.communicator_objects.demonstration_meta_pb2 import DemonstrationMetaProto
 
 from mlagents_transfer.experience.columns import are_shades
-from mlagents_transfer.player.messages import RecordWriter, brain_parameters
+from mlagents_transfer.player.messages import RecordWriter
+from mlagents_transfer.player.recorder import Step, write_take
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.training.host.environment import GameSpec
 
 
 class DemoRecorder:
     def __init__(self) -> None:
-        self._running: dict[Hashable, list[AgentInfoActionPairProto]] = defaultdict(list)
-        self._ended: list[AgentInfoActionPairProto] = []
+        self._running: dict[Hashable, list[Step]] = defaultdict(list)
+        self._ended: list[Step] = []
         self._spec: AgentSpec | None = None
 
     def note(
@@ -35,20 +33,13 @@ class DemoRecorder:
         ends, blocked = isinstance(step, TerminalStep), getattr(step, "action_mask", None)
         allowed, timed_out = ~np.hstack(blocked) if blocked else None, bool(getattr(step, "interrupted", False))
         info = RecordWriter(spec.sensors, floats).record(0, frames, step.reward, allowed, ends, timed_out)
-        pair = AgentInfoActionPairProto(agent_info=info)
-        pair.action_info.continuous_actions.extend(action.continuous[row].tolist())
-        pair.action_info.discrete_actions.extend(action.discrete[row].tolist())
-        self._running[agent].append(pair)
+        self._running[agent].append((info, action.continuous[row], action.discrete[row]))
         if ends:
             self._ended += self._running.pop(agent)
 
-    def save(self, path: Path, behavior: str, mean_score: float) -> None:
+    def save(self, path: Path, behavior: str) -> None:
         for unfinished in self._running.values():
-            unfinished[-1].agent_info.done = unfinished[-1].agent_info.max_step_reached = True
-        pairs = self._ended + [pair for episode in self._running.values() for pair in episode]
-        episodes = sum(pair.agent_info.done for pair in pairs)
-        summary = DemonstrationMetaProto(
-            api_version=1, number_steps=len(pairs), number_episodes=episodes, mean_reward=mean_score
-        )
+            unfinished[-1][0].done = unfinished[-1][0].max_step_reached = True
+        steps = self._ended + [step for episode in self._running.values() for step in episode]
         assert self._spec is not None
-        write_demo(str(path), summary, brain_parameters(behavior, self._spec.actions), pairs)
+        write_take(path, behavior, self._spec.actions, steps)

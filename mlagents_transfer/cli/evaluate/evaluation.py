@@ -55,7 +55,8 @@ class Evaluation:
     baseline: "Evaluation | None" = None
     failures: list[str] = field(default_factory=list)  # why it does not pass `min_score` or `baseline`
     recordings: list[str] = field(default_factory=list)
-    costs: dict[str, float] = field(default_factory=dict)  # an episode's mean, by each cost sensor's name
+    # An episode's mean, by each cost sensor's name. It is None if the sensor sent NaN or an infinite value.
+    costs: dict[str, float | None] = field(default_factory=dict)
 
     @property
     def passed(self) -> bool:
@@ -84,9 +85,11 @@ class Session:
             cut_short=tally.cut_short,
             was_stopped=tally.was_stopped,
             parameters=self._parameters.words,
-            warnings=self._parameters.warnings,
+            warnings=self.games.warnings + self._parameters.warnings,
             outcomes=outcomes if self._options.opponent else None,
-            costs={name: total / len(tally.scores) for name, total in tally.costs.items()},
+            costs={
+                name: None if math.isnan(total) else total / len(tally.scores) for name, total in tally.costs.items()
+            },
         )
 
 
@@ -124,7 +127,7 @@ def evaluate(
         found = session.play(own, recorder)
     if demo and recorder:
         with writing(demo, "--record"):
-            recorder.save(demo, session.games.behavior, found.score.value)
+            recorder.save(demo, session.games.behavior)
     recordings = [str(each) for each in (demo, film) if each and each.is_file()]
     return replace(_gated(found, min_score, against), recordings=recordings)
 

@@ -1,6 +1,7 @@
 """One connection to a game, or to several copies of a build, over which any number of models can be played."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -25,9 +26,8 @@ from mlagents_transfer.cli.evaluate.tally import Tally
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.host_logs import channels_last, engine_settings
-from mlagents_transfer.training.host.environment import connect_through_ours
+from mlagents_transfer.training.connection.rebinding import connect_through_ours
 
-PATIENCE = 50  # exchanges with the game, for a behaviour or a team to connect
 SECONDS_BETWEEN_NEWS = 5
 
 Tell = Callable[[str], None]
@@ -45,9 +45,18 @@ class Match:
 
 
 class Games:
-    def __init__(self, copies: Mapping[BaseEnv, StatsSideChannel], match: Match, name: str) -> None:
-        self._copies, self._match = copies, match
-        self.behavior, self._own_team, has_waited = _connected_behavior(first := next(iter(copies)), name, match)
+    def __init__(self, copies: Mapping[BaseEnv, StatsSideChannel], match: Match, model: Model, is_ours: bool) -> None:
+        """`is_ours` says that the game is our player, which shows all its behaviours at once."""
+        self._copies, self._match, first = copies, match, next(iter(copies))
+        name, patience = match.behavior or model.behavior, 0 if is_ours else match.max_decisions
+        teams, has_waited = _wait_for(name, first, copies[first], match, patience)
+        # A file outside its run may have been given any name.
+        may_be_another = not match.behavior and (is_ours or not model.is_in_its_run)
+        self.behavior, self._own_team = _chosen(name, teams, match, may_be_another, patience)
+        self.warnings = [
+            f"No behaviour '{name}' appeared, so it played the game's only one, {self.behavior}. If that is right, "
+            f"`--behavior {self.behavior}` saves the wait."
+        ] * (has_waited and self.behavior != name)
         self._just_reset = set() if has_waited else {first}
 
     def play(self, model: Model, episodes: int, recorder: DemoRecorder | None = None) -> Tally:
@@ -133,26 +142,45 @@ def connected(
                 sampler.apply(name, channel)
             game = environment_factory(settings)(worker, [engine, stats, channel])
             copies[closing.enter_context(contextlib.closing(game))] = stats
-        yield Games(copies, match, match.behavior or model.behavior)
+        yield Games(copies, match, model, is_ours=options.game is not None)
 
 
-def _connected_behavior(game: BaseEnv, name: str, match: Match) -> tuple[str, int, bool]:
-    """Returns the behaviour that the model plays, the first of its teams, and whether the game had to be stepped."""
+def _wait_for(
+    name: str, game: BaseEnv, stats: StatsSideChannel, match: Match, patience: int
+) -> tuple[list[BehaviorIdentifiers], bool]:
+    """Returns the game's teams once this behaviour and any opponent are among them, or after `patience` of its steps,
+    and whether the game had to be stepped."""
     game.reset()
-    for waited in range(PATIENCE + 1):
+    news_at = time.monotonic() + SECONDS_BETWEEN_NEWS
+    for waited in range(patience + 1):
         teams = list(map(BehaviorIdentifiers.from_name_behavior_id, game.behavior_specs))
-        names = sorted({team.brain_name for team in teams})
-        if waited == PATIENCE and len(names) == 1 and not match.behavior:
-            name = names[0]
-        if name in names and (match.opponent is None or len({team.team_id for team in teams}) > 1):
-            return name, min(team.team_id for team in teams if team.brain_name == name), waited > 0
+        names, has_opponent = {team.brain_name for team in teams}, len({team.team_id for team in teams}) > 1
+        if waited == patience or (name in names and (match.opponent is None or has_opponent)):
+            break
+        if time.monotonic() > news_at:
+            awaited = "a second team" if name in names else f"the behaviour '{name}'. --behavior names another"
+            match.tell(f"The game has {', '.join(sorted(names))} so far. Waiting for {awaited}.")
+            news_at = math.inf
+        stats.get_and_reset_stats()
         game.step()
-    if name in names:
+    return teams, waited > 0
+
+
+def _chosen(
+    name: str, teams: list[BehaviorIdentifiers], match: Match, may_be_another: bool, patience: int
+) -> tuple[str, int]:
+    """Returns the behaviour that the model plays, and the first of its teams."""
+    names = sorted({team.brain_name for team in teams})
+    if name not in names and not (may_be_another and len(names) == 1):
+        longer = f" If it appears after more than {patience:,} decisions, raise --max-decisions." * bool(patience)
+        raise Refusal(
+            f"The game has no behaviour '{name}', only: {', '.join(names)}.{did_you_mean(name, names)} Name the one "
+            f"that the model is to play with --behavior.{longer}"
+        )
+    if match.opponent is not None and len({team.team_id for team in teams}) == 1:
         raise Refusal(
             "The game has only one team, so --opponent has nobody to play. Give the other side's agents another Team "
             "Id in Behavior Parameters."
         )
-    raise Refusal(
-        f"The game has no behaviour '{name}', only: {', '.join(names)}.{did_you_mean(name, names)} Name the one that "
-        "the model is to play with --behavior."
-    )
+    name = name if name in names else names[0]
+    return name, min(team.team_id for team in teams if team.brain_name == name)

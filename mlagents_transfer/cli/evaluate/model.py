@@ -79,6 +79,11 @@ class Model:
     def folder(self) -> BehaviorFolder:
         return BehaviorFolder(run_folder(self.source) / self.behavior, self.behavior)
 
+    @property
+    def is_in_its_run(self) -> bool:
+        """Whether its behaviour's name is known for sure."""
+        return isinstance(self.source, Checkpoint) or self.folder.path.is_dir()
+
 
 def load_model(
     model: str | Path, behavior: str | None = None, *, results_dir: str | Path = "results", seed: int = 0

@@ -5,6 +5,7 @@ from mlagents_envs.base_env import ActionTuple, DecisionSteps
 
 from mlagents_transfer.cli.evaluate.model import Model
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.experience.outliers import UNKNOWN_COST
 from mlagents_transfer.spec import COST_PREFIX, AgentSpec
 from mlagents_transfer.storage.onnx.source import JOINED_VECTORS
 from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
@@ -24,7 +25,10 @@ class ModelPlayer:
         found: dict[str, float] = {}
         for place, sensor in self._costs:
             name = sensor.removeprefix(COST_PREFIX)
-            found[name] = found.get(name, 0.0) + float(observations[place][row].clip(min=0).sum())
+            values = observations[place][row]
+            found[name] = found.get(name, 0.0) + float(
+                np.where(values == UNKNOWN_COST, np.nan, values.clip(min=0)).sum()
+            )
         return found
 
     def act(self, asking: DecisionSteps) -> ActionTuple:

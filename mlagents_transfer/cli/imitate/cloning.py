@@ -2,19 +2,22 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from mlagents_transfer.cli.imitate.episodes import IS_KNOWN
 from mlagents_transfer.experience.batch import Batch
-from mlagents_transfer.experience.columns import NO_ROW, to_tensor
+from mlagents_transfer.experience.columns import to_tensor
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.adam import NamedAdam, rate_share
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import PolicyNetwork
 from mlagents_transfer.objectives.imitation import Labels, blind_errors, imitation_errors, imitation_loss
 from mlagents_transfer.objectives.latents import encode
+from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.objectives.model import model_loss, model_losses
 
 BATCH, RATE = 128, 1e-3
@@ -30,24 +33,35 @@ class Errors:
     accuracy: float | None  # for discrete actions
 
 
+class Split(NamedTuple):
+    """Each is a mask of the rows that hold its steps."""
+
+    learnt: np.ndarray
+    held_out: np.ndarray
+
+
 class _Labelled:
-    def __init__(self, play: Rollout, graph: Graph, length: int) -> None:
+    def __init__(self, play: Rollout, is_own: np.ndarray, graph: Graph, length: int) -> None:
         self._play, self._length = play, length
-        self.steps = np.flatnonzero(play["next"] != NO_ROW)
+        self.steps = np.flatnonzero(is_own & (play[IS_KNOWN] > 0))
         choices = [np.eye(size)[play["discrete"][:, at]] for at, size in enumerate(graph.policy.actions.branches)]
         noise = np.full_like(play["continuous"], ACTION_NOISE)
         self.labels = np.hstack([play["continuous"], noise, *choices]).astype(np.float32)
-        self.sequences = self.steps[play.positions()[self.steps] % length == 0]
+        self.sequences = np.flatnonzero(is_own & (play.positions() % length == 0))
 
     def batch(self, starts: np.ndarray) -> Batch:
         return self._play.batch(starts, self._length, {"label": self.labels})
 
 
+def _known(batch: Batch) -> Batch:
+    return replace(batch, mask=batch.mask * batch.extras[IS_KNOWN])
+
+
 def clone(
-    graph: Graph, learnt: Rollout, held_out: Rollout, length: int, rng: np.random.Generator, tell: Callable[[str], None]
+    graph: Graph, play: Rollout, split: Split, length: int, rng: np.random.Generator, tell: Callable[[str], None]
 ) -> Errors:
-    """`length` is that of a sequence, for an agent with memory. Returns the errors on the `held_out` play."""
-    lessons, test = _Labelled(learnt, graph, length), _Labelled(held_out, graph, length)
+    """`length` is that of a sequence, for an agent with memory. Returns the errors on the held-out play."""
+    lessons, test = (_Labelled(play, is_own, graph, length) for is_own in split)
     blind = blind_errors(Labels.cut(to_tensor(lessons.labels[lessons.steps]), graph.policy.actions))
     # The world model learns too, since a later transfer asks it whether the game and its rewards have changed.
     parts = {name: graph.parts[name] for name in graph.blueprint.own_parts if name not in ("value", "entropy")}
@@ -61,7 +75,7 @@ def clone(
         latents = encode(graph, batch, reuse_encoder=True, last_frames_learn=False)
         model = model_losses(graph, batch, latents, attached=False, reuse_encoder=True, with_prior=False)
         model.pop("inverse_loss", None)  # It alone would move the encoder.
-        (imitation_loss(imitation_errors(graph, batch), blind) + model_loss(model)).backward()
+        (imitation_loss(imitation_errors(graph, _known(batch)), blind) + model_loss(model)).backward()
         adam.step(dict.fromkeys(parts, RATE * (1 - update / (updates + 1))))
         if update % (updates // CHECKS) == 0:
             errors = _errors(graph, test)
@@ -85,14 +99,14 @@ def _set_action_noise(policy: PolicyNetwork) -> None:
 @torch.no_grad()
 def _errors(graph: Graph, test: _Labelled) -> Errors:
     sums, actions = {"action": 0.0, "choice": 0.0, "right": 0.0}, graph.policy.actions
-    for starts in np.array_split(test.sequences, 1 + len(test.steps) // 512):
-        batch = test.batch(starts)
+    for starts in np.array_split(test.sequences, min(1 + len(test.steps) // BATCH, len(test.sequences))):
+        batch = _known(test.batch(starts))
         share, z = batch.mask.sum().item() / len(test.steps), graph.encoder(list(map(batch.now, batch.observations)))
         found = imitation_errors(graph, batch)
         if actions.branches:
             policy, _ = graph.policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)
-            found["right"] = (
-                (policy.likeliest_branches() == batch.discrete).float().mean(dim=1) @ batch.mask / batch.mask.sum()
+            found["right"] = masked_mean(
+                (policy.likeliest_branches() == batch.discrete).float().mean(dim=1), batch.mask
             )
         sums = {name: total + share * float(found.get(name, 0)) for name, total in sums.items()}
     blind = blind_errors(Labels.cut(to_tensor(test.labels[test.steps]), actions))

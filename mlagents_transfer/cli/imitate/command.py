@@ -31,7 +31,7 @@ def run(options: argparse.Namespace) -> Report:
         lines.append(f"Its continuous actions, which run from -1 to 1, are typically {found.action_error:.2f} off.")
     if found.accuracy is not None:
         lines.append(f"It picks the recorded option {found.accuracy:.0%} of the time.")
-    lines += [
+    lines += [f"[WARNING] {each} It is saved all the same, as {found.model}" for each in found.warnings] or [
         f"The model for your game is {found.model}",
         f"Only playing shows its score, so `evaluate` it. To train on, use --initialize-from={options.run_id}.",
     ]

@@ -9,11 +9,10 @@ from mlagents_transfer.spec import Actions, AgentSpec, Sensor
 from mlagents_transfer.storage import host_logs
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
-from mlagents_transfer.storage.demo_file import Recording, read_header
+from mlagents_transfer.storage.demo_file import DemoFolder, Recording, demo_files
 from mlagents_transfer.storage.locate import Source, behavior_of, export_of, locate_all
 from mlagents_transfer.storage.onnx.contract import why_unity_refuses
 from mlagents_transfer.storage.onnx.source import NoModel, OnnxSource
-from mlagents_transfer.training.signals.demonstrations import demo_files
 from mlagents_transfer.transfer.evaluation.score import Basis, Score
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
@@ -74,7 +73,8 @@ def inspect(run_or_file: str | Path, *, results_dir: str | Path = "results") -> 
     """Takes whatever can be a source, or a .demo file, or a folder of those."""
     named, path = str(run_or_file), find_path(str(run_or_file))
     if (path or Path(named)).suffix == ".demo" or (path and any(path.glob("*.demo")) and not any(path.rglob("*.onnx"))):
-        return Inspection([], list(map(read_header, demo_files(named, f"'{named}'"))))
+        takes = DemoFolder(demo_files(named, label := f"'{named}'"), label)
+        return Inspection([], list(takes.read_each(lambda file: file.header)))
     return Inspection(list(map(_described, locate_all(named, Path(results_dir)))), [])
 
 

@@ -18,6 +18,7 @@ from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.paths import find_path, tidied
 
 DEFAULT_SEEDS, DEFAULT_TRIALS = 5, 20
+MOST_SEEDS, HIGHEST_SEED = 1000, 2**31 - 1  # The seed travels to Unity in 32 bits.
 _NAME = re.compile(r"\w[\w.+-]*")  # a variant's name must be a valid folder name on any system
 _OWN_FLAGS = ("run-id", "seed", "results-dir", "base-port", "resume", "force", "initialize-from", "env", "env-args")
 
@@ -71,8 +72,12 @@ def _block(value: Any) -> dict[str, Any]:
 
 def _seeds(value: Any) -> list[int]:
     if isinstance(value, list) and value:
-        return list(dict.fromkeys(map(converters.whole(0), value)))
-    return list(range(converters.whole(1)(value)))
+        if max(seeds := list(dict.fromkeys(map(converters.whole(0), value)))) > HIGHEST_SEED:
+            raise ValueError(f"No seed may be above {HIGHEST_SEED}.")
+        return seeds
+    if (count := converters.whole(1)(value)) > MOST_SEEDS:
+        raise ValueError(f"That is how many seeds to train, up to {MOST_SEEDS:,}. For that one seed, write [{count}].")
+    return list(range(count))
 
 
 _VARIANT_KEYS: dict[str, Callable[[Any], Any]] = {

@@ -17,6 +17,7 @@ from mlagents_transfer.cli.sweep.file import Job
 from mlagents_transfer.storage.behavior_folder import has_saved
 from mlagents_transfer.storage.host_logs import has_finished
 from mlagents_transfer.training.checks.retry import TAKEN
+from mlagents_transfer.training.connection.port import LISTEN_ON, LOOPBACK
 from mlagents_transfer.training.host.environment import launchable
 
 NOTES = "sweep_logs"  # a folder beside the runs, with each one's config and output
@@ -37,7 +38,7 @@ def launch(job: Job, results: Path, source: Path | None, tell: Tell, must_stop: 
         return f"An earlier sweep's process, {earlier}, is still training it. Let that end, and sweep again."
     log.parent.mkdir(parents=True, exist_ok=True)
     config.write_text(yaml.safe_dump(job.config, sort_keys=False), encoding="utf-8")
-    environ = {**ONE_THREAD, **os.environ, **PLAIN_OUTPUT}
+    environ = {**ONE_THREAD, LISTEN_ON: LOOPBACK, **os.environ, **PLAIN_OUTPUT}
     # Output goes to a file rather than a pipe, so that the run survives if the sweep is killed.
     with (
         reserved_ports(job.base_port) as port,

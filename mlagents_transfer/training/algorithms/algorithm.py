@@ -55,6 +55,7 @@ class Algorithm(ABC):
         self.mode = TrainingMode(graph.learning)
         self.signals: list[Signal] = []
         self.step = self.update_count = 0
+        self.agents = 1  # the most that have played at one time
 
     # Requirements on the agent and the machine
 

@@ -46,7 +46,7 @@ class OffPolicy(Algorithm):
         options = self.hyperparameters
         if options.steps_per_update is None and decisions:
             fewest, most = STEPS_PER_UPDATE
-            self._steps_per_update = min(max(decisions / UPDATES_PER_GAME_STEP, fewest), most)
+            self._steps_per_update = min(max(max(self.agents, decisions) / UPDATES_PER_GAME_STEP, fewest), most)
         if self._steps_added >= max(options.batch_size, options.buffer_init_steps):
             self._updates_due += decisions / self._steps_per_update
         return self._updates_due >= 1

@@ -1,5 +1,6 @@
 """Rewords the user errors that ML-Agents raises before our code can check for them, and hides their tracebacks."""
 
+import contextlib
 import errno
 import glob
 import json
@@ -77,7 +78,7 @@ def _missing_source(error: str) -> str:
         faults.add(
             f"ML-Agents' --initialize-from takes only a run with a {HOST_MARKER} for each behaviour in the config, and "
             f"{source} is none. Our trainers need no such file: put `transfer_from: {source.as_posix()}` under each "
-            "behaviour's hyperparameters, and run without --initialize-from, but with --force."
+            "behaviour's hyperparameters, and run without --initialize-from."
         )
     return "\n".join(map(str, faults.found))
 
@@ -153,11 +154,22 @@ def unreadable_config(error: BaseException, typed: Callable[[], Any] = read_conf
     return text if isinstance(error, TrainerConfigError) else f"ML-Agents cannot read the config: {text}"
 
 
+def _free_run_id(frames: TracebackType | None) -> None:
+    """ML-Agents makes a run's folder before it looks for each behaviour's source, and no plugin is called between."""
+    by_name = {frame.f_code.co_name: frame for frame, _ in traceback.walk_tb(frames)}
+    if "setup_init_path" in by_name and "run_training" in by_name:
+        checkpoints = by_name["run_training"].f_locals["options"].checkpoint_settings
+        with contextlib.suppress(OSError):  # Only empty folders are removed.
+            Path(checkpoints.run_logs_dir).rmdir()
+            Path(checkpoints.write_path).rmdir()
+
+
 def install(settings_classes: Mapping[str, type]) -> None:
-    """Changes only how an uncaught error is printed. ML-Agents still raises it, and the exit status stays 1."""
+    """Changes how an uncaught error is printed. ML-Agents still raises it, and the exit status stays 1."""
     previous = sys.excepthook
 
     def report(kind: type[BaseException], error: BaseException, frames: TracebackType | None) -> None:
+        _free_run_id(frames)
         message = reword(error, settings_classes) or explain(error, list(settings_classes))
         if message is None or "--debug" in sys.argv:
             previous(kind, error, frames)

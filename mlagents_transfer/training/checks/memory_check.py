@@ -26,7 +26,7 @@ MARGIN = 0.8  # the share of free memory that a suggested size may fill
 class Need:
     what: str
     size: int
-    key: str  # the config key that lowers the size
+    key: str = ""  # the config key that lowers the size
     value: int = 0  # the key's value, if the size is proportional to it
     is_on_the_card: bool = False  # whether it is in GPU memory when a GPU is used
 
@@ -38,15 +38,21 @@ def needs(blueprint: Blueprint, settings: TrainerSettings, rows: int, floats: Co
     buffer = f"the buffer of {rows:,} steps" + f", which holds {as_floats} as floats" * bool(floats)
     buffer_size, saving = min(options.buffer_size, rows), getattr(options, "save_replay_buffer", False)
     probe = probe_steps(options.probe_steps, settings.max_steps)
-    batch, (learning, following) = min(options.batch_size, rows), footprint.weights(blueprint)
     found = [
         Need(buffer, rows * row, "buffer_size", buffer_size),
         Need("its copies while it is saved", rows * row * (COPIES_WHILE_SAVING - 1) * saving, "save_replay_buffer"),
         Need(f"the probe (saved random play) of {probe:,} steps", probe * row * 5 // 4, "probe_steps", probe),
+        *needs_of_learning(blueprint, min(options.batch_size, rows)),
+    ]
+    return [need for need in found if need.size]
+
+
+def needs_of_learning(blueprint: Blueprint, batch: int) -> list[Need]:
+    learning, following = footprint.weights(blueprint)
+    return [
         Need("the networks", FLOAT * (COPIES_OF_A_WEIGHT * learning + following), "hidden_units", 0, True),
         Need(f"a batch of {batch:,}", FLOAT * 2 * batch * footprint.activations(blueprint), "batch_size", batch, True),
     ]
-    return [need for need in found if need.size]
 
 
 class MemoryCheck:
@@ -61,9 +67,9 @@ class MemoryCheck:
         if max(self._blueprint.depths) > MOST_PIECES:
             raise Refusal(f"No network may have over {MOST_PIECES:,} layers. Lower num_layers, or the *_layers keys.")
         found = needs(self._blueprint, self._settings, self._rows, self._floats)
-        self._hold([need for need in found if not (self._card and need.is_on_the_card)], self._limit)
+        hold(self._behavior, [need for need in found if not (self._card and need.is_on_the_card)], self._limit)
         if self._card:
-            self._hold([need for need in found if need.is_on_the_card], self._card)
+            hold(self._behavior, [need for need in found if need.is_on_the_card], self._card)
 
     def observe(self, chunk: Chunk) -> None:
         """Checks a chunk before it is stored, since a camera that began with zeros may turn out to need floats."""
@@ -72,18 +78,16 @@ class MemoryCheck:
                 self._floats.add(index)
                 self.check()
 
-    def _hold(self, found: list[Need], limit: Limit) -> None:
-        total = sum(need.size for need in found)
-        if total > limit.free:
-            lines = "".join(
-                f"\n  - {gigabytes(need.size)} for {need.what}" for need in found if need.size > total / 100
-            )
-            message = (
-                f"{self._behavior} needs about {gigabytes(total)} of memory:{lines}\n{limit} {_advice(found, limit)}"
-            )
-            if total > limit.spare:
-                raise Refusal(message)
-            logger.warning(message)
+
+def hold(who: str, found: list[Need], limit: Limit, advice: str | None = None) -> None:
+    """Refuses needs that cannot be met, and warns of those that can only once other programs have released memory."""
+    total = sum(need.size for need in found)
+    if total > limit.free:
+        lines = "".join(f"\n  - {gigabytes(need.size)} for {need.what}" for need in found if need.size > total / 100)
+        message = f"{who} needs about {gigabytes(total)} of memory:{lines}\n{limit} {advice or _advice(found, limit)}"
+        if total > limit.spare:
+            raise Refusal(message)
+        logger.warning(message)
 
 
 def _advice(found: list[Need], limit: Limit) -> str:

@@ -1,7 +1,6 @@
 """Defers a behaviour's refusal until the other behaviours have been checked, so that one launch reports them all."""
 
 import contextlib
-import time
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,7 +14,7 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder, check_name
 from mlagents_transfer.training.checks.retry import OwnSource, with_retry
 from mlagents_transfer.training.host.ending import ending
 
-LONGEST_WAIT = 20  # seconds to wait for a behaviour that seldom requests a decision
+LONGEST_WAIT = 3000  # steps of the game, for a behaviour that seldom requests a decision. A survey may take 2,000.
 
 
 class Behavior(Protocol):
@@ -37,12 +36,11 @@ class Refusals:
     def begin(self) -> None:
         self.behaviors: list[Behavior] = []
         self._found: dict[str, Refusal] = {}
-        self._deadline, self._is_told = 0.0, False
+        self._waited, self._is_told = 0, False
         self._saving: list[str] | None = None  # the behaviours that had work to save before the first refusal
 
     def add(self, behavior: Behavior, refusal: Refusal) -> None:
         if self._saving is None:
-            self._deadline = time.monotonic() + LONGEST_WAIT
             self._saving = [each.brain_name for each in self.behaviors if each.has_work_to_save]
         self._found.setdefault(behavior.brain_name, refusal)
         ending.was_refused = True
@@ -54,10 +52,11 @@ class Refusals:
         """Returns False for a refused behaviour, and for one that is running only so that it can be checked."""
         return not self.has(behavior) and (self._saving is None or behavior in self._saving)
 
+    def note_game_step(self) -> None:
+        self._waited += bool(self._found)
+
     def raise_when_all_are_known(self) -> None:
-        if self._found and (
-            time.monotonic() > self._deadline or not any(each.may_yet_refuse for each in self.behaviors)
-        ):
+        if self._found and (self._waited > LONGEST_WAIT or not any(each.may_yet_refuse for each in self.behaviors)):
             self.raise_now()
 
     def raise_now(self) -> None:
@@ -68,7 +67,8 @@ class Refusals:
         refusal = self._joined()
         if first.load:
             raise refusal
-        saved = [name for name in self._saving or () if not self.has(name)]
+        stock = ending.started - {each.brain_name for each in self.behaviors}  # They save however the run ends.
+        saved = [name for name in self._saving or () if not self.has(name)] + sorted(stock) * ending.has_stepped
         for each in self.behaviors if saved else ():  # --resume restarts a behaviour only if its folder exists.
             with contextlib.suppress(Refusal):
                 check_name(each.brain_name)
@@ -77,7 +77,7 @@ class Refusals:
 
     def _joined(self) -> Refusal:
         found = sorted(self._found.items())
-        # --force, the usual advice, would overwrite a run that is its own source.
+        # A run that is its own source needs a new id, whatever else is wrong.
         leading = max(self._found.values(), key=lambda each: isinstance(each, OwnSource))
         if len(self.behaviors) == 1:
             return leading

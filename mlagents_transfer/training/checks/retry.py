@@ -63,18 +63,23 @@ def transfer_command(run: Path) -> str:
     return for_the_shell(with_flag(with_flag(command, f"--run-id={_free_id(run)}"), f"--initialize-from={run.name}"))
 
 
+def _without_force() -> list[str]:
+    return [word for word in typed_command() if word != "--force"]
+
+
+def resume_command() -> str:
+    return for_the_shell(with_flag(_without_force(), "--resume"))
+
+
 def with_retry(refusal: Refusal, run: Path, saved: Sequence[str] = ()) -> Refusal:
-    """Adds the command to retry with, since the run's folder now exists and ML-Agents would reject the same command.
+    """Adds the command to retry with, where the same one will not do.
 
     `saved` names the behaviours that have trained and been saved in the meantime.
     """
     if isinstance(refusal, OwnSource):
-        advice = "Try again with"
-        command = with_flag([word for word in typed_command() if word != "--force"], f"--run-id={_free_id(run)}")
-    elif saved:
+        command = for_the_shell(with_flag(_without_force(), f"--run-id={_free_id(run)}"))
+        return Retry(refusal, f"Try again with:\n  {command}")
+    if saved:
         advice = f"{TAKEN}, and what {' and '.join(saved)} had learnt is saved. So add --resume when you try again"
-        command = with_flag([word for word in typed_command() if word != "--force"], "--resume")
-    else:
-        advice = f"{TAKEN}, so add --force when you try again"
-        command = with_flag(typed_command(), "--force")
-    return Retry(refusal, f"{advice}:\n  {for_the_shell(command)}")
+        return Retry(refusal, f"{advice}:\n  {resume_command()}")
+    return refusal

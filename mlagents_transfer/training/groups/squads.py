@@ -59,9 +59,3 @@ class Squads:
             return agent
         squad.founders.remove(agent)
         return None if squad.founders else self._by_group.pop(squad.group).key
-
-    def disband(self) -> list[str]:
-        """Is for a reset of the game, which ends episodes without a word. Returns the keys of all squads."""
-        keys = [squad.key for squad in self._by_group.values()]
-        self._by_group, self._by_founder = {}, {}
-        return keys

@@ -1,28 +1,24 @@
 """Subclasses UnityEnvironment, the only place that sees the game's package version and how each sensor is encoded."""
 
-import functools
 import glob
 import re
-import sys
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from mlagents.trainers import learn
 from mlagents.trainers.behavior_id_utils import BehaviorIdentifiers
 from mlagents.trainers.settings import RunOptions
 from mlagents_envs import env_utils
 from mlagents_envs.base_env import BehaviorSpec
 from mlagents_envs.communicator_objects.agent_info_pb2 import AgentInfoProto
-from mlagents_envs.environment import UnityEnvironment
 from mlagents_envs.exception import UnityEnvironmentException
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.experience.columns import are_shades
-from mlagents_transfer.experience.outliers import NEVER_SANE
+from mlagents_transfer.experience.outliers import NEVER_SANE, UNKNOWN_COST
 from mlagents_transfer.spec import COST_PREFIX, Sensor
+from mlagents_transfer.training.connection.port import LocalEnvironment
 from mlagents_transfer.training.host import pictures
-from mlagents_transfer.training.host.overlap import OverlappingEnvManager
 
 logger = get_logger(__name__)
 
@@ -41,7 +37,7 @@ def launchable(build: str) -> str:
     return next(filter(env_utils.validate_environment_path, (build, bare, escaped)), build)
 
 
-class GameEnvironment(UnityEnvironment):
+class GameEnvironment(LocalEnvironment):
     def __init__(
         self,
         file_name: str | None = None,
@@ -56,6 +52,8 @@ class GameEnvironment(UnityEnvironment):
     def _send_academy_parameters(self, init_parameters: Any) -> Any:
         greeting = super()._send_academy_parameters(init_parameters)
         self._package = greeting.rl_initialization_output.package_version
+        # ML-Agents would otherwise hand the game the whole config, with its paths, to pass on to Unity's analytics.
+        greeting.rl_initialization_output.capabilities.trainingAnalytics = False
         return greeting
 
     def _update_behavior_specs(self, output: Any) -> None:
@@ -86,6 +84,12 @@ class GameEnvironment(UnityEnvironment):
                     f"{behavior}'s sensor {sensor} is uncompressed, and com.unity.ml-agents {self._package} sends such "
                     "a picture out of order. It is put right (`channels_last: false` turns that off)."
                 )
+            if self._worker_id == 0 and pictures.missing_pngs(picture):
+                logger.info(
+                    f"{behavior}'s sensor {sensor} is stacked, and com.unity.ml-agents {self._package} sends too few "
+                    "PNGs for it as an episode begins. It is put right. For ML-Agents' own trainers alone, set its "
+                    "Compression to None, or install package 4.1.0 or later."
+                )
         return spec
 
     def _update_state(self, output: Any) -> None:
@@ -97,19 +101,11 @@ class GameEnvironment(UnityEnvironment):
             costs = [place for place, each in enumerate(spec.observation_specs) if each.name.startswith(COST_PREFIX)]
             for agent in output.agentInfos[name].value if costs and name in output.agentInfos else ():
                 for values in (agent.observations[place].float_data.data for place in costs):
-                    # ML-Agents would stop at these, and not say which sensor it was. A negative cost gets a warning.
-                    values[:] = [each if abs(each) <= NEVER_SANE else -1.0 for each in values]
+                    # ML-Agents would stop at these, and not say which sensor it was.
+                    values[:] = [each if abs(each) <= NEVER_SANE else UNKNOWN_COST for each in values]
         super()._update_state(output)
 
 
 def stated_channels(options: RunOptions) -> dict[str | None, bool | None]:
     every = {None: options.default_settings, **options.behaviors}
     return {name: getattr(each.hyperparameters, "channels_last", None) for name, each in every.items() if each}
-
-
-def connect_through_ours(channels_last: Mapping[str | None, bool | None]) -> None:
-    """Rebinds two names in mlagents-learn to our subclasses, since ML-Agents has no hook for either."""
-    for module in (learn, sys.modules["__main__"]):  # It is __main__ under `python -m mlagents.trainers.learn`.
-        if hasattr(module, "create_environment_factory") and hasattr(module, "UnityEnvironment"):
-            vars(module)["UnityEnvironment"] = functools.partial(GameEnvironment, channels_last=channels_last)
-            vars(module)["SubprocessEnvManager"] = OverlappingEnvManager

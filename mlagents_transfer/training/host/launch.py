@@ -9,16 +9,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import attr
 import yaml
 from mlagents.trainers.cli_utils import DetectDefault
-from mlagents.trainers.settings import RunOptions, TrainerSettings
+from mlagents.trainers.settings import NetworkSettings, RunOptions, TrainerSettings
 from mlagents_envs.logging_util import get_logger
 
+from mlagents_transfer.errors import Refusal
 from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.host_logs import SOURCE_NOTE
-from mlagents_transfer.storage.locate import NoSuchBehavior, Source, locate_source
+from mlagents_transfer.storage.locate import NoSuchBehavior, Source, existing_source, locate_source
 from mlagents_transfer.training.checks import typed_config
 from mlagents_transfer.training.checks.refusals import refusals
 from mlagents_transfer.training.checks.retry import OwnSource
@@ -31,6 +33,8 @@ class _Launch:
     options: RunOptions = field(default_factory=RunOptions)
     config: Mapping[str, Any] = field(default_factory=dict)  # the raw YAML, before ML-Agents converts it
     connected: set[str] = field(default_factory=set)  # the behaviours that have a trainer of ours
+    appeared: set[str] = field(default_factory=set)  # the behaviours that the game has shown
+    has_ignored_deterministic: bool = False
     first_source: str | None = None  # under --resume, the --initialize-from that the run was started with
 
     @property
@@ -45,7 +49,21 @@ _launch = _Launch()
 
 def remember(options: RunOptions, config: Mapping[str, Any]) -> None:
     _launch.options, _launch.config, _launch.connected = options, config, set()
+    _launch.appeared, _launch.has_ignored_deterministic = set(), False
     refusals.begin()
+
+
+def run_folder() -> Path:
+    return Path(_launch.options.checkpoint_settings.write_path)
+
+
+def note_appeared(behavior: str) -> None:
+    _launch.appeared.add(behavior)
+
+
+def is_in_use(behavior: str) -> bool:
+    """Whether the game has shown the behaviour, or the config names it."""
+    return behavior in _launch.appeared or behavior in map(str, _launch.config.get("behaviors") or ())
 
 
 def configuration() -> bytes:
@@ -79,6 +97,19 @@ def connect(behavior: str, settings: TrainerSettings) -> None:
     if "deterministic" in DetectDefault.non_default_args:  # ML-Agents applies it only to named behaviours.
         settings.network_settings.deterministic = True
     typed_config.check(behavior, settings, _launch.options, _launch.config)
+
+
+def acting_settings(settings: TrainerSettings, trains: bool) -> NetworkSettings:
+    """An agent that always takes its likeliest action explores nothing, and its score is not its export's."""
+    if not (trains and settings.network_settings.deterministic):
+        return settings.network_settings
+    if not _launch.has_ignored_deterministic:
+        _launch.has_ignored_deterministic = True
+        logger.warning(
+            "Training samples its actions in spite of `deterministic`, since an agent learns only by trying things. To "
+            "see it play without that, add --resume --inference, or tick Deterministic Inference in your game."
+        )
+    return attr.evolve(settings.network_settings, deterministic=False)
 
 
 @dataclass(frozen=True)
@@ -126,6 +157,22 @@ def find_source(settings: TrainerSettings, own: BehaviorFolder) -> Source | Unma
 
 def _refuse_own(source: Path, own: BehaviorFolder) -> None:
     """Refuses a source anywhere inside this run's folder, since all its behaviours are about to be overwritten."""
-    run, source = own.run, source.resolve()
-    if run.is_dir() and any(folder.samefile(run) for folder in (source, *source.parents)):
+    if _lies_in(source, own.run):
         raise OwnSource("A run cannot be its own source. Give this one a new --run-id, or continue it with --resume.")
+
+
+def has_source_inside(run: Path) -> bool:
+    """Whether any behaviour is to start from this run. It is refused when it appears, and must then lose nothing."""
+    options = _launch.options
+    every = [each for each in (options.default_settings, *options.behaviors.values()) if each]
+    named = [each.init_path or getattr(each.hyperparameters, "transfer_from", None) for each in every]
+    for source in filter(None, [options.checkpoint_settings.maybe_init_path, *named]):
+        with contextlib.suppress(Refusal):
+            if _lies_in(existing_source(source, Path(options.checkpoint_settings.results_dir)), run):
+                return True
+    return False
+
+
+def _lies_in(source: Path, run: Path) -> bool:
+    source = source.resolve()
+    return run.is_dir() and any(folder.samefile(run) for folder in (source, *source.parents))

@@ -1,31 +1,46 @@
 """Which lesson a curriculum is in. It starts at the one that the source or a resumed checkpoint had reached."""
 
 import contextlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mlagents.trainers.settings import Lesson, RunOptions
 from mlagents.trainers.stats import StatsPropertyType, StatsWriter
 from mlagents.trainers.training_status import GlobalTrainingStatus, StatusType
+from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.storage.behavior_folder import behavior_folders, has_saved
-from mlagents_transfer.storage.host_logs import lesson_names, lessons_reached
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.host_logs import find_lesson, lesson_name, lessons_reached
 from mlagents_transfer.storage.locate import NoSuchBehavior, Source, locate_source
+from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.training.host.launch import named_source
 
+logger = get_logger(__name__)
+
 _words: list[str] = []
-_last_lessons: dict[str, int] = {}
+_names: dict[str, list[str]] = {}  # of each parameter's lessons, in today's config
 
 
 def current_lessons() -> dict[str, int]:
-    key = StatusType.LESSON_NUM.value
-    return {name: each[key] for name, each in list(GlobalTrainingStatus.saved_state.items()) if key in each}
+    return {name: GlobalTrainingStatus.get_parameter_state(name, StatusType.LESSON_NUM) or 0 for name in _names}
 
 
 def is_at_last_lesson() -> bool:
-    return all(number >= _last_lessons.get(name, 0) for name, number in current_lessons().items())
+    return all(number >= len(_names[name]) - 1 for name, number in current_lessons().items())
+
+
+def with_lesson_names(manifest: Manifest) -> Manifest:
+    return replace(manifest, lesson_names={name: _names[name][number] for name, number in manifest.lesson.items()})
+
+
+def todays_lessons(saved: Checkpoint) -> dict[str, int]:
+    """Returns a checkpoint's lessons by their numbers in today's config."""
+    lessons = saved.manifest.lesson
+    return lessons | {name: find_lesson(saved, name, _names[name])[0] for name in lessons.keys() & _names.keys()}
 
 
 def lesson_lines() -> list[str]:
@@ -41,10 +56,9 @@ class LessonCarrier(StatsWriter):
 
     def __init__(self, options: RunOptions) -> None:
         _words.clear()
-        _last_lessons.clear()
-        _last_lessons.update(
-            {name: len(each.curriculum) - 1 for name, each in (options.environment_parameters or {}).items()}
-        )
+        _names.clear()
+        for parameter, settings in (options.environment_parameters or {}).items():
+            _names[parameter] = [str(lesson.name) for lesson in settings.curriculum]
         self._carried: dict[str, tuple[list[Lesson], int]] = {}
         checkpoints = options.checkpoint_settings
         if checkpoints.resume and has_saved(Path(checkpoints.write_path)):
@@ -72,16 +86,31 @@ class LessonCarrier(StatsWriter):
 
 def _resume_lessons(options: RunOptions) -> None:
     """Restores the lessons from checkpoints, since ML-Agents' own record may be missing or ahead of them."""
-    reached: dict[str, int] = {}
-    for folder in (
-        behavior_folders(Path(options.checkpoint_settings.write_path)) if options.environment_parameters else ()
-    ):
+    saved: list[Checkpoint] = []
+    for folder in behavior_folders(Path(options.checkpoint_settings.write_path)) if _names else ():
         with contextlib.suppress(Refusal):  # the trainer will say so
-            if checkpoint := folder.newest():
-                reached |= {name: max(at, reached.get(name, 0)) for name, at in checkpoint.manifest.lesson.items()}
-    for name in reached.keys() & (options.environment_parameters or {}).keys():
-        last = len(options.environment_parameters[name].curriculum) - 1
-        GlobalTrainingStatus.set_parameter_state(name, StatusType.LESSON_NUM, min(reached[name], last))
+            saved += filter(None, [folder.newest()])
+    for parameter, names in _names.items() if saved else ():
+        had_it = [each for each in saved if parameter in each.manifest.lesson]
+        furthest = max(had_it, key=lambda each: find_lesson(each, parameter, names), default=saved[0])
+        number, words, is_guess = _going_on(furthest, parameter)
+        GlobalTrainingStatus.set_parameter_state(parameter, StatusType.LESSON_NUM, number)
+        if words:
+            (logger.warning if is_guess else logger.info)(f"{words}.")
+
+
+def _going_on(source: Source, parameter: str) -> tuple[int, str | None, bool]:
+    """Returns the lesson to go on at, what there is to say of it, and whether it is a guess."""
+    names = _names[parameter]
+    if parameter not in lessons_reached(source):
+        return 0, f"{parameter} is new" + f", so it starts at its first lesson, '{names[0]}'" * (len(names) > 1), False
+    if len(names) == 1:
+        return 0, None, False
+    (number, is_guess), was = find_lesson(source, parameter, names), lesson_name(source, parameter)
+    if not is_guess:
+        return number, f"{parameter} goes on at the old run's lesson, '{was}'", False
+    why = f"no one lesson is called '{was}', as the old run's was" if was else "the old run does not name its lesson"
+    return number, f"{parameter} goes on at '{names[number]}', which is a guess by its number: {why}", True
 
 
 def _lesson_to_carry(options: RunOptions, parameter: str, lessons: list[Lesson]) -> int:
@@ -93,15 +122,13 @@ def _lesson_to_carry(options: RunOptions, parameter: str, lessons: list[Lesson])
     if not (settings and isinstance(settings.hyperparameters, TransferSettings) and (named := named_source(settings))):
         return 0
     source = _source(named, behavior, Path(options.checkpoint_settings.results_dir))
-    if source is None or not (reached := lessons_reached(source).get(parameter)):
+    if source is None:
         return 0
-    if not settings.hyperparameters.carry_lesson:
+    number, words, _ = _going_on(source, parameter)
+    if number and not settings.hyperparameters.carry_lesson:
         _words.append(f"{parameter} starts at its first lesson, since carry_lesson is false")
         return 0
-    # The lesson is matched by name, since lessons may have been inserted after the source was trained.
-    old_name, names = lesson_names(source, parameter)[reached:][:1], [lesson.name for lesson in lessons]
-    number = names.index(old_name[0]) if old_name and names.count(old_name[0]) == 1 else min(reached, len(names) - 1)
-    _words.append(f"{parameter} goes on at the old run's lesson, '{names[number]}' (`carry_lesson: false` starts over)")
+    _words.append(f"{words}{' (`carry_lesson: false` starts over)' * bool(number)}")
     return number
 
 

@@ -14,11 +14,11 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder, warn_once
 from mlagents_transfer.storage.checkpoint import Checkpoint
-from mlagents_transfer.storage.host_logs import CONFIGURATION, STATUS
+from mlagents_transfer.storage.host_logs import CONFIGURATION, STATUS, note_lesson_names
 from mlagents_transfer.storage.manifest import Damage, Manifest
 from mlagents_transfer.storage.onnx.export import export_onnx, style_exports
 from mlagents_transfer.training.host import launch
-from mlagents_transfer.training.host.lessons import current_lessons
+from mlagents_transfer.training.host.lessons import current_lessons, with_lesson_names
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.progress.best_model import BestModel, Snapshot
 from mlagents_transfer.training.progress.progress import Progress
@@ -32,7 +32,7 @@ class PartsSaver:
     def __init__(self, folder: BehaviorFolder, keep: int) -> None:
         self.folder = folder
         self._keep = keep
-        self.saved_step = 0
+        self.saved_step = self.exported_step = 0  # An export may fit on a disk that has no room for its checkpoint.
         self._configuration: bytes | None = launch.configuration()
 
     def save(self, controller: TransferController, progress: Progress, step: int, score: float | None) -> None:
@@ -41,7 +41,12 @@ class PartsSaver:
         manifest = controller.manifest(step, score, current_lessons())
         manifest.transfer["progress"] = progress.state()
         parts, onnx = controller.parts(), export_onnx(run.graph)
-        model = self.folder.save(manifest, parts, onnx, self._keep)
+        try:
+            model = self.folder.save(with_lesson_names(manifest), parts, onnx, self._keep)
+        except OSError:
+            if self.folder.export.is_file() and self.folder.export.read_bytes() == onnx:
+                self.exported_step = step
+            raise
         logger.info(f"Exported {model}")
 
         # This avoids ML-Agents' add_checkpoint, which would delete old files by their stored paths.
@@ -69,8 +74,9 @@ class PartsSaver:
         """Saves only what a transfer reads from its source. Returns False if it has to be tried again."""
         parts = {name: part.state_dict() for name, part in best.graph.parts.items()}
         parts |= {"probe": run.probe.state(best.graph.encoder), "recent": best.recent or {}}
+        parts |= cast(TransferOptimizer, run.optimizer).signal_parts()
         try:
-            self.folder.save_best(best.manifest, parts | cast(TransferOptimizer, run.optimizer).signal_parts(), onnx)
+            self.folder.save_best(with_lesson_names(best.manifest), parts, onnx)
             self.folder.save_styles(style_exports(best.graph))
         except OSError as error:
             warn_once(f"{self.folder.best_export} could not be saved ({error.strerror}). Each save tries again.")
@@ -91,6 +97,8 @@ class PartsSaver:
     def why_not_saved(self, error: OSError) -> str:
         name = self.folder.behavior
         kept = f" The checkpoint of step {self.saved_step} is whole." if self.saved_step else ""
+        if self.exported_step > self.saved_step:
+            kept += f" The model of step {self.exported_step} did fit, and is {self.folder.export}."
         return f"{name} could not be saved ({error}).{kept} Free some space, or check the folder's rights."
 
     def export_again(self, run: Run, step: int) -> None:
@@ -105,6 +113,7 @@ class PartsSaver:
             with contextlib.suppress(PermissionError):  # Another program has it open; the checkpoint has the lessons.
                 atomic.write_file(file, json.dumps(status, indent=4).encode())
                 if self._configuration is not None:
+                    note_lesson_names(self.folder.run)
                     atomic.write_file(self.folder.run / CONFIGURATION, self._configuration)
                     self._configuration = None
 

@@ -1,7 +1,8 @@
 """Synchronises the two threads of `threaded: true`, where ML-Agents acts in one and trains in the other."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from mlagents.trainers.agent_processor import AgentManagerQueue
@@ -50,6 +51,11 @@ class Threads:
         if failure is not None:
             self._failure = None
         return failure
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        with self._training, self.acting:
+            yield
 
     def close(self) -> None:
         """Waits for the update in progress. ML-Agents waits only a second, and would then save in the middle of it."""

@@ -11,7 +11,7 @@ from mlagents.trainers.torch_entities.action_log_probs import LogProbsTuple
 from mlagents.trainers.trajectory import AgentExperience, Trajectory
 
 from mlagents_transfer.experience.chunk import STYLE, Actor, Chunk
-from mlagents_transfer.experience.outliers import OutlierFilter
+from mlagents_transfer.experience.outliers import OutlierFilter, unknown_column
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.training.groups.mates import MateReader
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
@@ -91,7 +91,9 @@ class TrajectoryReader:
         by_sensor = list(zip(*by_field.obs, trajectory.next_obs))
         frames = [self._outliers.frames(index, np.array(by_sensor[index])) for index in self._kept]
         for place, name in self._costs:  # Each frame reports the cost of the step before it.
-            columns[name] = columns.get(name, 0) + self._outliers.costs(name, np.array(by_sensor[place][1:]))
+            found = self._outliers.costs(name, np.array(by_sensor[place][1:]))
+            for column, values in zip([name, unknown_column(name)], found):
+                columns[column] = columns.get(column, 0) + values
         chunk = Chunk(trajectory.agent_id, episode.number, episode.steps, frames, columns, trajectory.done_reached)
 
         episode.steps += len(steps)

@@ -120,9 +120,10 @@ class BestModel:
             recent = {name: column.clone() for name, column in self._controller.run.recent.state().items()}
             self.unsaved = Snapshot(snapshot.graph, manifest, recent)
 
-    def restore(self, best: Manifest) -> None:
+    def restore(self, best: Manifest, lessons: dict[str, int]) -> None:
+        """`lessons` are the best model's, by their numbers in today's config."""
         if "bar" in (progress := best.transfer.get("progress", {})):  # Otherwise it only stood in, and has no score.
-            self.step, self.score, self._lessons = best.step, Score.from_json(progress["score"]), best.lesson
+            self.step, self.score, self._lessons = best.step, Score.from_json(progress["score"]), lessons
             self.its_findings = progress.get("findings", [])
             is_void = progress["bar"] is None or best.transfer.get("shaping", {}) != self._controller.run.shaping
             self._bar = -math.inf if is_void else progress["bar"]

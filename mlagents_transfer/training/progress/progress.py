@@ -7,7 +7,7 @@ from typing import Any
 from mlagents.trainers.settings import TrainerSettings
 from mlagents_envs.logging_util import get_logger
 
-from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.figures import figure
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
@@ -17,8 +17,10 @@ from mlagents_transfer.training.progress.best_model import BestModel
 from mlagents_transfer.training.progress.stopping import Stopping
 from mlagents_transfer.training.shaping.shaping import Shaping
 from mlagents_transfer.transfer.controller import TransferController
-from mlagents_transfer.transfer.evaluation.budgets import RESHAPING
-from mlagents_transfer.transfer.evaluation.score import Score
+from mlagents_transfer.transfer.evaluation.budgets import LONGEST_EPISODE, RESHAPING
+from mlagents_transfer.transfer.evaluation.episode_totals import EpisodeTotals
+from mlagents_transfer.transfer.evaluation.play import RATE_HORIZON
+from mlagents_transfer.transfer.evaluation.score import Basis, Score
 
 logger = get_logger(__name__)
 
@@ -27,18 +29,43 @@ class Progress:
     def __init__(self, controller: TransferController, settings: TrainerSettings, step: int) -> None:
         self._controller, self._max_steps = controller, settings.max_steps
         self.best = BestModel(controller, is_self_play=settings.self_play is not None)
-        self._stopping = Stopping(settings.hyperparameters.stop_at_score, settings.hyperparameters.stop_after_plateau)
+        options = settings.hyperparameters
+        self._stopping = Stopping(options.stop_at_score, options.stop_after_plateau, options.endless_episodes)
+        keys = [key for key in ("stop_at_score", "cost_limit") if getattr(options, key) is not None]
+        self._keys_per_episode = [] if options.endless_episodes else keys
+        self._episodes, self._lessons, self._has_told_unit = EpisodeTotals(), lessons.current_lessons(), False
         self.why_stopped: str | None = None
         self._summarised = step, time.monotonic()
 
-    def update(self, step: int, shaping: Shaping) -> None:
+    def observe(self, chunk: Chunk) -> None:
+        if "stop_at_score" in self._keys_per_episode:
+            self._episodes.note(chunk, chunk.steps["reward"], self._controller.run.evaluator.agents)
+
+    def _per_episode(self, score: Score) -> Score | None:
+        return self._episodes.total() if score.basis == Basis.RATE else None
+
+    def _tell_unit(self) -> None:
         run = self._controller.run
+        if run.evaluator.is_endless and self._keys_per_episode and not self._has_told_unit:
+            self._has_told_unit = True
+            run.say(
+                f"an episode has lasted over {LONGEST_EPISODE:,} decisions, so the log now gives the score for "
+                f"{RATE_HORIZON:,}. What you set in {' and '.join(self._keys_per_episode)} is still for a whole "
+                f"episode. If episodes never end, set `endless_episodes: true` to make it for {RATE_HORIZON:,} too.",
+                warning=True,
+            )
+
+    def update(self, step: int, shaping: Shaping) -> None:
+        run, today = self._controller.run, lessons.current_lessons()
+        if today != self._lessons:
+            self._episodes, self._lessons = EpisodeTotals(), today
+        self._tell_unit()
         has_settled = run.reshaped_at is None or run.steps - run.reshaped_at >= RESHAPING.steps(run.evaluator.agents)
         self.best.is_eligible, self.best.findings = shaping.is_met and has_settled, shaping.findings
-        if score := self.best.update(step, lessons.current_lessons()):
+        if score := self.best.update(step, today):
             is_in_last_stage = self._controller.stage.name == run.method.stages[-1]
             may_stop = is_in_last_stage and lessons.is_at_last_lesson() and self.best.is_eligible
-            self.why_stopped = self._stopping.observe(step, score, may_stop)
+            self.why_stopped = self._stopping.observe(step, score, may_stop, self._per_episode(score))
 
     def summarise(self, step: int, shaping: Shaping) -> tuple[dict[str, float], str]:
         """Returns the metrics for a summary, and the line that follows it in the log."""
@@ -48,6 +75,8 @@ class Progress:
         metrics, words = {"steps_per_second": speed}, "not known yet, since the agent has hardly played by itself"
         if score := self.best.current():
             metrics["score"], words = score.value, str(score)
+            if (per_episode := self._per_episode(score)) and per_episode.is_whole:
+                words += f" ({per_episode} an episode)"
             # The source's score is of whole episodes, so a part of one would make a perfect copy look poor.
             if score.is_whole and (share := self._share_of_source(score)) is not None:
                 metrics["share_of_source"] = share
@@ -109,4 +138,4 @@ class Progress:
         if state := newest.transfer.get("progress"):  # The first release saved none.
             self._stopping.restore(state["stopping"])
         if best is not None:
-            self.best.restore(best.manifest)
+            self.best.restore(best.manifest, lessons.todays_lessons(best))

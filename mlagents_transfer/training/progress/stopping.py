@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from mlagents_transfer.transfer.evaluation.score import Score
+from mlagents_transfer.transfer.evaluation.score import Basis, Score
 
 LEAST_GAIN = 0.01  # as a share of the score
 RECENT_SHARE = 0.25  # A run is still improving if its last gain lies within this last share of its steps.
@@ -11,15 +11,19 @@ ROUNDING = 1e-5  # A thousand rewards of 0.1 do not add up to 100 exactly.
 
 
 class Stopping:
-    def __init__(self, at_score: float | None, after_plateau: int | None) -> None:
-        self._at_score, self._after_plateau = at_score, after_plateau
+    def __init__(self, at_score: float | None, after_plateau: int | None, is_endless: bool = False) -> None:
+        """`at_score` is for an episode, or with `is_endless` for RATE_HORIZON decisions."""
+        self._at_score, self._after_plateau, self._is_endless = at_score, after_plateau, is_endless
         self.gained_at: int | None = None  # the step at which the score last rose by more than chance
         self._reference: Score | None = None  # the score at that step
         self._may_stop_since: int | None = None
         self._rounds_at_score = self._rounds = 0
 
-    def observe(self, step: int, score: Score, may_stop: bool) -> str | None:
-        """Returns why the run should stop. `may_stop` is false in a transfer's stages and before the last lesson."""
+    def observe(self, step: int, score: Score, may_stop: bool, per_episode: Score | None = None) -> str | None:
+        """Returns why the run should stop. `may_stop` is false in a transfer's stages and before the last lesson.
+
+        `per_episode` is needed where episodes are so long that the `score` is a rate.
+        """
         self._rounds += 1
         if not may_stop:
             self._may_stop_since, self._rounds_at_score = None, 0
@@ -30,7 +34,9 @@ class Stopping:
         if self._may_stop_since is None or not score.is_whole:
             return None
         if self._at_score is not None:
-            is_there = score.value >= self._at_score - ROUNDING * abs(self._at_score)
+            judged = per_episode if score.basis == Basis.RATE and not self._is_endless else score
+            goal = self._at_score - ROUNDING * abs(self._at_score)
+            is_there = judged is not None and judged.is_whole and judged.value >= goal
             self._rounds_at_score = self._rounds_at_score + 1 if is_there else 0
             if self._rounds_at_score >= 2:  # One may be luck.
                 return f"its score has reached stop_at_score ({self._at_score:g})"

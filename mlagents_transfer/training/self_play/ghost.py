@@ -8,6 +8,7 @@ from mlagents.trainers.ghost.trainer import GhostTrainer
 from mlagents.trainers.policy import Policy
 from mlagents.trainers.settings import TrainerSettings
 from mlagents.trainers.trainer import Trainer, trainer_factory
+from mlagents.trainers.training_status import GlobalTrainingStatus
 from mlagents.trainers.trajectory import Trajectory
 
 from mlagents_transfer.experience.chunk import Actor
@@ -15,6 +16,8 @@ from mlagents_transfer.training.host.trajectories import last_actor
 from mlagents_transfer.training.self_play.opponents import Opponent, Pool
 from mlagents_transfer.training.trainer import TransferTrainer
 from mlagents_transfer.transfer.run import Run
+
+TURN = "turn"  # in a behaviour's training status: which team learns, and at which step its turn began
 
 
 class LeagueTrainer(GhostTrainer):
@@ -29,6 +32,8 @@ class LeagueTrainer(GhostTrainer):
         self._run: Run | None = None
         self._examiner: Opponent | None = None
         self._newest: Opponent | None = None  # As in ML-Agents, it shares the learner's rating.
+        # ML-Agents forgets whose turn it was, and on a resume takes that turn to have begun at step 0.
+        self._stopped_turn = GlobalTrainingStatus.saved_state[self.brain_name].get(TURN, {})
 
     @property
     def parameters(self) -> TrainerSettings:
@@ -36,10 +41,26 @@ class LeagueTrainer(GhostTrainer):
 
     def add_policy(self, parsed_behavior_id: BehaviorIdentifiers, policy: Policy) -> None:
         super().add_policy(parsed_behavior_id, policy)
+        if len(self.policies) == 1:
+            self.last_team_change = min(self._stopped_turn.get("began", self.get_step), self.get_step)
+        if parsed_behavior_id.team_id == self._stopped_turn.get("team"):
+            self._give_turn(parsed_behavior_id.team_id)
         self._follow_run()
+
+    def _give_turn(self, team: int) -> None:
+        controller = self.controller
+        while controller.get_learning_team != team:
+            controller._queue.append(controller.get_learning_team)
+            controller._learning_team = controller._queue.popleft()
+        for each in controller._ghost_trainers.values():
+            each._learning_team = team
+            if isinstance(each, LeagueTrainer):
+                each._follow_run()
 
     def advance(self) -> None:
         super().advance()
+        turn = {"team": self._learning_team, "began": self.last_team_change}
+        GlobalTrainingStatus.saved_state[self.brain_name][TURN] = turn
         self._follow_run()
 
     def _follow_run(self) -> None:
@@ -55,10 +76,13 @@ class LeagueTrainer(GhostTrainer):
             self.pool.source = None if run.rival is None else Opponent(run.rival, elo)
             self.pool.snapshots.clear()
             self._save_snapshot()
+        has_lost_source = run.rival is None and self.pool.source is not None
+        if has_lost_source:
+            self.pool.source = None
         # A transfer is judged by its score, which means something only against an opponent that stays the same.
         is_judged = run.guard is not None or self.trainer.controller.stage.is_on_trial
         earlier, self._examiner = self._examiner, (self.pool.source or self._random_play) if is_judged else None
-        if is_new or self._examiner is not earlier:
+        if is_new or has_lost_source or self._examiner is not earlier:
             self._swap_snapshots()
 
     def _save_snapshot(self) -> None:

@@ -13,9 +13,10 @@ from torch import Tensor
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.experience.outliers import unknown_column
 from mlagents_transfer.figures import figure
 from mlagents_transfer.spec import COST_PREFIX, Actions
-from mlagents_transfer.training.shaping.ledger import READINGS, Ledger
+from mlagents_transfer.training.shaping.ledger import READINGS, LimitLedger
 from mlagents_transfer.training.shaping.shaper import Shaper
 from mlagents_transfer.training.signals.signal import Signal, SignalSetup
 from mlagents_transfer.transfer.evaluation.play import RATE_HORIZON
@@ -83,6 +84,28 @@ class SafetyCritic(Signal):
         self.price, self._integral, self.largest = saved.tolist()
 
 
+class _Cost:
+    """What one cost sensor has reported of the policy's newest play."""
+
+    def __init__(self, sensor: str, is_endless: bool) -> None:
+        self._sensor, self._amounts, self._gaps = sensor, LimitLedger(is_endless), LimitLedger(is_endless)
+        self._readings = deque[tuple[float, bool]](maxlen=READINGS)
+
+    def note(self, chunk: Chunk, agents: int) -> None:
+        self._amounts.note(chunk, chunk.steps[self._sensor], agents)
+        self._gaps.note(chunk, chunk.steps.get(unknown_column(self._sensor), np.zeros(len(chunk))), agents)
+
+    def read(self) -> tuple[Score, Score | None]:
+        """Returns the newest total, and the mean of the newest, which is None if any step's cost was not known."""
+        newest, gaps = self._amounts.total(), self._gaps.total()
+        assert newest is not None and gaps is not None
+        if not newest.is_whole:
+            return newest, None if gaps.value else newest
+        self._readings.append((newest.value, gaps.value > 0))
+        values, have_gaps = zip(*self._readings)
+        return newest, None if any(have_gaps) else replace(newest, value=sum(values) / len(values))
+
+
 class CostLimit(Shaper):
     key = "cost_limit"
     summary = "it learns to keep its costs within their limits"
@@ -92,8 +115,9 @@ class CostLimit(Shaper):
         sensors = setup.game_sensors.cost_names
         limits = {} if self.value is None else limits_of(self.value, sensors)
         self._critics = {name: SafetyCritic(setup, name, limit) for name, limit in limits.items()}
-        self._costs, self._rewards, self._strength = {name: Ledger() for name in sensors}, Ledger(), setup.strength
-        self._readings = {name: deque[float](maxlen=READINGS) for name in sensors}
+        is_endless = setup.settings.hyperparameters.endless_episodes
+        self._costs = {name: _Cost(name, is_endless) for name in sensors}
+        self._rewards, self._strength = LimitLedger(is_endless), setup.strength
         self.signals, self.columns, self.is_met = [*self._critics.values()], [*limits], not limits
 
     @classmethod
@@ -107,8 +131,8 @@ class CostLimit(Shaper):
 
     def observe(self, chunk: Chunk, agents: int) -> None:
         self._rewards.note(chunk, np.abs(chunk.steps["reward"]), agents)
-        for name, ledger in self._costs.items():
-            ledger.note(chunk, chunk.steps[name], agents)
+        for cost in self._costs.values():
+            cost.note(chunk, agents)
         for name, critic in self._critics.items():
             critic.largest = max(critic.largest, float(chunk.steps[name].max()))
 
@@ -116,18 +140,17 @@ class CostLimit(Shaper):
         if (rewards := self._rewards.total()) is None:
             return
         self.findings, self.is_met = [], True
-        for name, ledger in self._costs.items():
-            cost, critic = ledger.total(), self._critics.get(name)
-            assert cost is not None
+        for name, each in self._costs.items():
+            (newest, cost), critic = each.read(), self._critics.get(name)
             if critic is not None:
-                critic.tune(cost, self._strength * rewards.value or 1.0, rounds)
+                critic.tune(newest, self._strength * rewards.value or 1.0, rounds)
                 self.curves[f"{name} Price"] = critic.price
-            if cost.is_whole:
-                (readings := self._readings[name]).append(cost.value)
-                cost = replace(cost, value=sum(readings) / len(readings))
-            self.curves[name] = cost.value
+            if cost is None:
+                self.curves.pop(name, None)
+            else:
+                self.curves[name] = cost.value
             self.findings.append(_finding(name, cost, None if critic is None else critic.limit))
-            self.is_met &= critic is None or (cost.is_whole and cost.value <= critic.limit)
+            self.is_met &= critic is None or (cost is not None and cost.is_whole and cost.value <= critic.limit)
 
     def state(self) -> dict[str, Tensor]:
         return {name: critic.multiplier for name, critic in self._critics.items()}
@@ -137,7 +160,10 @@ class CostLimit(Shaper):
             self._critics[name].multiplier = state[name]
 
 
-def _finding(sensor: str, cost: Score, limit: float | None) -> str:
+def _finding(sensor: str, cost: Score | None, limit: float | None) -> str:
+    if cost is None:
+        unknown = f"The cost '{sensor.removeprefix(COST_PREFIX)}' is not known, since some of its values are no number"
+        return f"{unknown}." if limit is None else f"{unknown}, so its limit of {limit:g} does not count as met."
     spans = {Basis.RATE: f"in {RATE_HORIZON:,} decisions", Basis.STRETCH: "so far in episodes that are still running"}
     amount = (
         f"The cost '{sensor.removeprefix(COST_PREFIX)}' is {figure(cost.value)} {spans.get(cost.basis, 'an episode')}"

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.evaluation.episode_totals import EpisodeTotals
 from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.evaluation.score import Score
 
@@ -31,6 +32,24 @@ class Ledger:
         evaluator = self._evaluator
         window = round(self._share * budgets.SCORE_ROUND.steps(round(evaluator.agents / self._share)))
         return evaluator.current(Actor.POLICY, None if evaluator.is_endless else evaluator.steps[Actor.POLICY] - window)
+
+
+class LimitLedger(Ledger):
+    """Keeps to the unit of a user's limit: an episode, however long, unless the config says that they are endless."""
+
+    def __init__(self, is_endless: bool) -> None:
+        super().__init__()
+        self._episodes = None if is_endless else EpisodeTotals()
+        if is_endless:
+            self._evaluator.assume_endless()
+
+    def note(self, chunk: Chunk, amounts: np.ndarray, agents: int) -> None:
+        super().note(chunk, amounts, agents)
+        if self._episodes is not None:
+            self._episodes.note(chunk, amounts, agents)
+
+    def total(self) -> Score | None:
+        return self._episodes.total() if self._episodes and self._evaluator.is_endless else super().total()
 
 
 class RewardSize:

@@ -17,7 +17,8 @@ class Shaping:
         """`steps_per_round` is the play that the algorithm gathers before its policy changes."""
         self.shapers, self._steps_per_round = shapers, steps_per_round
         self.is_active = False  # whether the policy learns. Until then, it plays as its source did.
-        self._agents, self._untuned = 1, 0
+        self.agents = 1  # the most that have played at one time
+        self._untuned = 0
 
     def follow(self, policy_learns: bool, is_trained: bool) -> None:
         for shaper in self.shapers if policy_learns and not self.is_active else ():
@@ -28,8 +29,13 @@ class Shaping:
     def penalised(self) -> list[Shaper]:
         return [each for each in self.shapers if each.has_penalty and self.is_active]
 
+    @property
+    def columns(self) -> list[str]:
+        """The columns of a chunk that the shapers learn from, besides the usual ones."""
+        return [name for shaper in self.shapers for name in shaper.columns]
+
     def acting_inputs(self, agents: Sequence[str], squads: Sequence[str]) -> dict[str, np.ndarray]:
-        self._agents, inputs = max(self._agents, len(agents)), {}
+        inputs = {}
         for shaper in self.shapers if self.is_active else ():
             inputs.update(shaper.acting_inputs(agents, squads))
         return inputs
@@ -40,9 +46,9 @@ class Shaping:
 
     def observe(self, chunk: Chunk) -> None:
         for shaper in self.shapers:
-            shaper.observe(chunk, self._agents)
+            shaper.observe(chunk, self.agents)
         self._untuned += len(chunk)
-        steps_per_round = max(budgets.SCORE_ROUND.steps(self._agents), self._steps_per_round)
+        steps_per_round = max(budgets.SCORE_ROUND.steps(self.agents), self._steps_per_round)
         if TUNINGS_PER_ROUND * self._untuned >= steps_per_round:
             for shaper in self.shapers:
                 shaper.tune(self.is_active * self._untuned / steps_per_round)

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from mlagents_transfer.networks.adam import moments_of, restore_moments, spare_from_absurd_gradients
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.training.signals.demonstrations import Demonstrations
 from mlagents_transfer.training.signals.signal import SignalSetup
 
@@ -47,19 +48,20 @@ class Cloning:
         demo_path = settings.behavioral_cloning.demo_path
         demonstrations = Demonstrations.find(demo_path, setup.game_sensors, graph.policy.actions)
         memory, options = settings.network_settings.memory, settings.hyperparameters
-        self._step, shortest = 0, min(demonstrations.takes, key=lambda take: len(take.records))
+        self._step, shortest = 0, min(demonstrations.takes, key=lambda take: len(take.file))
+        recorded = shortest.file.header
         policy = SimpleNamespace(
             actor=_Actor(graph),
-            behavior_spec=shortest.spec,
+            behavior_spec=AgentSpec(recorded.sensors, recorded.actions).to_host(),
             use_recurrent=memory is not None,
             sequence_length=memory.sequence_length if memory else 1,
             m_size=graph.blueprint.sizes.memory_size,
             get_current_step=lambda: self._step,
         )
         # BCModule always reads a file, so it gets the shortest. Its buffer is then replaced with all the valid steps.
-        own = attr.evolve(settings.behavioral_cloning, demo_path=str(shortest.file))
+        own = attr.evolve(settings.behavioral_cloning, demo_path=recorded.path)
         self._module = module = BCModule(policy, own, options.learning_rate, options.batch_size, DEFAULT_EPOCHS)
-        policy.behavior_spec, steps = demonstrations.spec, demonstrations.steps(policy.sequence_length)
+        policy.behavior_spec, steps = graph.blueprint.spec.to_host(), demonstrations.steps(policy.sequence_length)
         module.demonstration_buffer = steps
         module.n_sequences = max(min(module.batch_size, steps.num_experiences) // policy.sequence_length, 1)
         spare_from_absurd_gradients(self._module.optimizer)

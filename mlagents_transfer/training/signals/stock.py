@@ -71,7 +71,7 @@ class StockSignal(Signal):
     def __init__(self, setup: SignalSetup, kind: RewardSignalType, settings: RewardSignalSettings) -> None:
         spec = setup.graph.blueprint.spec
         if kind == RewardSignalType.GAIL:
-            expert = Demonstrations.find(settings.demo_path, setup.game_sensors, spec.actions).steps()
+            expert = Demonstrations.find(settings.demo_path, setup.game_sensors, spec.actions).steps(with_guesses=True)
             self._provider = _Gail(spec.to_host(), settings, expert)
         else:
             self._provider = create_reward_provider(kind, spec.to_host(), settings)

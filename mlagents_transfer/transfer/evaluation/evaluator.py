@@ -74,6 +74,9 @@ class Evaluator:
     def is_endless(self) -> bool:
         return self.longest > budgets.LONGEST_EPISODE
 
+    def assume_endless(self) -> None:
+        self.longest = max(self.longest, budgets.LONGEST_EPISODE + 1)
+
     def with_random_play_alone(self) -> "Evaluator":
         """Returns an evaluator for a new policy. It keeps only the random play, which does not depend on the policy."""
         successor = Evaluator()

@@ -23,14 +23,19 @@ class GameSensors:
 
     sensors: tuple[Sensor, ...]
     for_teacher: tuple[int, ...] = ()  # indices of the privileged sensors, starting with those in teacher_sensors
-    channels_last: bool = False  # whether the game sends uncompressed images as height, width, channels
+    channels_last: bool | None = False  # whether it sends uncompressed images as height, width, channels, if known
     costs: tuple[tuple[int, str], ...] = ()  # each cost sensor's place in the game's messages, and its name
+    is_layout_stated: bool = False  # whether the config sets channels_last, which then holds for recordings too
 
     @staticmethod
     def of_saved(manifest: Manifest) -> "GameSensors":
         if not (data := manifest.transfer.get("wire")):
             return GameSensors(manifest.blueprint.spec.sensors)
         return GameSensors(tuple(map(Sensor.from_json, data["sensors"])), tuple(data["for_teacher"]))
+
+    def with_layout(self, stated: bool | None, games: bool | None) -> "GameSensors":
+        """Takes the config's channels_last, and the game's if one is connected."""
+        return replace(self, channels_last=games if stated is None else stated, is_layout_stated=stated is not None)
 
     @property
     def kept(self) -> list[int]:
@@ -66,9 +71,7 @@ def is_cost(sensor: Sensor, read: Collection[Sensor] = ()) -> bool:
     return sensor.name.startswith(COST_PREFIX) and sensor not in read
 
 
-def split_sensors(
-    sent: Sequence[Sensor], named: Sequence[str] | None, channels_last: bool = False, read: Collection[Sensor] = ()
-) -> GameSensors:
+def split_sensors(sent: Sequence[Sensor], named: Sequence[str] | None, read: Collection[Sensor] = ()) -> GameSensors:
     costs = tuple((place, sensor.name) for place, sensor in enumerate(sent) if is_cost(sensor, read))
     sensors = [sensor for sensor in sent if not is_cost(sensor, read)]
     if not sensors:
@@ -76,7 +79,7 @@ def split_sensors(
     listed = [index for name in named or () for index in _find(name, sensors)]
     marked = [index for index, sensor in enumerate(sensors) if _MARKED.match(sensor.name)]
     for_teacher = dict.fromkeys([*listed, *GameSensors(tuple(sensors)).in_old_order(marked)])
-    game_sensors = GameSensors(tuple(sensors), tuple(for_teacher), channels_last, costs)
+    game_sensors = GameSensors(tuple(sensors), tuple(for_teacher), costs=costs)
     if not any(sensor.size for sensor in game_sensors.kept_sensors):
         raise Refusal(
             f"Every sensor ({', '.join(labels(sensors))}) is left to the teacher, so the agent has none of its own. "

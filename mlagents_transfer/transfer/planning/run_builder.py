@@ -16,6 +16,7 @@ from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.align.source_model import FEWEST_OLD_STEPS
 from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
+from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.evaluation.model_check import ModelCheck
 from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
 from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
@@ -57,6 +58,7 @@ class RunBuilder:
     trains: bool  # False under --inference
     goes_by_score: bool
     plays_itself: bool
+    is_endless: bool  # whether the config says that episodes never end
     lesson_lines: Sequence[str]
     shaping: Mapping[str, Any]  # the keys that shape the agent's play, where the config sets them
     shaping_lines: Sequence[str]
@@ -136,7 +138,11 @@ class RunBuilder:
         probe = Probe(graph, probe_steps(asked, self.max_steps), plan.starts_skilled, is_set=asked is not None)
         method = (method_class or plan.method_class)(graph, plan.trainable, probe, check, self.seed)
         method.behavior, optimizer = self.behavior, self.make_optimizer(graph, plan)
+        evaluator = Evaluator()
+        if self.is_endless:
+            evaluator.assume_endless()
         return Run(
+            evaluator=evaluator,
             behavior=self.behavior,
             game_sensors=self.game_sensors,
             plan=plan,

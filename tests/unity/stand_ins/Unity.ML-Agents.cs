@@ -97,7 +97,19 @@ namespace Unity.MLAgents.Actuators
     {
         public static int Devices;
         public int Buttons = 1;
-        public override ActionSpec ActionSpec => new ActionSpec { BranchSizes = Enumerable.Repeat(2, Buttons).ToArray() };
+        int[] m_InputAsset;
+        ActionSpec m_ActionSpec;
+
+        // Like Unity's, it remembers both its asset and the actions that it found there.
+        public override ActionSpec ActionSpec
+        {
+            get
+            {
+                m_InputAsset ??= Enumerable.Repeat(2, Buttons).ToArray();
+                m_ActionSpec.BranchSizes ??= m_InputAsset;
+                return m_ActionSpec;
+            }
+        }
 
         public override IActuator[] CreateActuators()
         {

@@ -51,9 +51,10 @@ class Recording:
         self._actions = [np.zeros((0, spec.actions.continuous + spec.actions.options))]
         self._links: list[int] = []
         self._newest: dict[str, int] = {}  # each agent's row
+        self._agents = 1  # the most that have played at one time
 
     def holds(self, budget: Budget) -> bool:
-        return self.seen >= budget.fewest_steps and len(self._columns[0]) > budget.decisions
+        return self.seen >= budget.steps(self._agents)
 
     def observe(self, observations: list[np.ndarray]) -> None:
         self.seen += len(observations[0])
@@ -67,6 +68,7 @@ class Recording:
                 self._links[self._newest[agent]] = len(self._links)
             self._newest[agent] = len(self._links)
             self._links.append(NO_ROW)
+        self._agents = max(self._agents, len(self._newest))
 
     def end_episode(self, agent: str) -> None:
         self._newest.pop(agent, None)
