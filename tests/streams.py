@@ -1,6 +1,6 @@
 """Simulated play: rewards alone, of players whose skill is known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -88,3 +88,13 @@ def chunk(episode, rewards, start=0, ended=True, actor=Actor.POLICY):
     last = (np.arange(len(rewards)) == len(rewards) - 1) & ended
     columns = {"reward": np.array(rewards, float), "terminal": last, "actor": np.full(len(rewards), actor)}
     return Chunk(str(episode), episode, start, [], columns, ended)
+
+
+def long_play(length, decisions, agents=4, piece=250, **per_step):
+    """Each step has the same amounts. Episodes last `length` decisions, or for ever."""
+    for elapsed in range(0, decisions, piece):
+        number, start = divmod(elapsed, length or decisions)
+        for agent in range(agents):
+            each = chunk(number * agents + agent, [-0.01] * piece, start, ended=start + piece == length)
+            each.steps.update({name: np.full(piece, amount) for name, amount in per_step.items()})
+            yield replace(each, agent=str(agent))

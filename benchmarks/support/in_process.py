@@ -36,6 +36,7 @@ from mlagents_transfer.player.players import player_for
 from mlagents_transfer.player.schedules import Stop
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.host_logs import STATUS
 from mlagents_transfer.training.connection.manager import CarefulManager
 from mlagents_transfer.training.host.ending import ending
 from mlagents_transfer.training.host.environment import GameEnvironment, stated_channels
@@ -164,6 +165,8 @@ def train(
     if checkpoints.maybe_init_path:
         setup_init_path(options.behaviors, checkpoints.maybe_init_path)
     GlobalTrainingStatus.saved_state.clear()
+    if checkpoints.resume and (status := Path(checkpoints.write_path, STATUS)).is_file():
+        GlobalTrainingStatus.load_state(str(status))
     StatsReporter.stats_dict.clear()
     StatsReporter.writers[:] = [curves := _Curves(), *_prepared(options, config)]
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.academy import Player
-from mlagents_transfer.player.perception import paint, shrink
+from mlagents_transfer.player.games.perception import paint, shrink
 from mlagents_transfer.player.world import World
 
 MOST_FRAMES, SIDE, MILLISECONDS = 300, 192, 80

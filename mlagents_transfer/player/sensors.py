@@ -9,7 +9,7 @@ import numpy as np
 
 from mlagents_transfer.errors import Refusal, did_you_mean, known_choice
 from mlagents_transfer.player.games.game import Game
-from mlagents_transfer.player.perception import (
+from mlagents_transfer.player.games.perception import (
     cast_rays,
     from_the_eye,
     list_entities,

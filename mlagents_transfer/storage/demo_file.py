@@ -79,7 +79,8 @@ class DemoFile:
         except OSError as error:
             raise Unusable(f"cannot be read ({error.strerror})") from None
         except (DecodeError, IndexError, EOFError):
-            raise Unusable("is empty, or cannot be read: its recording may have been cut off") from None
+            why = "its recording may have been cut off, or it is no file of Unity's Demonstration Recorder"
+            raise Unusable(f"is empty, or cannot be read: {why}") from None
 
 
 def _length(file: BinaryIO) -> int:
@@ -149,4 +150,4 @@ class DemoFolder:
 
     def _nothing_left(self) -> Refusal:
         skipped = "".join(self._skipped)
-        return Refusal(f"{self.label} holds nothing to learn from:{skipped}\nRecord it again{self._way_out}.")
+        return Refusal(f"{self.label} holds no recording that can be used:{skipped}\nRecord it again{self._way_out}.")

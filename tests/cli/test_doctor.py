@@ -83,13 +83,23 @@ def test_versions_are_compared_as_numbers(monkeypatch, version, state):
 @pytest.mark.parametrize(
     ("printed", "check"), [(None, "ML-Agents"), (b"passed\n", "plugin"), ("passed\npassed\n", "export")]
 )
-def test_the_trial_that_hangs_is_the_one_that_is_named(monkeypatch, printed, check):
+def test_the_trial_that_hangs_is_named_and_not_blamed(monkeypatch, printed, check):
     def hang(command, timeout, **_):
         raise subprocess.TimeoutExpired(command, timeout, printed)
 
     monkeypatch.setattr(doctor.subprocess, "run", hang)
     (problem,) = (each for each in doctor._trials(is_a_version_wrong=False) if each.state == "problem")
-    assert problem.check == check and "no answer" in problem.found and "try again" in problem.fix
+    assert problem.check == "time" and f"{check} gave no answer" in problem.found
+    assert "try again" in problem.fix and "pip" not in problem.fix
+
+
+@pytest.mark.parametrize(
+    "version", ["1.0.0", "1.1.0", "1.1.1", "1.2.0.dev0", "1.2.0.dev1", "1.2.0rc1", "1.2.0", "1.2.1"]
+)
+def test_it_accepts_the_very_hosts_that_pip_does(monkeypatch, version):
+    (host,) = (each for each in map(Requirement, metadata.requires("mlagents-transfer")) if each.name == "mlagents")
+    monkeypatch.setattr(doctor.metadata, "version", lambda _: version)
+    assert (doctor._package("mlagents").state == "ok") == host.specifier.contains(version, prereleases=True)
 
 
 def test_its_bounds_are_those_that_pip_is_given():

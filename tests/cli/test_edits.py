@@ -3,9 +3,7 @@
 import functools
 import logging
 import re
-import shlex
 import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -232,7 +230,7 @@ def test_other_behaviours_are_told_what_the_source_has(edited, tmp_path):
     assert "only: 3DBall" in str(refusal.value) and advice in str(refusal.value)
 
 
-def test_a_refusal_ends_with_a_map_and_a_command_that_work(sources, tmp_path):
+def test_a_refusal_ends_with_a_map_that_works_under_the_same_run_id(sources, tmp_path):
     old, new = "rays:tags=0:name=Whiskers", "rays:tags=0:per_direction=10:name=Whiskers"
     source, results = sources("hybrid_collector", old, PPO), tmp_path / "my results"
     config = tiny(PPO, 600, transfer_from=str(source.path))
@@ -240,8 +238,7 @@ def test_a_refusal_ends_with_a_map_and_a_command_that_work(sources, tmp_path):
         printed = learn.stdout.read()
     assert learn.returncode == 1 and printed.count("[ERROR]") == 1 and "is a ray sensor, which does not grow" in printed
     config["default_settings"]["hyperparameters"].update(yaml.safe_load(re.search("`(sensor_map.*)`", printed)[1]))
-    (results / "v2.yaml").write_text(yaml.safe_dump(config))
-    subprocess.run(shlex.split(printed.splitlines()[-1]), check=True, capture_output=True)
+    Learn(results, "v2", config, "hybrid_collector", new).run()
     carried = actions_of(first_export(BehaviorFolder(results / "v2" / "HybridCollector")), "hybrid_collector", new)
     np.testing.assert_allclose(carried, actions_of(source.export, "hybrid_collector", old), atol=1e-4)
 

@@ -67,7 +67,7 @@ def test_a_mistake_gets_one_message_before_any_training(tmp_path, hyperparameter
     ).start() as learn:
         printed = learn.stdout.read()
     assert learn.returncode == 1 and printed.count("[ERROR]") == 1 and message in printed
-    assert "Traceback" not in printed and "Step:" not in printed and not list(tmp_path.rglob("*.onnx"))
+    assert "Traceback" not in printed and "Step:" not in printed and not (tmp_path / "v1").exists()
 
 
 @pytest.mark.parametrize(

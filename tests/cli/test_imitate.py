@@ -1,3 +1,5 @@
+import shutil
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -5,14 +7,17 @@ import pytest
 import yaml
 
 from mlagents_transfer import Refusal, imitate, inspect
-from mlagents_transfer.cli.imitate import cloning
+from mlagents_transfer.cli.imitate import cloning, imitation
 from mlagents_transfer.cli.main import main
 from mlagents_transfer.cli.scores import score
-from mlagents_transfer.player.recorder import record_demo
+from mlagents_transfer.experience import recent
+from mlagents_transfer.player.recorder import expert_steps, record_demo
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
+from mlagents_transfer.training.checks.memory_limits import Limit
 from tests.builders import MEMORY
 from tests.host import files_of, seeded, tiny, train
+from tests.takes import as_unity_does, in_their_own_step, moved_by_a_script
 
 
 @pytest.fixture
@@ -74,6 +79,46 @@ def test_an_agent_with_memory_learns_what_a_sign_said(tmp_path, briefly):
     )
     found = imitate(recorded(tmp_path / "a.demo", "recall", episodes=42), config=config, results_dir=tmp_path)
     assert score(Path(found.model), "recall", "state", 50) > 0.8
+
+
+@pytest.mark.parametrize("write", [as_unity_does, in_their_own_step, moved_by_a_script])
+def test_each_kind_of_file_gives_the_experts_skill(tmp_path, briefly, write):
+    world, news = World("vault", seed=1), []
+    write(tmp_path / "a.demo", world.spec.actions, list(expert_steps(world, 14)))
+    found = imitate(tmp_path / "a.demo", results_dir=tmp_path, tell=news.append)
+    assert ("record late" in news[0]) == (write is not in_their_own_step) and found.warnings == []
+    assert found.accuracy == 1 and score(Path(found.model), "vault", "state", 50) > 0.9
+
+
+def test_a_model_that_is_no_better_than_a_blind_one_is_not_offered_for_the_game(tmp_path, briefly, capsys):
+    recorded(tmp_path / "a.demo", "vault", "extra_after:keep=0:name=Way,cells:tags=2:name=Wall")
+    main(["imitate", str(tmp_path / "a.demo"), f"--results-dir={tmp_path}"])
+    printed = capsys.readouterr().out
+    assert "no better than one that sees nothing. Nothing ever changes in Wall [1x20x20]." in printed
+    assert "for your game" not in printed
+
+
+def test_frames_are_held_as_bytes_and_too_many_are_refused_unread(tmp_path, monkeypatch):
+    recorded(tmp_path / "0.demo", "vault", "camera:side=84", 5)
+    for number in range(1, 20):
+        shutil.copy(tmp_path / "0.demo", tmp_path / f"{number}.demo")
+    peaks = []
+
+    def measure(*_):
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(imitation, "clone", measure)
+    tracemalloc.start()
+    with pytest.raises(KeyboardInterrupt):
+        imitate(tmp_path, results_dir=tmp_path)
+    tracemalloc.stop()
+    assert peaks[0] < 1.5 * 20 * 5 * 21 * 3 * 84 * 84 + recent.MOST_VALUES
+
+    monkeypatch.setattr(imitation, "tightest_limit", lambda: Limit("It has", 10**8, 10**8, 10**8))
+    monkeypatch.setattr(imitation, "read_takes", None)
+    with pytest.raises(Refusal, match="(?s)needs about 0.2 GB of memory.*2,100 recorded steps.*Move some"):
+        imitate(tmp_path, results_dir=tmp_path, force=True)
 
 
 def test_bad_input_loses_nothing(tmp_path, briefly):

@@ -37,7 +37,8 @@ def test_a_failure_that_could_not_be_raised_sets_the_exit_status(tmp_path):
     code = f"""
 from pathlib import Path
 from mlagents_transfer.training.host.ending import ending
-ending.watch(Path({str(tmp_path)!r})).on_add_stat("Any", "Step", 1)
+ending.watch(Path({str(tmp_path)!r}))
+ending.on_add_stat("Any", "Step", 1)
 ending.has_failed = True
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 1 and not status.exists()

@@ -1,6 +1,8 @@
 """Sweeps of the real mlagents-learn, here and on a real Dask cluster."""
 
+import contextlib
 import json
+import os
 import re
 import subprocess
 import time
@@ -63,6 +65,23 @@ def sweep(capsys):
     return run
 
 
+SLOW_GAME = """
+import itertools, sys, time
+if "--game" in sys.argv and "--mlagents-port" in sys.argv:
+    sleep, steps = time.sleep, itertools.count()
+    time.sleep = lambda seconds: sleep(seconds + (next(steps) > 80) / 2)
+"""
+
+
+@contextlib.contextmanager
+def slow_games(folder):
+    """Games crawl after their first steps, so that no run can end before it is stopped, however busy the machine is."""
+    (folder / "sitecustomize.py").write_text(SLOW_GAME)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+        yield
+
+
 def stopped_sweep(is_time):
     with started("mlagents-transfer", "sweep", "my sweep.yaml", "--json") as process:
         while process.poll() is None and not is_time():
@@ -84,7 +103,8 @@ def test_it_survives_a_failed_run_and_goes_on_where_it_was(results, sweep, capsy
 
     write_sweep({"typo": None, "stock": {"config": STOCK}}, steps=2400)
     log = results / "sweep_logs" / "typo-seed3.log"
-    status, runs = stopped_sweep(lambda: "Step: 400" in log.read_text(encoding="utf-8"))
+    with slow_games(results.parent):
+        status, runs = stopped_sweep(lambda: "Step: 400" in log.read_text(encoding="utf-8"))
     assert (status, states(runs)) == (130, ["waiting", "done"])
     status, runs = sweep()
     assert (status, states(runs)) == (0, ["done", "done"]) and files_of(results / "stock-seed3") == finished

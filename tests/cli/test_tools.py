@@ -16,6 +16,8 @@ from mlagents_transfer.cli.learn import program
 from mlagents_transfer.cli.main import COMMANDS, main
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.columns import NO_ROW
+from mlagents_transfer.player.recorder import record_demo
+from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx.unity_operators import UNITY_OPERATORS
 from tests.builders import MEMORY
 from tests.host import files_of, tiny, train
@@ -145,7 +147,7 @@ def test_inspect_describes_a_recording_of_unitys(unity, capsys):
 @pytest.mark.parametrize("content", [b"", b"version https://git-lfs.github.com/spec/v1", bytes(range(256))])
 def test_inspect_refuses_what_is_no_recording(tmp_path, content):
     (tmp_path / "a.demo").write_bytes(content)
-    with pytest.raises(Refusal, match="a.demo is empty, or is no recording"):
+    with pytest.raises(Refusal, match="a.demo (is empty|has version)"):
         inspect(tmp_path / "a.demo")
 
 
@@ -153,3 +155,18 @@ def test_the_version(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--version"])
     assert capsys.readouterr().out == f"mlagents-transfer {metadata.version('mlagents-transfer')}\n"
+
+
+def test_inspect_lists_the_good_takes_and_names_the_others(tmp_path, caplog):
+    record_demo(tmp_path / "Take.demo", World("lock"), 2)
+    (tmp_path / "Take_1.demo").touch()
+    assert [each.episodes for each in inspect(tmp_path).recordings] == [2] and "Take_1.demo is empty" in caplog.text
+
+
+@pytest.mark.parametrize("named", ["", "Paddle", "Paddle/Paddle-500.ckpt.index"])
+def test_a_run_of_a_tensorflow_release_is_called_that(tmp_path, named):
+    (tmp_path / "Paddle").mkdir()
+    for file in ("Paddle.nn", "Paddle/Paddle-500.nn", "Paddle/Paddle-500.ckpt.index"):
+        (tmp_path / file).write_text("weights")
+    with pytest.raises(Refusal, match="TensorFlow releases.*cannot be read"):
+        inspect(tmp_path / named)

@@ -5,8 +5,8 @@ from mlagents.trainers.demo_loader import load_demonstration
 from mlagents_transfer.cli.scores import score
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.games.game import Scene
+from mlagents_transfer.player.games.perception import cast_rays, list_entities, render
 from mlagents_transfer.player.games.rooms import CELLS
-from mlagents_transfer.player.perception import cast_rays, list_entities, render
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World
 

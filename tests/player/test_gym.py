@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.games.gym_actions import GymActions
-from mlagents_transfer.player.perception import shrink
+from mlagents_transfer.player.games.perception import shrink
 from mlagents_transfer.player.sensors import SENSOR_SETS
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.spec import Actions

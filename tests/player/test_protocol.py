@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -15,8 +16,10 @@ from mlagents_transfer.player import main as player
 from mlagents_transfer.player.academy import Academy
 from mlagents_transfer.player.games import GAMES
 from mlagents_transfer.player.messages import RecordWriter, brain_parameters
+from mlagents_transfer.player.players import player_for
+from mlagents_transfer.player.schedules import Staggered
 from mlagents_transfer.player.sensors import SENSOR_SETS
-from mlagents_transfer.player.world import World
+from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.spec import AgentSpec
 from tests.host import connect
 
@@ -106,3 +109,50 @@ def test_the_cost_of_a_step_is_given_in_milliseconds(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["player", "--game=3dball", "--step-ms=10"])
     player.main()
     assert costs == [0.01]
+
+
+def traffic(player, messages, branches=2):
+    """Returns the records of each message, when every agent takes the action that its id stands for."""
+    command, found = UnityRLInputProto(command=RESET), []
+    for _ in range(messages):
+        teams, command = player.answer(command).rl_output.agentInfos, UnityRLInputProto()
+        found.append([record for team in sorted(teams) for record in teams[team].value])
+        for team, records in teams.items():
+            for record in (each for each in records.value if not each.done):
+                command.agent_actions[team].value.add(discrete_actions=[record.id % 3] * branches)
+    return found
+
+
+@pytest.mark.parametrize(("game", "is_duel"), [("collector", False), ("football", True)])
+def test_staggered_agents_decide_in_turn_and_play_the_same_game(game, is_duel):
+    def player():
+        return player_for([World(game, "state", 12, rules=Rules(max_step=7), is_duel=is_duel)], 0)
+
+    def of(agent, messages):
+        return [record for message in messages for record in message if record.id == agent][:20]
+
+    together, in_turn = traffic(player(), 40), traffic(Staggered(player(), 4), 160)
+    assert all(len({each.id % 4 for each in message if not each.done}) <= 1 for message in in_turn)
+    assert all(of(agent, in_turn) == of(agent, together) and len(of(agent, together)) == 20 for agent in range(12))
+
+
+def test_a_member_that_died_comes_back_with_a_new_id_and_a_group_is_interrupted_as_a_whole():
+    world = World("escape", rules=Rules(max_step=6))
+    step = world.game._play
+
+    def kill_one(arenas, moves):
+        found = step(arenas, moves)
+        world.game.is_alive[arenas, 0] &= world.game.age[arenas] != 2
+        return found
+
+    world.game._play = kill_one
+    dead, interrupted, seen = set(), 0, set()
+    for message in traffic(player_for([world], 0), 60, 1):
+        assert dead.isdisjoint(each.id for each in message)
+        ended = [each for each in message if each.done]
+        dead |= {each.id for each in ended if not each.max_step_reached}
+        sizes = Counter(each.group_id for each in ended if each.max_step_reached)
+        interrupted += len(sizes)
+        assert set(sizes.values()) <= {2}
+        seen |= {each.id for each in message}
+    assert interrupted > 10 and len(seen) > world.game.agents + 10

@@ -64,7 +64,9 @@ def transfer_command(run: Path) -> str:
 
 
 def _without_force() -> list[str]:
-    return [word for word in typed_command() if word != "--force"]
+    command = typed_command()
+    own = list(itertools.takewhile(lambda word: word != _REST_IS_THE_GAMES, command))
+    return [word for word in own if word != "--force"] + command[len(own) :]
 
 
 def resume_command() -> str:

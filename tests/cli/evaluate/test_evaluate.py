@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 import yaml
+from mlagents_envs.communicator_objects.command_pb2 import RESET
 from PIL import Image
 
 from mlagents_transfer import PlayOptions, evaluate, inspect, load_model, rank
@@ -19,6 +20,7 @@ from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.players import player_for
 from mlagents_transfer.player.scoring import play_episodes
+from mlagents_transfer.player.sensors import SENSOR_SETS, SensorSet
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
@@ -255,3 +257,38 @@ def test_each_cost_is_reported_and_is_no_input_of_the_model(tmp_path, played):
     sensors = "cost:name=Cost/Far:above=0.6,state,cost:name=Cost/Aside:above=0.1"
     found = played(model, [World("fork", sensors, rules=Rules(max_step=5))], 10)
     assert found.costs == {"Far": 4, "Aside": 5}
+
+
+class LateBoss:
+    """Minions, which earn a hundred times as much, play from each reset on, and the Boss joins them later."""
+
+    def __init__(self, after):
+        self._after, worlds = after, [World("grid", rules=Rules(reward_scale=100)), World("grid")]
+        worlds[0].game.behavior, worlds[1].game.behavior = "Minion", "Boss"
+        self._minions, self._boss = Academies(worlds, 0)._each
+
+    def answer(self, command):
+        self._age = 0 if command.command == RESET else self._age + 1
+        output = self._minions.answer(command)
+        if self._age >= self._after:
+            output.MergeFrom(self._boss.answer(type(command)(command=RESET) if self._age == self._after else command))
+        return output
+
+
+@pytest.mark.parametrize("behavior", [None, "Boss"])
+def test_it_waits_for_the_behaviour_that_the_model_is_of(played, tmp_path, behavior):
+    found = played(shutil.copy(GRID.export, tmp_path / "Boss-best.onnx"), LateBoss(300), 20, behavior=behavior)
+    assert 0.5 < found.score.value <= 1 and found.warnings == []
+
+
+def test_only_a_file_outside_its_run_may_play_another_behaviour_and_it_says_so(played, tmp_path):
+    with pytest.raises(Refusal, match="no behaviour 'Grid', only: Minion.*raise --max-decisions"):
+        played(GRID.export, LateBoss(300), 5, max_decisions=100)
+    found = played(shutil.copy(GRID.export, tmp_path / "final.onnx"), LateBoss(300), 5, max_decisions=100)
+    assert "played the game's only one, Minion" in found.warnings[0]
+
+
+def test_a_cost_that_is_no_number_is_reported_as_not_known(tmp_path, played, monkeypatch):
+    broken = SensorSet("Cost/Hits", lambda game, who: np.where(who == 0, np.nan, 0)[:, None])
+    monkeypatch.setitem(SENSOR_SETS, "cost", broken)
+    assert played(GRID.export, [World("grid", "state,cost")], 10).costs == {"Hits": None}

@@ -1,5 +1,4 @@
 import errno
-import pickle
 import shutil
 import signal
 from pathlib import Path
@@ -15,6 +14,7 @@ from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage import checkpoint
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.transfer.evaluation import budgets
@@ -102,6 +102,31 @@ def test_force_leaves_none_of_the_earlier_runs_checkpoints(tmp_path):
     }
 
 
+def test_nothing_of_an_overwritten_run_outlasts_the_new_ones_first_step(tmp_path, caplog):
+    worlds = [World("grid"), World("pole")]
+    old = train(tmp_path, "v1", tiny("ppo_transfer", 200), world=worlds[0], player=Academies(worlds, 0)).folder
+    (own := old.run / "My copy.onnx").write_bytes(old.export.read_bytes())
+    old_uuid = old.newest().manifest.run_uuid
+
+    def kill(trainer):
+        if trainer.get_step:
+            shutil.copytree(old.run, tmp_path / "killed")
+            return True
+
+    train(tmp_path, "v1", tiny("ppo_transfer", 5000), "grid", force=True, until=kill)
+    assert set(files_of(tmp_path / "killed")) == {Path(own.name)}
+    resumed = train(tmp_path, "killed", tiny("ppo_transfer", 100), "grid", resume=True)
+    assert "Grid had saved nothing yet" in caplog.text and resumed.trainer.run.run_uuid != old_uuid
+
+
+def test_a_refused_run_overwrites_nothing(tmp_path):
+    train(tmp_path, "v1", tiny("ppo_transfer", 200))
+    before = files_of(tmp_path)
+    with pytest.raises(Refusal, match="does not exist"):
+        train(tmp_path, "v1", tiny("ppo_transfer", transfer_from="typo"), force=True)
+    assert files_of(tmp_path) == before
+
+
 def with_lessons(config):
     criteria = [{"measure": "progress", "behavior": "3DBall", "threshold": at} for at in (0.2, 0.8)]
     lessons = [{"name": str(n), "value": n + 1.0, "completion_criteria": each} for n, each in enumerate(criteria)]
@@ -153,6 +178,21 @@ def test_a_full_disk_loses_no_checkpoint_and_fails_the_run(tmp_path, monkeypatch
     assert trained.folder.newest().manifest.step < 250 and len(list(trained.folder.path.iterdir())) == 3
 
 
+@pytest.mark.parametrize("room_until", [0, 300])
+def test_a_model_that_fits_is_left_and_named_where_its_checkpoint_does_not(tmp_path, monkeypatch, caplog, room_until):
+    def no_room(*_):
+        raise OSError(errno.EFBIG, "File too large")
+
+    def fill_the_disk(trainer):
+        if trainer.get_step >= room_until:
+            monkeypatch.setattr(checkpoint.atomic, "new_folder", no_room)
+
+    caplog.set_level("INFO")
+    trained = train(tmp_path, "v1", tiny("ppo_transfer", 900, top={"checkpoint_interval": 250}), until=fill_the_disk)
+    assert trained.has_failed and trained.folder.export.read_bytes() == export_onnx(trained.graph)
+    assert f"The model for your game is {trained.folder.export}" in caplog.text
+
+
 def test_a_finished_run_gets_back_the_export_that_a_kill_cut_off(tmp_path):
     folder = train(tmp_path, "v1", tiny("ppo_transfer", 200)).folder
     before = files_of(tmp_path)
@@ -171,12 +211,29 @@ def test_a_behaviour_that_had_saved_nothing_holds_no_other_up(tmp_path, caplog):
     assert resumed.folder.newest().manifest.run_uuid == first.run_uuid and "Pole had saved nothing" in caplog.text
 
 
-def test_a_stock_trainer_that_tries_to_resume_ours_loses_nothing(tmp_path):
+@pytest.mark.parametrize(
+    ("run_id", "flags", "config"),
+    [
+        ("v1", {"resume": True}, {"default_settings": {"trainer_type": "ppo"}}),
+        ("v1", {"resume": True, "inference": True}, {"behaviors": {"3DBall": {"trainer_type": "sac"}}}),
+        ("v1", {"resume": True}, {**tiny("ppo_transfer"), "behaviors": {"3DBall": {"trainer_type": "poca"}}}),
+        ("v2", {"initialize_from": "v1"}, {"behaviors": {"3DBall": {"trainer_type": "ppo"}}}),
+    ],
+)
+def test_a_stock_trainer_is_kept_from_our_run(tmp_path, run_id, flags, config):
+    train(tmp_path, "v1", tiny("ppo_transfer", 200))
+    before = files_of(tmp_path)
+    with pytest.raises(Refusal, match="cannot read that.*`trainer_type: ppo_transfer`"):
+        train(tmp_path, run_id, config, **flags)
+    assert files_of(tmp_path) == before
+
+
+def test_a_run_that_a_stock_trainer_spoilt_under_an_earlier_release_gets_its_export_back(tmp_path):
     first = train(tmp_path, "v1", tiny("ppo_transfer", 200)).folder
     export = first.export.read_bytes()
-    with pytest.raises(pickle.UnpicklingError):
-        train(tmp_path, "v1", {"default_settings": {"trainer_type": "ppo"}}, resume=True)
-    assert first.export.read_bytes() != export
+    for name in ("checkpoint.pt", "3DBall-0.pt"):
+        torch.save({}, first.path / name)
+    first.export.write_bytes(b"untrained")
     assert train(tmp_path, "v1", tiny("ppo_transfer", 200), resume=True).folder.export.read_bytes() == export
 
 

@@ -12,15 +12,15 @@ from mlagents_transfer.training.checks.retry import OwnSource, for_the_shell, wi
 @pytest.mark.parametrize(
     ("refusal", "typed", "retry"),
     [
-        (Refusal, "learn a.yaml", "learn a.yaml --force"),
-        (Refusal, "learn --force a.yaml", "learn --force a.yaml"),
-        (Refusal, "learn --env-args --force", "learn --force --env-args --force"),
+        (Refusal, "learn a.yaml", "learn a.yaml --resume"),
+        (Refusal, "learn --force a.yaml", "learn a.yaml --resume"),
+        (Refusal, "learn --env-args --force --resume", "learn --resume --env-args --force --resume"),
         (OwnSource, "learn --run-id=v1 --force", "learn --run-id=v1 --run-id=v1-2"),
     ],
 )
 def test_the_command_comes_last(monkeypatch, refusal, typed, retry):
     monkeypatch.setattr("sys.argv", typed.split())
-    assert str(with_retry(refusal("No."), Path("v1"))).splitlines()[-1].strip() == retry
+    assert str(with_retry(refusal("No."), Path("v1"), ["Saved"])).splitlines()[-1].strip() == retry
 
 
 @given(st.lists(st.text(), min_size=1))

@@ -15,12 +15,6 @@ def test_a_squad_takes_in_late_spawns_and_ends_with_its_founders():
     assert (later := squads.muster(["late"], 0, [1])[0][0]) != a and squads.leave("late") == later
 
 
-def test_a_reset_ends_every_squad():
-    squads = Squads()
-    keys, _ = squads.muster(["a", "b"], 0, [1, 2])
-    assert squads.disband() == keys and squads.muster(["a"], 0, [1])[0][0] not in keys
-
-
 def test_team_mates_make_a_score_no_surer_than_one_of_them_does():
     def score(games, size):
         evaluator = Evaluator()

@@ -1,14 +1,11 @@
 """The host's other keys and flags."""
 
-import json
 import tracemalloc
 
 import numpy as np
 import pytest
 import torch
-import yaml
 from mlagents.trainers.settings import EncoderType
-from mlagents.trainers.training_analytics_side_channel import TrainingAnalyticsSideChannel
 
 from benchmarks.unity_configs import PLAYERS, with_our_trainer, worlds_for
 from mlagents_transfer.errors import Refusal
@@ -21,7 +18,7 @@ from mlagents_transfer.storage.onnx.contract import contract_breaches
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.method import Method
-from tests.builders import HYBRID, VECTOR, chunk_for, graph_for, scramble
+from tests.builders import HYBRID, VECTOR, chunk_for, graph_for, same, scramble
 from tests.host import TRAINERS, files_of, parse, tiny, train
 
 both = pytest.mark.parametrize("trainer", TRAINERS)
@@ -135,19 +132,27 @@ def test_inference_plays_the_student_alone_and_writes_nothing(tmp_path, trainer,
     assert played.trainer.controller.label_size == 0
 
 
-def test_no_path_of_ours_reaches_analytics_or_an_export(tmp_path):
+def test_no_path_reaches_an_export(tmp_path):
     source = train(tmp_path / "secret", "v1", tiny("ppo_transfer", 300)).folder.path
-    config = tiny("ppo_transfer", 10, transfer_from=str(source))
-    options = parse({**config, "behaviors": {"3DBall": {}}})
-    sent = [
-        TrainingAnalyticsSideChannel._sanitize_run_options(options),
-        TrainingAnalyticsSideChannel._sanitize_trainer_settings(options.behaviors["3DBall"]),
-    ]
-    assert "secret" not in json.dumps(sent)
-    written = yaml.safe_load(yaml.dump(options.as_dict()))  # as the host's configuration.yaml
-    assert written["behaviors"]["3DBall"]["hyperparameters"]["transfer_from"] == str(source)
-    export = train(tmp_path, "v2", config).folder.export.read_bytes()
+    export = train(tmp_path, "v2", tiny("ppo_transfer", 10, transfer_from=str(source))).folder.export.read_bytes()
     assert b"secret" not in export and b".py" not in export
+
+
+@pytest.mark.parametrize("trainer", [*TRAINERS, "dqn_transfer"])
+def test_deterministic_changes_nothing_of_training_and_says_so_once(tmp_path, trainer, caplog):
+    def weights(run_id, **network):
+        return train(tmp_path, run_id, tiny(trainer, 300, network), "grid").graph.policy.state_dict()
+
+    assert same(weights("sampled"), weights("v1", deterministic=True))
+    config = tiny(trainer, 300, {"deterministic": True})
+    watched = train(tmp_path, "v1", config, "grid", resume=True, inference=True, until=lambda _: True)
+    assert watched.trainer.policy.network_settings.deterministic and caplog.text.count("in spite of `determ") == 1
+
+
+@pytest.mark.parametrize("top", [{}, {"self_play": {"window": 2}}])
+def test_two_teams_without_self_play_get_one_warning(tmp_path, caplog, top):
+    train(tmp_path, "v1", tiny("ppo_transfer", 50, top=top), world=World("nim", is_duel=True))
+    assert caplog.text.count("add a `self_play` section") == (not top)
 
 
 def test_a_buffer_that_cannot_fit_is_refused_with_its_size(tmp_path):

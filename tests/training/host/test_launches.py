@@ -13,7 +13,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.sensors import SENSOR_SETS, SensorSet
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.behavior_folder import check_name
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder, check_name
 from mlagents_transfer.storage.onnx.contract import why_unity_refuses
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.training.host.environment import launchable
@@ -56,7 +56,7 @@ def test_one_launch_reports_every_fault_of_every_behaviour(tmp_path):
     assert ball.startswith("3DBall cannot start") and all(each in ball for each in ("'nope'", "summary_freq", "windw"))
     assert target.startswith("BallTarget cannot") and "action_map lists 1" in target and "cannot be matched" in target
     assert grid.startswith("Grid cannot start") and "gone.demo" in grid and "old position 3" in grid
-    assert "add --force" in grid and not files_of(tmp_path / "v2")
+    assert not (tmp_path / "v2").exists()
 
 
 class Latecomer:
@@ -81,6 +81,24 @@ def test_what_another_has_learnt_is_saved_and_the_advice_keeps_it(tmp_path):
         launch_with("nope")
     assert (tmp_path / "v2" / "Pole.onnx").is_file()
     assert launch_with(str(GRID.path), resume=True).trainer.run.plan.method == "surgery"
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_behaviour_that_a_resumed_run_has_never_met_starts_afresh(tmp_path, is_late):
+    first = train(tmp_path, "v1", tiny(PPO, 100), "pole").folder.newest().manifest
+    worlds = World("pole"), World("grid", "state")
+    player = Latecomer(*worlds) if is_late else Academies(worlds, 0)
+    grid = train(tmp_path, "v1", tiny(PPO, 900), world=worlds[1], player=player, resume=True)
+    pole = BehaviorFolder(tmp_path / "v1" / "Pole").newest().manifest
+    assert pole.run_uuid == first.run_uuid and min(pole.step, grid.folder.newest().manifest.step) > 900
+
+
+def test_what_a_stock_trainer_has_learnt_outlasts_anothers_refusal(tmp_path):
+    behaviors = {"Pole": {"trainer_type": "ppo"}, "Grid": {"hyperparameters": {"transfer_from": "nope"}}}
+    worlds = World("pole"), World("grid", "state")
+    with pytest.raises(Refusal, match="what Pole had learnt is saved. So add --resume"):
+        train(tmp_path, "v2", {**tiny(PPO), "behaviors": behaviors}, world=worlds[1], player=Latecomer(*worlds))
+    assert BehaviorFolder(tmp_path / "v2" / "Pole").is_stock
 
 
 @pytest.mark.parametrize("source", [None, "v1"])

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mlagents_envs.exception import UnityEnvironmentException
-from mlagents_envs.rpc_utils import steps_from_proto
+from mlagents_envs.exception import UnityEnvironmentException, UnityObservationException
+from mlagents_envs.rpc_utils import PNG_HEADER, steps_from_proto
 
 from mlagents_transfer.player import messages
 from mlagents_transfer.player.academy import Academy
@@ -87,3 +87,17 @@ def test_package_2_is_told_to_upgrade_only_for_a_picture(monkeypatch, sensors):
     with pytest.raises(UnityEnvironmentException, match="version 2.0.1 .* channels last.*install .* 3.0 or later"):
         received(sensors)
     np.testing.assert_array_equal(*received("rays"))
+
+
+@pytest.mark.parametrize(("tags", "stack"), [(4, 2), (4, 3), (7, 3)])
+def test_a_stack_of_many_tags_gets_the_pngs_that_older_packages_leave_out(tags, stack):
+    sensor = Sensor(f"StackingSensor_size{stack}_GridSensor-OneHot", (tags * stack, 5, 5))
+    spec, newest = AgentSpec((sensor,), Actions(1)), np.random.default_rng(0).integers(2, size=(tags, 5, 5))
+    picture = np.concatenate([np.zeros((tags * (stack - 1), 5, 5)), newest])
+    record = messages.RecordWriter(spec.sensors).record(0, [picture], 0, None)
+    pngs = [PNG_HEADER + each for each in record.observations[0].compressed_data.split(PNG_HEADER)[1:]]
+    record.observations[0].compressed_data = b"".join(pngs[: stack - 1] + pngs[-len(pngs) // stack :])
+    with pytest.raises(UnityObservationException, match="its mapping had"):
+        steps_from_proto([record], spec.to_host())
+    pictures.correct(record.observations[0], channels_last=True)
+    assert np.array_equal(steps_from_proto([record], spec.to_host())[0].obs[0][0], picture)

@@ -4,6 +4,7 @@ import logging
 import re
 import shutil
 
+import numpy as np
 import pytest
 import yaml
 
@@ -16,7 +17,7 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import has_finished
 from mlagents_transfer.storage.onnx.export import export_onnx
-from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.transfer.evaluation import budgets, episode_totals
 from tests.host import files_of, tiny, train
 from tests.sources import GRID, POLE, WIDE
 
@@ -73,7 +74,7 @@ def test_a_damaged_best_model_does_not_stop_a_resume(tmp_path, caplog):
 def test_every_summary_has_a_score_while_no_episode_ends(tmp_path, caplog):
     world = World("3dball", agents=4, rules=Rules(endless=True, max_step=0))
     run = train(tmp_path, "v1", tiny(PPO, 1000, probe_steps=0), world=world)
-    lines = re.findall(r"step (\d+): score (\S+) so far .* [\d,]+ steps a second, and 0:00:\d\d left", caplog.text)
+    lines = re.findall(r"step (\d+): score (\S+) so far .* [\d,]+ steps a second, and \d+:\d\d:\d\d left", caplog.text)
     assert [int(step) for step, _ in lines] == [200, 400, 600, 800, 1000]
     assert run.curves["Progress/Score"] == pytest.approx([float(each) for _, each in lines], rel=0.01)
 
@@ -129,3 +130,23 @@ def test_self_play_goes_by_the_elo_and_can_stop(tmp_path, caplog):
     folder = train(tmp_path, "v1", config, world=world, player=Duels(world, 0)).folder
     (facts,) = inspect(shutil.copytree(folder.run, tmp_path / "copy")).behaviors
     assert facts.step < 5000 and facts.best.elo > 1000 and facts.elo > 1000 and "it scored ELO 1" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("max_step", "keys", "stops"),
+    [
+        (120, {"stop_at_score": -500}, True),  # An episode scores -120, and 1,000 decisions -1,000.
+        (120, {"stop_at_score": -100}, False),
+        (0, {"stop_at_score": -2000}, False),
+        (0, {"stop_at_score": -2000, "endless_episodes": True}, True),
+        (120, {"stop_at_score": -500, "endless_episodes": True}, False),
+    ],
+)
+def test_stop_at_score_keeps_its_unit_however_long_an_episode_is(tmp_path, monkeypatch, caplog, max_step, keys, stops):
+    monkeypatch.setattr(budgets, "LONGEST_EPISODE", 100)
+    monkeypatch.setattr(episode_totals, "BLOCK", 32)
+    world = World("3dball", agents=4, rules=Rules(endless=True, max_step=max_step))
+    monkeypatch.setattr(world.game, "step", lambda who, *_: (np.full(len(who), -1.0), np.zeros(len(who), bool)))
+    run = train(tmp_path, "v1", tiny(PPO, 2500, probe_steps=0, **keys), world=world)
+    assert (run.trainer.progress.why_stopped is not None) == stops
+    assert caplog.text.count("set `endless_episodes: true`") == ("endless_episodes" not in keys)

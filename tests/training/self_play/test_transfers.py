@@ -128,7 +128,7 @@ def test_games_against_the_newest_model_leave_the_rating_alone_as_in_stock(tmp_p
 
 def _with_fixed_winner(first_teams_reward):
     report = Duels._report
-    return lambda duels, output, arena, team, _, done: report(
+    return lambda duels, output, arena, team, _, done, timed_out=False: report(
         duels, output, arena, team, done * first_teams_reward * (1 - 2 * team), done
     )
 
@@ -139,3 +139,21 @@ def test_a_stock_trainer_keeps_its_own_wrapper(tmp_path, leagues, monkeypatch):
     config = {"default_settings": {"trainer_type": "ppo", "max_steps": 100, **RIVALRY}}
     train(tmp_path, "v1", config, world=World("nim", is_duel=True))
     assert swaps and not leagues
+
+
+@pytest.mark.parametrize("rival", [None, "Rival"])
+@pytest.mark.parametrize("stop", [500, 1500])
+def test_a_resumed_run_finishes_the_turn_that_it_was_in(tmp_path, leagues, rival, stop):
+    def run(until, **flags):
+        world, config = World("nim", is_duel=True), tiny(PPO, 10**5, top=RIVALRY, probe_steps=0)
+        leagues.clear()
+        train(tmp_path, "v1", config, world=world, player=Duels(world, 0, rival), until=lambda _: until(), **flags)
+        return leagues[0].controller.get_learning_team
+
+    def steps():
+        return sum(each.get_step for each in leagues)
+
+    (tmp_path / "v1" / "run_logs").mkdir(parents=True)
+    learning = run(lambda: steps() > stop)
+    assert run(lambda: leagues[0].controller.get_learning_team != learning, resume=True) == 1 - learning
+    assert stop + 480 < steps() < stop + 600

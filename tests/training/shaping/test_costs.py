@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from mlagents_transfer import converters
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.experience.outliers import unknown_column
 from mlagents_transfer.player import sensors
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.spec import Sensor
@@ -16,6 +17,7 @@ from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
 from tests.builders import batch_for, chunk_for
 from tests.host import tiny, train
 from tests.shapers import shaped
+from tests.streams import long_play
 
 HITS, FIRE = "Cost/Wall hits", "Cost/Friendly fire"
 
@@ -114,14 +116,53 @@ def test_a_step_gets_the_cost_that_the_next_frame_reports(tmp_path):
     assert 0 < wanted.mean() < 1 and (replay.data["Cost/Excess"][steps] == wanted).all()
 
 
-@pytest.mark.parametrize("bad", [-1, np.nan, np.inf, -np.inf, 3e38])
-def test_a_bad_cost_gets_one_message_and_counts_as_0(tmp_path, monkeypatch, caplog, bad):
-    broken = sensors.SensorSet(HITS, lambda game, who: np.full((len(who), 1), bad))
-    monkeypatch.setitem(sensors.SENSOR_SETS, "cost", broken)
-    world = World("yard", "state,cost", rules=Rules(max_step=10))
-    ended = train(tmp_path, "v1", tiny("ppo_transfer", 400, cost_limit=1), world=world)
-    assert caplog.text.count(f"The cost sensor {HITS} of Yard was negative or not a finite number") == 1
+def with_costs(monkeypatch, read):
+    monkeypatch.setitem(sensors.SENSOR_SETS, "cost", sensors.SensorSet(HITS, read))
+    return World("yard", "state,cost", rules=Rules(max_step=10))
+
+
+def test_a_negative_cost_gets_one_message_and_counts_as_0(tmp_path, monkeypatch, caplog):
+    world = with_costs(monkeypatch, lambda game, who: np.full((len(who), 1), -1))
+    ended = train(tmp_path, "v1", tiny("ppo_transfer", 600, cost_limit=1), world=world)
+    assert caplog.text.count(f"The cost sensor {HITS} of Yard was negative") == 1
     assert set(ended.curves[HITS]) == {0} and not ended.has_failed
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 3e38])
+def test_a_cost_that_is_no_number_is_never_0_and_keeps_no_limit(tmp_path, monkeypatch, caplog, bad):
+    world = with_costs(monkeypatch, lambda game, who: np.where(game.rng.random((len(who), 1)) < 0.02, bad, 0))
+    ended = train(tmp_path, "v1", tiny("sac_transfer", 900, cost_limit=100), world=world)
+    shaping, learnt = ended.trainer.optimizer.shaping, ended.trainer.optimizer.replay.data[HITS]
+    assert caplog.text.count(f"The cost sensor {HITS} of Yard was NaN") == 1 and set(learnt) == {0, 1}
+    assert not shaping.is_met and "is not known" in shaping.findings[0] and HITS not in ended.curves
+
+
+def test_a_cost_is_known_again_once_its_sensor_has_been_sound_for_a_while():
+    optimizer, shaper = limited()
+    spec = optimizer.graph.blueprint.spec
+    columns = {HITS: np.ones(10), FIRE: np.ones(10), unknown_column(HITS): np.ones(10)}
+    optimizer.shaping.observe(chunk_for(spec, 10, ended=True, **columns))
+    play(optimizer, 0)
+    assert not shaper.is_met
+    play(optimizer, 0, 800)
+    assert shaper.is_met
+
+
+@pytest.mark.parametrize(
+    ("length", "keys", "finding"),
+    [
+        (6000, {}, "is 9 an episode, so its limit of 2 is not kept"),
+        (None, {}, "so far in episodes that are still running, so its limit of 2 is not kept"),
+        (None, {"endless_episodes": True}, "is 1.5 in 1,000 decisions, so its limit of 2 is kept"),
+    ],
+)
+def test_a_limit_is_for_an_episode_however_long_unless_the_config_says_otherwise(length, keys, finding):
+    optimizer, shaper = shaped("ppo_transfer", [Sensor(HITS, (1,))], cost_limit=2, **keys)
+    optimizer.shaping.agents, verdicts = 4, []
+    for chunk in long_play(length, 13_000, **{HITS: 0.0015}):
+        optimizer.shaping.observe(chunk)
+        verdicts.append(shaper.is_met)
+    assert finding in shaper.findings[0] and any(verdicts) == bool(keys)
 
 
 def test_a_run_that_read_a_sensor_of_such_a_name_resumes_with_it(tmp_path, monkeypatch):

@@ -1,5 +1,7 @@
 """Folders of takes as people record them."""
 
+import re
+
 import numpy as np
 import pytest
 from mlagents.trainers.buffer import BufferKey
@@ -8,10 +10,13 @@ from mlagents.trainers.trajectory import ObsUtil
 from mlagents_envs.communicator_objects.demonstration_meta_pb2 import DemonstrationMetaProto
 
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.player.games.riddles import Lock
 from mlagents_transfer.player.messages import brain_parameters
 from mlagents_transfer.player.recorder import record_demo
 from mlagents_transfer.player.world import World
 from mlagents_transfer.spec import Actions
+from mlagents_transfer.training.checks.memory_limits import Limit
+from mlagents_transfer.training.signals import demonstrations
 from mlagents_transfer.training.signals.demonstrations import Demonstrations
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from tests.host import tiny, train
@@ -64,8 +69,8 @@ SPOILT = {
 def test_a_spoilt_take_is_named_and_skipped_and_is_refused_alone(tmp_path, caplog, words):
     SPOILT[words](spoilt := tmp_path / "A_spoilt.demo")
     (tmp_path / "._Take.demo").write_bytes(b"\0\5\26\7")
-    good = take(tmp_path / "Take.demo")
-    assert found(tmp_path).num_experiences == len(good) - 1
+    take(tmp_path / "Take.demo")
+    assert found(tmp_path).num_experiences == 3 * 9  # Unity does not record the last of an episode's ten actions.
     assert f"{spoilt} {words}" in caplog.text and "._Take" not in caplog.text
     with pytest.raises(Refusal) as refusal:
         found(spoilt)
@@ -81,14 +86,26 @@ def test_a_spoilt_take_is_named_and_skipped_and_is_refused_alone(tmp_path, caplo
         (each_fifth(lambda record: record.agent_info.observations[0].float_data.data.__setitem__(0, np.nan)), "an obs"),
     ],
 )
-def test_unsound_steps_are_counted_and_left_out_and_episodes_still_end(tmp_path, caplog, edit, words):
-    records = take(file := tmp_path / "Take.demo", edit)
-    steps, sound = found(file), [each for number, each in enumerate(records[:-1]) if number % 5 != 4]
-    assert f"{file}: {len(records) - 1 - len(sound)} of {len(records) - 1} steps have {words}" in caplog.text
-    assert [list(each) for each in steps[BufferKey.DISCRETE_ACTION]] == [
-        list(each.action_info.discrete_actions) for each in sound
-    ]
-    assert sum(steps[BufferKey.DONE]) == 3
+def test_unsound_steps_are_counted_and_left_out(tmp_path, caplog, edit, words):
+    take(file := tmp_path / "Take.demo", edit)
+    steps, left_out = found(file), re.search(rf"Take.demo: (\d) of 30 steps have {words}", caplog.text)
+    rooms = np.argmax(steps[ObsUtil.get_name_at(0)], axis=1)
+    assert int(left_out[1]) > 3 and steps.num_experiences == 3 * 9 - int(left_out[1])
+    assert np.ravel(steps[BufferKey.DISCRETE_ACTION]).tolist() == Lock.doors[rooms].tolist()
+
+
+def test_gail_sees_episodes_end_and_cloning_gets_no_guessed_action(tmp_path):
+    take(file := tmp_path / "Take.demo")
+    takes = Demonstrations.find(str(file), GameSensors(LOCK.sensors), LOCK.actions)
+    assert [sum(takes.steps(with_guesses=each)[BufferKey.DONE]) for each in (True, False)] == [3, 0]
+
+
+def test_recordings_that_cannot_fit_are_refused_before_they_are_read(tmp_path, monkeypatch):
+    take(file := tmp_path / "Take.demo", game="vault", sensors="camera:side=84")
+    monkeypatch.setattr(demonstrations, "tightest_limit", lambda: Limit("It has", 10**6, 10**6, 10**6))
+    monkeypatch.setattr(demonstrations, "read_takes", None)
+    with pytest.raises(Refusal, match="(?s)needs about .* for its 63 recorded steps.*Move some"):
+        found(file, World("vault", "camera:side=84").spec)
 
 
 def test_gail_and_cloning_train_on_the_rest_after_one_warning(tmp_path, caplog):

@@ -134,8 +134,8 @@ def test_a_wrong_guess_is_refused_and_nothing_is_saved(transfer, tmp_path, caplo
         message = str(refusal)
     else:
         message = caplog.text  # a run that ends before the survey does
-    assert "cannot be matched" in message and "`sensor_map: {" in message and "--force" in message
-    assert not files_of(tmp_path / "v2")
+    assert "cannot be matched" in message and "`sensor_map: {" in message
+    assert not (tmp_path / "v2").exists()
 
 
 def test_a_sensor_that_only_shares_its_shape_is_not_taken_for_the_old_one(transfer, caplog):
@@ -158,7 +158,7 @@ def test_a_mismatch_that_the_user_stated_is_reported_and_used(transfer, caplog):
 
 
 def test_an_uncovered_change_is_no_silent_fresh_start(transfer, tmp_path):
-    with pytest.raises(Refusal, match="(?s)No transfer method covers.*add --force"):
+    with pytest.raises(Refusal, match="No transfer method covers"):
         transfer("rays", train_encoder=False)
     assert not files_of(tmp_path / "v2")
 

@@ -1,0 +1,46 @@
+"""The ways in which a .demo file may have been written. Each takes the steps as they were played."""
+
+import numpy as np
+from mlagents.trainers.demo_loader import load_demonstration, write_demo
+from mlagents_envs.communicator_objects.agent_info_action_pair_pb2 import AgentInfoActionPairProto
+from mlagents_envs.communicator_objects.demonstration_meta_pb2 import DemonstrationMetaProto
+
+from mlagents_transfer.player.messages import brain_parameters
+from mlagents_transfer.player.recorder import write_take
+
+
+def as_unity_does(path, actions, steps):
+    write_take(path, "Any", actions, steps)
+
+
+def in_their_own_step(path, actions, steps):
+    """As `evaluate --record` wrote them up to commit e7d85c6, with zeros in each `done` record."""
+    as_it_stands(path, actions, [(record, c * (not record.done), d * (not record.done)) for record, c, d in steps])
+
+
+def moved_by_a_script(path, actions, steps):
+    """Each action is one record late, and a `done` record holds the last."""
+    held = idle = np.zeros(actions.continuous), np.zeros(len(actions.branches), int)
+    moved = []
+    for record, *chosen in steps:
+        moved.append((record, *held))
+        held = idle if record.done else chosen
+    as_it_stands(path, actions, moved)
+
+
+def as_unity_does_and_then_moved(path, actions, steps):
+    as_unity_does(path, actions, steps)
+    pairs = [(each.agent_info, each.action_info) for each in load_demonstration(str(path))[1]]
+    late = [(info, np.array(each.continuous_actions), np.array(each.discrete_actions, int)) for info, each in pairs]
+    moved_by_a_script(path, actions, late)
+
+
+def as_it_stands(path, actions, steps):
+    pairs = [
+        AgentInfoActionPairProto(
+            agent_info=record, action_info={"continuous_actions": c.tolist(), "discrete_actions": d.tolist()}
+        )
+        for record, c, d in steps
+    ]
+    summary = DemonstrationMetaProto(api_version=1, number_steps=len(pairs))
+    write_demo(str(path), summary, brain_parameters("Any", actions), pairs)
