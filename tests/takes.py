@@ -18,21 +18,21 @@ def in_their_own_step(path, actions, steps):
     as_it_stands(path, actions, [(record, c * (not record.done), d * (not record.done)) for record, c, d in steps])
 
 
-def moved_by_a_script(path, actions, steps):
-    """Each action is one record late, and a `done` record holds the last."""
-    held = idle = np.zeros(actions.continuous), np.zeros(len(actions.branches), int)
-    moved = []
-    for record, *chosen in steps:
-        moved.append((record, *held))
-        held = idle if record.done else chosen
-    as_it_stands(path, actions, moved)
+def as_written(path):
+    pairs = [(each.agent_info, each.action_info) for each in load_demonstration(str(path))[1]]
+    return [(info, np.array(each.continuous_actions), np.array(each.discrete_actions, int)) for info, each in pairs]
+
+
+def without_last_actions(path, actions, steps):
+    """Each action is one record late, and a `done` record only repeats the record before it."""
+    as_unity_does(path, actions, steps)
+    late = as_written(path)
+    as_it_stands(path, actions, [(step[0], *late[at - step[0].done][1:]) for at, step in enumerate(late)])
 
 
 def as_unity_does_and_then_moved(path, actions, steps):
     as_unity_does(path, actions, steps)
-    pairs = [(each.agent_info, each.action_info) for each in load_demonstration(str(path))[1]]
-    late = [(info, np.array(each.continuous_actions), np.array(each.discrete_actions, int)) for info, each in pairs]
-    moved_by_a_script(path, actions, late)
+    as_unity_does(path, actions, as_written(path))
 
 
 def as_it_stands(path, actions, steps):

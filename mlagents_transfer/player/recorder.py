@@ -18,15 +18,14 @@ Step = tuple[AgentInfoProto, np.ndarray, np.ndarray]  # a record, and the contin
 
 
 def write_take(path: Path, behavior: str, actions: Actions, steps: Sequence[Step]) -> None:
-    """Unity writes a record before the agent decides, so each holds the action of the record before it. An episode's
-    first record holds zeros, and its `done` record repeats the one before, so its last action is in none."""
+    """Unity writes a record before the agent decides, so each holds the action that was chosen on the record before it,
+    and an episode's first record holds zeros."""
     pairs, idle = [], (np.zeros(actions.continuous), np.zeros(len(actions.branches), int))
-    written = previous = idle
+    previous = idle
     for record, continuous, discrete in steps:
-        written = written if record.done else previous
         pairs.append(AgentInfoActionPairProto(agent_info=record))
-        pairs[-1].action_info.continuous_actions.extend(written[0].tolist())
-        pairs[-1].action_info.discrete_actions.extend(written[1].tolist())
+        pairs[-1].action_info.continuous_actions.extend(previous[0].tolist())
+        pairs[-1].action_info.discrete_actions.extend(previous[1].tolist())
         previous = idle if record.done else (continuous, discrete)
     episodes = sum(each.agent_info.done for each in pairs)
     score = sum(each.agent_info.reward for each in pairs) / max(episodes, 1)

@@ -10,14 +10,13 @@ from mlagents_transfer import Refusal, imitate, inspect
 from mlagents_transfer.cli.imitate import cloning, imitation
 from mlagents_transfer.cli.main import main
 from mlagents_transfer.cli.scores import score
-from mlagents_transfer.experience import recent
 from mlagents_transfer.player.recorder import expert_steps, record_demo
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.checks.memory_limits import Limit
 from tests.builders import MEMORY
 from tests.host import files_of, seeded, tiny, train
-from tests.takes import as_unity_does, in_their_own_step, moved_by_a_script
+from tests.takes import as_unity_does, in_their_own_step, without_last_actions
 
 
 @pytest.fixture
@@ -81,7 +80,7 @@ def test_an_agent_with_memory_learns_what_a_sign_said(tmp_path, briefly):
     assert score(Path(found.model), "recall", "state", 50) > 0.8
 
 
-@pytest.mark.parametrize("write", [as_unity_does, in_their_own_step, moved_by_a_script])
+@pytest.mark.parametrize("write", [as_unity_does, in_their_own_step, without_last_actions])
 def test_each_kind_of_file_gives_the_experts_skill(tmp_path, briefly, write):
     world, news = World("vault", seed=1), []
     write(tmp_path / "a.demo", world.spec.actions, list(expert_steps(world, 14)))
@@ -100,8 +99,6 @@ def test_a_model_that_is_no_better_than_a_blind_one_is_not_offered_for_the_game(
 
 def test_frames_are_held_as_bytes_and_too_many_are_refused_unread(tmp_path, monkeypatch):
     recorded(tmp_path / "0.demo", "vault", "camera:side=84", 5)
-    for number in range(1, 20):
-        shutil.copy(tmp_path / "0.demo", tmp_path / f"{number}.demo")
     peaks = []
 
     def measure(*_):
@@ -109,15 +106,18 @@ def test_frames_are_held_as_bytes_and_too_many_are_refused_unread(tmp_path, monk
         raise KeyboardInterrupt
 
     monkeypatch.setattr(imitation, "clone", measure)
-    tracemalloc.start()
-    with pytest.raises(KeyboardInterrupt):
-        imitate(tmp_path, results_dir=tmp_path)
-    tracemalloc.stop()
-    assert peaks[0] < 1.5 * 20 * 5 * 21 * 3 * 84 * 84 + recent.MOST_VALUES
+    for copies in (range(1, 10), range(10, 20)):
+        for number in copies:
+            shutil.copy(tmp_path / "0.demo", tmp_path / f"{number}.demo")
+        tracemalloc.start()
+        with pytest.raises(KeyboardInterrupt):
+            imitate(tmp_path, results_dir=tmp_path)
+        tracemalloc.stop()
+    assert 0.8 < (peaks[1] - peaks[0]) / (10 * 5 * 21 * 3 * 84 * 84) < 1.3  # bytes for each added value
 
     monkeypatch.setattr(imitation, "tightest_limit", lambda: Limit("It has", 10**8, 10**8, 10**8))
     monkeypatch.setattr(imitation, "read_takes", None)
-    with pytest.raises(Refusal, match="(?s)needs about 0.2 GB of memory.*2,100 recorded steps.*Move some"):
+    with pytest.raises(Refusal, match="(?s)needs about 0.3 GB of memory.*2,100 recorded steps.*Move some"):
         imitate(tmp_path, results_dir=tmp_path, force=True)
 
 

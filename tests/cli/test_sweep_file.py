@@ -58,6 +58,7 @@ def test_settings_reach_every_behaviour_and_null_removes_a_key(tmp_path):
     ("old", "new", "message"),
     [
         ("seeds:", "seed:", "Did you mean 'seeds'"),
+        ("seeds: 2", "seeds: 20240101", r"write \[20240101\]"),
         ("seeds: 2", "seeds: many", "a whole number of 1 or more"),
         ("  old:", "  old: {learning_rate: 1}", "go under settings"),
         ("  old:", "  old:\n  Old:", "'Old' twice, in lines 7 and 8"),

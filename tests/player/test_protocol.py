@@ -141,7 +141,7 @@ def test_a_member_that_died_comes_back_with_a_new_id_and_a_group_is_interrupted_
     step = world.game._play
 
     def kill_one(arenas, moves):
-        found = step(arenas, moves)
+        found = step(arenas, 0 * moves)
         world.game.is_alive[arenas, 0] &= world.game.age[arenas] != 2
         return found
 

@@ -34,6 +34,7 @@ from mlagents_transfer.transfer.run import Run
 
 HELD_OUT_EVERY = 7  # episodes
 FEWEST_STEPS = 20
+TORCH_AT_WORK = 100_000_000  # bytes that PyTorch takes for its first updates, whatever their size
 NO_BETTER_THAN_BLIND = 0.95  # Choosing the best of many weights makes even a blind model's error a little under 1.
 
 
@@ -66,7 +67,7 @@ def imitate(
     header = takes.files[0].header
     check_name(behavior := behavior or header.behavior)
     folder = BehaviorFolder(Path(results_dir, run_id, behavior), behavior)
-    if folder.run.exists() and not force:
+    if any(each.is_file() for each in folder.run.rglob("*")) and not force:
         raise Refusal(f"The run {folder.run} exists already. Choose another --run-id, or replace it with --force.")
     settings = _settings(config, behavior)
     options, (trainer,) = settings.hyperparameters, (each for each in TRAINERS if each.name == settings.trainer_type)
@@ -105,6 +106,7 @@ def _check_memory(takes: DemoFolder, run: Run) -> None:
         Need(f"{records:,} recorded steps", max(sum(sizes), records * row)),
         Need("reading the largest file", max(sizes)),
         Need("saving the run", COPIES_WHILE_SAVING * min(run.recent.capacity, records) * row),
+        Need("PyTorch", TORCH_AT_WORK),
         *needs_of_learning(blueprint, BATCH),
     ]
     hold(f"Learning from {takes.label}", needs, tightest_limit(), FEWER_RECORDINGS)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-CLEARLY = 1.2  # the factor by which two differences must lie apart
+# The factors by which two differences must lie apart. Less will do where both directions have to agree.
+IN_ONE_DIRECTION, IN_BOTH = 1.2, 1.1
 
 
 def has_channels_last(pictures: Sequence[np.ndarray]) -> bool | None:
@@ -15,10 +16,10 @@ def has_channels_last(pictures: Sequence[np.ndarray]) -> bool | None:
     """
     if not (ratios := np.array([ratio for each in pictures for ratio in _near_to_far(each)])).size:
         return None
-    if (ratios > CLEARLY).any():
+    if (ratios > IN_ONE_DIRECTION).any():
         return True
     # One direction is not enough here, since the channels of a grey pixel are alike too.
-    return False if (ratios < 1 / CLEARLY).all(axis=1).any() else None
+    return False if (ratios < 1 / IN_BOTH).all(axis=1).any() else None
 
 
 def _near_to_far(pictures: np.ndarray) -> list[list[float]]:

@@ -26,7 +26,7 @@ class Take:
     steps: dict[str, np.ndarray]  # continuous, discrete, allowed, reward and terminal, as in a chunk
     episodes: list[range]  # the rows of each one's steps
     is_known: np.ndarray  # whether it is a step whose observation and action are both sound
-    # Unity does not record an episode's last action. The one before stands in, for what must see episodes end.
+    # Some files lack each episode's last action. The one before stands in, for what must see episodes end.
     is_guessed: np.ndarray
     notes: list[str]  # on how the file was read
     faults: list[str]  # of the steps that are left out
@@ -68,7 +68,7 @@ def _take(file: DemoFile, game_sensors: GameSensors, actions: Actions) -> Take:
     counts = Counter(faults[row] for row in np.flatnonzero(is_step & is_recorded & ~is_sound))
     lines = [f"{times:,} of {is_step.sum():,} steps have {fault}" for fault, times in counts.most_common()]
     if not (is_sound & is_recorded).any():
-        why = "its episodes have one decision each, and Unity does not record an episode's last action"
+        why = "its episodes have one decision each, and it does not hold an episode's last action"
         raise Unusable(f"has no sound step: {'; '.join(lines) or why}")
 
     chosen = np.nan_to_num(recorded.actions[holder])

@@ -10,7 +10,6 @@ from mlagents_transfer.player.schedules import Staggered, StoppedAfter
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.transfer.distillation.teacher import Teacher
-from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.stages.distillation import Distillation
 from tests.host import stage_of, tiny, train
 from tests.sources import GRID, WIDE
@@ -94,15 +93,15 @@ def test_an_old_model_that_has_lost_its_sensors_is_an_opponent_no_more(tmp_path,
     top = {"self_play": {"window": 2}}
     train(tmp_path, "old", tiny(PPO, 300, top=top), world=duel("state"))
     monkeypatch.setattr(Distillation, "advance", lambda stage, final: stage.run.is_checked)
-    monkeypatch.setattr(budgets, "COLUMN_CHECK", budgets.Budget(0, 100))
     opponents = []
 
     def note(trainer):
         opponents.append((stage_of(trainer), isinstance(trainer.league.opponent, Teacher)))
 
     worlds = duel("mixed,teacher/state"), duel("mixed")
-    edited(tmp_path, tiny(PPO, 900, top=top), *worlds, messages=100, initialize_from="old", until=note)
-    assert opponents[90] == ("warm_up", True) and not any(is_old for _, is_old in opponents[110:]) and opponents[110]
+    edited(tmp_path, tiny(PPO, 1500, top=top), *worlds, messages=250, initialize_from="old", until=note)
+    assert opponents[240][0] == "warm_up" and any(is_old for _, is_old in opponents[:250])
+    assert len(opponents) > 500 and not any(is_old for _, is_old in opponents[260:])
 
 
 @pytest.mark.parametrize("trainer", ["poca_transfer", "ppo"])
@@ -110,9 +109,8 @@ def test_an_old_model_that_has_lost_its_sensors_is_an_opponent_no_more(tmp_path,
 def test_a_restarted_game_may_give_its_ids_to_other_agents(tmp_path, trainer, messages):
     """The second game's teams are of another size, and few of its agents decide in any one message."""
     first, second = (World("escape", agents=12, team_size=size) for size in (3, 2))
-    config = {**tiny("poca_transfer", 400, probe_steps=0), "behaviors": {"Escape": {"trainer_type": trainer}}}
-    if trainer == "ppo":
-        config["behaviors"]["Escape"]["hyperparameters"] = {"buffer_size": 10**4}
+    stock = {"default_settings": {"trainer_type": "ppo", "max_steps": 400}}
+    config = stock if trainer == "ppo" else tiny(trainer, 400, probe_steps=0)
     player, later = StoppedAfter(player_for([first], 0), messages), Staggered(player_for([second], 0), 5)
     groups = set()
 

@@ -65,7 +65,7 @@ def test_the_furthest_lesson_wins_though_it_pays_less():
 
 def test_a_resumed_run_has_to_beat_the_saved_best():
     earlier, resumed = Training().play(9, 9, 9), Training()
-    resumed.best.restore(earlier.best.unsaved.manifest, {})
+    resumed.best.restore(earlier.best.unsaved.manifest, {"wall": 0})
     resumed.play(3, 3, 3).best.finish(resumed.step)
     assert resumed.best.unsaved is None and resumed.play(10, 10, 10).chosen == 10
 

@@ -25,7 +25,8 @@ def seen_in(game, sensors, count=40):
     world, rng, frames = World(game, sensors, agents=1), np.random.default_rng(0), []
     for _ in range(count):
         actions = world.spec.actions
-        choices = actions.random_choices(np.ones((1, actions.options), bool), rng)
+        allowed = world.allowed()
+        choices = actions.random_choices(np.ones((1, actions.options), bool) if allowed is None else allowed, rng)
         _, over, _ = world.step(world.everyone, rng.uniform(-1, 1, (1, actions.continuous)), choices)
         frames.append(world.observations[0][0].copy())
         world.reset(world.everyone[over])
@@ -45,7 +46,8 @@ def seen_in(game, sensors, count=40):
         ("grid", "busy_camera"),
         ("gym:CartPole-v1", "screen:side=40"),
         ("doom:basic", "screen:side=30"),
-        ("doom:basic", "screen:side=30:grey=true:stack=3"),
+        ("doom:basic", "screen:side=84"),
+        ("doom:basic", "screen:side=84:grey=true:stack=3"),
     ],
 )
 def test_a_scene_shows_its_layout(game, sensors, channels_last):

@@ -142,9 +142,9 @@ def test_a_cost_is_known_again_once_its_sensor_has_been_sound_for_a_while():
     spec = optimizer.graph.blueprint.spec
     columns = {HITS: np.ones(10), FIRE: np.ones(10), unknown_column(HITS): np.ones(10)}
     optimizer.shaping.observe(chunk_for(spec, 10, ended=True, **columns))
-    play(optimizer, 0)
+    play(optimizer, 0, 40)
     assert not shaper.is_met
-    play(optimizer, 0, 800)
+    play(optimizer, 0)
     assert shaper.is_met
 
 

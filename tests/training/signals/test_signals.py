@@ -198,4 +198,4 @@ def test_a_demo_path_as_people_type_it(tmp_path, monkeypatch, typed):
     for variable in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(variable, str(tmp_path))
     trained = train(tmp_path, "v1", tiny("ppo_transfer", 10, top={"behavioral_cloning": {"demo_path": typed}}), "vault")
-    assert trained.trainer.optimizer.cloning._module.demonstration_buffer.num_experiences == 2 * 19
+    assert trained.trainer.optimizer.cloning._module.demonstration_buffer.num_experiences == 2 * 20
