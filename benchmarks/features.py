@@ -10,9 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mlagents.trainers.demo_loader import load_demonstration, write_demo
 from mlagents.trainers.settings import deep_update_dict
-from mlagents_envs.communicator_objects.demonstration_meta_pb2 import DemonstrationMetaProto
 
 from benchmarks.ablations import Ablation, ablated
 from benchmarks.support.common import parse_arguments, print_table
@@ -21,8 +19,7 @@ from benchmarks.support.jobs import Case, measure_all
 from mlagents_transfer.cli.scores import score
 from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.main import DEMO_EPISODES
-from mlagents_transfer.player.messages import brain_parameters
-from mlagents_transfer.player.recorder import expert_steps, write_take
+from mlagents_transfer.player.recorder import expert_steps, write_records, write_take
 from mlagents_transfer.player.world import World
 
 EPISODES = 300
@@ -93,14 +90,8 @@ def config_for(feature: str, trainer: str, with_it: bool, demo: Path) -> dict[st
 
 def _record(demo: Path, world: World, is_for_stock: bool) -> None:
     """Stock does not move the late actions of Unity's recorder, so it gets them moved for it, and is at its best."""
-    steps = list(expert_steps(world, DEMO_EPISODES))
-    write_take(demo, world.game.behavior, world.spec.actions, steps)
-    if is_for_stock:
-        pairs = load_demonstration(str(demo))[1]
-        for pair, (_, _, discrete) in zip(pairs, steps):
-            pair.action_info.discrete_actions[:] = discrete.tolist()
-        summary = DemonstrationMetaProto(api_version=1, number_steps=len(pairs))
-        write_demo(str(demo), summary, brain_parameters(world.game.behavior, world.spec.actions), pairs)
+    write = write_records if is_for_stock else write_take
+    write(demo, world.game.behavior, world.spec.actions, list(expert_steps(world, DEMO_EPISODES)))
 
 
 def final_score(results: Path, seed: int, feature: str, algorithm: str, contender: str) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from mlagents.trainers.settings import RunOptions
 from mlagents.trainers.stats import StatsWriter
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.storage.overwriting import files_of_run, holds_ours
 from mlagents_transfer.training.checks import host_errors
 from mlagents_transfer.training.checks.resuming import refuse_stock_trainers
@@ -58,9 +57,8 @@ def stats_writers(options: RunOptions) -> list[StatsWriter]:
 
 def prepare(options: RunOptions, config: Mapping[str, Any]) -> list[StatsWriter]:
     """`config` is the raw YAML. A run of ML-Agents' own trainers is changed only where it would harm one of ours."""
-    checkpoints, every = options.checkpoint_settings, [options.default_settings, *options.behaviors.values()]
+    checkpoints, is_ours = options.checkpoint_settings, launch.has_our_trainer(options)
     run = Path(checkpoints.write_path)
-    is_ours = any(each and isinstance(each.hyperparameters, TransferSettings) for each in every)
     if is_ours:
         run_lock.take(run)
     launch.remember(options, config)

@@ -1,12 +1,9 @@
 """The ways in which a .demo file may have been written. Each takes the steps as they were played."""
 
 import numpy as np
-from mlagents.trainers.demo_loader import load_demonstration, write_demo
-from mlagents_envs.communicator_objects.agent_info_action_pair_pb2 import AgentInfoActionPairProto
-from mlagents_envs.communicator_objects.demonstration_meta_pb2 import DemonstrationMetaProto
+from mlagents.trainers.demo_loader import load_demonstration
 
-from mlagents_transfer.player.messages import brain_parameters
-from mlagents_transfer.player.recorder import write_take
+from mlagents_transfer.player.recorder import write_records, write_take
 
 
 def as_unity_does(path, actions, steps):
@@ -36,11 +33,4 @@ def as_unity_does_and_then_moved(path, actions, steps):
 
 
 def as_it_stands(path, actions, steps):
-    pairs = [
-        AgentInfoActionPairProto(
-            agent_info=record, action_info={"continuous_actions": c.tolist(), "discrete_actions": d.tolist()}
-        )
-        for record, c, d in steps
-    ]
-    summary = DemonstrationMetaProto(api_version=1, number_steps=len(pairs))
-    write_demo(str(path), summary, brain_parameters("Any", actions), pairs)
+    write_records(path, "Any", actions, steps)

@@ -21,11 +21,11 @@ from mlagents_transfer.cli.connection import GameOptions, add_game_arguments, en
 from mlagents_transfer.cli.report import Report
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.paths import find_path
-from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.storage.locate import behaviors_in, existing_source
 from mlagents_transfer.training.checks.retry import Retry
 from mlagents_transfer.training.checks.typed_config import read_config
 from mlagents_transfer.training.connection.manager import GameManager
+from mlagents_transfer.training.host.launch import every_settings, has_our_trainer
 from mlagents_transfer.training.trainer import TransferTrainer
 
 FEWEST_EXCHANGES = 20  # so that a behaviour that decides less often has connected too
@@ -98,11 +98,10 @@ def run(options: argparse.Namespace) -> Report:
 
 
 def _as_a_new_run(options: RunOptions, source: Path) -> RunOptions:
-    every = [each for each in (options.default_settings, *options.behaviors.values()) if each is not None]
-    if not any(isinstance(each.hyperparameters, TransferSettings) for each in every):
+    if not has_our_trainer(options):
         names = " or ".join(trainer.name for trainer in plugin.TRAINERS)
         raise Refusal(f"The config has stock trainers alone, which make no plan. Set trainer_type to {names}.")
-    for settings in every:
+    for settings in every_settings(options):
         settings.threaded, settings.init_path = False, None
     options.checkpoint_settings.resume, options.checkpoint_settings.initialize_from = False, str(source)
     return options

@@ -20,13 +20,21 @@ Step = tuple[AgentInfoProto, np.ndarray, np.ndarray]  # a record, and the contin
 def write_take(path: Path, behavior: str, actions: Actions, steps: Sequence[Step]) -> None:
     """Unity writes a record before the agent decides, so each holds the action that was chosen on the record before it,
     and an episode's first record holds zeros."""
-    pairs, idle = [], (np.zeros(actions.continuous), np.zeros(len(actions.branches), int))
+    late, idle = [], (np.zeros(actions.continuous), np.zeros(len(actions.branches), int))
     previous = idle
     for record, continuous, discrete in steps:
-        pairs.append(AgentInfoActionPairProto(agent_info=record))
-        pairs[-1].action_info.continuous_actions.extend(previous[0].tolist())
-        pairs[-1].action_info.discrete_actions.extend(previous[1].tolist())
+        late.append((record, *previous))
         previous = idle if record.done else (continuous, discrete)
+    write_records(path, behavior, actions, late)
+
+
+def write_records(path: Path, behavior: str, actions: Actions, steps: Sequence[Step]) -> None:
+    """Writes each record with the action that stands beside it."""
+    pairs = []
+    for record, continuous, discrete in steps:
+        pairs.append(AgentInfoActionPairProto(agent_info=record))
+        pairs[-1].action_info.continuous_actions.extend(continuous.tolist())
+        pairs[-1].action_info.discrete_actions.extend(discrete.tolist())
     episodes = sum(each.agent_info.done for each in pairs)
     score = sum(each.agent_info.reward for each in pairs) / max(episodes, 1)
     summary = DemonstrationMetaProto(

@@ -58,6 +58,7 @@ class BehaviorFolder:
         self.run = run_above(path, self.behavior)
         self.export = path.with_name(f"{path.name}.onnx") if path.name else path
         self.best_export = self.export.parent / f"{path.name}-{BEST}.onnx"
+        self.best_parts = self.best_export.with_suffix(".parts")
 
     def checkpoints(self) -> dict[int, Path]:
         """Returns the .parts folders by step, oldest first."""
@@ -136,13 +137,13 @@ class BehaviorFolder:
     def best(self, run_uuid: str) -> Checkpoint | None:
         """Returns the best model's checkpoint, unless it is damaged or --force has left it from an earlier run."""
         with contextlib.suppress(Refusal):
-            checkpoint = Checkpoint(self.best_export.with_suffix(".parts"))
+            checkpoint = Checkpoint(self.best_parts)
             return checkpoint if checkpoint.manifest.run_uuid == run_uuid else None
         return None
 
     def save_best(self, manifest: Manifest, parts: Mapping[str, Tensors], onnx: bytes) -> None:
         newest = self._checkpoint_before(sys.maxsize)
-        write_checkpoint(self.best_export.with_suffix(".parts"), manifest, parts, newest)
+        write_checkpoint(self.best_parts, manifest, parts, newest)
         atomic.write_file(self.best_export, onnx)
 
     def style(self, number: int) -> Path:
@@ -165,7 +166,7 @@ class BehaviorFolder:
 
     def remove_best(self) -> None:
         self.best_export.unlink(missing_ok=True)
-        atomic.remove_folder(self.best_export.with_suffix(".parts"))
+        atomic.remove_folder(self.best_parts)
 
     def _checkpoint_before(self, step: int) -> Checkpoint | None:
         earlier = [path for at, path in self.checkpoints().items() if at < step]
@@ -252,3 +253,8 @@ def behavior_folders(run: Path) -> list[BehaviorFolder]:
 
 def has_saved(run: Path) -> bool:
     return any(folder.has_saved for folder in behavior_folders(run))
+
+
+def holds_files(run: Path) -> bool:
+    """Empty folders, which a refused or interrupted start leaves, do not make a run."""
+    return any(each.is_file() for each in run.rglob("*"))

@@ -119,7 +119,7 @@ def find_lesson(source: Checkpoint | OnnxSource, parameter: str, names: Sequence
 def note_lesson_names(run: Path) -> None:
     """Writes the names into checkpoints that have only numbers, while the run's configuration still gives them."""
     for folder in behavior_folders(run):
-        for path in [*folder.checkpoints().values(), folder.best_export.with_suffix(".parts")]:
+        for path in [*folder.checkpoints().values(), folder.best_parts]:
             with contextlib.suppress(Refusal):
                 manifest = (checkpoint := Checkpoint(path)).manifest
                 names = {each: name for each in manifest.lesson if (name := lesson_name(checkpoint, each))}

@@ -20,7 +20,7 @@ def files_of_run(run: Path) -> list[Path]:
     run whose removal was cut off still resumes."""
     files, checkpoints = [run / CONFIGURATION, run / STATUS], list[Path]()
     for folder in (each for each in behavior_folders(run) if each.path.is_dir()):
-        files += [folder.export, folder.best_export, folder.best_export.with_suffix(".parts")]
+        files += [folder.export, folder.best_export, folder.best_parts]
         files += [*map(folder.style, range(1, MOST_STYLES + 1)), *map(folder.level, LEVELS)]
         files += [*numbered(folder.path, ".onnx").values(), *numbered(folder.path, ".pt").values()]
         files += [folder.path / HOST_MARKER, *folder.path.glob("events.out.*")]

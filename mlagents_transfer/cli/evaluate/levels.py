@@ -14,7 +14,7 @@ from mlagents_transfer.cli.evaluate.model import Model
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.figures import figure
 from mlagents_transfer.storage import atomic
-from mlagents_transfer.storage.behavior_folder import LEVELS
+from mlagents_transfer.storage.behavior_folder import LEVELS, BehaviorFolder
 from mlagents_transfer.storage.onnx.mistakes import with_mistakes
 from mlagents_transfer.storage.onnx.source import OnnxSource
 
@@ -138,7 +138,7 @@ def make_levels(
         skilled = options.load(skilled.folder.best_export, game.seed)
     with_mistakes(skilled.onnx, 0.0)  # A format that cannot have levels is refused before the game starts.
     beside = skilled.folder.export if skilled.folder.path.is_dir() else skilled.path
-    files = [beside.with_name(f"{beside.stem}-{name}.onnx") for name in LEVELS]
+    files = list(map(BehaviorFolder(beside.with_suffix("")).level, LEVELS))
     for file in files:
         if file.with_suffix("").is_dir():
             raise Refusal(f"{file} is another behaviour's model. Copy {skilled.path} elsewhere, and name the copy.")

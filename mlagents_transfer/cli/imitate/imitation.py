@@ -19,7 +19,7 @@ from mlagents_transfer.experience.columns import NO_ROW, row_bytes
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.paths import find_path
 from mlagents_transfer.plugin import TRAINERS
-from mlagents_transfer.storage.behavior_folder import BehaviorFolder, check_name
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder, check_name, holds_files
 from mlagents_transfer.storage.demo_file import DemoFolder, demo_files
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.training.checks.memory_check import COPIES_WHILE_SAVING, Need, hold, needs_of_learning
@@ -67,7 +67,7 @@ def imitate(
     header = takes.files[0].header
     check_name(behavior := behavior or header.behavior)
     folder = BehaviorFolder(Path(results_dir, run_id, behavior), behavior)
-    if any(each.is_file() for each in folder.run.rglob("*")) and not force:
+    if holds_files(folder.run) and not force:
         raise Refusal(f"The run {folder.run} exists already. Choose another --run-id, or replace it with --force.")
     settings = _settings(config, behavior)
     options, (trainer,) = settings.hyperparameters, (each for each in TRAINERS if each.name == settings.trainer_type)

@@ -20,6 +20,8 @@ from mlagents_transfer.transfer.matching.teacher_sensors import is_cost
 
 logger = get_logger(__name__)
 
+_Places = list[tuple[Sensor, int | None]]  # each sensor that the agent first had, and where the game sends it now
+
 
 def _our_trainers() -> dict[str, TransferTrainer]:
     return {
@@ -36,7 +38,7 @@ class CarefulManager(EnvManager):
         super().__init__(*arguments, **keywords)
         self._first_specs: dict[str, BehaviorSpec] = {}
         # By copy of the game and behaviour, since that copy's last start. None where the agent is as it first was.
-        self._places: dict[tuple[int, str], list[int | None] | None] = {}
+        self._places: dict[tuple[int, str], _Places | None] = {}
         self._broken_statistics: set[str] = set()
 
     def specs_of(self, worker_id: int) -> dict[str, BehaviorSpec]:
@@ -78,10 +80,8 @@ class CarefulManager(EnvManager):
             if (step.worker_id, name) not in self._places:
                 self._places[step.worker_id, name] = self._compare(name, self.specs_of(step.worker_id)[name])
             if (places := self._places[step.worker_id, name]) is not None:
-                sensors = AgentSpec.from_host(self._first_specs[name]).sensors
                 for steps in kinds:
-                    pairs = zip(sensors, places)
-                    steps.obs = [_blank(each, len(steps)) if at is None else steps.obs[at] for each, at in pairs]
+                    steps.obs = [_blank(each, len(steps)) if at is None else steps.obs[at] for each, at in places]
         for name, values in step.environment_stats.items():
             sound = [each for each in values if abs(each[0]) <= NEVER_SANE]
             if len(sound) < len(values) and name not in self._broken_statistics:
@@ -93,12 +93,13 @@ class CarefulManager(EnvManager):
             values[:] = sound
         return step
 
-    def _compare(self, name: str, spec: BehaviorSpec) -> list[int | None] | None:
+    def _compare(self, name: str, spec: BehaviorSpec) -> _Places | None:
         launch.note_appeared(behavior := BehaviorIdentifiers.from_name_behavior_id(name).brain_name)
         first = self._first_specs.setdefault(name, spec)
         if first == spec or (was := AgentSpec.from_host(first)) == (now := AgentSpec.from_host(spec)):
             return None
-        return places_after_edit(behavior, was, now, _our_trainers().get(behavior), launch.run_folder())
+        places = places_after_edit(behavior, was, now, _our_trainers().get(behavior), launch.run_folder())
+        return list(zip(was.sensors, places))
 
 
 def _blank(sensor: Sensor, agents: int) -> np.ndarray:

@@ -16,7 +16,7 @@ from mlagents.trainers.training_status import GlobalTrainingStatus, StatusType
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage import atomic, overwriting
-from mlagents_transfer.storage.behavior_folder import has_saved
+from mlagents_transfer.storage.behavior_folder import has_saved, holds_files
 from mlagents_transfer.storage.host_logs import SOURCE_NOTE, STATUS
 from mlagents_transfer.training.host.run_lock import run_lock
 
@@ -39,7 +39,7 @@ class Ending(StatsWriter):
     def watch(self, run: Path, resumes: bool = False, infers: bool = False, overwritten: Sequence[Path] = ()) -> None:
         """The `overwritten` files of an earlier run are removed at this one's first step."""
         self._forget()
-        self._is_new = not resumes and not any(each.is_file() for each in run.rglob("*"))
+        self._is_new = not resumes and not holds_files(run)
         self._run, self._curves, self._overwritten = run, set(run.glob(CURVES)), list(overwritten)
         self._source_note = (run / SOURCE_NOTE).read_bytes() if (run / SOURCE_NOTE).is_file() else None
         self.is_watching = infers and not self._is_new

@@ -53,6 +53,14 @@ def remember(options: RunOptions, config: Mapping[str, Any]) -> None:
     refusals.begin()
 
 
+def every_settings(options: RunOptions) -> list[TrainerSettings]:
+    return [each for each in (options.default_settings, *options.behaviors.values()) if each is not None]
+
+
+def has_our_trainer(options: RunOptions) -> bool:
+    return any(isinstance(each.hyperparameters, TransferSettings) for each in every_settings(options))
+
+
 def run_folder() -> Path:
     return Path(_launch.options.checkpoint_settings.write_path)
 
@@ -164,8 +172,7 @@ def _refuse_own(source: Path, own: BehaviorFolder) -> None:
 def has_source_inside(run: Path) -> bool:
     """Whether any behaviour is to start from this run. It is refused when it appears, and must then lose nothing."""
     options = _launch.options
-    every = [each for each in (options.default_settings, *options.behaviors.values()) if each]
-    named = [each.init_path or getattr(each.hyperparameters, "transfer_from", None) for each in every]
+    named = [each.init_path or getattr(each.hyperparameters, "transfer_from", None) for each in every_settings(options)]
     for source in filter(None, [options.checkpoint_settings.maybe_init_path, *named]):
         with contextlib.suppress(Refusal):
             if _lies_in(existing_source(source, Path(options.checkpoint_settings.results_dir)), run):

@@ -122,7 +122,8 @@ def _action_fault(values: list[float], actions: Actions) -> str | None:
 
 def frame_bytes(file: DemoFile, game_sensors: GameSensors) -> int:
     """Returns the memory that the file's frames take in a take, going by its first record. It is 0 if it is skipped."""
+    any_layout = game_sensors.with_layout(False, None)  # Both take the same memory, so the pixels need no look.
     try:
-        return len(file) * sum(each.nbytes for each in FrameReader(file, game_sensors, None).frames([0])[0])
+        return len(file) * sum(each.nbytes for each in FrameReader(file, any_layout, None).frames([0])[0])
     except Unusable:
         return 0
