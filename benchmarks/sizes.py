@@ -112,6 +112,7 @@ def checkpoints(results: Path) -> list[str]:
 
 def memory(results: Path, case: str) -> list[str]:
     from mlagents_transfer.training.checks.memory_check import needs
+    from mlagents_transfer.training.optimizer import algorithm_settings
 
     trainer, sensors, network, keys = MEMORY_CASES[case]
     config = config_for(trainer, 10**6, **keys, **({"num_epoch": 1} if trainer == PPO else {}))
@@ -122,7 +123,10 @@ def memory(results: Path, case: str) -> list[str]:
         ended = train(results, "v1", config, sensors=sensors, until=lambda each: each.get_step > steps).trainer
     settings = ended.trainer_settings
     estimate = sum(
-        each.size for each in needs(ended.run.graph.blueprint, settings, ended.optimizer.rows_held(settings), ())
+        each.size
+        for each in needs(
+            ended.run.graph.blueprint, settings, ended.algorithm_class.rows_held(algorithm_settings(settings)), ()
+        )
     )
     return [f"{estimate / 1e6:.0f}", f"{peak[0]:.0f}", f"{estimate / 1e6 / peak[0]:.2f}"]
 

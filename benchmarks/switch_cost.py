@@ -62,7 +62,8 @@ def optimizer_with(trainer: type[TransferTrainer], switches: dict[str, bool]) ->
     config["default_settings"]["hyperparameters"].update(switches)
     settings = parse(config).default_settings
     spec = World("grid" if trainer.name == DQN else "3dball").spec
-    return trainer.optimizer_class(Graph(make_blueprint(spec, settings, trainer.optimizer_class)), settings, False, 0)
+    graph = Graph(make_blueprint(spec, settings, trainer.algorithm_class))
+    return TransferOptimizer(trainer.algorithm_class, graph, settings, False, 0)
 
 
 def seconds_per_update(optimizer: TransferOptimizer) -> float:
@@ -72,8 +73,8 @@ def seconds_per_update(optimizer: TransferOptimizer) -> float:
     }
     frames = [rng.normal(size=(STEPS + 1, *sensor.shape)) for sensor in spec.sensors]
     steps.update(actor=np.zeros(STEPS), discrete=np.zeros_like(steps["discrete"]))
-    optimizer.add(Chunk("agent", 0, 0, frames, steps, ended=True))
-    optimizer.is_ready(decisions=80)
+    optimizer.algorithm.add(Chunk("agent", 0, 0, frames, steps, ended=True))
+    optimizer.algorithm.is_ready(decisions=80)
     started = time.perf_counter()
     optimizer.refresh(step=0)
     updates = len(list(optimizer.updates()))

@@ -1,10 +1,7 @@
 """ML-Agents trainers with which an agent keeps its skill when its sensors or actions change."""
 
 import importlib
-import sys
 from typing import TYPE_CHECKING
-
-from mlagents_transfer.moved import MovedModules
 
 # Each name is imported when it is first used, so that the player and `doctor` load no torch.
 _PUBLIC = {
@@ -23,8 +20,6 @@ _PUBLIC = {
     "rank": "cli.evaluate.evaluation",
 }
 __all__ = list(_PUBLIC)
-
-sys.meta_path.append(MovedModules())
 
 if TYPE_CHECKING:
     from mlagents_transfer.cli.compare.runs import compare as compare

@@ -34,9 +34,6 @@ def setting(default: Any, convert: Converter) -> Any:
     return attr.ib(default=default, metadata={"convert": optional(convert), "default": default})
 
 
-_setting = setting  # an alias that third-party settings classes may import
-
-
 def _shipped_setting(name: str, convert: Converter) -> Any:
     """Declares a key that our shipped configs set in default_settings. A stock trainer would reject it, so it is left
     out when ML-Agents merges the defaults into each behaviour, and our behaviours look it up themselves."""

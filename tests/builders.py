@@ -12,6 +12,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.plugin import TRAINERS
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor
 from mlagents_transfer.training.configuration import make_blueprint
+from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.transfer.fine_tuning.anchor import Anchor
 from tests.host import parse, tiny
 
@@ -31,18 +32,18 @@ EVERY_SWITCH = {
 }
 
 
-ALGORITHMS = {trainer.name: trainer.optimizer_class for trainer in TRAINERS}
+ALGORITHMS = {trainer.name: trainer.algorithm_class for trainer in TRAINERS}
 
 
 def optimizer_for(trainer="ppo_transfer", sensors=(VECTOR,), actions=HYBRID, attached=False, **config):
     settings = parse(tiny(trainer, **config)).default_settings
     algorithm = ALGORITHMS[trainer]
     graph = Graph(make_blueprint(AgentSpec(tuple(sensors), actions), settings, algorithm))
-    return algorithm(graph, settings, attached, seed=0)
+    return TransferOptimizer(algorithm, graph, settings, attached, seed=0)
 
 
 def in_mode(optimizer, **changes):
-    optimizer.set_mode(replace(optimizer.mode, **changes))
+    optimizer.set_mode(replace(optimizer.algorithm.mode, **changes))
 
 
 def anchor(optimizer):

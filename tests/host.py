@@ -84,7 +84,7 @@ def files_of(folder):
 
 def reopened(trained, config):
     settings, checkpoint = parse(config).default_settings, trained.folder.newest()
-    algorithm = type(trained.trainer.optimizer)
+    algorithm = trained.trainer.algorithm_class
     spec = checkpoint.manifest.blueprint.spec
     builder = run_builder(checkpoint.manifest.behavior, GameSensors(spec.sensors), spec.actions, settings, algorithm, 0)
     resuming.resume(controller := TransferController(builder, keep_model=None), checkpoint)

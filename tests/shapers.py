@@ -13,7 +13,7 @@ WITH_COST = "state,cost:above=0.05"
 def shaped(trainer, costs=(), **config):
     optimizer = optimizer_for(trainer, **config)
     optimizer.add_signals(split_sensors([*costs, *optimizer.graph.blueprint.spec.sensors], None))
-    optimizer.set_mode(optimizer.mode)
+    optimizer.set_mode(optimizer.algorithm.mode)
     return optimizer, optimizer.shaping.shapers[0]
 
 

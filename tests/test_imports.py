@@ -1,15 +1,12 @@
 """Imports point one way, as docs/architecture.md gives it."""
 
 import ast
-import importlib
 import re
 import subprocess
 import sys
 from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
-
-import pytest
 
 import mlagents_transfer
 
@@ -33,7 +30,6 @@ LAYERS = [
     "paths",
     "errors",
     "figures",
-    "moved",
 ]
 FILES = {
     ".".join(file.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): file
@@ -112,24 +108,3 @@ def test_the_public_classes_are_imported_when_they_are_first_used():
         "from mlagents_transfer.training import trainer; assert trainer.TransferTrainer is TransferTrainer"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-@pytest.mark.parametrize(
-    "path",
-    [
-        "networks.routine.Routine",
-        "training.dqn.DQNTransferOptimizer",
-        "training.ppo.PPOTransferTrainer",
-        "training.sac.SACTransferOptimizer",
-        "training.policy.TransferPolicy",
-        "transfer.feeds.Feed",
-        "transfer.graft.graft",
-        "transfer.match.Match",
-        "transfer.model.ModelRegularisation",
-        "transfer.refit.refit",
-        "transfer.surgery.Surgery",
-    ],
-)
-def test_what_the_first_release_named_is_where_it_was(path):
-    module, _, name = path.rpartition(".")
-    assert getattr(importlib.import_module(f"mlagents_transfer.{module}"), name).__name__ == name

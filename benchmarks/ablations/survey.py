@@ -18,8 +18,8 @@ from benchmarks.support.jobs import measure_all
 from benchmarks.support.sources import PPO
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
+from mlagents_transfer.training.algorithms.table import ALGORITHMS
 from mlagents_transfer.training.run_setup import run_builder
-from mlagents_transfer.training.trainers import PPOTransferOptimizer
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck
 from mlagents_transfer.transfer.matching.sensors import SensorChanges, match_sensors
@@ -77,7 +77,7 @@ class Edit:
             self._spec.actions,
             np.random.default_rng(0),
         )
-        builder = run_builder("A", GameSensors(self._spec.sensors), actions, settings, PPOTransferOptimizer, 0)
+        builder = run_builder("A", GameSensors(self._spec.sensors), actions, settings, ALGORITHMS[PPO], 0)
         self._old, self._analysis = source.newest().graph(), builder.survey_analysis(source.newest())
 
         def at_random(observations: list[np.ndarray], allowed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

@@ -30,7 +30,7 @@ def _registration() -> None:
 def _export() -> None:
     trainer = plugin.TRAINERS[0]
     settings = RunOptions.from_dict(shipped_config(trainer.name)).default_settings
-    model = export_onnx(Graph(make_blueprint(AGENT, settings, trainer.optimizer_class)))
+    model = export_onnx(Graph(make_blueprint(AGENT, settings, trainer.algorithm_class)))
     if breaches := contract_breaches(model, UNITY_OPERATORS, AGENT):
         raise SystemExit(breaches[0])
 

@@ -8,7 +8,7 @@ from mlagents_transfer.converters import Converter, number, optional, whole
 from mlagents_transfer.errors import Faults
 from mlagents_transfer.networks.blueprint import PARTS, Blueprint, Sizes, default_feature_size
 from mlagents_transfer.spec import AgentSpec
-from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.algorithms.algorithm import Algorithm
 from mlagents_transfer.transfer.planning.plan import TransferRequest
 
 MOST_VALUE_LAYERS = 2  # where value_layers is unset. The value also has the encoder's layers below it.
@@ -59,7 +59,7 @@ def demo_paths(settings: TrainerSettings) -> list[str]:
 
 
 def make_blueprint(
-    spec: AgentSpec, settings: TrainerSettings, algorithm: type[TransferOptimizer], earlier: Blueprint | None = None
+    spec: AgentSpec, settings: TrainerSettings, algorithm: type[Algorithm], earlier: Blueprint | None = None
 ) -> Blueprint:
     """An unset feature_size comes from the `earlier` run, since adding a sensor must not change the latent's size."""
     network, options = settings.network_settings, settings.hyperparameters
@@ -97,5 +97,4 @@ def request_of(settings: TrainerSettings) -> TransferRequest:
         switches("train"),
         options.action_map,
         options.probe_steps,
-        options.feature_size,
     )

@@ -36,16 +36,14 @@ from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 MODEL_SHARE, FEWEST_MODEL_STEPS = 1 / 4, 32
 
 
-class TransferOptimizer(Algorithm, Optimizer):
-    """The algorithm is a base class and not a member, so that subclasses of this class can override its hooks."""
-
-    def __init__(self, graph: Graph, settings: TrainerSettings, attaches_model: bool, seed: int) -> None:
+class TransferOptimizer(Optimizer):
+    def __init__(
+        self, algorithm: type[Algorithm], graph: Graph, settings: TrainerSettings, attaches_model: bool, seed: int
+    ) -> None:
         """With `attaches_model`, the forward and reward losses train the encoder too."""
-        extrinsic = settings.reward_signals.get(RewardSignalType.EXTRINSIC, RewardSignalSettings(strength=0.0))
-        options, memory = settings.hyperparameters, settings.network_settings.memory
-        lengths = settings.max_steps, settings.time_horizon, memory.sequence_length if memory else 1
-        Optimizer.__init__(self)
-        super().__init__(graph, AlgorithmSettings(options, *lengths, extrinsic.gamma, extrinsic.strength), seed)
+        super().__init__()
+        options = settings.hyperparameters
+        self.algorithm, self.graph = algorithm(graph, algorithm_settings(settings), seed), graph
         self.settings, self.attaches_model = settings, attaches_model or options.model_trains_encoder
         self.normaliser_buffer = NormaliserBuffer(graph.encoder)
         self.cloning: Cloning | None = None
@@ -54,43 +52,44 @@ class TransferOptimizer(Algorithm, Optimizer):
         shares: dict[Tensor, float] = {weights: rate_share(weights) for weights in graph.encoder.parameters()}
         parts = {name: graph.parts[name] for name in graph.blueprint.own_parts}
         self._adam = NamedAdam(parts, lambda weights: shares.get(weights, 1.0))
-        self._bisimulation = Bisimulation(graph, self.gamma)
+        self._bisimulation = Bisimulation(graph, self.algorithm.gamma)
         self._routine = Routine(options.use_tape)
         self._round: Iterator[Batch] | None = None
         self._decisions_unspent = math.inf  # until `is_update_due` counts them
 
     def add_signals(self, game_sensors: GameSensors) -> None:
         """Creates the reward signals, the shapers and the behavioural cloning that the config asks for."""
-        setup = SignalSetup(
-            self.graph, self.settings, game_sensors, self.has_critic_per_signal, self.gamma, self.strength
-        )
-        self.signals = [signal for kind in SIGNALS for signal in kind.configured(setup)]
+        algorithm = self.algorithm
+        extrinsic = algorithm.gamma, algorithm.strength
+        setup = SignalSetup(self.graph, self.settings, game_sensors, algorithm.has_critic_per_signal, *extrinsic)
+        algorithm.signals = [signal for kind in SIGNALS for signal in kind.configured(setup)]
         rng = np.random.default_rng([self._seed, 8])
         shapers = [kind(setup, rng) for kind in SHAPERS if kind.applies(setup)]
-        self.shaping = Shaping(shapers, self.steps_per_round)
-        self.signals += [signal for shaper in shapers for signal in shaper.signals]
-        self.keep_extras(self.shaping.columns)
+        self.shaping = Shaping(shapers, algorithm.steps_per_round)
+        algorithm.signals += [signal for shaper in shapers for signal in shaper.signals]
+        algorithm.keep_extras(self.shaping.columns)
         if self.settings.behavioral_cloning is not None:
             self.cloning = Cloning(setup)
 
     def set_mode(self, mode: TrainingMode) -> None:
-        earlier, self.mode = self.mode, mode
+        algorithm = self.algorithm
+        earlier, algorithm.mode = algorithm.mode, mode
         self.graph.let_learn(mode.learning)
-        self.shaping.follow("policy" in mode.learning, is_trained=mode.is_skilled or self.step > 0)
+        self.shaping.follow("policy" in mode.learning, is_trained=mode.is_skilled or algorithm.step > 0)
         if earlier.warms_up and not mode.warms_up:
-            self.end_warm_up()
+            algorithm.end_warm_up()
 
     def take_weights(self, parts: Mapping[str, Mapping[str, Tensor]]) -> None:
         for name, weights in parts.items():
             self.graph.parts[name].load_state_dict(weights)
         self._adam.forget()
-        self.forget_policy()
+        self.algorithm.forget_policy()
 
     def refresh(self, step: int) -> None:
         """Applies the normalisers' new statistics. The policy must not act during this, but may during `updates`."""
-        self.step = step
+        self.algorithm.step = step
         if "encoder" in self.graph.learning:
-            self.graph.refresh(steady=self.mode.keeps_latent)
+            self.graph.refresh(steady=self.algorithm.mode.keeps_latent)
 
     @property
     def is_in_round(self) -> bool:
@@ -100,65 +99,70 @@ class TransferOptimizer(Algorithm, Optimizer):
     def is_update_due(self, decisions: int) -> bool:
         """`decisions` counts those made since the previous call."""
         self._decisions_unspent = decisions + (self._decisions_unspent if self.is_in_round else 0)
-        return self._decisions_unspent > 0 if self.is_in_round else self.is_ready(decisions)
+        return self._decisions_unspent > 0 if self.is_in_round else self.algorithm.is_ready(decisions)
 
     def updates(self) -> Iterator[Curves]:
         """Trains on as many of a round's batches as the decisions so far allow."""
-        self._round = self._round or iter(self.batches())
+        algorithm = self.algorithm
+        self._round = self._round or iter(algorithm.batches())
         for batch in self._round:
             yield self.update(batch)
-            for own in self.signal_batches(batch) if self.signals else ():
-                yield from (as_curves(signal.learn(own)) for signal in self.signals)
-            if self.clones_after_each_batch:
+            for own in algorithm.signal_batches(batch) if algorithm.signals else ():
+                yield from (as_curves(signal.learn(own)) for signal in algorithm.signals)
+            if algorithm.clones_after_each_batch:
                 yield from self.clone()
-            self._decisions_unspent -= self.decisions_per_batch
+            self._decisions_unspent -= algorithm.decisions_per_batch
             if self._decisions_unspent < 0:
                 return
         self._round = None
-        if not self.clones_after_each_batch:
+        if not algorithm.clones_after_each_batch:
             yield from self.clone()
 
     def clone(self) -> Iterator[Curves]:
         if self.cloning is not None and "policy" in self.graph.learning:
-            yield self.cloning.update(self.step)
+            yield self.cloning.update(self.algorithm.step)
 
     @timed
     def update(self, batch: Batch, num_sequences: int | None = None) -> Curves:
-        mode, rates = self.mode, self.learning_rates()
-        coefficients = {**self.dials(), **({"anchor_strength": mode.anchor_strength} if mode.anchor else {})}
-        batch = self.completed(batch.with_extras({name: torch.tensor(each) for name, each in coefficients.items()}))
+        algorithm = self.algorithm
+        mode, rates, coefficients = algorithm.mode, algorithm.learning_rates(), algorithm.coefficients()
+        coefficients |= {"anchor_strength": mode.anchor_strength} if mode.anchor else {}
+        batch = batch.with_extras({name: torch.tensor(each) for name, each in coefficients.items()})
+        batch = algorithm.completed(batch)
         switches = self.graph.learning, mode.anchor, mode.warms_up
         found = self._routine(lambda: self._gradients_and_metrics(batch), batch.tensors(), switches)
 
-        self._adam.step(rates, not mode.slows_wide_layers, found, self.rate_gains())
-        for signal in self.signals:
+        self._adam.step(rates, not mode.slows_wide_layers, found, algorithm.rate_gains())
+        for signal in algorithm.signals:
             signal.adam.step(rates, gradients=found)
-        if self.hyperparameters.use_bisim:
+        if self.settings.hyperparameters.use_bisim:
             self._bisimulation.step(found, rates, not mode.slows_wide_layers)
-        self.move_targets()
-        self.update_count, metrics = self._adam.steps, {key: each for key, each in found.items() if type(key) is str}
-        self.take_note(batch, metrics)
+        algorithm.move_targets()
+        algorithm.update_count = self._adam.steps
+        metrics = {key: each for key, each in found.items() if type(key) is str}
+        algorithm.take_note(batch, metrics)
         for shaper in self.shaping.penalised:
             shaper.take_note(metrics)
         shown_rates = {"learning_rate": rates["value"], "model_learning_rate": rates["forward"]}
-        return as_curves({**metrics, **self.metrics, **coefficients, **shown_rates})
+        return as_curves({**metrics, **algorithm.metrics, **coefficients, **shown_rates})
 
     def _gradients_and_metrics(self, batch: Batch) -> dict[Any, Tensor]:
         """Returns metrics by name and gradients by parameter id. It has no side effects, so a tape can replay it."""
-        graph, options, attached = self.graph, self.hyperparameters, self.attaches_model
+        algorithm = self.algorithm
+        graph, options, attached = self.graph, self.settings.hyperparameters, self.attaches_model
         shapes_encoder = attached or options.use_inverse_model or options.with_prior
         modelled = min(batch.width, max(round(MODEL_SHARE * batch.width), math.ceil(FEWEST_MODEL_STEPS / batch.length)))
         penalised = self.shaping.penalised
-        read = None if self.reads_last_frames or shapes_encoder else modelled
+        read = None if algorithm.reads_last_frames or shapes_encoder else modelled
         last_frames_learn = attached or options.use_inverse_model or options.use_bisim or bool(penalised)
         latents = encode(graph, batch, options.reuse_encoder, last_frames_learn, read)
         policy_z = latents.z.detach() if options.separate_policy_train else latents.z
         value_z = latents.sampled if options.value_trains_encoder else latents.sampled.detach()
-        anchor = None if self.mode.anchor is None else self.mode.anchor(batch)
+        anchor = None if algorithm.mode.anchor is None else algorithm.mode.anchor(batch)
         style = batch.styles
         policy_z, value_z = for_policy(graph.styles, policy_z, style), for_critic(graph.styles, value_z, style)
         target_z = for_critic(graph.styles, latents.target, style).detach()
-        loss, metrics = own = self.algorithm_loss(batch, policy_z, value_z, target_z, anchor)
+        loss, metrics = own = algorithm.algorithm_loss(batch, policy_z, value_z, target_z, anchor)
         for penalty in (each.penalty(batch, policy_z, own) for each in penalised):
             loss, metrics = loss + penalty.total, {**metrics, **penalty.metrics}
 
@@ -170,44 +174,42 @@ class TransferOptimizer(Algorithm, Optimizer):
         found: dict[Any, Tensor] = {**metrics, **terms, "model_loss": model}
         if options.use_bisim:
             found.update(self._bisimulation.findings(batch, latents))
-        learning = self._adam.learning + [each for signal in self.signals for each in signal.adam.learning]
+        learning = self._adam.learning + [each for signal in algorithm.signals for each in signal.adam.learning]
         weighed = encoder_loss(terms, loss, batch, latents) if shapes_encoder else model
         found.update(gradients_of(loss + options.model_weight * weighed, learning))
         return {key: each.detach() for key, each in found.items()}
 
     def signal_parts(self) -> dict[str, Tensors]:
-        return {**{signal.part: signal.state() for signal in self.signals}, **self.shaping.state()}
+        return {**{signal.part: signal.state() for signal in self.algorithm.signals}, **self.shaping.state()}
 
     def state(self) -> dict[str, Tensors]:
-        parts = {**super().state(), **self.signal_parts()}
+        parts = {**self.algorithm.state(), **self.signal_parts()}
         parts["optimizer"] = {**parts.get("optimizer", {}), **self._adam.state("main"), **self._bisimulation.state()}
         return parts if self.cloning is None else {**parts, "cloning": self.cloning.state()}
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        state, self.step = checkpoint.read("optimizer"), checkpoint.manifest.step
+        algorithm, state = self.algorithm, checkpoint.read("optimizer")
         self._adam.restore("main", state)
         self._bisimulation.restore(state)
-        self.update_count = self._adam.steps
+        algorithm.step, algorithm.update_count = checkpoint.manifest.step, self._adam.steps
         if self.cloning is not None and checkpoint.has("cloning"):
             self.cloning.restore(checkpoint.read("cloning"), checkpoint.manifest.step)
-        for signal in self.signals:
+        for signal in algorithm.signals:
             if checkpoint.has(signal.part) and not signal.restore(checkpoint.read(signal.part)):
                 raise ChangedSizes(f"the networks of the reward signal {signal.name.lower()} changed")
         self.shaping.restore(checkpoint)
-        super().restore(checkpoint)
+        algorithm.restore(checkpoint)
 
     def take_signals(self, source: Checkpoint) -> None:
         """Loads the signals' networks from a same-spec source, but not their critics, as the latent may differ."""
         self.shaping.restore(source)
-        for signal in self.signals if source.manifest.blueprint.spec == self.graph.blueprint.spec else ():
+        for signal in self.algorithm.signals if source.manifest.blueprint.spec == self.graph.blueprint.spec else ():
             if source.has(signal.part):
                 signal.restore(source.read(signal.part), networks_alone=True)
 
-    # Aliases that third-party subclasses override and read.
 
-    def dials(self) -> dict[str, float]:
-        return self.coefficients()
-
-    warms_up = property(lambda self: self.mode.warms_up)
-    starts_skilled = property(lambda self: self.mode.is_skilled)
-    anchor = property(lambda self: self.mode.anchor)
+def algorithm_settings(settings: TrainerSettings) -> AlgorithmSettings:
+    extrinsic = settings.reward_signals.get(RewardSignalType.EXTRINSIC, RewardSignalSettings(strength=0.0))
+    memory = settings.network_settings.memory
+    lengths = settings.max_steps, settings.time_horizon, memory.sequence_length if memory else 1
+    return AlgorithmSettings(settings.hyperparameters, *lengths, extrinsic.gamma, extrinsic.strength)

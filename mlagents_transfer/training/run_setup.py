@@ -6,6 +6,7 @@ from mlagents.trainers.settings import RewardSignalType, TrainerSettings
 
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.spec import Actions, AgentSpec
+from mlagents_transfer.training.algorithms.algorithm import Algorithm
 from mlagents_transfer.training.configuration import make_blueprint, request_of
 from mlagents_transfer.training.host.lessons import lesson_lines
 from mlagents_transfer.training.optimizer import TransferOptimizer
@@ -20,12 +21,12 @@ def run_builder(
     game_sensors: GameSensors,
     actions: Actions,
     settings: TrainerSettings,
-    optimizer_class: type[TransferOptimizer],
+    algorithm_class: type[Algorithm],
     seed: int,
     trains: bool = True,
 ) -> RunBuilder:
     def make_optimizer(graph: Graph, plan: Plan) -> TransferOptimizer:
-        optimizer = optimizer_class(graph, settings, plan.attaches_model, seed)
+        optimizer = TransferOptimizer(algorithm_class, graph, settings, plan.attaches_model, seed)
         if trains and plan.trainable:
             optimizer.add_signals(game_sensors)
         return optimizer
@@ -49,7 +50,7 @@ def run_builder(
         shaping={kind.key: value for kind, value in shaping.items()},
         shaping_lines=[f"{kind.key}: {kind.summary}" for kind in shaping],
         make_blueprint=partial(
-            make_blueprint, AgentSpec(game_sensors.kept_sensors, actions), settings, optimizer_class
+            make_blueprint, AgentSpec(game_sensors.kept_sensors, actions), settings, algorithm_class
         ),
         make_optimizer=make_optimizer,
     )

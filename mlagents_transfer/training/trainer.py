@@ -27,6 +27,7 @@ from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.host_logs import STOPPED
 from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.training.algorithms.algorithm import Algorithm
 from mlagents_transfer.training.checks import preflight
 from mlagents_transfer.training.checks.refusals import IdlePolicy, refusals
 from mlagents_transfer.training.checks.resuming import resume
@@ -40,7 +41,7 @@ from mlagents_transfer.training.host.saver import PartsSaver
 from mlagents_transfer.training.host.scoreboard import Scoreboard
 from mlagents_transfer.training.host.threads import Threads, drain
 from mlagents_transfer.training.host.trajectories import TrajectoryReader
-from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.optimizer import TransferOptimizer, algorithm_settings
 from mlagents_transfer.training.policy import TransferPolicy
 from mlagents_transfer.training.progress.progress import Progress
 from mlagents_transfer.training.run_setup import run_builder
@@ -56,7 +57,7 @@ logger = get_logger(__name__)
 class TransferTrainer(RLTrainer):
     name: ClassVar[str]
     settings_class: ClassVar[type[TransferSettings]]
-    optimizer_class: ClassVar[type[TransferOptimizer]]
+    algorithm_class: ClassVar[type[Algorithm]]
 
     saves = True  # False under the `plan` command, which only shows the transfer plan
     model_saver: PartsSaver
@@ -142,7 +143,7 @@ class TransferTrainer(RLTrainer):
         if not refusals.has(self.brain_name):
             with self._refusing():
                 spec = AgentSpec.from_host(behavior_spec)
-                self.optimizer_class.check_actions(self.brain_name, spec.actions)
+                self.algorithm_class.check_actions(self.brain_name, spec.actions)
                 game = behavior_spec if isinstance(behavior_spec, GameSpec) else GameSpec(*behavior_spec)
                 read = self._resumed.manifest.blueprint.spec.sensors if self._resumed else ()
                 game_sensors = split_sensors(spec.sensors, settings.hyperparameters.teacher_sensors, read)
@@ -152,7 +153,7 @@ class TransferTrainer(RLTrainer):
                     game_sensors,
                     spec.actions,
                     settings,
-                    self.optimizer_class,
+                    self.algorithm_class,
                     self.seed,
                     self.is_training,
                 )
@@ -166,8 +167,9 @@ class TransferTrainer(RLTrainer):
 
     def _set_up(self, builder: RunBuilder, game: GameSpec) -> None:
         settings, sensors = self.trainer_settings, builder.game_sensors
-        preflight.check_shaping(builder, settings, self.optimizer_class)
-        self._memory = preflight.memory_check(builder, settings, self.optimizer_class.rows_held(settings), game)
+        preflight.check_shaping(builder, settings, self.algorithm_class)
+        rows = self.algorithm_class.rows_held(algorithm_settings(settings))
+        self._memory = preflight.memory_check(builder, settings, rows, game)
         faults = preflight.faults_of_demonstrations(builder, settings)
         self.controller = TransferController(builder, self._keep_model)
         with faults.gathered():
@@ -184,7 +186,7 @@ class TransferTrainer(RLTrainer):
             GlobalTrainingStatus.saved_state[self.brain_name].pop(STOPPED, None)
             self.progress.restore(self._resumed.manifest, self.model_saver.best_of(self._resumed.manifest))
         outliers = OutlierFilter(self.brain_name, AgentSpec.from_host(game).sensors)
-        self._reader = TrajectoryReader(builder.actions, sensors, outliers, self.optimizer.shares_credit)
+        self._reader = TrajectoryReader(builder.actions, sensors, outliers, self.optimizer.algorithm.shares_credit)
         self.policy = TransferPolicy(
             self.seed,
             game,
@@ -239,7 +241,7 @@ class TransferTrainer(RLTrainer):
             super()._process_trajectory(trajectory)
             chunk, earned = self._reader.read(trajectory)
             self._scoreboard.note(self.optimizer, chunk, earned, self.controller.stage.source_actor == Actor.TEACHER)
-            if self._reader.saw_group_reward and not self.optimizer.shares_credit:
+            if self._reader.saw_group_reward and not self.optimizer.algorithm.shares_credit:
                 self._warn_if_group_reward({BufferKey.GROUP_REWARD: True})
             if learning:
                 self._trained_step = self._step
@@ -249,7 +251,7 @@ class TransferTrainer(RLTrainer):
                 if "encoder" in self.run.plan.trainable:
                     self.optimizer.normaliser_buffer.add(chunk)
                 self.optimizer.shaping.observe(chunk)
-                self.optimizer.add(chunk)
+                self.optimizer.algorithm.add(chunk)
 
     def advance(self) -> None:
         if self.threaded:
@@ -302,7 +304,7 @@ class TransferTrainer(RLTrainer):
         if refusals.has(self.brain_name):
             return
         self.policy.act_with(self.run.graph, self.optimizer.shaping)
-        self.optimizer.agents = self.optimizer.shaping.agents = self.run.evaluator.agents
+        self.optimizer.algorithm.agents = self.optimizer.shaping.agents = self.run.evaluator.agents
         for name, value in as_curves(self.run.method.curves).items():
             self.stats_reporter.add_stat(name, value)
         self.run.method.curves.clear()
@@ -318,8 +320,8 @@ class TransferTrainer(RLTrainer):
         decisions = self.policy.decisions - self._decisions
         self._decisions += decisions
         self.controller.apply_mode()
-        learning = self.optimizer.mode.learning
-        self.policy.exploration = self.optimizer.exploration if "policy" in learning else 0.0
+        learning = self.optimizer.algorithm.mode.learning
+        self.policy.exploration = self.optimizer.algorithm.exploration if "policy" in learning else 0.0
         return bool(learning) and self.optimizer.is_update_due(decisions)
 
     def _update_policy(self) -> bool:

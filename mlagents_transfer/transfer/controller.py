@@ -145,7 +145,7 @@ class TransferController:
             return
         if successor := apply_verdict(verdict, run, self.builder, self._planner.checkpoint, self._keep_model):
             successor.run_uuid = run.run_uuid
-            successor.optimizer.take_over(run.optimizer)
+            successor.optimizer.algorithm.take_over(run.optimizer.algorithm)
             self._begin(successor, run)
 
     def _begin(self, run: Run, earlier: Run | None = None) -> None:
@@ -154,7 +154,7 @@ class TransferController:
         self.run = run
         self._enter(run.method.stages[0])
         run.origin = None  # A source's saved play can take hundreds of megabytes.
-        run.optimizer.start_parts(run.plan.trainable - run.plan.loaded)
+        run.optimizer.algorithm.start_parts(run.plan.trainable - run.plan.loaded)
 
     def _enter(self, name: str) -> None:
         self.stage = STAGES[name](self.run)

@@ -15,7 +15,6 @@ from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
-from mlagents_transfer.transfer.fine_tuning.renewal import Renewal
 from mlagents_transfer.transfer.fine_tuning.retention import Retention
 from mlagents_transfer.transfer.guard import Guard
 from mlagents_transfer.transfer.learner import Learner
@@ -61,7 +60,6 @@ class Run:
     recording: Recording | None = None  # during a survey, and until the first observations have been checked
     guard: Guard | None = None  # until it has given its verdict
     rival: Teacher | None = None  # the source as an opponent in self-play, if its sensors are at hand
-    renewal: Renewal | None = None  # in a run that starts from a policy
     retention: Retention | None = None  # once the policy has had an anchor
 
     has_skill: bool = False  # whether the stages so far have given the policy the source's skill

@@ -44,7 +44,6 @@ def manifest(stage: Stage, trainer_type: str, step: int, score: float | None, le
         "old_actions": run.plan.actions and asdict(run.plan.actions.old),
         "action_map": run.action_map,
         "retention": run.retention and run.retention.state(),
-        "renewed": run.renewal is not None and run.renewal.is_done,
         "endless": run.evaluator.is_endless,
         **({"shaping": dict(run.shaping), "reshaped_at": run.reshaped_at} if run.shaping else {}),
     }
@@ -88,8 +87,6 @@ def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
         assert run.plan.actions is not None
         run.rival = Teacher.restore(state["rival"], checkpoint.read("rival"), run.plan.actions, 0)
         run.guard = RivalGuard(run.graph, run.probe.experience, None, None) if guard else None
-    if run.renewal is not None:
-        run.renewal.is_done = transfer.get("renewed", False)
 
     place = transfer.get("stage") or _stage_in_first_release(state, run.method.stages[-1])
     run.is_released = state.get("released", False)

@@ -47,7 +47,10 @@ def test_an_update_from_a_tape_is_the_plain_update(trainer, options):
         graph = scramble(optimizer.graph)
         anchor(optimizer)
         for number in range(CALLS):
-            optimizer.step, batch = 30 * number, batch_for(graph, length=optimizer.sequence_length)  # the dials move
+            optimizer.algorithm.step, batch = (
+                30 * number,
+                batch_for(graph, length=optimizer.algorithm.sequence_length),
+            )  # the dials move
             batch.reward.normal_(), batch.observations[0].normal_()
             curves = optimizer.update(batch)
         weights = snapshot(graph)

@@ -92,5 +92,5 @@ def test_a_reward_signal_is_paid_learnt_and_resumed(tmp_path, monkeypatch, train
     trained = train(tmp_path, "v1", tiny(trainer, 700, probe_steps=0))
     paid = np.array(trained.curves["Policy/Living Reward"])
     assert len(paid) and (paid % 1 == 0).all() and paid.min() > 1 and trained.curves["Policy/Living Value Estimate"]
-    (restored,) = train(tmp_path, "v1", tiny(trainer, 700), resume=True).trainer.optimizer.signals
+    (restored,) = train(tmp_path, "v1", tiny(trainer, 700), resume=True).trainer.optimizer.algorithm.signals
     assert same(restored.state(), trained.folder.newest().read("signal_living"))

@@ -47,7 +47,7 @@ def test_it_resumes_with_its_weights_and_finishes_its_transfer(stage, tmp_path, 
     def has_let_go(trainer):
         run = trainer.run
         looks.append(same(run.graph.policy.state_dict(), saved.read("policy")))
-        return not (looks[-1] or run.optimizer.warms_up or run.optimizer.anchor)
+        return not (looks[-1] or run.optimizer.algorithm.mode.warms_up or run.optimizer.algorithm.mode.anchor)
 
     ended = train(tmp_path, "v1", config_of(stage), "pole", SENSORS[stage], resume=True, until=has_let_go)
     after = ended.folder.newest().manifest

@@ -80,7 +80,7 @@ def test_bisimulation_alone_moves_the_encoder_at_the_encoders_own_rate(trainer, 
 @pytest.mark.parametrize(("schedule", "rate"), [("linear", 0.0025), ("constant", 0.01)])
 def test_the_model_has_a_schedule_of_its_own(trainer, schedule, rate):
     optimizer = optimizer_for(trainer, steps=1000, learning_rate=0.01, model_schedule=schedule)
-    optimizer.step = 750
+    optimizer.algorithm.step = 750
     assert largest_step(optimizer, optimizer.graph.forward.change.weight) == pytest.approx(rate, rel=0.01)
 
 
@@ -94,7 +94,7 @@ def test_the_model_has_a_schedule_of_its_own(trainer, schedule, rate):
 )
 def test_beta_and_epsilon_follow_the_learning_rates_schedule(schedules, beta, epsilon):
     optimizer = optimizer_for(steps=10, **schedules)
-    optimizer.step = 10
+    optimizer.algorithm.step = 10
     curves = optimizer.update(batch_for(optimizer.graph))
     assert (curves["Policy/Beta"], curves["Policy/Epsilon"]) == (beta, epsilon)
 
@@ -142,12 +142,12 @@ def test_ppo_bootstraps_a_time_out_from_its_last_observation(terminal, network):
     graph = scramble(optimizer.graph)
     memory_size = graph.blueprint.sizes.memory_size
     chunk = chunk_for(graph.blueprint.spec, 1, None, memory_size, ended=True, reward=[2.0], terminal=[terminal])
-    optimizer.add(chunk)
+    optimizer.algorithm.add(chunk)
     with torch.no_grad():
         z = graph.encoder([torch.from_numpy(chunk.observations[0])])
         features, _ = graph.value.memory(z, torch.from_numpy(chunk.steps["memory"][:, memory_size:]), steps=2)
         last_value = graph.value(features)[1].item()
-    returns = optimizer.targets(optimizer.rollout.positions())["return"]
+    returns = optimizer.algorithm.targets(optimizer.algorithm.rollout.positions())["return"]
     assert returns[0] == pytest.approx(2 if terminal else 2 + 0.99 * last_value, abs=1e-5)
 
 
@@ -155,24 +155,27 @@ def test_ppo_learns_from_each_step_once_an_epoch():
     optimizer = optimizer_for(network=MEMORY, num_epoch=2, batch_size=8)
     spec = optimizer.graph.blueprint.spec
     for agent, rewards in enumerate([range(0, 7), range(7, 17), range(17, 18)]):
-        optimizer.add(chunk_for(spec, len(rewards), memory_size=8, agent=str(agent), reward=rewards))
-    seen = torch.cat([batch.reward[batch.mask == 1] for batch in optimizer.batches()])
-    assert sorted(seen.tolist()) == sorted([*range(18)] * 2) and optimizer.rollout.steps == 0
+        optimizer.algorithm.add(chunk_for(spec, len(rewards), memory_size=8, agent=str(agent), reward=rewards))
+    seen = torch.cat([batch.reward[batch.mask == 1] for batch in optimizer.algorithm.batches()])
+    assert sorted(seen.tolist()) == sorted([*range(18)] * 2) and optimizer.algorithm.rollout.steps == 0
 
 
 def test_sac_updates_keep_pace_and_never_catch_up():
     optimizer = optimizer_for("sac_transfer", steps_per_update=4, buffer_init_steps=100)
-    assert not optimizer.is_ready(5000)
-    optimizer.add(chunk_for(optimizer.graph.blueprint.spec, 100))
-    counts = [len(list(optimizer.batches())) if optimizer.is_ready(decisions) else 0 for decisions in (12, 2, 2, 6, 2)]
+    assert not optimizer.algorithm.is_ready(5000)
+    optimizer.algorithm.add(chunk_for(optimizer.graph.blueprint.spec, 100))
+    counts = [
+        len(list(optimizer.algorithm.batches())) if optimizer.algorithm.is_ready(decisions) else 0
+        for decisions in (12, 2, 2, 6, 2)
+    ]
     assert counts == [3, 0, 1, 1, 1]
 
 
 def test_sac_starts_from_init_entcoef_unless_it_was_loaded():
     optimizer = optimizer_for("sac_transfer", init_entcoef=0.3)
-    optimizer.start_parts(frozenset())
+    optimizer.algorithm.start_parts(frozenset())
     assert not optimizer.graph.entropy.log_alpha.any()
-    optimizer.start_parts(frozenset({"entropy"}))
+    optimizer.algorithm.start_parts(frozenset({"entropy"}))
     np.testing.assert_allclose(optimizer.graph.entropy.log_alpha.detach().exp(), 0.3, rtol=1e-6)
 
 

@@ -8,7 +8,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.columns import NO_ROW
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
-from mlagents_transfer.training.trainers import PPOTransferOptimizer
+from mlagents_transfer.training.algorithms.ppo import PPO
 from tests.builders import EVERY_SWITCH, MEMORY, same, tensors
 from tests.host import TRAINERS, tiny, train
 
@@ -21,7 +21,7 @@ NEVER_UPDATES = {
 
 def experience_of(trained):
     optimizer = trained.trainer.optimizer
-    store = optimizer.rollout if isinstance(optimizer, PPOTransferOptimizer) else optimizer.replay
+    store = optimizer.algorithm.rollout if isinstance(optimizer.algorithm, PPO) else optimizer.algorithm.replay
     return {name: column[: store.rows] for name, column in store.data.items()}
 
 

@@ -71,11 +71,11 @@ def imitate(
         raise Refusal(f"The run {folder.run} exists already. Choose another --run-id, or replace it with --force.")
     settings = _settings(config, behavior)
     options, (trainer,) = settings.hyperparameters, (each for each in TRAINERS if each.name == settings.trainer_type)
-    trainer.optimizer_class.check_actions(behavior, header.actions)
+    trainer.algorithm_class.check_actions(behavior, header.actions)
     sensors = split_sensors(header.sensors, None).with_layout(options.channels_last, None)
 
     torch.manual_seed(seed)
-    builder = run_builder(behavior, sensors, header.actions, settings, trainer.optimizer_class, seed, trains=False)
+    builder = run_builder(behavior, sensors, header.actions, settings, trainer.algorithm_class, seed, trains=False)
     (controller := TransferController(builder, lambda graph: folder.export)).start(None)
     run = controller.run
     _check_memory(takes, run)
@@ -88,7 +88,9 @@ def imitate(
     with writing(folder.export, "--results-dir"):
         (lock := RunLock()).take(folder.run)
         try:
-            errors = clone(run.graph, play, split, run.optimizer.sequence_length, np.random.default_rng(seed), tell)
+            errors = clone(
+                run.graph, play, split, run.optimizer.algorithm.sequence_length, np.random.default_rng(seed), tell
+            )
             folder.save(controller.manifest(0, None, {}), controller.parts(), export_onnx(run.graph), keep=1)
             folder.remove_best()
         finally:

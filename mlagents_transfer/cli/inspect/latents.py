@@ -11,7 +11,7 @@ from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.plugin import TRAINERS
 from mlagents_transfer.storage.checkpoint import Checkpoint
-from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.algorithms.algorithm import Algorithm
 from mlagents_transfer.transfer.saved_play import SavedPlay
 
 ROWS_AT_ONCE = 256
@@ -28,7 +28,7 @@ class LatentMap:
 
 def latent_map(checkpoint: Checkpoint) -> LatentMap:
     manifest, saved, graph = checkpoint.manifest, SavedPlay(checkpoint), checkpoint.graph()
-    algorithm = {each.name: each.optimizer_class for each in TRAINERS}[manifest.trainer_type]
+    algorithm = {each.name: each.algorithm_class for each in TRAINERS}[manifest.trainer_type]
     plays = {"random play": saved.probe, "newest play": saved.recent}
     found = {name: latents_and_values(graph, algorithm, play) for name, play in plays.items() if play.steps}
     if not found:
@@ -42,9 +42,7 @@ def latent_map(checkpoint: Checkpoint) -> LatentMap:
 
 
 @torch.no_grad()
-def latents_and_values(
-    graph: Graph, algorithm: type[TransferOptimizer], play: Rollout
-) -> tuple[np.ndarray, np.ndarray]:
+def latents_and_values(graph: Graph, algorithm: type[Algorithm], play: Rollout) -> tuple[np.ndarray, np.ndarray]:
     rows, latents, values = np.flatnonzero(play.data["next"] != NO_ROW), [], []
     for first in range(0, len(rows), ROWS_AT_ONCE):
         batch = play.batch(rows[first : first + ROWS_AT_ONCE])

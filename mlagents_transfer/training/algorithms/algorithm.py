@@ -157,9 +157,6 @@ class Algorithm(ABC):
     def end_warm_up(self) -> None:
         """Is called when the critic's warm-up ends, just before the policy starts to learn."""
 
-    def explore_again(self) -> None:
-        """Makes the policy more random, since a trained policy has mostly stopped exploring."""
-
     def forget_policy(self) -> None:
         """Is called when the policy's weights were replaced, so that stale on-policy data can be dropped."""
 

@@ -1,6 +1,5 @@
 """Proximal policy optimisation (Schulman et al., 2017)."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -31,7 +30,6 @@ WARM_UP_ROWS, WARM_UP_INTERVAL, WARM_UP_BATCHES = 4096, 256, 24
 ROLLOUT_SHARE, FEWEST_BATCHES = 1 / 8, 4
 SMALL_ROLLOUT_LAMBDA = 0.9  # the most while they are small, since so few steps cannot average out long returns' noise
 ROUND_SHARE = 1 / 4  # The updates on one rollout are spread over this share of the next, so the game need not wait.
-EXPLORATION_GAIN = 1.3  # scales σ and the softmax temperature. Exported models sample too, so more would hurt them.
 
 
 class Stream(NamedTuple):
@@ -89,13 +87,6 @@ class PPO(Algorithm):
     def end_warm_up(self) -> None:
         # The policy was frozen during warm-up, so its newest steps are on-policy for the first update.
         self.rollout.keep_newest(min(self._own_rows, self.hyperparameters.buffer_size))
-
-    def explore_again(self) -> None:
-        if (log_sigma := self.graph.policy.log_sigma) is not None:  # σ is raised no higher than a fresh policy's.
-            log_sigma.data += (-log_sigma.data).clamp(0, math.log(EXPLORATION_GAIN))
-        for weights in self.graph.policy.logits.parameters():
-            weights.data /= EXPLORATION_GAIN
-        self.forget_policy()
 
     def forget_policy(self) -> None:
         self.rollout.clear()

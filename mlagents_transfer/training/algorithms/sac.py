@@ -61,11 +61,6 @@ class SAC(OffPolicy):
             share = TAUGHT_ENTROPY_SHARE if self.mode.is_skilled else 1
             self.graph.entropy.log_alpha.data.fill_(math.log(self.hyperparameters.init_entcoef * share))
 
-    def explore_again(self) -> None:
-        if self.graph.entropy is not None and "entropy" in self.graph.learning:
-            least = math.log(self.hyperparameters.init_entcoef * TAUGHT_ENTROPY_SHARE)
-            self.graph.entropy.log_alpha.data.clamp_(min=least)
-
     def learning_rates(self) -> dict[str, float]:
         rates, own = super().learning_rates(), self.hyperparameters.entcoef_learning_rate
         if self.mode.is_skilled:

@@ -22,9 +22,9 @@ class Scoreboard:
         report, signal_sums = self._reporter.add_stat, self._sum_signals(optimizer, chunk)
         if earned is not None and earned.actor == Actor.POLICY:
             report("Environment/Cumulative Reward", earned.own, StatsAggregationMethod.HISTOGRAM)
-            if optimizer.shares_credit and not chunk.steps["is_outlived"][-1]:
+            if optimizer.algorithm.shares_credit and not chunk.steps["is_outlived"][-1]:
                 report("Environment/Group Cumulative Reward", earned.group, StatsAggregationMethod.HISTOGRAM)
-            extrinsic = optimizer.strength * (earned.own + earned.group + earned.mates)
+            extrinsic = optimizer.algorithm.strength * (earned.own + earned.group + earned.mates)
             for name, total in {"Extrinsic": extrinsic, **signal_sums}.items():
                 report(f"Policy/{name} Reward", total)
             self._curriculum.appendleft(earned.own)
@@ -34,7 +34,7 @@ class Scoreboard:
             report("Teacher/Share of Steps", float(np.mean(chunk.steps["actor"] == Actor.TEACHER)))
 
     def _sum_signals(self, optimizer: TransferOptimizer, chunk: Chunk) -> dict[str, float]:
-        if not (signals := [each for each in optimizer.signals if each.is_charted]):
+        if not (signals := [each for each in optimizer.algorithm.signals if each.is_charted]):
             return {}
         earlier = self._signal_sums.pop(chunk.agent, {})
         sums = defaultdict(float, earlier if chunk.start else {})

@@ -37,4 +37,3 @@ ALIGN_SURE = Budget(STRETCH, 3000)
 RETENTION_ROUND = Budget(64, 2000)
 SCORE_ROUND = Budget(64, 2000)
 RESHAPING = Budget(500, 20_000)  # for which the newest model counts as the best, after the shaping has changed
-STALL_ROUND = Budget(500, 6000)

@@ -29,7 +29,6 @@ class TransferRequest:
     train: Mapping[str, bool] = field(default_factory=dict)
     action_map: Mapping[str, Any] | None = None
     probe_steps: int | None = None
-    feature_size: int | None = None
 
     @property
     def reads_sensors(self) -> bool:

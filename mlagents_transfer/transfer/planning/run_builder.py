@@ -7,7 +7,7 @@ from typing import Any
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.experience.recent import RecentPlay
-from mlagents_transfer.networks.blueprint import Blueprint, default_feature_size
+from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.spec import Actions, AgentSpec, labels
 from mlagents_transfer.storage.checkpoint import Checkpoint
@@ -20,7 +20,6 @@ from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.evaluation.model_check import ModelCheck
 from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
 from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
-from mlagents_transfer.transfer.fine_tuning.renewal import Renewal
 from mlagents_transfer.transfer.guard import Guard, ModelGuard, RivalGuard
 from mlagents_transfer.transfer.learner import Learner
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck, reference_of
@@ -30,7 +29,7 @@ from mlagents_transfer.transfer.matching.survey.analysis import SurveyAnalysis
 from mlagents_transfer.transfer.matching.survey.recording import Recording
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.method import Method
-from mlagents_transfer.transfer.methods import Surgery, Surveying
+from mlagents_transfer.transfer.methods import Surveying
 from mlagents_transfer.transfer.planning import plan as plans
 from mlagents_transfer.transfer.planning.plan import Plan, TransferRequest
 from mlagents_transfer.transfer.planning.report import announce_fresh_start, announce_transfer
@@ -38,7 +37,6 @@ from mlagents_transfer.transfer.probe import Probe, probe_steps
 from mlagents_transfer.transfer.run import Origin, Run
 from mlagents_transfer.transfer.saved_play import SavedPlay
 from mlagents_transfer.transfer.weights.refit import WORTH_ALIGNING, Refit, refit_for
-from mlagents_transfer.transfer.weights.widening import widened, with_width
 
 logger = get_logger(__name__)
 
@@ -155,7 +153,6 @@ class RunBuilder:
             recent=RecentPlay(blueprint.spec, blueprint.sizes.memory_size),
             model_error=ModelErrorTracker(graph),
             recording=None if check is None else check.recording,
-            renewal=Renewal(graph, optimizer, plan.trainable) if plan.starts_skilled else None,
         )
 
     def _from_onnx(self, source: OnnxSource) -> Run:
@@ -175,9 +172,6 @@ class RunBuilder:
         plan, old_graph, refitted = self._plan(source, saved, blueprint, request)
         assert plan.actions is not None and plan.sent is not None
         lines = {"sensors": [str(refitted)] if refitted else []}
-        if (width := self._outgrown_width(plan, old.blueprint, blueprint)) is not None:
-            lines["parts"] = [f"the latent grows from {blueprint.sizes.feature_size} to {width} values with the agent"]
-            old_graph, blueprint = widened(old_graph, width), with_width(blueprint, width)
         if "policy" in plan.loaded:
             generations = plan.actions.generations(old.blueprint.option_generations)
             blueprint = replace(blueprint, option_generations=generations)
@@ -207,13 +201,6 @@ class RunBuilder:
             assert run.source is not None and run.plan.actions is not None
             run.source["elo"] = source_elo(source, self.behavior)
             run.rival = None if run.method.fits else Teacher(model, feeds, run.plan.actions, 0)
-
-    def _outgrown_width(self, plan: Plan, old: Blueprint, new: Blueprint) -> int | None:
-        """Returns the default latent size of the changed agent, if the source's latent can and should grow to it."""
-        width, is_free = default_feature_size(new.spec), self.request.feature_size is None
-        can_grow = plan.method_class is Surgery and plan.trainable.issuperset(new.own_parts)
-        has_grown = width > max(default_feature_size(old.spec), old.sizes.feature_size)
-        return width if is_free and can_grow and has_grown and old.sizes.goal_conditioning_type == "none" else None
 
     def _plan(
         self, source: Checkpoint, saved: SavedPlay, blueprint: Blueprint, request: TransferRequest

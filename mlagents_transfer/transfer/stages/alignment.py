@@ -70,7 +70,10 @@ class Alignment(Stage):
         self._source_scores = SourceScores.of(saved) if run.goes_by_score else None
         old = SourceModel(source, saved.probe, saved.recent)
         self._fitter = Fitter(old, blueprint.spec, feeds, plan.actions, run.probe.experience)
-        teacher, length = Teacher(source, (), plan.actions, blueprint.sizes.feature_size), run.optimizer.sequence_length
+        teacher, length = (
+            Teacher(source, (), plan.actions, blueprint.sizes.feature_size),
+            run.optimizer.algorithm.sequence_length,
+        )
         self._distiller = EncoderDistiller(
             run.graph, source.encoder, teacher, plan.trainable, plan.loaded, feeds, length
         )
@@ -207,7 +210,7 @@ class Alignment(Stage):
         for part, weights in best.networks.items():
             run.graph.parts[part].load_state_dict(weights)
         run.graph.copy_to_targets(best.networks)
-        run.optimizer.forget_policy()
+        run.optimizer.algorithm.forget_policy()
         run.has_skill, self._is_done = self._is_judged and best.share >= SKILLED, True
         if not self._is_judged:
             run.say("it keeps its first fit, which no score can judge in this run, and ordinary training goes on.")

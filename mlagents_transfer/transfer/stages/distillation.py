@@ -47,7 +47,7 @@ class Distillation(Stage):
         run, actions = self.run, self.run.graph.policy.actions
         self._teacher, self.label_size = teacher, teacher.latent_size + 2 * actions.continuous + actions.options
         parts, seed = run.plan.trainable & {"encoder", "policy"}, int(run.rng.integers(2**31))
-        self._student = Student(run.graph, parts, self.label_size, run.optimizer.sequence_length, seed)
+        self._student = Student(run.graph, parts, self.label_size, run.optimizer.algorithm.sequence_length, seed)
 
     def mode(self) -> TrainingMode:
         error = self.handover.error

@@ -13,7 +13,6 @@ class ModelTrial(Training):
     name = "model_trial"
 
     def observe(self, chunk: Chunk) -> None:
-        super().observe(chunk)
         run, error = self.run, self.run.model_error.error or 0
         if run.steps < JUDGED_AT <= run.steps + len(chunk) and "forward" not in run.plan.trainable and error > 1:
             why = f"the old model predicts this game worse than one that expects nothing to move (error {error:.2f})"

@@ -19,8 +19,6 @@ class RewardCheck(Stage):
         run.has_skill = run.plan.starts_skilled and origin.keeps_skill
         if run.has_skill and "reward" in run.plan.loaded:
             self._estimator = RewardScaleEstimator(origin.model, origin.play, run.graph)
-        if run.renewal is not None:
-            run.renewal.watch_new_inputs()
 
     def mode(self) -> TrainingMode:
         return self.warm_up_mode(
@@ -28,7 +26,6 @@ class RewardCheck(Stage):
         )  # What it learnt now would be in neither the old units nor the new.
 
     def observe(self, chunk: Chunk) -> None:
-        super().observe(chunk)
         if self._estimator is not None:
             self._estimator.observe(chunk)
 

@@ -59,8 +59,7 @@ class Stage:
         """Is called when the episode of one of `Decisions.squads` ends."""
 
     def observe(self, chunk: Chunk) -> None:
-        if self.run.renewal is not None:
-            self.run.renewal.observe(chunk)
+        """Is called with each piece of play."""
 
     def advance(self, final: bool) -> bool:
         """Does its own work, between two of the game's steps, and returns whether it is done."""

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.objectives.mode import TrainingMode
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.transfer.fine_tuning.anchor import Anchor
@@ -37,30 +36,19 @@ class Training(Stage):
         return self.run.goes_by_score and not self.run.is_skilled
 
     def mode(self) -> TrainingMode:
-        mode, anchor, renewal = super().mode(), self._anchor, self.run.renewal
+        mode, anchor = super().mode(), self._anchor
         return replace(
             mode,
-            is_skilled=renewal is not None and not (renewal.is_done or self._lacks_skill),
+            is_skilled=mode.is_skilled and not self._lacks_skill,
             keeps_latent=mode.keeps_latent or self._was_anchored,
             slows_wide_layers=self._was_anchored,
             anchor=anchor,
             anchor_strength=1.0 if anchor is None else anchor.strength,
         )
 
-    def observe(self, chunk: Chunk) -> None:
-        if self.run.renewal is not None:
-            self.run.renewal.observe(chunk, self._lacks_skill)
-
     def advance(self, final: bool) -> bool:
         run = self.run
-        if final:
-            return False
-        if run.renewal and "policy" in run.method.may_train():
-            if news := run.renewal.update(run.evaluator, self._lacks_skill):
-                run.say(news)
-            if news and self._anchor is not None:  # Without it, the first hasty updates can cost half of the score.
-                self._anchor.move_up()
-        if run.retention and (news := run.retention.update()):
+        if not final and run.retention and (news := run.retention.update()):
             run.say(news)
         return False
 
@@ -69,7 +57,7 @@ class Training(Stage):
 
     def restore(self, state: dict[str, Any], checkpoint: Checkpoint) -> None:
         # A replay buffer held the policy's failures. Without them, it needs an anchor as a transferred one does.
-        needs_anchor = checkpoint.has("anchor") or self.run.optimizer.has_lost_experience
+        needs_anchor = checkpoint.has("anchor") or self.run.optimizer.algorithm.has_lost_experience
         if (saved := checkpoint.manifest.transfer.get("retention")) or needs_anchor:
             retention = self._retain()
             anchor = retention.anchor_here() if needs_anchor else None

@@ -41,7 +41,7 @@ def filled(**config):
     torch.manual_seed(0)
     optimizer = optimizer_for(DQN, actions=BRANCHES, **config)
     blueprint = scramble(optimizer.graph).blueprint
-    optimizer.add(chunk_for(blueprint.spec, 60, memory_size=blueprint.sizes.memory_size))
+    optimizer.algorithm.add(chunk_for(blueprint.spec, 60, memory_size=blueprint.sizes.memory_size))
     return optimizer
 
 
@@ -71,7 +71,7 @@ def test_exploring_is_uniform_over_the_allowed_options_and_overrules_the_policy(
 
     exploring = {"exploration_initial_eps": chance, "exploration_final_eps": chance}
     config = tiny(DQN, 900, probe_steps=0, buffer_init_steps=5000, **exploring)
-    data = train(tmp_path, "v1", config, "grid", until=stay).trainer.optimizer.replay.data
+    data = train(tmp_path, "v1", config, "grid", until=stay).trainer.optimizer.algorithm.replay.data
     rows = np.flatnonzero(data["next"] != NO_ROW)
     choices, allowed = data["discrete"][rows, 0], data["allowed"][rows]
     assert allowed[np.arange(len(rows)), choices].all()
@@ -82,18 +82,18 @@ def test_exploring_is_uniform_over_the_allowed_options_and_overrules_the_policy(
 def test_exploration_runs_down_and_starts_low_with_a_skill():
     optimizer = filled(exploration_initial_eps=0.5, exploration_final_eps=0.1, exploration_steps=100)
     chances = []
-    for optimizer.step, is_skilled in [(0, False), (25, False), (500, False), (0, True)]:
+    for optimizer.algorithm.step, is_skilled in [(0, False), (25, False), (500, False), (0, True)]:
         in_mode(optimizer, is_skilled=is_skilled)
-        chances.append(optimizer.exploration)
+        chances.append(optimizer.algorithm.exploration)
     assert chances == pytest.approx([0.5, 0.4, 0.1, 0.1])
 
 
 def test_an_update_sets_the_priorities_of_what_it_drew():
     optimizer = filled(use_prioritized_replay=True, batch_size=8)
-    before, batch = optimizer.replay.priorities.copy(), optimizer.draw()
+    before, batch = optimizer.algorithm.replay.priorities.copy(), optimizer.algorithm.draw()
     batch.reward.mul_(0.1)
     optimizer.update(batch)
-    moved = set(np.flatnonzero(optimizer.replay.priorities != before))
+    moved = set(np.flatnonzero(optimizer.algorithm.replay.priorities != before))
     assert moved and moved <= set(batch.extras["row"].tolist())
 
 
@@ -105,7 +105,7 @@ def test_a_taped_update_is_the_plain_one_and_moves_every_part(switches):
         before = snapshot(optimizer.graph)
         anchor(optimizer)
         for _ in range(15):
-            curves = optimizer.update(optimizer.draw())
+            curves = optimizer.update(optimizer.algorithm.draw())
         outcomes.append((snapshot(optimizer.graph), curves))
         assert changed(before, optimizer.graph) == set(before) and bool(optimizer._routine.tapes) == use_tape
     torch.testing.assert_close(*outcomes, rtol=1e-3, atol=1e-3)
@@ -124,7 +124,7 @@ def test_a_resumed_run_makes_the_same_next_update(tmp_path, network):
     assert saved.keys() == restored.keys() and all(same(saved[part], restored[part]) for part in saved)
     for run in runs:
         torch.manual_seed(1)
-        run.optimizer.step = 100
+        run.optimizer.algorithm.step = 100
         run.optimizer.update(batch_for(run.graph, 4, 6).with_extras({"row": torch.arange(4)}))
     first, second = (snapshot(run.graph) for run in runs)
     assert all(same(first[part], second[part]) for part in first)
@@ -147,7 +147,7 @@ def test_surgery_keeps_the_choices_while_the_value_settles(tmp_path, source, act
     old_options = chances(new.graph, "state,extra_after", actions)[:, :5]
     expected = chances(source.folder.newest().graph(), "state")
     torch.testing.assert_close(old_options / old_options.sum(dim=1, keepdim=True), expected, atol=1e-5, rtol=0)
-    assert new.trainer.run.plan.method == "surgery" and new.trainer.optimizer.warms_up
+    assert new.trainer.run.plan.method == "surgery" and new.trainer.optimizer.algorithm.mode.warms_up
     assert same(new.graph.policy.state_dict(), new.graph.target_policy.state_dict())
 
 

@@ -11,10 +11,10 @@ GROWING = {"first_buffer_size": 32, "buffer_size": 100, "batch_size": 50}
 
 
 def next_rollout(optimizer, step):
-    optimizer.step, spec = step, optimizer.graph.blueprint.spec
-    while not optimizer.is_ready(2):
-        optimizer.add(chunk_for(spec, 2, ended=True))
-    return optimizer.rollout.steps, len(list(optimizer.updates()))
+    optimizer.algorithm.step, spec = step, optimizer.graph.blueprint.spec
+    while not optimizer.algorithm.is_ready(2):
+        optimizer.algorithm.add(chunk_for(spec, 2, ended=True))
+    return optimizer.algorithm.rollout.steps, len(list(optimizer.updates()))
 
 
 def test_rollouts_double_up_to_buffer_size_and_a_small_one_is_still_several_batches():
@@ -26,17 +26,21 @@ def test_rollouts_double_up_to_buffer_size_and_a_small_one_is_still_several_batc
 
 def test_a_resumed_run_keeps_its_size_and_a_skilled_one_starts_at_the_full_size(tmp_path):
     config = tiny("ppo_transfer", 700, **GROWING)
-    assert reopened(train(tmp_path, "v1", config, "grid"), config).run.optimizer._rollout_size == 64
+    assert reopened(train(tmp_path, "v1", config, "grid"), config).run.optimizer.algorithm._rollout_size == 64
     second = train(tmp_path, "v2", config := tiny("ppo_transfer", 600, **GROWING), "grid", initialize_from="v1")
-    assert second.trainer.optimizer._rollout_size == reopened(second, config).run.optimizer._rollout_size == 100
+    assert (
+        second.trainer.optimizer.algorithm._rollout_size
+        == reopened(second, config).run.optimizer.algorithm._rollout_size
+        == 100
+    )
 
 
 @pytest.mark.parametrize(("own", "skilled", "rate"), [(0.05, False, 0.05), (0.05, True, 1e-3), (None, False, 1e-3)])
 def test_the_entropy_coefficients_own_rate(own, skilled, rate):
     optimizer = optimizer_for("sac_transfer", entcoef_learning_rate=own)
     in_mode(optimizer, is_skilled=skilled)
-    optimizer.add(chunk_for(optimizer.graph.blueprint.spec, 40))
-    optimizer.update(optimizer.replay.sample(optimizer.rng, 8))
+    optimizer.algorithm.add(chunk_for(optimizer.graph.blueprint.spec, 40))
+    optimizer.update(optimizer.algorithm.replay.sample(optimizer.algorithm.rng, 8))
     np.testing.assert_allclose(optimizer.graph.entropy.log_alpha.detach().abs(), rate, rtol=1e-3)  # Adam's first step
 
 

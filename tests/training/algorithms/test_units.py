@@ -12,8 +12,8 @@ from tests.builders import BRANCHES, batch_for, changed, chunk_for, in_mode, opt
 @pytest.mark.parametrize(("agents", "updates"), [(1, 1), (4, 4), (8, 4), (16, 4), (64, 16)])
 def test_sacs_pace_follows_the_number_of_agents(agents, updates):
     optimizer = optimizer_for("sac_transfer", steps_per_update=None)
-    optimizer.add(chunk_for(optimizer.graph.blueprint.spec, 40))
-    assert optimizer.is_ready(agents) and len(list(optimizer.batches())) == updates
+    optimizer.algorithm.add(chunk_for(optimizer.graph.blueprint.spec, 40))
+    assert optimizer.algorithm.is_ready(agents) and len(list(optimizer.algorithm.batches())) == updates
 
 
 @pytest.mark.parametrize(
@@ -23,26 +23,28 @@ def test_sacs_pace_follows_the_number_of_agents(agents, updates):
 def test_sac_slows_its_encoder_and_policy_once_it_has_a_skill_to_lose(updates, is_skilled, shares):
     optimizer = optimizer_for("sac_transfer")
     in_mode(optimizer, is_skilled=is_skilled)
-    optimizer.update_count = updates
-    rates = optimizer.learning_rates()
+    optimizer.algorithm.update_count = updates
+    rates = optimizer.algorithm.learning_rates()
     assert [rates[part] / rates["value"] for part in ("encoder", "policy")] == pytest.approx(shares)
 
 
 @pytest.mark.parametrize(("step", "lambd"), [(0, 0.9), (10**6, 0.95)])
 def test_ppos_returns_are_shorter_while_its_rollouts_are_small(step, lambd):
     optimizer = optimizer_for(first_buffer_size=32, lambd=0.95)
-    optimizer.step = step
+    optimizer.algorithm.step = step
     optimizer.graph.value.head.weight.data.zero_()
-    optimizer.add(chunk_for(optimizer.graph.blueprint.spec, 2, reward=[0.0, 1.0]))
-    assert optimizer.targets(optimizer.rollout.positions())["return"][0] == pytest.approx(0.99 * lambd)
+    optimizer.algorithm.add(chunk_for(optimizer.graph.blueprint.spec, 2, reward=[0.0, 1.0]))
+    assert optimizer.algorithm.targets(optimizer.algorithm.rollout.positions())["return"][0] == pytest.approx(
+        0.99 * lambd
+    )
 
 
 @pytest.mark.parametrize("reward", [0.001, 1000])
 def test_sacs_critic_takes_steps_that_suit_the_returns(reward):
     optimizer = optimizer_for("sac_transfer", learning_rate=0.001)
-    optimizer.update_count, returns = 1, torch.tensor([-reward, reward]).float()
+    optimizer.algorithm.update_count, returns = 1, torch.tensor([-reward, reward]).float()
     for _ in range(200):
-        optimizer.take_note(None, {"return": returns})
+        optimizer.algorithm.take_note(None, {"return": returns})
     weights = optimizer.graph.value.weights
     before = [each.detach().clone() for each in weights]
     optimizer.update(batch_for(optimizer.graph))
@@ -68,7 +70,7 @@ def test_the_world_models_pull_is_a_fixed_share_of_the_algorithms():
 def test_the_world_model_trains_the_encoder_only_if_asked(trainer, trains):
     apart = {"separate_policy_train": True, "separate_value_train": True}
     optimizer = optimizer_for(trainer, actions=BRANCHES, model_trains_encoder=trains, **apart)
-    optimizer.add(chunk_for(optimizer.graph.blueprint.spec, 40))
+    optimizer.algorithm.add(chunk_for(optimizer.graph.blueprint.spec, 40))
     before = snapshot(optimizer.graph)
-    optimizer.update(batch_for(optimizer.graph) if trainer == "ppo_transfer" else optimizer.draw())
+    optimizer.update(batch_for(optimizer.graph) if trainer == "ppo_transfer" else optimizer.algorithm.draw())
     assert ("encoder" in changed(before, optimizer.graph)) == trains

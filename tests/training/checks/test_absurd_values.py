@@ -61,14 +61,14 @@ def test_a_leap_that_stays_is_taken_for_real():
 def test_an_absurd_loss_changes_nothing(trainer, value, caplog):
     optimizer = optimizer_for(trainer, **EVERY_SWITCH, top={"reward_signals": {"rnd": {}}})
     optimizer.add_signals(GameSensors((VECTOR,)))
-    graph, (signal,) = optimizer.graph, optimizer.signals
+    graph, (signal,) = optimizer.graph, optimizer.algorithm.signals
     batch = batch_for(graph)
     batch.extras["Rnd"] = batch.extras["return"]
     optimizer.update(batch), signal.learn(batch)
     before, moments = snapshot(graph), {name: each.clone() for name, each in optimizer._adam.state("").items()}
     batch.reward[0] = batch.extras["return"][0] = value
     batch.observations[0][0] = float("nan") if np.isnan(value) else batch.observations[0][0]
-    optimizer.hyperparameters.use_bisim = np.isnan(value)  # it reads no reward, and so would learn as usual
+    optimizer.algorithm.hyperparameters.use_bisim = np.isnan(value)  # it reads no reward, and so would learn as usual
     optimizer.update(batch)
     assert changed(before, graph) <= {"target_encoder", "target_value"} and same(moments, optimizer._adam.state(""))
     assert "An update was skipped" in caplog.text

@@ -36,13 +36,16 @@ def test_a_resumed_run_makes_the_same_next_update(tmp_path, trainer, settling, m
         trained = train(tmp_path, "v2", config, sensors="state,extra_after", initialize_from="v1")
     controllers = [trained.trainer.controller, reopened(trained, config)]
     runs = [each.run for each in controllers]
-    assert (runs[1].optimizer.anchor is not None, runs[1].optimizer.warms_up) == (settling == 200, settling == 5000)
+    assert (runs[1].optimizer.algorithm.mode.anchor is not None, runs[1].optimizer.algorithm.mode.warms_up) == (
+        settling == 200,
+        settling == 5000,
+    )
     assert controllers[0].manifest(1, None, {}) == controllers[1].manifest(1, None, {})
     saved, restored = (each.parts() for each in controllers)
     assert saved.keys() == restored.keys() and all(same(saved[part], restored[part]) for part in saved)
     for run in runs:
         torch.manual_seed(1)
-        run.optimizer.step, run.optimizer._anchor_weight = 100, 1.0  # each rollout sets PPO's anew
+        run.optimizer.algorithm.step, run.optimizer.algorithm._anchor_weight = 100, 1.0  # each rollout sets PPO's anew
         run.graph.let_learn(run.plan.trainable)
         run.optimizer.update(batch_for(run.graph))
     first, second = (snapshot(run.graph) for run in runs)

@@ -72,7 +72,7 @@ def test_the_agents_episodes_and_scores_are_the_true_ones(unity, tmp_path, name,
 
     team = run.trainer.league.learning_team if name == "duel" else 0
     truth, optimizer = truth_of(plays, f"Runner?team={team}"), run.trainer.optimizer
-    assert run.trainer.run.evaluator.agents == optimizer.agents == optimizer.shaping.agents == AGENTS[name]
+    assert run.trainer.run.evaluator.agents == optimizer.algorithm.agents == optimizer.shaping.agents == AGENTS[name]
     assert len(truth.own) > 20 and not run.has_failed and run.curves["Losses/Value Loss"]
     assert sorted(run.curves["Environment/Cumulative Reward"]) == pytest.approx(sorted(truth.own), abs=1e-5)
     play = run.trainer.run.evaluator.play(0)

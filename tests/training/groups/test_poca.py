@@ -12,7 +12,6 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.poca import group_critic_loss
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.transfer.planning.plan import TransferRequest, load_parts, plan_transfer
-from mlagents_transfer.transfer.weights.widening import widened
 from tests.builders import MEMORY, batch_for, chunk_for, graph_for, optimizer_for, reached_by, scramble
 
 POCA, GAMMA, LATENT = "poca_transfer", 0.99, 16
@@ -42,12 +41,12 @@ def play(optimizer, agent, rewards, first=0, squad=1, group=None, mates=0, ends=
         "next_mates": others[1:],
         **columns,
     }
-    optimizer.add(chunk_for(spec, count, agent=agent, start=first, ended=ends is not None, **columns))
+    optimizer.algorithm.add(chunk_for(spec, count, agent=agent, start=first, ended=ends is not None, **columns))
 
 
 def returns_of(optimizer):
-    rollout = optimizer.rollout
-    return optimizer.targets(rollout.positions())["return"][rollout["next"] >= 0]
+    rollout = optimizer.algorithm.rollout
+    return optimizer.algorithm.targets(rollout.positions())["return"][rollout["next"] >= 0]
 
 
 @pytest.fixture
@@ -86,7 +85,7 @@ def test_the_critics_loss_reads_no_action_of_the_agents_own_and_moves_no_policy(
 def test_the_advantage_is_the_return_less_the_baseline(optimizer):
     graph = scramble(optimizer.graph)
     play(optimizer, "a", [1, 0, 2, 5], mates=2, ends="with the group", mates_reward=[0, 3, 0, 0])
-    rollout = optimizer.rollout
+    rollout = optimizer.algorithm.rollout
     z = graph.encoder(rollout.observations(np.arange(4)))
 
     def baselines():
@@ -94,7 +93,7 @@ def test_the_advantage_is_the_return_less_the_baseline(optimizer):
 
     before = baselines()
     rollout["log_prob"][:] = -100  # so that no step counts for less as one that the policy has come to avoid
-    found = optimizer.targets(rollout.positions())
+    found = optimizer.algorithm.targets(rollout.positions())
     returns = np.array([sum(each * GAMMA**n for n, each in enumerate([1, 3, 2, 5][first:])) for first in range(4)])
     gains = returns - before.numpy()
     np.testing.assert_allclose(found["return"][:4], returns, rtol=1e-5)
@@ -107,8 +106,8 @@ def test_a_team_mate_is_stored_as_its_latent_and_its_action_however_the_group_gr
     play(optimizer, "a", [0], mates=1)
     play(optimizer, "a", [0], first=1, mates=3)
     z = optimizer.graph.encoder([torch.ones(1, 5)])[0].tolist()
-    assert optimizer.rollout["mates"][:, :, 0].tolist() == [[1, 0, 0], [1, 1, 1], [1, 1, 1]]
-    np.testing.assert_allclose(optimizer.rollout["mates"][0, 0], [1, *z, 0.5, -1, 0, 0, 1, 0, 1], atol=1e-6)
+    assert optimizer.algorithm.rollout["mates"][:, :, 0].tolist() == [[1, 0, 0], [1, 1, 1], [1, 1, 1]]
+    np.testing.assert_allclose(optimizer.algorithm.rollout["mates"][0, 0], [1, *z, 0.5, -1, 0, 0, 1, 0, 1], atol=1e-6)
 
 
 def test_an_agent_that_died_is_paid_what_its_own_group_goes_on_to_earn(optimizer):
@@ -126,7 +125,7 @@ def test_a_death_waits_for_a_survivors_steps_but_not_for_ever(optimizer):
     play(optimizer, "dead", [3], ends="outlived")
     for rewards in ([0] * 40, [0] * 40 + [3]):
         play(optimizer, "in another group", [0] * 40, squad=2, ends="with the group")
-        assert sum(float(each.reward @ each.mask) for each in optimizer.batches()) == sum(rewards)
+        assert sum(float(each.reward @ each.mask) for each in optimizer.algorithm.batches()) == sum(rewards)
 
 
 @pytest.mark.parametrize(("old", "new"), [("ppo_transfer", POCA), (POCA, "ppo_transfer")])
@@ -139,12 +138,10 @@ def test_the_agents_own_value_carries_over_between_ppo_and_poca(old, new):
     assert graph.blueprint.changes_since(source.blueprint) == ["trainer_type changed"]
 
 
-def test_the_baseline_survives_an_added_action_and_a_wider_latent():
+def test_the_baseline_survives_an_added_action():
     source = scramble(graph_for(POCA, actions=Actions(2)))
     own, mates = torch.randn(3, LATENT), mates_for(source, 3, 2)
     graph = Graph(graph_for(POCA, actions=Actions(3)).blueprint)
     load_parts(plan_transfer(source.blueprint, graph.blueprint, TransferRequest()), source, graph)
     pad, expected = torch.nn.functional.pad, source.group_value(own, mates)
     torch.testing.assert_close(graph.group_value(own, pad(mates, (0, 1), value=0.7)), expected)
-    wider = torch.cat([pad(mates[..., :-2], (0, LATENT)), mates[..., -2:]], dim=2)
-    torch.testing.assert_close(widened(source, 2 * LATENT).group_value(pad(own, (0, LATENT)), wider), expected)

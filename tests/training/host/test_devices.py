@@ -13,9 +13,6 @@ from mlagents_transfer.player.world import World
 from mlagents_transfer.training.host.device import settle_device
 from mlagents_transfer.transfer.distillation import student
 from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.fine_tuning import renewal
-from mlagents_transfer.transfer.fine_tuning.new_inputs import do_matter
-from mlagents_transfer.transfer.weights import fresh_weights
 from tests import card
 from tests.builders import CAMERA, EVERY_SWITCH, MEMORY, VECTOR, chunk_for, optimizer_for
 from tests.card import a_card, hosts_torch
@@ -98,14 +95,12 @@ def test_every_sensor_signal_and_switch(on_the_card, tmp_path, name):
     assert seeing.curves["Losses/Value Loss"] and not seeing.has_failed
 
 
-def test_a_wider_latent_an_added_action_and_fresh_weights(on_the_card, tmp_path, monkeypatch):
-    monkeypatch.setattr(fresh_weights, "CRITIC_UPDATES", 2)
-    monkeypatch.setattr(renewal, "FEWEST_STEPS", 800)
-    monkeypatch.setattr(renewal, "do_matter", lambda *given: do_matter(*given) or True)
-    config = tiny(PPO, 2400, WIDE, transfer_from=str(BALL.path), probe_steps=0)
+def test_an_added_action_and_added_sensors(on_the_card, tmp_path):
+    config = tiny(PPO, 4000, WIDE, transfer_from=str(BALL.path), probe_steps=0)
     world = World("ball_target", f"{BLIND},more_state:keep=8-9:name=Target,rays:stack=3", actions="added_branch")
-    run = train(tmp_path, "v2", config, world=world, until=lambda each: each.run.renewal.is_done).trainer.run
-    assert run.renewal.is_done and run.graph.blueprint.sizes.feature_size > 16
+    assert train(tmp_path, "v2", config, world=world, until=has_drawn("Losses/Anchor Loss")).curves[
+        "Losses/Anchor Loss"
+    ]
 
 
 def test_teams_under_self_play_and_their_transfer(on_the_card, tmp_path):
@@ -168,8 +163,8 @@ def test_a_real_card_under_threads_too(tmp_path, name, threaded):
 
 def test_ppos_frames_go_to_the_card_once_for_all_epochs(on_the_card):
     optimizer = optimizer_for(PPO, (VECTOR, CAMERA), batch_size=8, num_epoch=2)
-    optimizer.add(chunk := chunk_for(optimizer.graph.blueprint.spec, 32, reward=range(32)))
-    rollout, batches = optimizer.rollout, optimizer.batches()
+    optimizer.algorithm.add(chunk := chunk_for(optimizer.graph.blueprint.spec, 32, reward=range(32)))
+    rollout, batches = optimizer.algorithm.rollout, optimizer.algorithm.batches()
     next(batches)
     rollout["obs_0"][:], rollout["obs_1"][:] = 0, 0
     for batch in batches:

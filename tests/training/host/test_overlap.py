@@ -59,7 +59,9 @@ def filled(**config):
     optimizer = optimizer_for(batch_size=8, buffer_size=32, first_buffer_size=None, **config)
     graph = scramble(optimizer.graph)
     for agent in "ab":
-        optimizer.add(chunk_for(graph.blueprint.spec, 17, memory_size=graph.blueprint.sizes.memory_size, agent=agent))
+        optimizer.algorithm.add(
+            chunk_for(graph.blueprint.spec, 17, memory_size=graph.blueprint.sizes.memory_size, agent=agent)
+        )
     return optimizer
 
 
@@ -67,7 +69,7 @@ def filled(**config):
 def test_every_ratio_starts_at_one_whichever_policy_played(network):
     optimizer = filled(network=network)
     graph = optimizer.graph
-    for batch in optimizer.batches():
+    for batch in optimizer.algorithm.batches():
         z = batch.now(graph.encoder(batch.observations))
         policy, _ = graph.policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)
         gap = policy.log_prob(batch.extras["sample"], batch.discrete) - batch.extras["log_prob"]
@@ -76,11 +78,13 @@ def test_every_ratio_starts_at_one_whichever_policy_played(network):
 
 def test_a_step_counts_for_less_if_todays_policy_is_less_likely_to_take_it():
     optimizer = filled()
-    rollout = optimizer.rollout
-    rollout["log_prob"][:] = optimizer.targets(rollout.positions())["log_prob"]
-    full = optimizer.targets(rollout.positions())["advantage"]
+    rollout = optimizer.algorithm.rollout
+    rollout["log_prob"][:] = optimizer.algorithm.targets(rollout.positions())["log_prob"]
+    full = optimizer.algorithm.targets(rollout.positions())["advantage"]
     rollout["log_prob"][:2, 0] += torch.tensor([4.0, 0.25]).log().numpy()
-    assert (optimizer.targets(rollout.positions())["advantage"] / full)[:3] == pytest.approx([0.25, 1, 1], rel=1e-4)
+    assert (optimizer.algorithm.targets(rollout.positions())["advantage"] / full)[:3] == pytest.approx(
+        [0.25, 1, 1], rel=1e-4
+    )
 
 
 def test_new_weights_end_a_round_that_was_begun_for_the_old_ones():

@@ -73,6 +73,6 @@ def test_under_dqn_only_the_learning_team_explores(tmp_path, monkeypatch):
 
     monkeypatch.setattr(TransferPolicy, "_act", spy)
     trained = duel(tmp_path, "v1", tiny("dqn_transfer", 600, top=RIVALRY, probe_steps=0))
-    at_first = trained.trainer.optimizer.hyperparameters.exploration_initial_eps
+    at_first = trained.trainer.optimizer.algorithm.hyperparameters.exploration_initial_eps
     assert chances_by_actor[Actor.GHOST] == {0} and max(chances_by_actor[Actor.POLICY]) == at_first > 0
     assert trained.curves["Self-play/ELO"] and trained.curves["Losses/Value Loss"]

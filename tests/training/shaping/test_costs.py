@@ -89,10 +89,12 @@ def test_ppo_turns_from_the_costly_step_as_far_as_the_price_says():
     frames = [np.zeros((2, 5), np.float32)]
     for episode, (reward, cost) in enumerate([(1, 0), (3, 4)]):
         columns = {HITS: [cost], "reward": [reward], "terminal": [True], "log_prob": np.full((1, 4), -99)}
-        optimizer.add(chunk_for(spec, 1, episode=episode, ended=True, frames=frames, **columns))
+        optimizer.algorithm.add(chunk_for(spec, 1, episode=episode, ended=True, frames=frames, **columns))
     critic.largest = 4.0
     for critic.price, preferred in [(0.49, 2), (0.51, 0)]:
-        assert optimizer.targets(optimizer.rollout.positions())["advantage"][preferred] == pytest.approx(1)
+        assert optimizer.algorithm.targets(optimizer.algorithm.rollout.positions())["advantage"][
+            preferred
+        ] == pytest.approx(1)
 
 
 def test_sacs_policy_heeds_the_safety_critic_only_at_a_price():
@@ -103,14 +105,14 @@ def test_sacs_policy_heeds_the_safety_critic_only_at_a_price():
     for critic.price, change in [(0, 0), (0, -5), (2, 0)]:
         critic.critic.biases[-1].data[:, 0, 0] += change  # The first option becomes costly.
         torch.manual_seed(0)
-        loss, _ = optimizer.algorithm_loss(optimizer.completed(batch), z, z, z, None)
+        loss, _ = optimizer.algorithm.algorithm_loss(optimizer.algorithm.completed(batch), z, z, z, None)
         pulls.append(torch.autograd.grad(loss, graph.policy.logits[0].bias)[0][0])
     assert pulls[0] == pulls[1] < pulls[2] - 1
 
 
 def test_a_step_gets_the_cost_that_the_next_frame_reports(tmp_path):
     config = tiny("sac_transfer", 300, cost_limit=1)
-    replay = train(tmp_path, "v1", config, "3dball", "cost:value=2:above=0.7,state").trainer.optimizer.replay
+    replay = train(tmp_path, "v1", config, "3dball", "cost:value=2:above=0.7,state").trainer.optimizer.algorithm.replay
     steps = np.flatnonzero(replay.data["next"] >= 0)
     wanted = np.abs(replay.data["obs_0"][replay.data["next"][steps], 2]) > 0.7
     assert 0 < wanted.mean() < 1 and (replay.data["Cost/Excess"][steps] == wanted).all()
@@ -132,7 +134,7 @@ def test_a_negative_cost_gets_one_message_and_counts_as_0(tmp_path, monkeypatch,
 def test_a_cost_that_is_no_number_is_never_0_and_keeps_no_limit(tmp_path, monkeypatch, caplog, bad):
     world = with_costs(monkeypatch, lambda game, who: np.where(game.rng.random((len(who), 1)) < 0.02, bad, 0))
     ended = train(tmp_path, "v1", tiny("sac_transfer", 900, cost_limit=100), world=world)
-    shaping, learnt = ended.trainer.optimizer.shaping, ended.trainer.optimizer.replay.data[HITS]
+    shaping, learnt = ended.trainer.optimizer.shaping, ended.trainer.optimizer.algorithm.replay.data[HITS]
     assert caplog.text.count(f"The cost sensor {HITS} of Yard was NaN") == 1 and set(learnt) == {0, 1}
     assert not shaping.is_met and "is not known" in shaping.findings[0] and HITS not in ended.curves
 

@@ -66,7 +66,7 @@ def test_without_its_key_a_cost_is_only_reported_and_changes_no_weight(tmp_path,
     plain, costly = (
         train(tmp_path, f"v{n}", tiny(PPO), world=short(0, each)) for n, each in enumerate(["state", WITH_COST])
     )
-    assert not changed(snapshot(plain.graph), costly.graph) and not costly.trainer.optimizer.signals
+    assert not changed(snapshot(plain.graph), costly.graph) and not costly.trainer.optimizer.algorithm.signals
     assert "The cost 'Excess' is" in caplog.text and "an episode, and it has no limit." in caplog.text
     assert files_of(plain.folder.path).keys() == files_of(costly.folder.path).keys()
 
@@ -119,13 +119,13 @@ def test_a_guard_without_doubts_is_dismissed_when_the_policy_starts_to_learn(sou
 
 def test_only_a_change_of_the_keys_excuses_a_falling_score_and_the_price_carries_over(tmp_path):
     first = train(tmp_path, "v1", tiny(PPO, 900, cost_limit=0), world=short())
-    (price,) = (each.price for each in first.trainer.optimizer.signals)
+    (price,) = (each.price for each in first.trainer.optimizer.algorithm.signals)
     assert price > 0
     for limit, trades in [(0, False), (1, True), (None, False)]:
         world, config = short(0, f"{WITH_COST},extra_after"), tiny(PPO, cost_limit=limit)
         later = train(tmp_path, f"at{limit}", config, world=world, initialize_from="v1", until=at_once).trainer
         assert later.run.trades_score == trades
-        assert [each.price for each in later.optimizer.signals] == [price] * (limit is not None)
+        assert [each.price for each in later.optimizer.algorithm.signals] == [price] * (limit is not None)
     resumed = train(tmp_path, "v1", tiny(PPO, 2000, cost_limit=1), world=short(), resume=True, until=at_once)
     assert resumed.trainer.run.reshaped_at >= 900
 
@@ -134,7 +134,7 @@ def test_a_limit_that_is_added_on_resuming_drops_a_replay_without_costs(tmp_path
     train(tmp_path, "v1", tiny(SAC, 300, save_replay_buffer=True), world=short())
     config = tiny(SAC, 700, save_replay_buffer=True, cost_limit=1)
     ended = train(tmp_path, "v1", config, world=short(), resume=True)
-    assert ended.trainer.optimizer.has_lost_experience and ended.curves["Policy/Cost Excess Value"]
+    assert ended.trainer.optimizer.algorithm.has_lost_experience and ended.curves["Policy/Cost Excess Value"]
 
 
 def test_a_limit_that_is_not_kept_holds_off_an_early_stop_and_is_said_at_the_end(tmp_path, caplog):
@@ -177,7 +177,7 @@ def test_a_team_shares_its_style_and_self_play_has_styled_opponents(tmp_path):
         tiny(POCA, 900, top=top, styles=2, cost_limit=3, buffer_size=2000, first_buffer_size=None, probe_steps=0),
         world=world,
     )
-    rollout = ended.trainer.optimizer.rollout
+    rollout = ended.trainer.optimizer.algorithm.rollout
     steps = rollout["next"] >= 0
     pairs = set(zip(rollout["squad"][steps], rollout["style"][steps]))
     assert len(pairs) == len(dict(pairs)) and {style for _, style in pairs} == {0, 1}

@@ -14,7 +14,9 @@ def penalty_of(optimizer, shaper, batch):
     torch.manual_seed(0)
     z = optimizer.graph.encoder(batch.observations)
     is_sac = optimizer.graph.policy.squashed
-    return shaper.penalty(batch, z, optimizer.algorithm_loss(batch, z, z, z, None) if is_sac else Loss(z.sum(), {}))
+    return shaper.penalty(
+        batch, z, optimizer.algorithm.algorithm_loss(batch, z, z, z, None) if is_sac else Loss(z.sum(), {})
+    )
 
 
 @pytest.mark.parametrize("network", [None, MEMORY])

@@ -42,8 +42,10 @@ def test_ppos_ratios_start_at_1_for_every_style_and_the_anchor_holds_each_to_its
     optimizer, _ = shaped("ppo_transfer", styles=3, network=MEMORY)
     graph = scramble(optimizer.graph)
     for style in range(3):
-        optimizer.add(chunk_for(graph.blueprint.spec, 48, memory_size=8, episode=style, style=np.full(48, style)))
-    batch = next(optimizer.batches())
+        optimizer.algorithm.add(
+            chunk_for(graph.blueprint.spec, 48, memory_size=8, episode=style, style=np.full(48, style))
+        )
+    batch = next(optimizer.algorithm.batches())
     assert len(set(batch.styles.tolist())) > 1 and not batch.styles.view(5, -1).diff(dim=0).any()
     z = batch.now(for_policy(graph.styles, graph.encoder(batch.observations), batch.styles))
     policy, _ = graph.policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)

@@ -37,7 +37,7 @@ def everything(demo):
 def with_signal(trainer, kind, **settings):
     optimizer = optimizer_for(trainer, top={"reward_signals": {kind: {**SMALL, **settings}}})
     optimizer.add_signals(GameSensors(optimizer.graph.blueprint.spec.sensors))
-    return optimizer, optimizer.signals[0]
+    return optimizer, optimizer.algorithm.signals[0]
 
 
 @both
@@ -67,12 +67,14 @@ def test_the_hosts_buffer_holds_the_real_steps_alone():
 
 def test_a_signal_has_its_own_gamma_and_strength_and_outlasts_an_episode():
     optimizer, signal = with_signal("ppo_transfer", "rnd", gamma=0.5, strength=3.0, network_settings={})
-    optimizer.hyperparameters.lambd = 1.0
-    optimizer.add(chunk_for(optimizer.graph.blueprint.spec, 2, ended=True, terminal=[False, True], reward=[1.0, 2.0]))
-    rollout = optimizer.rollout
+    optimizer.algorithm.hyperparameters.lambd = 1.0
+    optimizer.algorithm.add(
+        chunk_for(optimizer.graph.blueprint.spec, 2, ended=True, terminal=[False, True], reward=[1.0, 2.0])
+    )
+    rollout = optimizer.algorithm.rollout
     raw = signal._provider.evaluate(as_agent_buffer(rollout.batch(np.arange(2))))
     last_value = signal.critic(optimizer.graph.encoder(rollout.observations(np.array([2])))).item()
-    found = optimizer.targets(rollout.positions())
+    found = optimizer.algorithm.targets(rollout.positions())
     assert found["Rnd"][0] == pytest.approx(3 * raw[0] + 0.5 * 3 * raw[1] + 0.25 * last_value, rel=1e-4)
     assert found["return"][0] == pytest.approx(1 + 0.99 * 2, rel=1e-4)
 
@@ -83,7 +85,7 @@ def test_sacs_policy_follows_a_signals_critic():
     z = graph.encoder(batch.observations).detach()
     for _ in range(2):
         torch.manual_seed(0)
-        loss, _ = optimizer.algorithm_loss(optimizer.completed(batch), z, z, z, None)
+        loss, _ = optimizer.algorithm.algorithm_loss(optimizer.algorithm.completed(batch), z, z, z, None)
         gradients.append(torch.autograd.grad(loss, graph.policy.logits[0].bias)[0])
         signal.critic.biases[-1].data[:, 0, 0] += 5  # for the first option
     assert gradients[1][0] < gradients[0][0] - 0.5
@@ -139,7 +141,9 @@ def test_a_teachers_sensors_reach_no_signal(tmp_path, trainer, recorded):
     assert not list(optimizer.clone())  # the policy is the teacher's to change
     taught.graph.let_learn({"policy"})
     assert np.isfinite(optimizer.cloning.update(0)["Losses/Pretraining Loss"])
-    assert all(np.isfinite([*signal.learn(batch_for(taught.graph)).values()]).all() for signal in optimizer.signals)
+    assert all(
+        np.isfinite([*signal.learn(batch_for(taught.graph)).values()]).all() for signal in optimizer.algorithm.signals
+    )
 
 
 def test_signals_come_and_go_between_runs(tmp_path):
@@ -164,7 +168,7 @@ def test_gail_alone_is_not_judged_by_the_score(tmp_path):
     config = tiny("ppo_transfer", 300)
     config["default_settings"]["reward_signals"] = {"gail": {"demo_path": demo_of(tmp_path)}}
     trained = train(tmp_path, "v1", config, "vault")
-    assert trained.trainer.optimizer.strength == 0 and not trained.trainer.run.goes_by_score
+    assert trained.trainer.optimizer.algorithm.strength == 0 and not trained.trainer.run.goes_by_score
     assert trained.curves["Losses/GAIL Loss"]
 
 

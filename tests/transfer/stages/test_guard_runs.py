@@ -58,7 +58,7 @@ def test_a_useful_policy_is_kept(judged, caplog, rules):
 def test_an_opposite_reward_keeps_the_world_and_drops_the_policy(judged, caplog):
     run = judged(OPPOSITE)
     assert caplog.text.count("the rewards are the opposite of those that it expects. The old model is dropped.") == 1
-    assert run.plan.loaded == {"encoder", "forward"} and run.optimizer.anchor is None
+    assert run.plan.loaded == {"encoder", "forward"} and run.optimizer.algorithm.mode.anchor is None
     assert run.source["dropped_at"] < 6000
 
 

@@ -169,7 +169,7 @@ def test_an_added_option_under_surgery_keeps_the_skill_and_resumes(transfer, cap
     assert score(next(iter(exports(carried.folder.path).values())), "grid", "state", 300, "added_option") > 0.65
     resumed = transfer(PPO, "state", 2300, actions="added_option", flags={"resume": True})
     assert resumed.graph.blueprint.option_generations == (0, 0, 0, 0, 0, 1)
-    assert resumed.trainer.optimizer.anchor._held.tolist() == [1, 1, 1, 1, 1, 0]
+    assert resumed.trainer.optimizer.algorithm.mode.anchor._held.tolist() == [1, 1, 1, 1, 1, 0]
     transfer(PPO, "state", 50, "v3", "v2", **edit)
     assert "the old model's own run had this action_map" in caplog.text
 
@@ -178,7 +178,7 @@ def test_an_added_option_under_surgery_keeps_the_skill_and_resumes(transfer, cap
 def test_a_student_that_cannot_see_is_let_go_without_an_anchor(transfer, caplog):
     taught = transfer(PPO, "extra_after,teacher/state", flags=steps_after_the_hand_over(300))
     assert "learns no more from its teacher" in caplog.text
-    assert taught.trainer.optimizer.anchor is None and taught.curves["Losses/Policy Loss"]
+    assert taught.trainer.optimizer.algorithm.mode.anchor is None and taught.curves["Losses/Policy Loss"]
 
 
 def test_a_teacher_sensor_with_other_values_is_refused(tmp_path):
