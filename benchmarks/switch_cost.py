@@ -44,7 +44,7 @@ class TorchsAdam(NamedAdam):
 
     def step(
         self, learning_rates: Mapping[str, float], in_full: bool = False, gradients: Any = None, gains: Any = None
-    ) -> None:
+    ) -> bool:
         if self._adam is None:
             groups = defaultdict(list)
             for entry in self._entries.values():
@@ -53,8 +53,9 @@ class TorchsAdam(NamedAdam):
         learning = [each for each in self.learning if id(each) in gradients]
         for parameter in learning:
             parameter.grad = gradients[id(parameter)]
-        if not self._check.is_absurd([gradients[id(each)] for each in learning]):
+        if is_sound := not self._check.is_absurd([gradients[id(each)] for each in learning]):
             self._adam.step()
+        return is_sound
 
 
 def optimizer_with(trainer: type[TransferTrainer], switches: dict[str, bool]) -> TransferOptimizer:

@@ -125,8 +125,9 @@ class TransferSettings(HyperparamSettings):
                 raise Refusal(f"`{switch}: true` needs `{needed}: true`. Turn that on, or {switch} off.")
 
     @property
-    def value_trains_encoder(self) -> bool:
-        return not self.separate_value_train
+    def shares_encoder(self) -> bool:
+        """Whether the critic is to read the latent and train the encoder, as it must if the policy does not."""
+        return self.separate_policy_train if self.separate_value_train is None else not self.separate_value_train
 
 
 @attr.s(auto_attribs=True)
@@ -148,8 +149,8 @@ class PPOTransferSettings(TransferSettings):
             raise Refusal("shared_critic is the opposite of separate_value_train, but the two are equal. Remove one.")
 
     @property
-    def value_trains_encoder(self) -> bool:
-        return super().value_trains_encoder if self.shared_critic is None else self.shared_critic
+    def shares_encoder(self) -> bool:
+        return super().shares_encoder if self.shared_critic is None else self.shared_critic
 
 
 @attr.s(auto_attribs=True)
@@ -166,7 +167,6 @@ class OffPolicySettings(TransferSettings):
 
 @attr.s(auto_attribs=True)
 class SACTransferSettings(OffPolicySettings):
-    separate_policy_train: AsTyped = setting(True, flag)
     steps_per_update: AsTyped = setting(None, number(above=0))
     n_step: AsTyped = setting(4, whole(1))
     init_entcoef: AsTyped = setting(0.1, number(above=0))

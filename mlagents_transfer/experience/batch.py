@@ -1,6 +1,6 @@
 """The minibatch that one update trains on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
@@ -28,6 +28,7 @@ class Batch:
     reward: Tensor
     terminal: Tensor  # 1 where the episode terminated; 0 at a time-out, which is bootstrapped
     extras: dict[str, Tensor]  # further per-step columns that an algorithm asked for
+    privileged: list[Tensor] = field(default_factory=list)  # frames that only the critic reads
 
     def now(self, frames: Tensor) -> Tensor:
         return frames[: -self.width]
@@ -48,11 +49,11 @@ class Batch:
     def narrowed(self, width: int) -> "Batch":
         """Returns the steps of the first `width` sequences, without observations or extras."""
         own = {name: self.leading(each, width) for name, each in vars(self).items() if isinstance(each, Tensor)}
-        return Batch(self.length, width, [], extras={}, **own)
+        return Batch(self.length, width, [], extras={}, privileged=[], **own)
 
     def with_extras(self, more: dict[str, Tensor]) -> "Batch":
         return replace(self, extras={**self.extras, **more}) if more else self
 
     def tensors(self) -> list[Tensor]:
         own = [each for each in vars(self).values() if isinstance(each, Tensor)]
-        return [*self.observations, *own, *self.extras.values()]
+        return [*self.observations, *self.privileged, *own, *self.extras.values()]

@@ -1,7 +1,7 @@
 """A short run of consecutive steps from one agent."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
@@ -26,7 +26,7 @@ class Actor(IntEnum):
 class Mate:
     """One step of a team-mate."""
 
-    observations: list[np.ndarray]
+    observations: list[np.ndarray]  # the privileged ones too
     continuous: np.ndarray
     discrete: np.ndarray
     features: np.ndarray | None = None  # what the critic sees of it, once that has been worked out
@@ -40,6 +40,7 @@ class Chunk:
     observations: list[np.ndarray]  # for each sensor, one more frame than there are steps
     steps: dict[str, np.ndarray]  # one row a step: see `step_columns`
     ended: bool  # also true after a time-out; only the `terminal` column stops bootstrapping
+    privileged: list[np.ndarray] = field(default_factory=list)  # frames of the sensors that only the critic reads
 
     def __len__(self) -> int:
         return len(self.steps["reward"])
@@ -64,6 +65,7 @@ class Chunk:
             self,
             start=self.start + first,
             observations=[frames[first : stop + 1] for frames in self.observations],
+            privileged=[frames[first : stop + 1] for frames in self.privileged],
             steps={name: column[first:stop] for name, column in self.steps.items()},
             ended=self.ended and stop >= len(self),
         )

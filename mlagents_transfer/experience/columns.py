@@ -1,7 +1,7 @@
 """A ring buffer of frames and steps, stored as preallocated columns."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
-from mlagents_transfer.spec import AgentSpec
+from mlagents_transfer.spec import AgentSpec, Sensor, labels
 
 NO_ROW = -1
 SHADES = 255
@@ -31,17 +31,27 @@ def step_columns(spec: AgentSpec, memory_size: int) -> dict[str, tuple[tuple[int
     }
 
 
-def _layout(spec: AgentSpec, memory_size: int, floats: Collection[int] = ()) -> dict[str, tuple[tuple[int, ...], type]]:
+def _frame_columns(spec: AgentSpec, privileged: Sequence[Sensor]) -> dict[str, Sensor]:
+    """A privileged sensor's column is named after it, since such sensors may come and go in the middle of a run."""
+    own = {f"obs_{index}": sensor for index, sensor in enumerate(spec.sensors)}
+    return own | {f"privileged/{name}/{each.shape}": each for name, each in zip(labels(privileged), privileged)}
+
+
+def _layout(
+    spec: AgentSpec, memory_size: int, floats: Collection[int] = (), privileged: Sequence[Sensor] = ()
+) -> dict[str, tuple[tuple[int, ...], type]]:
     frames: dict[str, tuple[tuple[int, ...], type]] = {
-        f"obs_{index}": (sensor.shape, np.uint8 if sensor.kind == "camera" and index not in floats else np.float32)
-        for index, sensor in enumerate(spec.sensors)
+        name: (sensor.shape, np.uint8 if sensor.kind == "camera" and index not in floats else np.float32)
+        for index, (name, sensor) in enumerate(_frame_columns(spec, privileged).items())
     }
     return {**frames, **step_columns(spec, memory_size), "next": ((), np.int64)}
 
 
-def row_bytes(spec: AgentSpec, memory_size: int, floats: Collection[int] = ()) -> int:
+def row_bytes(
+    spec: AgentSpec, memory_size: int, floats: Collection[int] = (), privileged: Sequence[Sensor] = ()
+) -> int:
     """`floats` lists the indices of the cameras that must be stored as floats, because their values are not 8-bit."""
-    layout = _layout(spec, memory_size, floats)
+    layout = _layout(spec, memory_size, floats, privileged)
     return sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in layout.values())
 
 
@@ -71,11 +81,12 @@ class Columns:
     oldest row breaks no chain.
     """
 
-    def __init__(self, spec: AgentSpec, memory_size: int, capacity: int) -> None:
+    def __init__(self, spec: AgentSpec, memory_size: int, capacity: int, privileged: Sequence[Sensor] = ()) -> None:
         self.capacity = capacity
-        self._frames = [f"obs_{index}" for index in range(len(spec.sensors))]
+        self._frames, self._own_sensors = list(_frame_columns(spec, privileged)), len(spec.sensors)
+        layout = _layout(spec, memory_size, privileged=privileged)
         self.data: dict[str, np.ndarray] = {
-            name: np.zeros((capacity, *shape), kind) for name, (shape, kind) in _layout(spec, memory_size).items()
+            name: np.zeros((capacity, *shape), kind) for name, (shape, kind) in layout.items()
         }
         self._steps = [name for name in step_columns(spec, memory_size) if self.data[name][:1].size]
         self.extras: list[str] = []
@@ -108,7 +119,7 @@ class Columns:
             rows[0] = serial
         rows %= self.capacity
 
-        for name, frames in zip(self._frames, chunk.observations):
+        for name, frames in zip(self._frames, chunk.observations + chunk.privileged):
             stored = self._storable(name, frames)
             self.data[name][rows] = stored
         steps = rows[:-1]
@@ -138,6 +149,7 @@ class Columns:
         return frames
 
     def observations(self, rows: np.ndarray) -> list[Tensor]:
+        """Returns the frames of every sensor, the privileged ones last."""
         return [to_tensor(self.data[name].take(rows, axis=0)) for name in self._frames]
 
     def chains(self, starts: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
@@ -155,10 +167,12 @@ class Columns:
         steps = frames[: -len(starts)]
         policy_memory, value_memory = to_tensor(self.data["memory"][starts]).tensor_split(2, dim=1)
         extras = {**{name: self.data[name] for name in self.extras}, **(extras or {})}
+        observations = self.observations(frames)
         return Batch(
             length=length,
             width=len(starts),
-            observations=self.observations(frames),
+            observations=observations[: self._own_sensors],
+            privileged=observations[self._own_sensors :],
             allowed=to_tensor(self.data["allowed"][frames]),
             policy_memory=policy_memory,
             value_memory=value_memory,
@@ -181,6 +195,8 @@ class Columns:
         dropped = max(len(state["next"]) - self.capacity, 0)
         self._written = len(state["next"]) - dropped
         for name, column in self.data.items():
+            if name.startswith("privileged/") and name not in state:  # It is new, so the critic gives it no weight yet.
+                continue
             saved = state[name].numpy()[dropped:]
             if saved.dtype != column.dtype:
                 self.data[name] = np.zeros(column.shape, saved.dtype)

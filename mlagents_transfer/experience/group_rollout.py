@@ -1,5 +1,6 @@
 """A rollout that also holds each step's team-mates."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.columns import NO_ROW
 from mlagents_transfer.experience.rollout import Rollout
-from mlagents_transfer.spec import AgentSpec
+from mlagents_transfer.spec import AgentSpec, Sensor
 
 _COLUMNS = {"squad": int, "moment": int, "group_reward": np.float32, "mates_reward": np.float32, "is_outlived": bool}
 
@@ -19,10 +20,12 @@ class Chains(NamedTuple):
 
 
 class GroupRollout(Rollout):
-    """A team-mate is stored as its latent and its action, so a large group costs little memory even with cameras."""
+    """A team-mate is stored as its features and its action, so a large group costs little memory even with cameras."""
 
-    def __init__(self, spec: AgentSpec, memory_size: int, capacity: int, feature_size: int) -> None:
-        super().__init__(spec, memory_size, capacity)
+    def __init__(
+        self, spec: AgentSpec, memory_size: int, capacity: int, feature_size: int, privileged: Sequence[Sensor] = ()
+    ) -> None:
+        super().__init__(spec, memory_size, capacity, privileged)
         self.data.update({name: np.zeros(capacity, kind) for name, kind in _COLUMNS.items()})
         self._steps += _COLUMNS
         self.data["mates"] = np.zeros((capacity, 1, mate_size(spec, feature_size)), np.float32)

@@ -1,63 +1,63 @@
-"""Filters extreme outliers out of a game's observations and rewards before they reach training."""
+"""Keeps absurd observations and rewards from training, where a sensor that is not normalised would pass them on."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from mlagents_envs.logging_util import get_logger
 
+from mlagents_transfer.networks.statistics import RunningStatistics
 from mlagents_transfer.spec import Sensor
 
 logger = get_logger(__name__)
 
-ALWAYS_SANE, NEVER_SANE = 1e5, 1e15
-LEAP = 1000  # between those bounds, a value is an outlier if it is this many times the largest so far
-USUAL = 30  # after this many outliers, their size is accepted as the game's real scale
+NEVER_SANE = 1e15
+# In units of the usual size, or of 1 if that is more. A jackpot is meant to be far larger than other rewards.
+FARTHEST_VALUE, FARTHEST_REWARD = 1e3, 1e5
 # It carries a cost that is no number through ML-Agents, which would stop at NaN. No game reports this one by chance.
 UNKNOWN_COST = -np.finfo(np.float32).tiny
 
 
-class _OutlierDetector:
-    """Detects outliers in one sensor or in the reward, with a separate limit for each element."""
+class _Limit:
+    """Follows the size of the largest value in each of a sensor's frames, or that of the rewards."""
 
-    def __init__(self) -> None:
-        self._limits: np.ndarray | float | None = None  # the first values set the scale
-        self._leaps: np.ndarray | int = 0
+    def __init__(self, farthest: float) -> None:
+        self._farthest, self._sizes = farthest, RunningStatistics(1)
+        self._limit = NEVER_SANE  # until the usual size is known
+        self.bound = farthest
 
     def absurd(self, values: np.ndarray) -> np.ndarray | None:
-        limits, self._limits = self._limits, ALWAYS_SANE if self._limits is None else self._limits
-        if np.abs(values).max(initial=0) <= ALWAYS_SANE / LEAP:
-            return None
-        sizes = np.abs(values, dtype=float)
-        possible = sizes <= NEVER_SANE
-        leaps = possible & (sizes > (NEVER_SANE if limits is None else limits))
-        sightings = self._leaps + leaps.sum(axis=0)
-        absurd = ~possible | (leaps & (sightings < USUAL))
-        self._leaps = np.where(sightings < USUAL, sightings, 0)
-        self._limits = np.maximum(self._limits, LEAP * np.where(absurd, 0, sizes).max(axis=0))
-        return absurd if absurd.any() else None
+        sizes = np.abs(values).reshape(len(values), -1).max(axis=1, initial=0)
+        largest = sizes.max()
+        if (
+            self._sizes.record(sizes[:, None] if largest <= NEVER_SANE else sizes[sizes <= NEVER_SANE, None])
+            is not None
+        ):
+            self._limit = self.bound = min(self._farthest * max(np.add(*self._sizes.moments()).item(), 1), NEVER_SANE)
+        return None if largest <= self._limit else ~(np.abs(values) <= self._limit)
 
 
 class OutlierFilter:
     def __init__(self, behavior: str, sensors: Sequence[Sensor]) -> None:
         """`sensors` lists every sensor that the game sends, including privileged ones and costs."""
         self._behavior, self._sensors = behavior, sensors
-        self._sieves, self._reward_sieve = [_OutlierDetector() for _ in sensors], _OutlierDetector()
-        self._held = [np.zeros(sensor.shape, np.float32) for sensor in sensors]
+        self._limits, self._reward_limit = [_Limit(FARTHEST_VALUE) for _ in sensors], _Limit(FARTHEST_REWARD)
         self._warned: set[tuple[str, str]] = set()
         self._highest_costs: dict[str, float] = {}
 
     def frames(self, index: int, frames: np.ndarray) -> np.ndarray:
-        """Replaces each outlier with that element's value in the last frame of the previous call."""
-        if (absurd := self._sieves[index].absurd(frames)) is not None:
-            _, *place = np.argwhere(absurd)[0]
-            what, where = f"The sensor {self._sensors[index]}", f" at position {', '.join(map(str, place))}"
-            self._warn(what, f"{frames[absurd][0]:.3g}{where}", "Mend it: the exported model has no such guard.")
-            frames = np.where(absurd, self._held[index], frames)
-        self._held[index] = frames[-1]
-        return frames
+        """Clips each outlier. The normaliser clips far more tightly, so a normalised sensor reads as in the export."""
+        limit = self._limits[index]
+        if (absurd := limit.absurd(frames)) is None:
+            return frames
+        _, *place = np.argwhere(absurd)[0]
+        what, where = f"The sensor {self._sensors[index]}", f" at position {', '.join(map(str, place))}"
+        outcome = "That is far beyond its usual values, so training reads it only as very large."
+        advice = "Unless the game means it, look for a division by almost 0."
+        self._warn(what, f"{frames[absurd][0]:.3g}{where}", advice, outcome)
+        return np.where(absurd, np.nan_to_num(frames).clip(-limit.bound, limit.bound), frames)
 
     def rewards(self, rewards: np.ndarray) -> np.ndarray:
-        if (absurd := self._reward_sieve.absurd(rewards)) is None:
+        if (absurd := self._reward_limit.absurd(rewards)) is None:
             return rewards
         self._warn("A reward", f"{rewards[absurd][0]:.3g}", "Look for a division by almost 0 before AddReward.")
         return np.where(absurd, 0.0, rewards)

@@ -1,6 +1,6 @@
 """Prioritised experience replay, which samples steps with larger TD errors more often (Schaul et al., 2016)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.columns import NO_ROW, to_tensor
 from mlagents_transfer.experience.replay import Replay
-from mlagents_transfer.spec import AgentSpec
+from mlagents_transfer.spec import AgentSpec, Sensor
 
 EXPONENT = 0.6
 LEAST_MISS, MOST_MISS = 0.01, 1.0  # bounds on the TD error, in units of the returns' scale. New steps get the most.
@@ -18,8 +18,8 @@ BLOCK = 256  # sampling picks a block of this many rows by its total priority, a
 
 
 class PrioritizedReplay(Replay):
-    def __init__(self, spec: AgentSpec, memory_size: int, capacity: int) -> None:
-        super().__init__(spec, memory_size, capacity)
+    def __init__(self, spec: AgentSpec, memory_size: int, capacity: int, privileged: Sequence[Sensor] = ()) -> None:
+        super().__init__(spec, memory_size, capacity, privileged)
         self._blocks = np.zeros((-(-capacity // BLOCK), BLOCK))
         self._sums = np.zeros(len(self._blocks))
         self.priorities = self._blocks.reshape(-1)  # by row, and 0 for one without a step

@@ -120,17 +120,17 @@ class NamedAdam:
         in_full: bool = False,
         gradients: Mapping[Any, Tensor] | None = None,
         gains: Mapping[Tensor, float] | None = None,
-    ) -> None:
+    ) -> bool:
         """The rates are by part. `in_full` passes over the shares, while `gains` always multiply a parameter's rate.
 
-        Without `gradients`, it takes and clears each parameter's own.
+        Without `gradients`, it takes and clears each parameter's own. Returns False if it has skipped the update.
         """
         gain_of = {id(parameter): gain for parameter, gain in (gains or {}).items()}
         if gradients is None:
             gradients = self._take_gradients()
         due = [(each, gradients[key]) for each in self._entries.values() if (key := id(each.parameter)) in gradients]
         if self._check.is_absurd([gradient for _, gradient in due]):
-            return
+            return False
         alike: dict[tuple[float, int], list[tuple[Tensor, ...]]] = defaultdict(list)
         for entry, gradient in due:
             entry.step += 1
@@ -140,6 +140,7 @@ class NamedAdam:
             alike[rate, entry.step].append((entry.parameter, gradient, *entry.moments))
         for (rate, step), rows in alike.items():
             _move(list(map(list, zip(*rows))), rate, step)
+        return True
 
     def forget(self) -> None:
         """The moments, which were those of other weights."""
@@ -163,9 +164,10 @@ class NamedAdam:
 
     def restore(self, prefix: str, state: Mapping[str, Tensor]) -> None:
         for name, entry in self._entries.items():
-            if (step := state.get(f"{prefix}/{name}/step")) is not None:
-                entry.step = int(step)
-                entry.moments = tuple(state[f"{prefix}/{name}/{key}"].to(entry.parameter.device) for key in _MOMENTS)
+            moments = [state[key] for moment in _MOMENTS if (key := f"{prefix}/{name}/{moment}") in state]
+            if moments and moments[0].shape == entry.parameter.shape:  # The critic's sensors may have changed.
+                entry.step = int(state[f"{prefix}/{name}/step"])
+                entry.moments = tuple(each.to(entry.parameter.device) for each in moments)
 
 
 def _move(columns: list[list[Any]], rate: float, step: int) -> None:

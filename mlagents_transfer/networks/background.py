@@ -1,54 +1,53 @@
 """Centres a camera's pictures, so that small things that move stand out from what stays still."""
 
-from typing import Any
+import math
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-FRAMES = 128  # These fix the background for good, since convolutions could not make up for a later change of it.
+from mlagents_transfer.networks.statistics import RunningStatistics
+
 LEAST_CONTRAST = 0.125  # keeps a nearly still picture from being magnified without bound
 
 
 class Background(nn.Module):
-    """Subtracts each pixel's median, and scales what is left. One mean for all pixels would leave the scenery in."""
+    """Subtracts each pixel's mean, and scales what is left. One mean for all pixels would leave the scenery in."""
 
-    median: Tensor
+    mean: Tensor
     scale: Tensor
-    is_fixed: Tensor
+    follows: Tensor  # False for convolutions that have learnt on plain pictures, and go on getting them
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
-        self.register_buffer("median", torch.zeros(shape))
+        self.register_buffer("mean", torch.zeros(shape))
         self.register_buffer("scale", torch.ones(1))
-        self.register_buffer("is_fixed", torch.zeros(1, dtype=torch.bool))
-        self._first_frames: list[np.ndarray] = []
+        self.register_buffer("follows", torch.ones(1, dtype=torch.bool))
+        self.pixels = RunningStatistics(math.prod(shape))
+        self._has_news = False
 
     def forward(self, frames: Tensor) -> Tensor:
-        return (frames - self.median).mul_(self.scale)
+        return (frames - self.mean).mul_(self.scale)
 
     def record(self, frames: np.ndarray) -> None:
-        if self.is_fixed:
-            return
-        self._first_frames.extend(frames[:: max(1, len(frames) // FRAMES)])
-        if len(self._first_frames) >= FRAMES:
-            seen, self._first_frames = np.stack(self._first_frames), []
-            median = np.median(seen, axis=0)
-            self.median.copy_(torch.from_numpy(median))
-            self.scale.fill_((float(np.square(seen - median).mean()) + LEAST_CONTRAST**2) ** -0.5)
-            self.is_fixed.fill_(True)
+        self._has_news |= self.pixels.record(frames.reshape(len(frames), self.mean.numel())) is not None
+
+    def refresh(self) -> None:
+        if self._has_news and self.follows:
+            mean, spread = self.pixels.moments()
+            self.mean.copy_(torch.from_numpy(mean).view_as(self.mean))
+            self.scale.fill_((np.square(spread).mean() + LEAST_CONTRAST**2) ** -0.5)
+        self._has_news = False
+
+    def start_at(self, mean: Tensor, scale: Tensor, frames: Tensor) -> None:
+        """Makes it as if so many `frames` had given this background."""
+        self.mean.copy_(mean)
+        self.scale.copy_(scale)
+        self.pixels.start_at(mean, (scale**-2 - LEAST_CONTRAST**2).clamp(min=0).sqrt(), frames)
 
     def take_over(self, old: "Background", links: list[tuple[int, int]]) -> None:
         """Is for a camera that gets `old`'s convolutions. Each link is an old channel and a new one that it feeds."""
-        resized = nn.functional.adaptive_avg_pool2d(old.median, (self.median.shape[1], self.median.shape[2]))
-        for channel, median in enumerate(self.median):
-            median.copy_(resized[[was for was, now in links if now == channel] or slice(None)].mean(dim=0))
-        self.scale.copy_(old.scale)
-        self.is_fixed.fill_(True)
-
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:
-        """Weights in formats 1 and 2 were trained on plain pictures, and go on getting them."""
-        state.setdefault(f"{prefix}median", torch.zeros_like(self.median))
-        state.setdefault(f"{prefix}scale", torch.ones_like(self.scale))
-        state.setdefault(f"{prefix}is_fixed", torch.ones_like(self.is_fixed))
-        super()._load_from_state_dict(state, prefix, *others)
+        resized = nn.functional.adaptive_avg_pool2d(old.mean, (self.mean.shape[1], self.mean.shape[2]))
+        givers = ([was for was, now in links if now == channel] or slice(None) for channel in range(len(self.mean)))
+        self.start_at(torch.stack([resized[each].mean(dim=0) for each in givers]), old.scale, old.pixels.count[0])
+        self.follows.copy_(old.follows)

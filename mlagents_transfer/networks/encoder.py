@@ -1,4 +1,4 @@
-"""The encoder, which maps observations to the latent. No other network depends on the sensors."""
+"""The encoder, which maps observations to the latent. The critic's trunk is one too. No other network sees a sensor."""
 
 import copy
 import itertools
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import Blueprint, Sizes
 from mlagents_transfer.networks.goal import GoalConditioning
-from mlagents_transfer.networks.layers import Swishes, bounded, linear
+from mlagents_transfer.networks.layers import Squash, Swishes, bounded, linear
 from mlagents_transfer.networks.normaliser import Normaliser
 from mlagents_transfer.spec import Sensor
 
@@ -52,6 +52,7 @@ class Encoder(nn.Module):
         self.skip = linear(inputs, outputs, gain=0.5)
         self.hidden = Swishes(inputs, sizes.hidden_units, sizes.encoder_layers)
         self.head = linear(sizes.hidden_units, outputs, gain=0.5) if sizes.encoder_layers else None
+        self.squash = Squash(sizes.squash, sizes.feature_size)
         self.goal: GoalConditioning | None = None
         if sizes.goal_conditioning_type == "hyper":
             is_goal = [front.normaliser.sensor.is_goal for front in self.fronts for _ in range(front.outputs)]
@@ -74,13 +75,14 @@ class Encoder(nn.Module):
             self.goal.take_over(old.goal)
 
     def gaussian(self, observations: list[Tensor]) -> tuple[Tensor, Tensor | None]:
-        """Returns the latent's mean before the tanh, and its log σ if the encoder is variational."""
-        return self.trunk(self.features(observations))
+        """Returns the latent's mean before its squash, and its log σ if the encoder is variational."""
+        return self.layers(self.features(observations))
 
     def features(self, observations: list[Tensor]) -> Tensor:
+        """Passes over any frames after those of its own sensors."""
         return torch.cat([front(observation) for front, observation in zip(self.fronts, observations)], dim=1)
 
-    def trunk(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
+    def layers(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
         outputs = hidden = self.skip(features)
         if self.head is not None:
             hidden = self.hidden(features)
@@ -93,7 +95,7 @@ class Encoder(nn.Module):
         return mean, bounded(raw, *LOG_SIGMA_RANGE)
 
     def forward(self, observations: list[Tensor]) -> Tensor:
-        return torch.tanh(self.gaussian(observations)[0])
+        return self.squash(self.gaussian(observations)[0])
 
     def record(self, observations: list[np.ndarray]) -> None:
         for front, observation in zip(self.fronts, observations):

@@ -3,8 +3,9 @@
 import copy
 from collections.abc import Collection
 
+import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from mlagents_transfer.networks.blueprint import TARGETS, Blueprint
 from mlagents_transfer.networks.encoder import Encoder
@@ -21,6 +22,7 @@ class Graph:
         present = blueprint.parts
         self.encoder = Encoder(blueprint)
         self.policy = PolicyNetwork(blueprint)
+        self.trunk = Encoder(blueprint.trunk) if "trunk" in present else None
         self.value = value_for(blueprint)
         self.group_value = GroupValue(blueprint) if "group_value" in present else None
         self.entropy = EntropyCoefficients(blueprint) if "entropy" in present else None
@@ -34,11 +36,19 @@ class Graph:
         self.target_value = copy.deepcopy(self.value) if "target_value" in present else None
         self.parts: dict[str, nn.Module] = {name: getattr(self, name) for name in present}
         self.targets = frozenset(TARGETS).intersection(present)
-        self._parameters: dict[str, list[torch.Tensor]] = {
-            name: list(part.parameters()) for name, part in self.parts.items()
-        }
+        self._parameters: dict[str, list[Tensor]] = {name: list(part.parameters()) for name, part in self.parts.items()}
         self.learning: frozenset[str] = frozenset()
         self.let_learn(present)
+
+    def latents(self, frames: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Returns what the policy reads, and what the critics do. `frames` end with those of the privileged sensors."""
+        z = self.encoder(frames)
+        return z, z if self.trunk is None else self.trunk(frames)
+
+    def record(self, frames: list[np.ndarray], parts: Collection[str]) -> None:
+        """Shows frames to the normalisers of those of these parts that read sensors."""
+        for name in {"encoder", "trunk"}.intersection(parts, self.parts):
+            getattr(self, name).record(frames)
 
     def let_learn(self, parts: Collection[str]) -> None:
         """Makes only these parts trainable. The others are frozen, but gradients still pass through them."""

@@ -20,8 +20,8 @@ class GroupValue(nn.Module):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         sizes, actions = blueprint.sizes, blueprint.spec.actions
-        own, width = sizes.feature_size + sizes.memory_size // 2, HEADS * max(sizes.hidden_units // (2 * HEADS), 1)
-        self.own, self.latents = linear(own, width), linear(sizes.feature_size, width)
+        own, width = sizes.trunk_size + sizes.memory_size // 2, HEADS * max(sizes.hidden_units // (2 * HEADS), 1)
+        self.own, self.latents = linear(own, width), linear(sizes.trunk_size, width)
         self.actions = linear(actions.continuous + actions.options, width)
         self.attention = linear(width, HEADS, gain=0.1)
         self.hidden = Swishes(2 * width + 1, width, 1)
@@ -30,7 +30,7 @@ class GroupValue(nn.Module):
     def forward(self, features: Tensor, mates: Tensor) -> Tensor:
         """Returns [2, rows]: for the value, and for the baseline, which also sees what the team-mates do.
 
-        `mates` is [rows, team-mates, values], where the values are 1 unless it is padding, the latent, and the action.
+        `mates` is [rows, team-mates, values], where the values are 1 unless it is padding, the trunk's, and the action.
         """
         is_there, latents, actions = mates.split([1, self.latents.in_features, self.actions.in_features], dim=2)
         own = self.own(features)

@@ -4,6 +4,8 @@ import torch
 from mlagents.trainers.torch_entities.layers import Initialization, linear_layer, lstm_layer
 from torch import Tensor, nn
 
+SATURATION = 0.999  # keeps atanh finite
+
 
 def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
     return linear_layer(inputs, outputs, Initialization.KaimingHeNormal, gain)
@@ -43,3 +45,24 @@ class Memory(nn.Module):
 def bounded(raw: Tensor, low: float, high: float) -> Tensor:
     """Squashes `raw` into (low, high). Unlike a clamp, it keeps a gradient near the bounds."""
     return low + (high - low) * torch.sigmoid(raw)
+
+
+class Squash(nn.Module):
+    """Keeps a latent's size in bounds. SAC's policy would drive a tanh into saturation, while PPO gains by one."""
+
+    def __init__(self, kind: str, size: int) -> None:
+        super().__init__()
+        if kind not in ("tanh", "norm", "none"):
+            raise ValueError(f"There is no squash '{kind}'.")
+        self._kind = kind
+        # An identity weight and bias. Without them, torch's LayerNorm takes a path that is several times slower.
+        self._plain = torch.ones(size), torch.zeros(size)
+
+    def forward(self, raw: Tensor) -> Tensor:
+        if self._kind == "norm":
+            return nn.functional.layer_norm(raw, self._plain[0].shape, *self._plain)
+        return torch.tanh(raw) if self._kind == "tanh" else raw
+
+    def undone(self, z: Tensor) -> Tensor:
+        """Returns values that `forward` turns into `z`."""
+        return torch.atanh(z.clamp(-SATURATION, SATURATION)) if self._kind == "tanh" else z

@@ -1,17 +1,17 @@
 """Running statistics of each column of a sensor, and the observation normalisation that uses them."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from mlagents_transfer.networks.background import Background
+from mlagents_transfer.networks.statistics import RunningStatistics, as_arrays
 from mlagents_transfer.spec import Sensor
 
 CLIP = 5.0
+LEAST_SPREAD = 1e-6  # also as a share of the mean, since less than that is the rounding of a 32-bit number
 
 
 def columns_of(sensor: Sensor, observations: np.ndarray) -> np.ndarray:
@@ -22,17 +22,10 @@ def columns_of(sensor: Sensor, observations: np.ndarray) -> np.ndarray:
 
 
 class Normaliser(nn.Module):
-    """Each column has its own count, so a column that is added late in a long run is normalised correctly at once.
+    """Statistics are kept even for sensors that are not normalised, because a transfer checks its matches against
+    them. Only `refresh` changes the output, never `record`, so the policy stays fixed between updates."""
 
-    Statistics are kept even for sensors that are not normalised, because a transfer checks its sensor matches against
-    them. Only `refresh` changes the output, never `record`, so the policy stays fixed between updates. The one
-    exception is the moment at which a new camera's background is found.
-    """
-
-    count: Tensor
-    mean: Tensor
-    squares: Tensor  # the sum of squared deviations
-    low: Tensor
+    low: Tensor  # These three are never forgotten, since a transfer asks what the agent has ever seen.
     high: Tensor
     fractional: Tensor  # 1 once a column has held anything but a whole number
     shift: Tensor
@@ -42,13 +35,13 @@ class Normaliser(nn.Module):
         super().__init__()
         self.sensor = sensor
         self.applies = normalize and sensor.kind == "vector" and sensor.size > 0
-        columns = sensor.columns
-        starts = {"count": 0, "mean": 0, "squares": 0, "low": torch.inf, "high": -torch.inf, "fractional": 0}
-        for name, start in starts.items():
-            self.register_buffer(name, torch.full((columns,), start, dtype=torch.float64))
-        self.register_buffer("shift", torch.zeros(columns))
-        self.register_buffer("scale", torch.ones(columns))
+        for name, start in {"low": torch.inf, "high": -torch.inf, "fractional": 0}.items():
+            self.register_buffer(name, torch.full((sensor.columns,), start, dtype=torch.float64))
+        self.register_buffer("shift", torch.zeros(sensor.columns))
+        self.register_buffer("scale", torch.ones(sensor.columns))
+        self.statistics = RunningStatistics(sensor.columns)
         self.background = Background(sensor.shape) if sensor.kind == "camera" else None
+        self._has_news = False
 
     def forward(self, x: Tensor) -> Tensor:
         if self.background is not None:
@@ -59,40 +52,40 @@ class Normaliser(nn.Module):
         """Replaces a vector's missing (NaN) or constant columns with their mean. A camera's missing pixels become its
         background, and an entity's missing values 0."""
         if self.background is not None:
-            return torch.where(x.isnan(), self.background.median, x)
+            return torch.where(x.isnan(), self.background.mean, x)
         if self.sensor.kind != "vector":
             return x.nan_to_num(0.0)
-        return torch.where(x.isnan() | self.constant, self.mean.float(), x)
+        return torch.where(x.isnan() | self.constant, x.new_tensor(self.statistics.moments()[0]), x)
+
+    def usual(self) -> Tensor:
+        """Returns the one frame that stands in for the sensor where it is missing."""
+        return self.filled(self.shift.new_full((1, *self.sensor.shape), torch.nan))
 
     def record(self, observations: np.ndarray) -> None:
         if self.background is not None:
             self.background.record(observations)
-        rows = columns_of(self.sensor, observations).astype(np.float64)
-        with self._as_arrays("count", "mean", "squares", "low", "high", "fractional") as arrays:
-            count, mean, squares, low, high, fractional = arrays
-            count += len(rows)
-            deviations = rows - mean
-            mean += deviations.sum(0) / count
-            squares += (deviations * (rows - mean)).sum(0)
-            np.minimum(low, rows.min(0), out=low)
-            np.maximum(high, rows.max(0), out=high)
-            np.maximum(fractional, (rows != np.rint(rows)).any(0), out=fractional)
+        if (block := self.statistics.record(columns_of(self.sensor, observations))) is not None:
+            self._has_news = True
+            with as_arrays(self.low, self.high, self.fractional) as (low, high, fractional):
+                np.minimum(low, block.min(0), out=low)
+                np.maximum(high, block.max(0), out=high)
+                np.maximum(fractional, (block != np.rint(block)).any(0), out=fractional)
 
     def refresh(self) -> None:
-        if self.applies:
-            with self._as_arrays("count", "mean", "squares", "low", "high", "shift", "scale") as arrays:
-                count, mean, squares, low, high, shift, scale = arrays
-                shift[:] = mean
-                scale[:] = np.where(high <= low, 1.0, 1 / np.sqrt(squares / np.maximum(count, 1) + 1e-12))
+        if self.background is not None:
+            self.background.refresh()
+        if self.applies and self._has_news:
+            mean, spread = self.statistics.moments()
+            least = LEAST_SPREAD * np.maximum(np.abs(mean), 1)
+            with as_arrays(self.shift, self.scale) as (shift, scale):
+                shift[:], scale[:] = mean, np.where(spread > 0, 1 / np.hypot(spread, least), 1.0)
+        self._has_news = False
 
-    @contextmanager
-    def _as_arrays(self, *names: str) -> Iterator[list[np.ndarray]]:
-        """Yields the buffers as arrays to edit in place. On so few values, numpy is several times faster than torch."""
-        buffers = [getattr(self, name) for name in names]
-        arrays = [each.numpy(force=True) for each in buffers]
-        yield arrays
-        for buffer, array in zip(buffers, arrays) if not buffers[0].is_cpu else ():
-            buffer.copy_(torch.from_numpy(array))
+    def take_columns(self, old: "Normaliser", links: list[tuple[int, int]]) -> None:
+        """Each link is a column of `old`, and the one that goes on with its statistics."""
+        for name, statistic in old.named_buffers():
+            if not name.startswith("background."):
+                self.get_buffer(name)[[now for _, now in links]] = statistic[[was for was, _ in links]]
 
     @property
     def constant(self) -> Tensor:

@@ -15,10 +15,9 @@ class StyleMap(nn.Module):
     The first style has no weights. So the other networks have their usual shapes, and play that style by themselves.
     """
 
-    def __init__(self, blueprint: Blueprint, spread: float) -> None:
+    def __init__(self, styles: int, size: int, spread: float) -> None:
         super().__init__()
-        sizes = blueprint.sizes
-        self.weights = nn.Parameter(spread / GAIN * torch.randn(sizes.styles - 1, 2 * sizes.feature_size))
+        self.weights = nn.Parameter(spread / GAIN * torch.randn(styles - 1, 2 * size))
 
     def forward(self, z: Tensor, style: Tensor) -> Tensor:
         """`style` has a number for each row, counted from 0."""
@@ -39,7 +38,9 @@ class StyleMap(nn.Module):
 class Styles(nn.Module):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
-        self.policy, self.critic = StyleMap(blueprint, FIRST_SPREAD), StyleMap(blueprint, 0.0)
+        sizes = blueprint.sizes
+        self.policy = StyleMap(sizes.styles, sizes.feature_size, FIRST_SPREAD)
+        self.critic = StyleMap(sizes.styles, sizes.trunk_size, 0.0)
 
 
 def for_policy(styles: Styles | None, z: Tensor, style: Tensor | None) -> Tensor:

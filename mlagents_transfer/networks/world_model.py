@@ -6,10 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from mlagents_transfer.networks.blueprint import Blueprint
-from mlagents_transfer.networks.layers import Swishes, bounded, linear
+from mlagents_transfer.networks.layers import Squash, Swishes, bounded, linear
 
 LOG_SIGMA_RANGE = (-7.0, 1.0)
-SATURATION = 0.999  # keeps atanh finite
 
 
 class ActionEncoder(nn.Module):
@@ -41,12 +40,13 @@ class ForwardModel(nn.Module):
         sizes = blueprint.sizes
         self.hidden = Swishes(sizes.feature_size + action_size, sizes.hidden_units, sizes.forward_layers)
         self.change = linear(self.hidden.outputs, sizes.feature_size, gain=0.1)
+        self.squash = Squash(sizes.squash, sizes.feature_size)
         self.spread = linear(self.hidden.outputs, sizes.feature_size, gain=0.1) if sizes.use_var_predict else None
 
     def forward(self, z: Tensor, action: Tensor) -> Prediction:
         hidden = self.hidden(torch.cat([z, action], dim=1))
-        # Predicting a residual before the tanh keeps the result in the latent's range, and initially close to z.
-        mean = torch.tanh(torch.atanh(z.clamp(-SATURATION, SATURATION)) + self.change(hidden))
+        # Predicting a residual before the squash keeps the result in the latent's range, and initially close to z.
+        mean = self.squash(self.squash.undone(z) + self.change(hidden))
         if self.spread is None:
             return Prediction(mean, None)
         # The input is detached because the likelihood's gradient grows as 1/σ² and would swamp that of the mean.

@@ -13,11 +13,11 @@ from mlagents_transfer.networks.graph import Graph
 class Latents:
     """Each tensor has a row for each of the batch's frames."""
 
-    raw: Tensor  # z before its tanh
+    raw: Tensor  # z before its squash
     z: Tensor  # the policy's input, both in training and in the exported model
-    sampled: Tensor  # the critic's and the world model's input: z, or a sample if the encoder is variational
+    sampled: Tensor  # the world model's input: z, or a sample if the encoder is variational
     target: Tensor  # has no gradient: z detached under reuse_encoder, otherwise the target encoder's output
-    gaussian: tuple[Tensor, Tensor] | None  # a variational encoder's mean and log σ, before the tanh
+    gaussian: tuple[Tensor, Tensor] | None  # a variational encoder's mean and log σ, before the squash
 
     def narrowed(self, batch: Batch, width: int) -> "Latents":
         """Returns those of `batch.narrowed(width)`, with no gradient."""
@@ -41,9 +41,10 @@ def encode(
         mean = torch.cat([mean, last_mean, unread])
         if log_sigma is not None and last_log_sigma is not None:
             log_sigma = torch.cat([log_sigma, last_log_sigma, unread])
-    z = torch.tanh(mean)
+    z = graph.encoder.squash(mean)
     with torch.no_grad():
         target = z.detach() if reuse_encoder else graph.target_encoder(batch.observations)
     if log_sigma is None:
         return Latents(mean, z, z, target, None)
-    return Latents(mean, z, torch.tanh(mean + log_sigma.exp() * torch.randn_like(mean)), target, (mean, log_sigma))
+    sampled = graph.encoder.squash(mean + log_sigma.exp() * torch.randn_like(mean))
+    return Latents(mean, z, sampled, target, (mean, log_sigma))

@@ -62,7 +62,7 @@ def entropy(distribution: ActionDistribution, mask: Tensor) -> Tensor:
 
 
 def critic_features(graph: Graph, batch: Batch, value_z: Tensor) -> Tensor:
-    return graph.value.memory(batch.now(value_z), batch.value_memory, batch.length)[0]
+    return graph.value.memory(value_z[: len(batch.mask)], batch.value_memory, batch.length)[0]
 
 
 def signal_losses(features: Tensor, batch: Batch, critics: Mapping[str, nn.Module]) -> list[Tensor]:

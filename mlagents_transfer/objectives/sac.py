@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
+from mlagents_transfer.networks.twin_q import TwinQ
 from mlagents_transfer.objectives.anchor import PartialAnchor, anchor_loss, kl_weight
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.spec import Actions
 
+LONGEST_HORIZON = 1000  # steps, where gamma is 1
+CONTINUOUS_ENTROPY = -0.5  # the target for each action
 DISCRETE_ENTROPY_SHARE = 0.2  # the target entropy, as a fraction of a uniform choice's, as in ML-Agents
 # Strengthens the KL penalty after actions are added. The critic has not yet learnt their long-term effects, and its
 # errors could pull the old actions towards failures that a skilled policy's experience does not contain.
@@ -22,11 +25,11 @@ ADDED_ACTION_KL_MULTIPLIER = 5.0
 
 
 class Stream(NamedTuple):
-    """An additional reward signal, such as curiosity, with its own critic."""
+    """A reward signal, such as the game's own or curiosity, with its critic."""
 
     name: str
-    critic: nn.Module
-    target: nn.Module
+    critic: TwinQ
+    target: TwinQ
     reward: Tensor
     terminal: Tensor
     gamma: float
@@ -41,60 +44,105 @@ def squashed_log_prob(distribution: ActionDistribution, sample: Tensor) -> Tenso
 
 def target_entropies(actions: Actions, allowed: Tensor) -> Tensor:
     """Returns [rows, coefficients]. A branch's target counts only unmasked options, so that it is reachable."""
-    targets = [torch.full_like(allowed.sum(dim=1), -actions.continuous)] if actions.continuous else []
+    targets = (
+        [torch.full_like(allowed.sum(dim=1), CONTINUOUS_ENTROPY * actions.continuous)] if actions.continuous else []
+    )
     for branch in allowed.split(list(actions.branches), dim=1) if actions.branches else ():
         targets.append(DISCRETE_ENTROPY_SHARE * branch.sum(dim=1).clamp(min=1).log())
     return torch.stack(targets, dim=1)
 
 
-def chances_of(distribution: ActionDistribution) -> Tensor | None:
-    return torch.cat(distribution.branches, dim=1).exp() if distribution.branches else None
+class Choices(NamedTuple):
+    """The policy's discrete choices, laid out as a critic's logits are. Without branches, there is one sure option."""
+
+    branches: tuple[int, ...]
+    chances: Tensor  # [options, rows]
+    drawn: Tensor | None  # one-hot, where there are several branches
+
+    @staticmethod
+    def of(policy: ActionDistribution) -> "Choices":
+        branches = tuple(each.shape[1] for each in policy.branches)
+        if not branches:
+            return Choices((1,), torch.ones_like(policy.mean[:, :1]).T, None)
+        drawn = one_hot(policy.sample_branches(), branches) if len(branches) > 1 else None
+        return Choices(branches, torch.cat(policy.branches, dim=1).exp().T, drawn)
+
+    def outcomes(self, logits: Tensor) -> Tensor:
+        """Returns the atoms' chances for each option, while the other branches choose as they were drawn."""
+        if self.drawn is not None:
+            own = [each.sum(dim=1, keepdim=True) for each in (logits * self.drawn[:, None]).split(self.branches, dim=1)]
+            total = sum(own[1:], own[0])
+            logits = torch.cat(
+                [each + (total - it) for each, it in zip(logits.split(self.branches, dim=1), own)], dim=1
+            )
+        return logits.softmax(dim=2)
 
 
-def lower_value(q: Tensor, chances: Tensor | None) -> Tensor:
-    """Returns the minimum of the twin Q values, each taken in expectation over the discrete options."""
-    return torch.minimum(*(q.squeeze(2) if chances is None else (q * chances).sum(dim=2)))
+def one_hot(discrete: Tensor, branches: tuple[int, ...]) -> Tensor:
+    """Returns [options, rows]."""
+    return torch.cat([discrete[:, at] == torch.arange(size)[:, None] for at, size in enumerate(branches)]).float()
 
 
-def soft_value(q: Tensor, chances: Tensor | None, entropies: Tensor, alpha: Tensor) -> Tensor:
-    return lower_value(q, chances) + entropies @ alpha
+def taken_logits(logits: Tensor, discrete: Tensor, branches: tuple[int, ...]) -> Tensor:
+    return (logits * one_hot(discrete, branches)[:, None]).sum(dim=1) if branches else logits.squeeze(1)
 
 
-def taken_value(q: Tensor, discrete: Tensor, branches: tuple[int, ...]) -> Tensor:
-    """Returns both twins' Q values for the actions that were taken, as [2, rows]."""
-    if not branches:
-        return q.squeeze(2)
-    firsts = discrete.new_tensor([sum(branches[:index]) for index in range(len(branches))])
-    return q.gather(2, (discrete + firsts).expand(2, -1, -1)).sum(dim=2)
+def lower_value(critic: TwinQ, features: Tensor, continuous: Tensor, choices: Choices) -> Tensor:
+    """Returns the lower of the twins' values, each in expectation over the options. Only the policy gets a gradient."""
+    q, chances = critic.expected(choices.outcomes(critic(features, continuous))), choices.chances
+    if choices.drawn is None:
+        return torch.minimum(*(q * chances).sum(dim=1))
+    # Each branch gives an estimate of the same value. So they are averaged, but each has its whole gradient.
+    values = q * chances.detach() / len(choices.branches) + q.detach() * (chances - chances.detach())
+    return torch.minimum(*values.sum(dim=1))
 
 
-def td_target(reward: Tensor, terminal: Tensor, next_value: Tensor, gamma: float) -> Tensor:
-    return reward + gamma * (1 - terminal) * next_value.detach()
+def lower_outcomes(critic: TwinQ, logits: Tensor, choices: Choices) -> Tensor:
+    """Returns the atoms' chances under the policy, as [atoms, rows], by whichever twin expects less."""
+    both = (choices.outcomes(logits) * (choices.chances[:, None] / len(choices.branches))).sum(dim=1)
+    first, second = critic.expected(both)
+    return both[0].lerp(both[1], (second < first).float())
 
 
-def n_step_returns(
-    batch: Batch, reward: Tensor, next_value: Tensor, bonus: Tensor, likelihood: Tensor, gamma: float, n: int
-) -> Tensor:
-    """Returns targets with up to `n` real rewards, and fewer where a sequence ends sooner.
+class Backup(NamedTuple):
+    """A step's return is `reward` + `discount` * the value of the frame that follows step `last`."""
 
-    `bonus` is the part of `next_value` that is the next step's entropy bonus, which is earned also where that step's
-    real reward is used. A step's reward counts for the steps before it as far as its `likelihood`, the chance that
-    today's policy would choose its discrete actions. An old blunder would else be held against the moves before it.
-    """
-    returns, width = td_target(reward, batch.terminal, next_value, gamma), batch.width
-    goes_on = (batch.mask * likelihood)[width:]
-    for _ in range(min(n, batch.length) - 1):
-        later = next_value[:-width].lerp(bonus[:-width] + returns[width:], goes_on)
-        returns = td_target(reward, batch.terminal, torch.cat([later, next_value[-width:]]), gamma)
-    return returns
+    reward: Tensor
+    discount: Tensor
+    last: Tensor
 
 
-def twin_losses(q: Tensor, target: Tensor, mask: Tensor) -> Tensor:
-    return (q - target).square().mv(mask) / mask.sum().clamp(min=1)
+def n_step_backup(reward: Tensor, discount: Tensor, follows: Tensor, width: int, n: int) -> Backup:
+    """Takes up to `n` real rewards. It stops at a sequence's end, and before a step for which `follows` is 0."""
+    first = backup = Backup(reward, discount, torch.arange(len(reward)))
+    goes_on = torch.cat([follows[width:], torch.zeros(width)])
+    for _ in range(n - 1):
+        later = Backup(*(each.roll(-width) for each in backup))
+        total = reward + goes_on * discount * later.reward
+        last = torch.where(goes_on > 0, later.last, first.last)
+        backup = Backup(total, discount.lerp(discount * later.discount, goes_on), last)
+    return backup
 
 
-def critic_loss(q: Tensor, reward: Tensor, terminal: Tensor, next_value: Tensor, gamma: float, mask: Tensor) -> Tensor:
-    return twin_losses(q, td_target(reward, terminal, next_value, gamma), mask).mean()
+def would_follow(policy: ActionDistribution, batch: Batch) -> Tensor:
+    """Draws whether today's policy makes each step's choices. An old blunder would else count against earlier moves."""
+    log_chance = sum((each[:, 0] for each in policy.branch_log_probs(batch.discrete)), torch.zeros_like(batch.mask))
+    return batch.mask * (torch.rand_like(batch.mask) < log_chance.exp())
+
+
+def without_padding(batch: Batch, steps: Tensor) -> Tensor:
+    """Puts each sequence's first step in the place of its padding, which must not count in a batch's statistics."""
+    if batch.length == 1:
+        return steps
+    by_step = steps.unflatten(0, (batch.length, batch.width))
+    return torch.where(batch.mask.view(batch.length, batch.width, 1) > 0, by_step, by_step[:1]).flatten(0, 1)
+
+
+def return_size(reward: Tensor, bonus: Tensor, discount: Tensor, mask: Tensor) -> Tensor:
+    """Returns the size that returns would have, if steps like these followed each other at random."""
+    mean, square, bonus, discount = torch.stack([reward, reward.square(), bonus, discount]) @ mask / mask.sum()
+    horizon = 1 / (1 - discount).clamp(min=1 / LONGEST_HORIZON)
+    return torch.hypot((mean.abs() + bonus.abs()) * horizon, (square * horizon).sqrt())
 
 
 def coefficient_loss(log_alpha: Tensor, entropies: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
@@ -107,16 +155,18 @@ def sac_loss(
     policy_z: Tensor,
     value_z: Tensor,
     target_z: Tensor,
-    gamma: float,
-    strength: float,
-    anchor: ActionDistribution | None = None,
-    streams: Sequence[Stream] = (),
+    streams: Sequence[Stream],
     n: int = 1,
+    anchor: ActionDistribution | None = None,
+    moves_policy: bool = True,
 ) -> Loss:
-    """Sums the critic, policy and entropy coefficient losses, each of which is detached from the others' networks."""
-    assert graph.entropy is not None and graph.target_value is not None
+    """Sums the critics', the policy's and the entropy coefficients' losses, each detached from the others' networks.
+
+    The first of the `streams` is the game's own reward, whose critic also counts the entropy bonus.
+    """
+    assert graph.entropy is not None
     actions, now, after, mask = graph.blueprint.spec.actions, batch.now, batch.after, batch.mask
-    alpha = graph.entropy.log_alpha.detach().exp()
+    alpha, rows, own = graph.entropy.log_alpha.detach().exp(), len(mask), streams[0]
 
     # One pass over all frames serves both the critic's target and the policy's loss.
     distribution, _ = graph.policy(policy_z, batch.allowed, batch.policy_memory, batch.length + 1)
@@ -124,56 +174,60 @@ def sac_loss(
     continuous = graph.policy.to_game(sample)
     continuous_entropy = [-squashed_log_prob(distribution, sample)] if actions.continuous else []
     entropies = torch.stack(continuous_entropy + distribution.branch_entropies(), dim=1)
-    chances = chances_of(distribution)
-    chances_now, chances_after = (None, None) if chances is None else (now(chances), after(chances))
+    bonus, policy_now = entropies @ alpha, distribution.rows(slice(rows))
 
+    # A critic sees the steps and what follows them as one batch, so that both are normalised alike.
+    def paired(before: Tensor, following: Tensor) -> Tensor:
+        return torch.cat([without_padding(batch, before), without_padding(batch, following)])
+
+    features = own.critic.memory(value_z, batch.value_memory, batch.length + 1)[0]
+    both = paired(now(features), after(features)), paired(batch.continuous, after(continuous.detach()))
     with torch.no_grad():
-        target_features = after(graph.target_value.memory(target_z, batch.value_memory, batch.length + 1)[0])
-        next_q = graph.target_value(target_features, after(continuous))
-        next_value = soft_value(next_q, chances_after, after(entropies), alpha)
-        likelihood = torch.ones_like(mask)
-        for log_prob in distribution.rows(slice(-batch.width)).branch_log_probs(batch.discrete):
-            likelihood = likelihood * log_prob.squeeze(1).exp()
-        bonus = after(entropies) @ alpha
-        returns = n_step_returns(batch, strength * batch.reward, next_value, bonus, likelihood, gamma, n)
+        slow = own.target.memory(target_z, batch.value_memory, batch.length + 1)[0]
+        slow_both = paired(now(slow), after(slow)), both[1]
+        next_choices = Choices.of(distribution.rows(slice(batch.width, None)))
+        n = min(n, batch.length)
+        follows = would_follow(policy_now, batch) if n > 1 else mask
 
-    features, _ = graph.value.memory(now(value_z), batch.value_memory, batch.length)
-    q = taken_value(graph.value(features, batch.continuous), batch.discrete, actions.branches)
-    twins = twin_losses(q, returns, mask)
-    worth = soft_value(graph.value(features.detach(), now(continuous), learn=False), chances_now, now(entropies), alpha)
-    estimates, critic = {"Extrinsic": q}, twins.mean()
-    for name, other, target, reward, terminal, own_gamma, weight in streams:  # the entropy bonus is added once, above
-        estimates[name] = taken_value(other(features, batch.continuous), batch.discrete, actions.branches)
-        next_value = lower_value(target(target_features, after(continuous).detach()), chances_after)
-        critic = critic + critic_loss(estimates[name], reward, terminal, next_value, own_gamma, mask)
-        worth = worth + weight * lower_value(other(features.detach(), now(continuous), learn=False), chances_now)
-    policy = -masked_mean(worth, mask)
+    metrics, losses, estimates = {}, [], []
+    for stream in streams:
+        name, critic, target, reward, terminal, gamma, _ = stream
+        with torch.no_grad():
+            discount, next_bonus = gamma * (1 - terminal), after(bonus) * (stream is own)
+            backup = n_step_backup(reward + discount * next_bonus, discount, follows, batch.width, n)
+            later = lower_outcomes(critic, target.batch_logits(*slow_both, slice(rows, None))[0], next_choices)
+            returns = backup.reward + backup.discount * (critic.unit * critic.atoms)[:, None]
+            wanted = critic.projected(returns, later.index_select(1, backup.last) if n > 1 else later)
+            metrics[f"{name}.return_size"] = return_size(reward, next_bonus, discount, mask)
+        logits, metrics[f"{name}.statistics"] = critic.batch_logits(*both, slice(rows))
+        log_chances = taken_logits(logits, batch.discrete, actions.branches).log_softmax(dim=1)
+        losses.append(-(log_chances * wanted).sum(dim=1).mv(mask) / mask.sum())
+        estimates.append(critic.expected(log_chances[0].detach().exp()) if moves_policy else mask)
+    loss = torch.stack(losses).sum() / len(losses[0])
+    metrics |= {"value_loss": loss, "q1_loss": losses[0][0], "q2_loss": losses[0][1]}
+    if not moves_policy:
+        return Loss(loss, metrics)
 
+    inputs = now(features).detach(), now(continuous), Choices.of(policy_now)
+    worth = sum((each.weight * lower_value(each.critic, *inputs) for each in streams), now(bonus))
+    policy = metrics["policy_loss"] = -masked_mean(worth, mask)
     targets = target_entropies(actions, now(batch.allowed))
     coefficients = coefficient_loss(graph.entropy.log_alpha, now(entropies), targets, mask)
+    if anchor is not None:
+        drift = metrics["anchor_loss"] = anchor_loss(anchor, policy_now, mask)
+        strength_left = batch.extras.get("anchor_strength", 1.0)
+        multiplier = strength_left * (ADDED_ACTION_KL_MULTIPLIER if isinstance(anchor, PartialAnchor) else 1.0)
+        values = torch.stack([each.weight * estimate for each, estimate in zip(streams, estimates)]).sum(dim=0)
+        policy = policy + multiplier * kl_weight(values, own.gamma) * drift
 
     with torch.no_grad():
-        metrics = {
-            "policy_loss": policy,
-            "value_loss": critic,
-            "entropy_coefficient_loss": coefficients,
-            "policy_entropy": masked_mean(now(entropies).sum(dim=1), mask),
-            "q1_loss": twins[0],
-            "q2_loss": twins[1],
-            "return": returns[: batch.width],  # none of these is padding
-        }
-        for name, estimate in estimates.items():  # logged under both ML-Agents' SAC and PPO names
-            metrics[f"{name}.q_value"] = metrics[f"{name}.value_estimate"] = masked_mean(estimate[0], mask)
+        metrics["entropy_coefficient_loss"] = coefficients
+        metrics["policy_entropy"] = masked_mean(now(entropies).sum(dim=1), mask)
+        for each, estimate in zip(streams, estimates):  # logged under both ML-Agents' SAC and PPO names
+            metrics[f"{each.name}.q_value"] = metrics[f"{each.name}.value_estimate"] = masked_mean(estimate, mask)
         if actions.continuous:
             metrics["continuous_entropy_coefficient"] = alpha[0]
         if actions.branches:
             metrics["discrete_entropy_coefficient"] = alpha[-len(actions.branches) :].mean()
     metrics["action"] = continuous  # The gradient on it tells how much an action matters.
-    loss = critic + policy + coefficients
-    if anchor is not None:
-        drift = metrics["anchor_loss"] = anchor_loss(anchor, distribution.rows(slice(-batch.width)), mask)
-        strength_left = batch.extras.get("anchor_strength", 1.0)
-        multiplier = strength_left * (ADDED_ACTION_KL_MULTIPLIER if isinstance(anchor, PartialAnchor) else 1.0)
-        values = sum((each.weight * estimates[each.name] for each in streams), q)
-        loss = loss + multiplier * kl_weight(values, gamma) * drift
-    return Loss(loss, metrics)
+    return Loss(loss + policy / own.critic.unit[0] + coefficients, metrics)

@@ -15,6 +15,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.frame_blocks import BLOCK, in_blocks
 from mlagents_transfer.storage.manifest import FILE_NAME, Damage, Manifest
+from mlagents_transfer.storage.migration.parts import OldParts, stored_name
 
 Tensors = dict[str, Tensor]
 
@@ -57,12 +58,24 @@ class Checkpoint:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest = Manifest.read(path / FILE_NAME)
+        self._old = None
+        if self.manifest.is_migrated:
+            self._old = OldParts(self.manifest.blueprint, self.manifest.transfer, self._read_if_stored)
 
     def has(self, part: str) -> bool:
-        return _file_name(part) in self.manifest.files
+        return self._file_of(part) in self.manifest.files
+
+    def _file_of(self, part: str) -> str:
+        return _file_name(part if self._old is None else stored_name(part))
 
     def read(self, part: str) -> Tensors:
         """Returns a part's tensors on the CPU, whichever device is used for training."""
+        return self._old.read(part) if self._old is not None and self.has(part) else self._read_stored(part)
+
+    def _read_if_stored(self, part: str) -> Tensors:
+        return self._read_stored(part) if self.has(part) else {}
+
+    def _read_stored(self, part: str) -> Tensors:
         tensors, first = self._read_file(part), 0
         blocks = (BLOCK.fullmatch(Path(name).stem) for name in self.manifest.files)
         for number in sorted(int(block[2]) for block in blocks if block and block[1] == part):
@@ -91,7 +104,7 @@ class Checkpoint:
 
     def verify(self) -> None:
         """Checks file hashes. It skips frame blocks, since older checkpoints share them and would be damaged too."""
-        for name in dict.fromkeys([*map(_file_name, self.manifest.blueprint.parts), *self.manifest.files]):
+        for name in dict.fromkeys([*map(self._file_of, self.manifest.blueprint.parts), *self.manifest.files]):
             file, digest = self.path / name, hashlib.sha256()
             if BLOCK.fullmatch(file.stem):
                 continue

@@ -8,9 +8,9 @@ from typing import Any
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import Blueprint
-from mlagents_transfer.storage.frame_blocks import BLOCK
+from mlagents_transfer.storage.migration import manifests
 
-FORMAT_VERSION = 5  # the newest format that can be read. A checkpoint is written in the oldest one that can hold it.
+FORMAT_VERSION = 6
 FILE_NAME = "manifest.json"
 MOST_BYTES = 20_000_000
 _PART_FILE = re.compile(r"[a-z_0-9]+\.safetensors")
@@ -39,27 +39,18 @@ class Manifest:
     files: dict[str, str] = field(default_factory=dict)  # name: SHA-256
     model_error: float | None = None  # the world model's multi-step prediction error on held-out experience
     lesson_names: dict[str, str] = field(default_factory=dict)  # A number alone goes stale when lessons are inserted.
+    is_migrated: bool = field(default=False, compare=False)  # whether its parts have to be migrated as they are read
 
     def to_bytes(self) -> bytes:
         data = asdict(self)
-        del data["blueprint"]
-        return json.dumps({"format_version": self._format, **data, **self.blueprint.to_json()}, indent=2).encode()
-
-    @property
-    def _format(self) -> int:
-        if any("styles" in blueprint.parts for blueprint in self._blueprints):
-            return 5
-        if any("group_value" in blueprint.parts for blueprint in self._blueprints):
-            return 4
-        if any(sensor.kind == "camera" for blueprint in self._blueprints for sensor in blueprint.spec.sensors):
-            return 3  # The camera's background is among the weights.
-        return 2 if any(BLOCK.fullmatch(Path(name).stem) for name in self.files) else 1
+        del data["blueprint"], data["is_migrated"]
+        return json.dumps({"format_version": FORMAT_VERSION, **data, **self.blueprint.to_json()}, indent=2).encode()
 
     @property
     def _blueprints(self) -> list[Blueprint]:
         """The agent's own, and those of the old models that an unfinished transfer or self-play keeps."""
         state = self.transfer.get("state") or {}
-        copies = ((state.get(key) or {}).get("blueprint") for key in ("teacher", "source", "rival"))
+        copies = ((state.get(key) or {}).get("blueprint") for key in manifests.NESTED_MODELS)
         return [self.blueprint, *map(Blueprint.from_json, filter(None, copies))]
 
     @staticmethod
@@ -72,8 +63,9 @@ class Manifest:
                     f"{path.parent} has format {data['format_version']}, and this release reads up to format "
                     f"{FORMAT_VERSION}. Upgrade mlagents-transfer."
                 )
-            given = {key: data[key] for key in (*_KINDS, "score", "source", "files")}
-            given |= {"model_error": data.get("model_error"), "lesson_names": dict(data.get("lesson_names", {}))}
+            data = manifests.migrated(data) if (is_old := manifests.is_old(data)) else data
+            given = {key: data[key] for key in (*_KINDS, "score", "source", "files", "model_error")}
+            given |= {"lesson_names": dict(data["lesson_names"]), "is_migrated": is_old}
             manifest = Manifest(blueprint=Blueprint.from_json(data), **given)
             manifest._check(path)
             return manifest

@@ -1,17 +1,19 @@
 """Translates ML-Agents' TrainerSettings into the types that the rest of the package uses."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 
 from mlagents.trainers.settings import RewardSignalType, TrainerSettings
 
 from mlagents_transfer.converters import Converter, number, optional, whole
 from mlagents_transfer.errors import Faults
-from mlagents_transfer.networks.blueprint import PARTS, Blueprint, Sizes, default_feature_size
-from mlagents_transfer.spec import AgentSpec
+from mlagents_transfer.networks.blueprint import PARTS, Blueprint, Sizes, default_feature_size, default_trunk_size
+from mlagents_transfer.spec import AgentSpec, Sensor
 from mlagents_transfer.training.algorithms.algorithm import Algorithm
 from mlagents_transfer.transfer.planning.plan import TransferRequest
 
-MOST_VALUE_LAYERS = 2  # where value_layers is unset. The value also has the encoder's layers below it.
+MOST_VALUE_LAYERS = 2  # where value_layers is unset, since the critic takes most of an update's time
+NARROWEST_NORM = 8  # A LayerNorm takes two of a latent's degrees of freedom, which a narrower one cannot spare.
 
 
 def check_host_settings(settings: TrainerSettings) -> None:
@@ -59,13 +61,28 @@ def demo_paths(settings: TrainerSettings) -> list[str]:
 
 
 def make_blueprint(
-    spec: AgentSpec, settings: TrainerSettings, algorithm: type[Algorithm], earlier: Blueprint | None = None
+    spec: AgentSpec,
+    settings: TrainerSettings,
+    algorithm: type[Algorithm],
+    earlier: Blueprint | None = None,
+    privileged: Sequence[Sensor] = (),
 ) -> Blueprint:
-    """An unset feature_size comes from the `earlier` run, since adding a sensor must not change the latent's size."""
+    """The latent and the critic's trunk stay as in the `earlier` run, so that an added sensor does not change them."""
     network, options = settings.network_settings, settings.hyperparameters
     has_goal = any(sensor.is_goal for sensor in spec.sensors)
     had_goal = earlier is not None and earlier.sizes.goal_conditioning_type != "none"
     had_deep_value = earlier is not None and earlier.sizes.value_layers == network.num_layers
+    squash = earlier.sizes.squash if earlier else algorithm.squash
+    feature_size = options.feature_size or (
+        earlier.sizes.feature_size if earlier else default_feature_size(spec, squash)
+    )
+    trunk_form = "linear" if algorithm.has_trunk and not options.shares_encoder else "none"
+    trunk_size = default_trunk_size([*spec.sensors, *privileged], network.hidden_units)
+    if earlier and (earlier.sizes.policy_form, earlier.sizes.hidden_units) == (
+        algorithm.policy_form,
+        network.hidden_units,
+    ):
+        trunk_form, trunk_size = earlier.sizes.trunk_form, earlier.sizes.trunk_size
     where_unset = {
         "goal_conditioning_type": network.goal_conditioning_type.value if has_goal or had_goal else "none",
         "policy_form": algorithm.policy_form,
@@ -74,13 +91,17 @@ def make_blueprint(
         "normalize": network.normalize,
         "vis_encode_type": network.vis_encode_type.value,
         "memory_size": network.memory.memory_size if network.memory else 0,
-        "feature_size": earlier.sizes.feature_size if earlier else default_feature_size(spec),
+        "feature_size": feature_size,
         "encoder_layers": max(network.num_layers - 1, 1),
         "value_layers": network.num_layers if had_deep_value else min(network.num_layers, MOST_VALUE_LAYERS),
         "use_distributional": False,
+        "squash": squash if feature_size >= NARROWEST_NORM else "tanh",
+        "trunk_form": trunk_form,
+        "trunk_size": feature_size if trunk_form == "none" else trunk_size,
     }
     given = {field.name: getattr(options, field.name, None) for field in fields(Sizes)}
-    return Blueprint(spec, Sizes(**{key: where_unset[key] if value is None else value for key, value in given.items()}))
+    sizes = Sizes(**{key: where_unset[key] if value is None else value for key, value in given.items()})
+    return Blueprint(spec, sizes, privileged=() if trunk_form == "none" else tuple(privileged))
 
 
 def request_of(settings: TrainerSettings) -> TransferRequest:

@@ -17,13 +17,12 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.adam import NamedAdam, gradients_of, rate_share
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.styles import for_critic, for_policy
-from mlagents_transfer.objectives.latents import encode
+from mlagents_transfer.objectives.latents import Latents, encode
 from mlagents_transfer.objectives.mode import TrainingMode
 from mlagents_transfer.objectives.model import encoder_loss, model_loss, model_losses
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
 from mlagents_transfer.training.host.curves import Curves, as_curves
-from mlagents_transfer.training.normaliser_buffer import NormaliserBuffer
 from mlagents_transfer.training.shaping.shaping import Shaping
 from mlagents_transfer.training.shaping.table import SHAPERS
 from mlagents_transfer.training.signals.bisimulation import Bisimulation
@@ -45,7 +44,6 @@ class TransferOptimizer(Optimizer):
         options = settings.hyperparameters
         self.algorithm, self.graph = algorithm(graph, algorithm_settings(settings), seed), graph
         self.settings, self.attaches_model = settings, attaches_model or options.model_trains_encoder
-        self.normaliser_buffer = NormaliserBuffer(graph.encoder)
         self.cloning: Cloning | None = None
         self.shaping, self._seed = Shaping(), seed
 
@@ -53,7 +51,7 @@ class TransferOptimizer(Optimizer):
         parts = {name: graph.parts[name] for name in graph.blueprint.own_parts}
         self._adam = NamedAdam(parts, lambda weights: shares.get(weights, 1.0))
         self._bisimulation = Bisimulation(graph, self.algorithm.gamma)
-        self._routine = Routine(options.use_tape)
+        self._routines = {moves_policy: Routine(options.use_tape) for moves_policy in (True, False)}
         self._round: Iterator[Batch] | None = None
         self._decisions_unspent = math.inf  # until `is_update_due` counts them
 
@@ -90,6 +88,8 @@ class TransferOptimizer(Optimizer):
         self.algorithm.step = step
         if "encoder" in self.graph.learning:
             self.graph.refresh(steady=self.algorithm.mode.keeps_latent)
+        if self.graph.trunk is not None and "trunk" in self.graph.learning:
+            self.graph.trunk.refresh()
 
     @property
     def is_in_round(self) -> bool:
@@ -130,21 +130,47 @@ class TransferOptimizer(Optimizer):
         batch = batch.with_extras({name: torch.tensor(each) for name, each in coefficients.items()})
         batch = algorithm.completed(batch)
         switches = self.graph.learning, mode.anchor, mode.warms_up
-        found = self._routine(lambda: self._gradients_and_metrics(batch), batch.tensors(), switches)
+        work = self._gradients_and_metrics if algorithm.moves_policy else self._those_of_the_critics
+        found = self._routines[algorithm.moves_policy](lambda: work(batch), batch.tensors(), switches)
+        if not self._adam.step(rates, not mode.slows_wide_layers, found, algorithm.rate_gains()):
+            return {}
 
-        self._adam.step(rates, not mode.slows_wide_layers, found, algorithm.rate_gains())
         for signal in algorithm.signals:
             signal.adam.step(rates, gradients=found)
-        if self.settings.hyperparameters.use_bisim:
-            self._bisimulation.step(found, rates, not mode.slows_wide_layers)
-        algorithm.move_targets()
-        algorithm.update_count = self._adam.steps
         metrics = {key: each for key, each in found.items() if type(key) is str}
+        if algorithm.moves_policy:
+            if self.settings.hyperparameters.use_bisim:
+                self._bisimulation.step(found, rates, not mode.slows_wide_layers)
+            for shaper in self.shaping.penalised:
+                shaper.take_note(metrics)
+        algorithm.move_targets()
+        algorithm.update_count += 1
         algorithm.take_note(batch, metrics)
-        for shaper in self.shaping.penalised:
-            shaper.take_note(metrics)
         shown_rates = {"learning_rate": rates["value"], "model_learning_rate": rates["forward"]}
         return as_curves({**metrics, **algorithm.metrics, **coefficients, **shown_rates})
+
+    def _critic_inputs(self, batch: Batch, latents: Latents) -> tuple[Tensor, Tensor]:
+        """Returns what the critics read, and what their targets do."""
+        graph, frames = self.graph, batch.observations + batch.privileged
+        if graph.trunk is not None:
+            value_z = graph.trunk(frames if self.algorithm.reads_last_frames else list(map(batch.now, frames)))
+            target_z = value_z
+        else:
+            is_separate = self.settings.hyperparameters.separate_value_train
+            value_z, target_z = latents.sampled.detach() if is_separate else latents.sampled, latents.target
+        style = None if batch.styles is None else batch.styles[: len(value_z)]
+        return for_critic(graph.styles, value_z, style), for_critic(graph.styles, target_z, style).detach()
+
+    def _gradients_of(self, loss: Tensor, found: dict[Any, Tensor]) -> dict[Any, Tensor]:
+        learning = self._adam.learning + [each for signal in self.algorithm.signals for each in signal.adam.learning]
+        return {key: each.detach() for key, each in (found | gradients_of(loss, learning)).items()}
+
+    def _those_of_the_critics(self, batch: Batch) -> dict[Any, Tensor]:
+        latents = encode(self.graph, batch, self.settings.hyperparameters.reuse_encoder, last_frames_learn=True)
+        policy_z = for_policy(self.graph.styles, latents.z, batch.styles)
+        return self._gradients_of(
+            *self.algorithm.algorithm_loss(batch, policy_z, *self._critic_inputs(batch, latents), None)
+        )
 
     def _gradients_and_metrics(self, batch: Batch) -> dict[Any, Tensor]:
         """Returns metrics by name and gradients by parameter id. It has no side effects, so a tape can replay it."""
@@ -155,14 +181,12 @@ class TransferOptimizer(Optimizer):
         penalised = self.shaping.penalised
         read = None if algorithm.reads_last_frames or shapes_encoder else modelled
         last_frames_learn = attached or options.use_inverse_model or options.use_bisim or bool(penalised)
+        last_frames_learn |= graph.trunk is None and algorithm.learns_from_last_frames
         latents = encode(graph, batch, options.reuse_encoder, last_frames_learn, read)
         policy_z = latents.z.detach() if options.separate_policy_train else latents.z
-        value_z = latents.sampled if options.value_trains_encoder else latents.sampled.detach()
+        policy_z = for_policy(graph.styles, policy_z, batch.styles)
         anchor = None if algorithm.mode.anchor is None else algorithm.mode.anchor(batch)
-        style = batch.styles
-        policy_z, value_z = for_policy(graph.styles, policy_z, style), for_critic(graph.styles, value_z, style)
-        target_z = for_critic(graph.styles, latents.target, style).detach()
-        loss, metrics = own = algorithm.algorithm_loss(batch, policy_z, value_z, target_z, anchor)
+        loss, metrics = own = algorithm.algorithm_loss(batch, policy_z, *self._critic_inputs(batch, latents), anchor)
         for penalty in (each.penalty(batch, policy_z, own) for each in penalised):
             loss, metrics = loss + penalty.total, {**metrics, **penalty.metrics}
 
@@ -174,10 +198,8 @@ class TransferOptimizer(Optimizer):
         found: dict[Any, Tensor] = {**metrics, **terms, "model_loss": model}
         if options.use_bisim:
             found.update(self._bisimulation.findings(batch, latents))
-        learning = self._adam.learning + [each for signal in algorithm.signals for each in signal.adam.learning]
         weighed = encoder_loss(terms, loss, batch, latents) if shapes_encoder else model
-        found.update(gradients_of(loss + options.model_weight * weighed, learning))
-        return {key: each.detach() for key, each in found.items()}
+        return self._gradients_of(loss + options.model_weight * weighed, found)
 
     def signal_parts(self) -> dict[str, Tensors]:
         return {**{signal.part: signal.state() for signal in self.algorithm.signals}, **self.shaping.state()}

@@ -48,6 +48,8 @@ class TransferPolicy(Policy):
         self.decisions = 0  # made in this process. The step count lags behind it until the trajectories arrive.
         self._controller, self.sensors, self.outliers, self.threads = controller, sensors, outliers, threads
         self._places, self._kept = sensors.places(range(len(sensors.sensors))), sensors.kept
+        if self.use_recurrent:  # The critic's memory is carried along as the agent plays.
+            self._kept += sensors.for_teacher
         self.shaping = Shaping()
         self._step, self.squads = 0, Squads()
         self.exploration = 0.0  # the epsilon of epsilon-greedy exploration, applied to each branch separately
@@ -126,7 +128,8 @@ class TransferPolicy(Policy):
             "log_prob": distribution.log_prob(sample, discrete),
         }
         if self.use_recurrent:
-            value_memory = graph.value.memory(for_critic(graph.styles, z, style), value_memory)[1]
+            value_z = z if graph.trunk is None else graph.trunk(observations)
+            value_memory = graph.value.memory(for_critic(graph.styles, value_z, style), value_memory)[1]
             outputs["memory"] = torch.cat([memory, value_memory], 1)
         return outputs
 

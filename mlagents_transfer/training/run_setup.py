@@ -31,6 +31,7 @@ def run_builder(
             optimizer.add_signals(game_sensors)
         return optimizer
 
+    spec = AgentSpec(game_sensors.kept_sensors, actions)
     extrinsic = settings.reward_signals.get(RewardSignalType.EXTRINSIC)
     shaping = asked_for(settings.hyperparameters) if trains else {}
     return RunBuilder(
@@ -50,7 +51,7 @@ def run_builder(
         shaping={kind.key: value for kind, value in shaping.items()},
         shaping_lines=[f"{kind.key}: {kind.summary}" for kind in shaping],
         make_blueprint=partial(
-            make_blueprint, AgentSpec(game_sensors.kept_sensors, actions), settings, algorithm_class
+            make_blueprint, spec, settings, algorithm_class, privileged=game_sensors.teacher_sensors
         ),
         make_optimizer=make_optimizer,
     )

@@ -248,8 +248,8 @@ class TransferTrainer(RLTrainer):
                 self._memory.observe(chunk)
                 self.controller.observe(chunk)
                 self.progress.observe(chunk)
-                if "encoder" in self.run.plan.trainable:
-                    self.optimizer.normaliser_buffer.add(chunk)
+                frames = [each[:-1] for each in chunk.observations + chunk.privileged]
+                self.run.graph.record(frames, self.run.plan.trainable)
                 self.optimizer.shaping.observe(chunk)
                 self.optimizer.algorithm.add(chunk)
 
@@ -402,7 +402,6 @@ class TransferTrainer(RLTrainer):
             if refusals.has(self.brain_name):
                 return
         if self._trained_step > self.model_saver.saved_step:
-            self.optimizer.normaliser_buffer.flush()  # Flushing at every checkpoint would change how training goes.
             self.progress.best.finish(self._step)
             self._save()
         elif self._resumed is not None:

@@ -1,5 +1,6 @@
 """TransferController: owns a behaviour's run and its stage, and is the only thing that changes either."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from mlagents_transfer.transfer.planning.verdicts import apply_verdict
 from mlagents_transfer.transfer.run import Run
 from mlagents_transfer.transfer.stages.stage import Stage
 from mlagents_transfer.transfer.stages.table import STAGES
+from mlagents_transfer.transfer.weights.graft import graft_trunk
 
 
 class TransferController:
@@ -95,6 +97,8 @@ class TransferController:
         """Goes on without sensors that were only for training. An old model cannot stay an opponent without its own."""
         run = self.run
         run.say(f"it goes on without {' and '.join(map(str, gone))}, which the agent itself never read.")
+        if set(gone).intersection(run.graph.blueprint.privileged):
+            graft_trunk(copy.deepcopy(run.graph), run.graph, gone=gone)
         if run.rival is not None and run.method.teaches and not set(gone).isdisjoint(run.game_sensors.teacher_sensors):
             run.rival = run.guard = None
 

@@ -1,7 +1,6 @@
 """What a checkpoint holds of a run and its stage, and how both come back from it."""
 
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 
@@ -10,9 +9,7 @@ from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.storage.manifest import Manifest
-from mlagents_transfer.transfer.distillation.handover import HandOver
 from mlagents_transfer.transfer.distillation.teacher import Teacher
-from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.play import Play
 from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
 from mlagents_transfer.transfer.guard import Guard, RivalGuard
@@ -22,9 +19,9 @@ from mlagents_transfer.transfer.planning.plan import Plan, trainable_parts
 from mlagents_transfer.transfer.planning.run_builder import RunBuilder
 from mlagents_transfer.transfer.run import Run
 from mlagents_transfer.transfer.saved_play import SavedPlay
-from mlagents_transfer.transfer.stages.alignment import SKILLED
 from mlagents_transfer.transfer.stages.stage import Stage
 from mlagents_transfer.transfer.stages.table import STAGES
+from mlagents_transfer.transfer.weights.graft import with_privileged
 
 
 def manifest(stage: Stage, trainer_type: str, step: int, score: float | None, lesson: dict[str, int]) -> Manifest:
@@ -63,8 +60,9 @@ def parts(stage: Stage) -> dict[str, Tensors]:
 
 def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
     saved, transfer, state = checkpoint.manifest, checkpoint.manifest.transfer, checkpoint.manifest.transfer["state"]
-    run = builder.assemble(checkpoint.graph(), _plan(builder, saved))
-    run.run_uuid, run.source, run.action_map = saved.run_uuid, saved.source, transfer.get("action_map")
+    graph = with_privileged(checkpoint.graph(), tuple(builder.game_sensors.teacher_sensors))
+    run = builder.assemble(graph, _plan(builder, saved))
+    run.run_uuid, run.source, run.action_map = saved.run_uuid, saved.source, transfer["action_map"]
     if not builder.trains:  # Under --inference the policy plays alone, whatever the stage was.
         return run, Stage(run)
 
@@ -75,21 +73,21 @@ def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
     run.probe.restore(SavedPlay(checkpoint).probe.state())
     if not run.plays_itself:  # Otherwise, its opponents are not known.
         run.evaluator.recall(Actor.PROBE, Play.of_saved(run.probe.experience))
-    if transfer.get("endless"):  # Its scores keep their unit, though the first episodes are still young.
+    if transfer["endless"]:  # Its scores keep their unit, though the first episodes are still young.
         run.evaluator.assume_endless()
     if checkpoint.has("recent"):
         run.recent.restore(checkpoint.read("recent"))
-    run.model_error.sums = np.array(state.get("foresight", run.model_error.sums))
-    if (guard := state.get("guard")) and run.goes_by_score:  # It watches anew, and by the score alone.
+    run.model_error.sums = np.array(state["foresight"])
+    if (guard := state["guard"]) and run.goes_by_score:  # It watches anew, and by the score alone.
         run.guard = Guard(run.graph, run.probe.experience, SourceScores.from_json(guard["record"]), None)
     # The source needs its sensors to play, and a teacher's may have been taken off by now.
-    if state.get("rival") and run.plays_itself and GameSensors.of_saved(saved).sensors == builder.game_sensors.sensors:
+    if state["rival"] and run.plays_itself and GameSensors.of_saved(saved).sensors == builder.game_sensors.sensors:
         assert run.plan.actions is not None
         run.rival = Teacher.restore(state["rival"], checkpoint.read("rival"), run.plan.actions, 0)
         run.guard = RivalGuard(run.graph, run.probe.experience, None, None) if guard else None
 
-    place = transfer.get("stage") or _stage_in_first_release(state, run.method.stages[-1])
-    run.is_released = state.get("released", False)
+    place = transfer["stage"]
+    run.is_released = state["released"]
     run.has_skill, run.unchanged_since = place["has_skill"], place["unchanged_since"]
     stage = STAGES[place["name"]](run)
     stage.restore(state, checkpoint)
@@ -98,23 +96,8 @@ def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
 
 def _plan(builder: RunBuilder, saved: Manifest) -> Plan:
     transfer, request = saved.transfer, builder.request
-    method, loaded, old = transfer["method"], frozenset(transfer["loaded"]), transfer.get("old_actions")
+    method, loaded, old = transfer["method"], frozenset(transfer["loaded"]), transfer["old_actions"]
     # By now every part has been trained or loaded, so the config may freeze any of them.
     ready = loaded.union(part for part in saved.blueprint.parts if request.train.get(PARTS[part].group) is False)
     actions = match_actions(Actions.from_json(old), builder.actions, transfer["action_map"]) if old else None
     return Plan(method, loaded, trainable_parts(saved.blueprint, method, ready, request), actions=actions)
-
-
-def _stage_in_first_release(state: dict[str, Any], last: str) -> dict[str, Any]:
-    """Its checkpoints name no stage, but each method's own keys tell which it was."""
-    name, has_skill, since = last, False, 0
-    if "handover" in state:
-        (handover := HandOver()).restore(saved := state["handover"])
-        name = {"warming": "warm_up", "done": last}.get(handover.phase, "distillation")
-        has_skill, since = handover.is_skilled, state["steps"] - (saved["steps"] - saved["since"])
-    elif "has_fit" in state:
-        name, has_skill = "alignment" if state["source"] else last, (state["share"] or 0) >= SKILLED
-    elif "began" in state:
-        has_skill, since = state["skilled"], state["began"]
-        name = "warm_up" if state["steps"] < since + budgets.WARM_UP.fewest_steps else last
-    return {"name": name, "has_skill": has_skill, "unchanged_since": since}

@@ -122,9 +122,11 @@ def _read(takes: DemoFolder, run: Run, tell: Callable[[str], None]) -> Rollout:
     for take in read_takes(takes, run.game_sensors, blueprint.spec.actions, tell):
         for chunk in chunks_of(take, blueprint, episodes):
             play.add(chunk)
-            run.graph.encoder.record(chunk.observations)
             run.recent.observe(chunk)
         episodes += len(take.episodes)
+    # The normalisers go by the newest frames, so they get them shuffled.
+    for rows in np.array_split(np.random.default_rng(0).permutation(play.rows), 1 + play.rows // BATCH):
+        run.graph.encoder.record([each.numpy(force=True) for each in play.observations(rows)])
     run.graph.encoder.refresh()
     return play
 

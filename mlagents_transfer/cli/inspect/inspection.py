@@ -91,11 +91,10 @@ def _of_checkpoint(checkpoint: Checkpoint) -> dict[str, Any]:
     spec, loaded = manifest.blueprint.spec, manifest.transfer.get("loaded", ())
     folder = BehaviorFolder(host_logs.run_folder(checkpoint) / manifest.behavior, manifest.behavior)
     best = folder.best(manifest.run_uuid)
-    has_progress = "progress" in manifest.transfer  # The first release saved none.
     return {
         **{key: getattr(manifest, key) for key in ("trainer_type", "step", "score")},
         "score_so_far": _saved_score(checkpoint, Basis.STRETCH),
-        "elo": _saved_score(checkpoint, Basis.ELO) if has_progress else host_logs.elo(checkpoint, manifest.behavior),
+        "elo": _saved_score(checkpoint, Basis.ELO) or host_logs.elo(checkpoint, manifest.behavior),
         "best": best
         and Best(str(folder.best_export), best.manifest.step, best.manifest.score, _saved_score(best, Basis.ELO)),
         "sensors": spec.sensors,

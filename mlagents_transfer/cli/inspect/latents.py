@@ -46,11 +46,13 @@ def latents_and_values(graph: Graph, algorithm: type[Algorithm], play: Rollout) 
     rows, latents, values = np.flatnonzero(play.data["next"] != NO_ROW), [], []
     for first in range(0, len(rows), ROWS_AT_ONCE):
         batch = play.batch(rows[first : first + ROWS_AT_ONCE])
-        z, allowed = graph.encoder([batch.now(frames) for frames in batch.observations]), batch.now(batch.allowed)
-        policy, _ = graph.policy(z, allowed, batch.policy_memory)
-        features, _ = graph.value.memory(z, batch.value_memory)
+        unsaved = [] if graph.trunk is None else graph.trunk.fronts[len(batch.observations) :]
+        usual = [front.normaliser.usual().expand(batch.width, *front.normaliser.sensor.shape) for front in unsaved]
+        z, value_z = graph.latents([*map(batch.now, batch.observations), *usual])
+        policy, _ = graph.policy(z, batch.now(batch.allowed), batch.policy_memory)
+        features, _ = graph.value.memory(value_z, batch.value_memory)
         latents.append(z)
-        values.append(algorithm.worth(graph, policy, features, allowed))
+        values.append(algorithm.worth(graph, policy, features))
     return torch.cat(latents).numpy(force=True), torch.cat(values).numpy(force=True)
 
 

@@ -35,10 +35,12 @@ class AlgorithmSettings:
 class Algorithm(ABC):
     policy_form: ClassVar[str]  # These two choose the networks' heads.
     value_form: ClassVar[str]
-    rate_shares: ClassVar[dict[str, float]] = {}  # learning-rate multipliers for the parts that learn more slowly
+    squash: ClassVar[str] = "tanh"  # of a new latent
+    has_trunk: ClassVar[bool] = True  # whether its critic can have a trunk of its own
     has_critic_per_signal: ClassVar[bool] = True
     shares_credit: ClassVar[bool] = False  # whether it learns from team-mates, which its chunks then hold
-    reads_last_frames: ClassVar[bool] = True  # whether its loss needs the latent that follows a sequence's last step
+    reads_last_frames: ClassVar[bool] = True  # whether its loss needs the frame that follows a sequence's last step
+    learns_from_last_frames: ClassVar[bool] = False  # whether its critic's gradient reaches that frame too
     clones_after_each_batch: ClassVar[bool] = False  # Otherwise, behavioural cloning follows the last of `batches`.
 
     def __init__(self, graph: Graph, settings: AlgorithmSettings, seed: int) -> None:
@@ -101,6 +103,11 @@ class Algorithm(ABC):
 
     # One update
 
+    @property
+    def moves_policy(self) -> bool:
+        """Whether the next update trains everything. If not, it is for the critics alone."""
+        return True
+
     def coefficients(self) -> dict[str, float]:
         """Returns the loss coefficients that change during the run. The loss reads them from `batch.extras`."""
         return {}
@@ -113,17 +120,18 @@ class Algorithm(ABC):
     def algorithm_loss(
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
     ) -> Loss:
-        """Returns the combined policy and value loss. Each latent has one row per frame of the batch."""
+        """Returns the combined policy and value loss. Each latent has one row per frame of the batch.
+
+        `value_z` comes from the critic's trunk, if it has one. It then lacks the last frames, unless the algorithm
+        `reads_last_frames`. `target_z` is for a target network, and has no gradient.
+        """
 
     def learning_rates(self) -> dict[str, float]:
         """Returns the current learning rate of each network part."""
         options = self.hyperparameters
         rate = self.scheduled(options.learning_rate_schedule, options.learning_rate, LEAST_RATE)
         model_rate = self.scheduled(options.model_schedule, options.learning_rate, LEAST_RATE)
-        return {
-            name: model_rate if part.group in ("action", "model") else rate * self.rate_shares.get(name, 1)
-            for name, part in PARTS.items()
-        }
+        return {name: model_rate if part.group in ("action", "model") else rate for name, part in PARTS.items()}
 
     def rate_gains(self) -> dict[Tensor, float]:
         """Returns extra learning-rate multipliers for individual parameters."""
@@ -139,10 +147,10 @@ class Algorithm(ABC):
         self.graph.polyak_update("target_encoder", self.hyperparameters.encoder_tau)
 
     def take_note(self, batch: Batch, metrics: Mapping[str, Tensor]) -> None:
-        """Is called after each update. The next update overwrites the tensors in `metrics`."""
+        """Is called after each update that was not skipped. The next update overwrites the tensors in `metrics`."""
 
     @staticmethod
-    def worth(graph: Graph, policy: ActionDistribution, features: Tensor, allowed: Tensor) -> Tensor:
+    def worth(graph: Graph, policy: ActionDistribution, features: Tensor) -> Tensor:
         """Returns the critic's estimate of the policy's return. `features` is the output of the critic's memory."""
         return graph.value(features)
 

@@ -15,8 +15,9 @@ from mlagents_transfer.networks.value import StateValue
 from mlagents_transfer.objectives.dqn import dqn_loss, logits_per_unit
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.spec import Actions
-from mlagents_transfer.training.algorithms.off_policy import UPDATES_PER_RESCALE, OffPolicy
+from mlagents_transfer.training.algorithms.off_policy import OffPolicy
 
+UPDATES_PER_RESCALE = 16  # how often the size of the returns is measured
 FIRST_CORRECTION = 0.4  # prioritised replay's importance-sampling exponent (β), annealed to 1 at max_steps
 # The advantages' learning rate relative to the value's. Any higher, and noise decides between nearly equal actions.
 ADVANTAGE_RATE = 0.03
@@ -25,6 +26,7 @@ ADVANTAGE_RATE = 0.03
 class DQN(OffPolicy):
     policy_form = "advantage"
     value_form = "duelling"
+    has_trunk = False  # Its Q is its policy.
     has_critic_per_signal = False  # The policy acts on one set of advantages, so there can be only one Q function.
 
     @staticmethod

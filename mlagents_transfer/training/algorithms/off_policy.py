@@ -9,7 +9,6 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
 
-UPDATES_PER_RESCALE = 16  # how often the size of the returns is measured
 # Where steps_per_update is unset. About this many updates fit into one step of a game, so few agents get them for free.
 UPDATES_PER_GAME_STEP, STEPS_PER_UPDATE = 4, (1, 4)
 
@@ -20,7 +19,8 @@ class OffPolicy(Algorithm):
     def __init__(self, graph: Graph, settings: AlgorithmSettings, seed: int) -> None:
         super().__init__(graph, settings, seed)
         blueprint = graph.blueprint
-        self.replay = self.replay_class(blueprint.spec, blueprint.sizes.memory_size, self.rows_held(settings))
+        rows = self.rows_held(settings)
+        self.replay = self.replay_class(blueprint.spec, blueprint.sizes.memory_size, rows, blueprint.privileged)
         self._steps_added = 0
         self._steps_per_update = self.hyperparameters.steps_per_update or STEPS_PER_UPDATE[1]
         self._updates_due = self._signal_updates_due = 0.0

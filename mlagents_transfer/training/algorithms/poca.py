@@ -32,8 +32,8 @@ class POCA(PPO):
         self._overdue: set[float] = set()
 
     def _empty_rollout(self) -> GroupRollout:
-        spec, sizes = self.graph.blueprint.spec, self.graph.blueprint.sizes
-        return GroupRollout(spec, sizes.memory_size, self._rows, sizes.feature_size)
+        blueprint, sizes = self.graph.blueprint, self.graph.blueprint.sizes
+        return GroupRollout(blueprint.spec, sizes.memory_size, self._rows, sizes.trunk_size, blueprint.privileged)
 
     def add(self, chunk: Chunk) -> None:
         if unseen := [mate for some in chunk.mates_by_frame for mate in some if mate.features is None]:
@@ -60,13 +60,14 @@ class POCA(PPO):
 
     @torch.no_grad()
     def _encode(self, mates: list[Mate]) -> None:
-        """Is done once for all of the group. So the critic's gradient reaches the encoder through the agent alone."""
+        """Is done once for all of the group. So the critic's gradient reaches its trunk through the agent alone."""
         actions, per_pass = self.graph.policy.actions, self.rollout.rows_per_pass
+        trunk = self.graph.encoder if self.graph.trunk is None else self.graph.trunk
         for some in (mates[first : first + per_pass] for first in range(0, len(mates), per_pass)):
             frames = [to_tensor(np.array(each)) for each in zip(*(mate.observations for mate in some))]
             chosen = np.array([mate.discrete for mate in some], int).T
             one_hots = [np.eye(size)[choices] for size, choices in zip(actions.branches, chosen)]
-            columns = np.ones((len(some), 1)), self.graph.encoder(frames).cpu().numpy(), [m.continuous for m in some]
+            columns = np.ones((len(some), 1)), trunk(frames).cpu().numpy(), [m.continuous for m in some]
             for mate, features in zip(some, np.hstack([*columns, *one_hots]).astype(np.float32)):
                 mate.features = features
 

@@ -62,7 +62,8 @@ class PPO(Algorithm):
         self._decisions = 0  # since the last round of the critic's warm-up
 
     def _empty_rollout(self) -> Rollout:
-        return Rollout(self.graph.blueprint.spec, self.graph.blueprint.sizes.memory_size, self._rows)
+        blueprint = self.graph.blueprint
+        return Rollout(blueprint.spec, blueprint.sizes.memory_size, self._rows, blueprint.privileged)
 
     @staticmethod
     def rows_held(settings: AlgorithmSettings) -> int:
@@ -147,9 +148,9 @@ class PPO(Algorithm):
     def targets(self, positions: np.ndarray) -> dict[str, np.ndarray]:
         """Returns each row's standardised GAE advantage, its log-probability, and its return for each critic."""
         rollout = self.rollout
-        z = torch.cat([self.graph.encoder(observations) for observations in rollout.all_observations()])
+        z, value_z = map(torch.cat, zip(*map(self.graph.latents, rollout.all_observations())))
         style = to_tensor(rollout[STYLE]) if STYLE in rollout.extras else None
-        features = self._features(for_critic(self.graph.styles, z, style))
+        features = self._features(for_critic(self.graph.styles, value_z, style))
         steps, cut = rollout["next"] != NO_ROW, (positions + 1) % self._time_horizon == 0
         streams = [self._extrinsic(features), *(self._stream_of(each, features) for each in self.signals)]
         found, gains, price = {}, np.zeros(rollout.rows, np.float32), 0.0

@@ -3,30 +3,35 @@
 import math
 from collections.abc import Mapping
 
-import torch
 from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.networks.value import SCALE_MEMORY, TwinQ, scale_of
+from mlagents_transfer.networks.twin_q import TwinQ
 from mlagents_transfer.objectives.loss import Loss
-from mlagents_transfer.objectives.sac import Stream, chances_of, lower_value, sac_loss
-from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
-from mlagents_transfer.training.algorithms.off_policy import UPDATES_PER_RESCALE, OffPolicy
+from mlagents_transfer.objectives.sac import Choices, Stream, lower_value, sac_loss
+from mlagents_transfer.training.algorithms.off_policy import OffPolicy
 
 TAUGHT_ENTROPY_SHARE = 0.1  # of init_entcoef. The full entropy bonus would make a trained policy random again.
-UPDATES_AT_FULL_RATE = 1500  # A fresh start has no skill to lose yet, so its `rate_shares` fall from 1 after these.
+POLICY_DELAY = 2  # The policy learns in one of so many updates, and so from a critic that has caught up with it.
+STATISTICS_MEMORY = 100  # updates
+
+
+def _twin_q(part: object) -> TwinQ:
+    assert isinstance(part, TwinQ)
+    return part
 
 
 class SAC(OffPolicy):
     policy_form = "squashed"
     value_form = "action"
-    # At the critic's learning rate, the latent shifts under the policy and the policy chases the critic's noise, so the
-    # score on a solved game collapses every few thousand steps.
-    rate_shares = {"encoder": 0.2, "policy": 0.3}
+    squash = "norm"
+    learns_from_last_frames = True  # They count in BatchNorm's statistics.
 
-    _return_scale = 1.0
+    @property
+    def moves_policy(self) -> bool:
+        return self.update_count % POLICY_DELAY == 0
 
     def draw(self) -> Batch:
         """Every step of a sequence is learnt from, so n-step returns cost no more passes through the networks."""
@@ -34,27 +39,17 @@ class SAC(OffPolicy):
         length = max(self.sequence_length, min(options.n_step, options.batch_size))
         return self.replay.sample(self.rng, max(1, options.batch_size // length), length)
 
-    def rate_gains(self) -> dict[Tensor, float]:
-        """The critic's head learns in units of the returns' scale. Adam's steps would else suit one size of reward."""
-        assert isinstance(self.graph.value, TwinQ)
-        return dict.fromkeys(self.graph.value.head, self._return_scale)
-
     def take_note(self, batch: Batch, metrics: Mapping[str, Tensor]) -> None:
-        if self.update_count % UPDATES_PER_RESCALE == 1 and (returns := metrics["return"]).isfinite().all():
-            scale = scale_of(returns.mean(), returns.var(correction=0)).item()
-            self._return_scale = self._return_scale**SCALE_MEMORY * scale ** (1 - SCALE_MEMORY)
-
-    def state(self) -> dict[str, Tensors]:
-        scale = torch.tensor([self._return_scale], dtype=torch.float64, device="cpu")
-        return {**super().state(), "optimizer": {"return_scale": scale}}
-
-    def restore(self, checkpoint: Checkpoint) -> None:
-        super().restore(checkpoint)
-        self._return_scale = float(checkpoint.read("optimizer").get("return_scale", 1.0))
+        own = {"Extrinsic": self.graph.value} if "value" in self.graph.learning else {}
+        for name, part in (own | {each.name: each.critic for each in self.signals}).items():
+            critic = _twin_q(part)
+            critic.keep_unit_length()
+            critic.follow(metrics[f"{name}.statistics"], 1 / min(self.update_count, STATISTICS_MEMORY))
+            critic.record(metrics[f"{name}.return_size"])
 
     @staticmethod
-    def worth(graph: Graph, policy: ActionDistribution, features: Tensor, allowed: Tensor) -> Tensor:
-        return lower_value(graph.value(features, graph.policy.to_game(policy.mean)), chances_of(policy))
+    def worth(graph: Graph, policy: ActionDistribution, features: Tensor) -> Tensor:
+        return lower_value(_twin_q(graph.value), features, graph.policy.to_game(policy.mean), Choices.of(policy))
 
     def start_parts(self, new_parts: frozenset[str]) -> None:
         if "entropy" in new_parts and self.graph.entropy is not None:
@@ -63,27 +58,19 @@ class SAC(OffPolicy):
 
     def learning_rates(self) -> dict[str, float]:
         rates, own = super().learning_rates(), self.hyperparameters.entcoef_learning_rate
-        if self.mode.is_skilled:
-            return rates
-        early = min(1.0, UPDATES_AT_FULL_RATE / max(self.update_count, 1))
-        hurried = {part: rates[part] * max(1.0, early / share) for part, share in self.rate_shares.items()}
-        return {**rates, **hurried, **({} if own is None else {"entropy": own})}
+        return rates if own is None or self.mode.is_skilled else {**rates, "entropy": own}
 
     def algorithm_loss(
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
     ) -> Loss:
-        streams = [
-            Stream(
-                each.name,
-                each.critic,
-                each.target,
-                batch.extras[each.name],
+        critics = _twin_q(self.graph.value), _twin_q(self.graph.target_value)
+        streams = [Stream("Extrinsic", *critics, self.strength * batch.reward, batch.terminal, self.gamma)]
+        for each in self.signals:
+            critics, terminal = (
+                (_twin_q(each.critic), _twin_q(each.target)),
                 batch.terminal * (not each.outlasts_episodes),
-                each.gamma,
-                batch.extras[f"{each.name}.weight"],
             )
-            for each in self.signals
-            if each.target is not None
-        ]
-        n = self.hyperparameters.n_step
-        return sac_loss(self.graph, batch, policy_z, value_z, target_z, self.gamma, self.strength, anchor, streams, n)
+            reward, weight = batch.extras[each.name], batch.extras[f"{each.name}.weight"]
+            streams.append(Stream(each.name, *critics, reward, terminal, each.gamma, weight))
+        latents, n = (policy_z, value_z, target_z), self.hyperparameters.n_step
+        return sac_loss(self.graph, batch, *latents, streams, n, anchor, self.moves_policy)

@@ -33,8 +33,9 @@ class Need:
 
 def needs(blueprint: Blueprint, settings: TrainerSettings, rows: int, floats: Collection[int]) -> list[Need]:
     """`rows` is the buffer's capacity. `floats` indexes the cameras whose values cannot be stored as bytes."""
-    options, row = settings.hyperparameters, row_bytes(blueprint.spec, blueprint.sizes.memory_size, floats)
-    as_floats = " and ".join(str(blueprint.spec.sensors[index]) for index in sorted(floats))
+    options = settings.hyperparameters
+    row = row_bytes(blueprint.spec, blueprint.sizes.memory_size, floats, blueprint.privileged)
+    as_floats = " and ".join(str(blueprint.critic_sensors[index]) for index in sorted(floats))
     buffer = f"the buffer of {rows:,} steps" + f", which holds {as_floats} as floats" * bool(floats)
     buffer_size, saving = min(options.buffer_size, rows), getattr(options, "save_replay_buffer", False)
     probe = probe_steps(options.probe_steps, settings.max_steps)
@@ -73,7 +74,9 @@ class MemoryCheck:
 
     def observe(self, chunk: Chunk) -> None:
         """Checks a chunk before it is stored, since a camera that began with zeros may turn out to need floats."""
-        for index, (sensor, frames) in enumerate(zip(self._blueprint.spec.sensors, chunk.observations)):
+        for index, (sensor, frames) in enumerate(
+            zip(self._blueprint.critic_sensors, chunk.observations + chunk.privileged)
+        ):
             if sensor.kind == "camera" and index not in self._floats and not are_shades(frames):
                 self._floats.add(index)
                 self.check()

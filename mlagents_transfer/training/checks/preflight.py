@@ -37,9 +37,10 @@ def find_origin(
 
 
 def memory_check(builder: RunBuilder, settings: TrainerSettings, rows: int, game: GameSpec) -> MemoryCheck:
-    places = builder.game_sensors.places(builder.game_sensors.kept)
+    sensors, blueprint = builder.game_sensors, builder.make_blueprint(None)
+    places = sensors.places([*sensors.kept, *sensors.for_teacher])[: len(blueprint.critic_sensors)]
     floats = [index for index, place in enumerate(places) if place in game.floats]
-    return MemoryCheck(builder.behavior, builder.make_blueprint(None), settings, rows, floats)
+    return MemoryCheck(builder.behavior, blueprint, settings, rows, floats)
 
 
 def faults_of_demonstrations(builder: RunBuilder, settings: TrainerSettings) -> Faults:

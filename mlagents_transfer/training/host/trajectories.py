@@ -54,9 +54,10 @@ class _Episode:
 
 class TrajectoryReader:
     def __init__(self, actions: Actions, sensors: GameSensors, outliers: OutlierFilter, reads_mates: bool) -> None:
-        """Chunks hold only the agent's own sensors, so nothing that trains on them sees the teacher's."""
+        """A chunk holds the privileged sensors apart, so that only what asks for them sees them."""
         self._actions, self._outliers = actions, outliers
-        self._kept, self._costs = sensors.places(sensors.kept), sensors.costs
+        self._kept, self._costs = sensors.places([*sensors.kept, *sensors.for_teacher]), sensors.costs
+        self._own_sensors = len(sensors.kept)
         self._numbers = itertools.count()
         self._number_of = functools.lru_cache(SQUADS_UNDER_WAY)(lambda squad: next(self._numbers))
         self.mates = MateReader(actions, self._kept, outliers) if reads_mates else None
@@ -94,7 +95,8 @@ class TrajectoryReader:
             found = self._outliers.costs(name, np.array(by_sensor[place][1:]))
             for column, values in zip([name, unknown_column(name)], found):
                 columns[column] = columns.get(column, 0) + values
-        chunk = Chunk(trajectory.agent_id, episode.number, episode.steps, frames, columns, trajectory.done_reached)
+        whose, seen = (trajectory.agent_id, episode.number, episode.steps), frames[: self._own_sensors]
+        chunk = Chunk(*whose, seen, columns, trajectory.done_reached, privileged=frames[self._own_sensors :])
 
         episode.steps += len(steps)
         episode.own += sum(own.tolist())

@@ -135,7 +135,7 @@ class Progress:
         return {"score": current and current.to_json(), "stopping": self._stopping.state()}
 
     def restore(self, newest: Manifest, best: Checkpoint | None) -> None:
-        if state := newest.transfer.get("progress"):  # The first release saved none.
+        if state := newest.transfer.get("progress"):  # A run that `imitate` made has none.
             self._stopping.restore(state["stopping"])
         if best is not None:
             self.best.restore(best.manifest, lessons.todays_lessons(best))

@@ -1,4 +1,4 @@
-"""The base class of reward signals: a reward besides the game's own, with its own critic on the latent."""
+"""The base class of reward signals: a reward besides the game's own, with its own critic."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -36,8 +36,8 @@ class Signal(ABC):
         self.name, self.part = kind.capitalize(), f"signal_{kind}"  # its names in TensorBoard and in a checkpoint
         self.gamma, graph = gamma, setup.graph
 
-        # This critic shares the main critic's input: the latent, after the main critic's memory.
-        sizes = replace(graph.blueprint.sizes, feature_size=graph.value.memory.outputs, memory_size=0)
+        # This critic shares the main critic's input: its trunk's output, after its memory.
+        sizes = replace(graph.blueprint.sizes, trunk_size=graph.value.memory.outputs, memory_size=0)
         self.critic: nn.Module = value_for(replace(graph.blueprint, sizes=sizes)) if setup.has_critic else nn.Module()
         has_target = setup.has_critic and graph.target_value is not None
         self.target = copy.deepcopy(self.critic).requires_grad_(False) if has_target else None

@@ -47,8 +47,8 @@ class EncoderDistiller:
         self._parts = parts & ({"encoder"} if "policy" in loaded else {"encoder", "policy"})
         sensors = graph.blueprint.spec.sensors
         self._has_only_vectors = all(sensor.kind == "vector" for sensor in sensors)
-        self._has_trunk = "encoder" in loaded
-        grafted = {index for feed in feeds if self._has_trunk and feed.shape is None for index in feed.sensors}
+        self._has_old_layers = "encoder" in loaded
+        grafted = {index for feed in feeds if self._has_old_layers and feed.shape is None for index in feed.sensors}
         is_settled = [sensor.kind == "vector" or index in grafted for index, sensor in enumerate(sensors)]
         # The outputs of a front end with random weights hardly vary. Least squares would give them huge weights,
         # which the front end's first steps would then blow up.
@@ -62,7 +62,7 @@ class EncoderDistiller:
     @torch.no_grad()
     def label(self, play: Rollout, old_features: Iterable[Tensor]) -> LabelledPlay:
         features = torch.cat(list(old_features))
-        labels = self._teacher.label_play(torch.tanh(self._source.trunk(features)[0]), play)
+        labels = self._teacher.label_play(self._source.squash(self._source.layers(features)[0]), play)
         return LabelledPlay(play.snapshot(), np.flatnonzero(play["next"] != NO_ROW), features, labels)
 
     def distil(self, plays: Sequence[LabelledPlay]) -> Iterator[float]:
@@ -70,8 +70,8 @@ class EncoderDistiller:
         graph, plays = self._graph, [labelled for labelled in plays if len(labelled.steps)]
         graph.refresh(steady=True)
         inputs = torch.cat([self._inputs(labelled) for labelled in plays])
-        starts_near = self._has_trunk and not self.needs_practice
-        if starts_near or (self._has_trunk and self._is_first):
+        starts_near = self._has_old_layers and not self.needs_practice
+        if starts_near or (self._has_old_layers and self._is_first):
             self._start_near(inputs, torch.cat([labelled.old_features for labelled in plays]))
         self._is_first = False
         yield 10.0
@@ -105,7 +105,7 @@ class EncoderDistiller:
 
     @torch.no_grad()
     def _start_near(self, inputs: Tensor, old_features: Tensor) -> None:
-        """The source's own trunk, behind the linear map that best gives its inputs: exact where the fit is linear."""
+        """The source's own layers, behind the linear map that best gives its inputs: exact where the fit is linear."""
         encoder = self._graph.encoder
         encoder.take_deep_layers(self._source)
         settled = inputs[:, self._settled]

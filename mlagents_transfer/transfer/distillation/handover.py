@@ -107,8 +107,5 @@ class HandOver:
         return {name.lstrip("_"): value for name, value in asdict(self).items()}
 
     def restore(self, state: dict[str, Any]) -> None:
-        # The first release saved only the latest and the best standing, so the other fields are derived or defaulted.
-        was_behind = max(state["standing"] or 0, state["best_standing"] or 0) < GOOD_ENOUGH
-        state = {"has_passed": False, "episodes_end": False, "is_behind": was_behind, **state}
         for name in asdict(self):
             setattr(self, name, state[name.lstrip("_")])

@@ -6,7 +6,7 @@ from typing import Any
 
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.estimate import Answer, Estimate
-from mlagents_transfer.transfer.evaluation.play import RATE_HORIZON, Play
+from mlagents_transfer.transfer.evaluation.play import Play
 from mlagents_transfer.transfer.evaluation.score import Basis
 from mlagents_transfer.transfer.saved_play import SavedPlay
 
@@ -50,12 +50,6 @@ class SourceScores:
     def from_json(data: dict[str, Any] | None) -> "SourceScores | None":
         if data is None:
             return None
-        if "skilled" in data:  # the first release saved the sums of rewards, endings and steps
-            sums = data["random"]["sums"], data["skilled"]["sums"]
-            random, skilled = (reward / (endings + steps / RATE_HORIZON) for reward, endings, steps in sums)
-            return SourceScores(
-                Baseline(random, skilled - random), Baseline(random, skilled - random), 0.0, skilled > random
-            )
         return SourceScores(
             Baseline(**data["by_episodes"]), Baseline(**data["by_rate"]), data["prize"], data["had_skill"]
         )

@@ -80,7 +80,7 @@ class ColumnCheck:
         source, rows, columns, places = self._paired(match)
         if not len(places):
             return True
-        if source.count.max() < FEWEST_IN_SOURCE or not self.recording.seen:
+        if source.statistics.count.max() < FEWEST_IN_SOURCE or not self.recording.seen:
             logger.warning(f"There are too few observations to check that {sensor} holds what the old model's did.")
             return False
         woken = source.constant.cpu().numpy()[columns] & (rows != source.low.cpu().numpy()[columns]).any(axis=0)

@@ -49,8 +49,8 @@ class Feed:
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> "Feed":
-        columns, shape = (data.get(key) and tuple(data[key]) for key in ("columns", "shape"))
-        return Feed(tuple(data["sensors"]), columns, shape, data.get("greys", False))
+        columns, shape = (data[key] and tuple(data[key]) for key in ("columns", "shape"))
+        return Feed(tuple(data["sensors"]), columns, shape, data["greys"])
 
     def read(self, observations: list[np.ndarray]) -> np.ndarray:
         """Returns the rebuilt observations, with NaN in each missing column."""

@@ -10,13 +10,14 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.transfer.matching.actions import ActionChanges, match_actions
 from mlagents_transfer.transfer.matching.feeds import Feed, feeds_for
+from mlagents_transfer.transfer.matching.match import Match
 from mlagents_transfer.transfer.matching.onnx_inputs import match_inputs
 from mlagents_transfer.transfer.matching.sensors import SensorChanges, match_sensors
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.method import Method
 from mlagents_transfer.transfer.methods import METHODS
 from mlagents_transfer.transfer.weights.action_graft import graft_actions
-from mlagents_transfer.transfer.weights.graft import graft
+from mlagents_transfer.transfer.weights.graft import graft, graft_trunk
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Plan:
     sent: SensorChanges | None = None  # how the source's sensors map to all that the game sends, privileged or not
     feeds: Sequence[Feed] = ()  # how to rebuild each of the source's sensors, for distillation or alignment
     why: Sequence[str] = ()  # what made `auto` pass over the methods before this one
+    for_critic: Sequence[Match] = ()  # as in `sent`, but with the new sensors in the order that the critic reads
 
     @property
     def method_class(self) -> type[Method]:
@@ -92,7 +94,8 @@ def trainable_parts(
     trainable = set()
     for part in blueprint.own_parts:
         group = PARTS[part].group
-        if request.train.get(group, group not in frozen_groups or part not in loaded):
+        is_new_trunk = part == "trunk" and part not in loaded and "value" in loaded  # It is fitted to a frozen value.
+        if is_new_trunk or request.train.get(group, group not in frozen_groups or part not in loaded):
             trainable.add(part)
         elif part not in loaded:
             raise Refusal(
@@ -145,7 +148,10 @@ def _plan_sensors(
             return ["the old model has none"]
         # A student's encoder may start from the weights of whichever sensors it shares with the teacher.
         needs_all = part == "encoder" and not (method.teaches and sensors.matches) and not method.fits
-        return (_lost(sensors) + _resized(sensors) if needs_all else []) + new.changes_since(old, part)
+        lost = _lost(sensors) + _resized(sensors) if needs_all else []
+        if part == "trunk":  # The critic also reads the privileged sensors, so it is kept whole where they teach.
+            lost = _lost(sent) + _resized(sent) + ["its sensors are fitted anew"] * method.fits
+        return lost + new.changes_since(old, part)
 
     def hindrances(method: type[Method], insisted: Collection[str] = ()) -> list[str]:
         # load_model covers only the models that the source has, so one that was enabled since is no obstacle.
@@ -153,12 +159,12 @@ def _plan_sensors(
         own = _lost(sent) if method.teaches else _unfittable(request, has_probe) if method.fits else []
         return own + [why for part in parts for why in obstacles(method, part)]
 
-    insisted = [part for part in PARTS if request.load.get(PARTS[part].group)]
+    insisted = [part for part in PARTS if request.load.get(PARTS[part].group) and part != "trunk"]
     candidates = [name for name, method in METHODS.items() if method.automatic]
     reasons: list[str] = []
     for name in candidates if request.method == "auto" else [request.method]:
         method, passed_over = METHODS[name], reasons
-        if method.automatic:
+        if method.automatic and (sent.lost or sent.removed or not new.privileged):  # Otherwise they are the critic's.
             _refuse_unused(game_sensors, old.spec, {match.new for match in sent.matches}.union(left_over))
         reasons = list(dict.fromkeys(hindrances(method, insisted)))
         if reasons and method.fits and request.method == "auto":
@@ -177,7 +183,9 @@ def _plan_sensors(
                 raise Refusal("The load_* keys leave nothing to load. Remove one, or train without an old model.")
             feeds = feeds_for(sent) if method.teaches else feeds_for(sensors) if method.fits else []
             trainable = trainable_parts(new, name, loaded, request)
-            return Plan(name, loaded, trainable, sensors, unfit, None, sent, feeds, passed_over)
+            order = [*game_sensors.kept, *game_sensors.for_teacher]
+            for_critic = [replace(match, new=order.index(match.new)) for match in sent.matches]
+            return Plan(name, loaded, trainable, sensors, unfit, None, sent, feeds, passed_over, for_critic)
     others = {name: method for name, method in METHODS.items() if name != request.method and not hindrances(method)}
     raise Refusal(_refusal(request, reasons, others, lost=bool(sent.lost)))
 
@@ -191,7 +199,9 @@ def plan_from_onnx(old: AgentSpec, new: Blueprint, request: TransferRequest, gam
         faults.add(f"The old model is an ONNX file, which can teach but has no parts to load. Remove `{key}`.")
     with faults.gathered():
         feeds = match_inputs(old.sensors, game_sensors, request.sensor_map)
-        _refuse_unused(game_sensors, old, {index for feed in feeds for index in feed.sensors})
+        used = {index for feed in feeds for index in feed.sensors}
+        if not new.privileged or used.isdisjoint(game_sensors.for_teacher):
+            _refuse_unused(game_sensors, old, used)
     with faults.gathered():
         actions = match_actions(old.actions, new.spec.actions, request.action_map)
     with faults.gathered():
@@ -246,8 +256,10 @@ def _refusal(request: TransferRequest, reasons: list[str], others: Mapping[str, 
 
 def load_parts(plan: Plan, source: Graph, graph: Graph) -> None:
     assert plan.actions is not None and plan.sensors is not None
-    for part in plan.loaded - {"encoder"}:
+    for part in plan.loaded - {"encoder", "trunk"}:
         graft_actions(part, source, graph, plan.actions)
     if "encoder" in plan.loaded:
         graft(source.encoder, graph.encoder, plan.sensors.matches)
+    if "trunk" in plan.loaded:
+        graft_trunk(source, graph, plan.for_critic)
     graph.copy_to_targets()

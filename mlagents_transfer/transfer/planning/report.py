@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.networks.blueprint import Blueprint
-from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.onnx.source import OnnxSource
@@ -14,7 +13,7 @@ from mlagents_transfer.transfer.planning.plan import Plan, TransferRequest
 
 logger = get_logger(__name__)
 
-_TEACHERS = "for the teacher alone, and not in the export"
+_TEACHERS = "for training alone, and not in the export"
 _ADAPTING = (
     "the agent's skill is left as it is for a few thousand steps, while the trainer adapts to any change of rewards, "
     "Max Step, the decision period or the physics"
@@ -22,15 +21,18 @@ _ADAPTING = (
 
 
 def announce_fresh_start(
-    behavior: str, spec: AgentSpec, request: TransferRequest, game_sensors: GameSensors, notes: Sequence[str]
+    behavior: str, blueprint: Blueprint, request: TransferRequest, game_sensors: GameSensors, notes: Sequence[str]
 ) -> None:
     idle = request.method != "auto" or request.sensor_map or request.action_map or request.load
-    unused = ", ".join(map(str, game_sensors.teacher_sensors))
+    spec, privileged = blueprint.spec, ", ".join(map(str, game_sensors.teacher_sensors))
+    reader = (
+        "Only the critic reads" if blueprint.privileged else "With no teacher and no critic of its own, nothing reads"
+    )
     logger.info(
         " ".join([f"{behavior} starts afresh.", *notes])
         + f" Sensors: {', '.join(map(str, spec.sensors))}. Actions: {spec.actions}."
         + " With no old model, transfer_method, sensor_map, action_map and load_* have no effect." * bool(idle)
-        + f" With no old model there is no teacher, so nothing reads {unused}." * bool(unused)
+        + f" {reader} {privileged}, which the export leaves out." * bool(privileged)
     )
 
 
@@ -48,7 +50,7 @@ def announce_transfer(
     was, now, changes = plan.actions.old, plan.actions.new, plan.actions.words
     is_picked, method = request.method == "auto", plan.method_class
     sensors = (
-        _sensor_lines(plan, game_sensors)
+        _sensor_lines(plan, game_sensors, bool(blueprint.privileged))
         if isinstance(source, Checkpoint)
         else _input_lines(plan, source, game_sensors)
     )
@@ -99,7 +101,7 @@ def _source_line(source: Source) -> str:
     return f"{source.path} ({manifest.trainer_type}, step {manifest.step}{score})"
 
 
-def _sensor_lines(plan: Plan, game_sensors: GameSensors) -> list[str]:
+def _sensor_lines(plan: Plan, game_sensors: GameSensors, critic_reads_all: bool) -> list[str]:
     changes = plan.sent
     assert changes is not None
     guess = " (a guess, checked on the first observations)" if plan.needs_check else " (a guess)"
@@ -111,7 +113,7 @@ def _sensor_lines(plan: Plan, game_sensors: GameSensors) -> list[str]:
         words[index] = (
             f"{words[index]}; {_TEACHERS}"
             if index in words and plan.method_class.teaches
-            else "not needed, and not in the export"
+            else f"{'for the critic alone' if critic_reads_all else 'not needed'}, and not in the export"
         )
     lines = [f"{sensor}: {words.get(index, 'new')}" for index, sensor in enumerate(changes.new)]
     fates = {**changes.lost, **dict.fromkeys(changes.removed, held)}

@@ -69,7 +69,7 @@ class RunBuilder:
     def fresh(self, notes: Sequence[str] = ()) -> Run:
         graph = Graph(self.make_blueprint(None))
         plan = plans.plan_fresh(graph.blueprint, self.request)
-        announce_fresh_start(self.behavior, graph.blueprint.spec, self.request, self.game_sensors, notes)
+        announce_fresh_start(self.behavior, graph.blueprint, self.request, self.game_sensors, notes)
         for line in self.shaping_lines:
             logger.info(f"{self.behavior} is shaped by {line}.")
         return self.assemble(graph, plan)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.networks.twin_q import ATOMS, TWINS
 from mlagents_transfer.transfer.matching.actions import NEW_SPREAD, ActionChanges, Origins
 
 State = dict[str, Tensor]
@@ -21,7 +22,7 @@ def graft_actions(part: str, source: Graph, graph: Graph, changes: ActionChanges
         elif part == "entropy":
             state["log_alpha"] = _entropy(state["log_alpha"], changes)
         elif part == "value" and graph.blueprint.sizes.value_form == "action":
-            _twin_q(state, graph.blueprint.sizes.value_layers, changes)
+            _twin_q(state, changes)
         elif part == "inverse":
             _move_outputs(state, "head", _action_picker(changes))
         elif part == "group_value":
@@ -107,17 +108,25 @@ def _entropy(log_alpha: Tensor, changes: ActionChanges) -> Tensor:
     return torch.stack([log_alpha.min() if was is None else log_alpha[was] for was in origins])
 
 
-def _twin_q(state: State, last: int, changes: ActionChanges) -> None:
+def _twin_q(state: State, changes: ActionChanges) -> None:
     old, new = changes.old, changes.new
-    first = state["weights.0"]
-    latent, action = first.tensor_split([first.shape[1] - old.continuous], dim=1)
-    state["weights.0"] = torch.cat([latent, _picker(changes.continuous, old.continuous) @ action], dim=1)
+    inputs, picker = len(state["gains.0"]), _picker(changes.continuous, old.continuous)
 
-    # Q is a sum over branches, so the mean value of the removed ones is added to each option of the first branch.
+    def moved(by_input: Tensor, start: float) -> Tensor:
+        """The continuous actions are the last inputs. New ones get the value `start`."""
+        features, actions = by_input.tensor_split([by_input.shape[-1] - old.continuous], dim=-1)
+        return torch.cat([features, actions @ picker.T + start * (1 - picker.sum(dim=1))], dim=-1)
+
+    for key, start in {"gains.0": 1.0, "biases.0": 0.0, "means": 0.0, "variances": 1.0}.items():
+        state[key] = torch.cat([moved(state[key][:inputs].view(TWINS, -1), start).flatten(), state[key][inputs:]])
+    first = "layers.0" if "layers.0" in state else "head"
+    state[first] = moved(state[first], 0.0)
+
+    # The branches' logits add up, so the mean of the removed ones is added to each option of the first branch.
     removed = _removed_branches(changes) if old.branches else torch.ones(1)
-    picker = (
+    options = (
         _option_picker(changes) if old.branches and new.branches else torch.zeros(max(new.options, 1), len(removed))
     )
-    picker[: new.branches[0] if new.branches else 1] += removed
-    for key in (f"weights.{last}", f"biases.{last}"):
-        state[key] = state[key] @ picker.T
+    options[: new.branches[0] if new.branches else 1] += removed
+    for key in ("head", "head_bias"):
+        state[key] = torch.einsum("no,toai->tnai", options, state[key].unflatten(1, (-1, ATOMS))).flatten(1, 2)

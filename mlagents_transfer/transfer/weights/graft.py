@@ -1,12 +1,17 @@
 """Copies an old encoder's weights and normaliser statistics to the matching inputs of a new one."""
 
 from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
 from mlagents_transfer.networks.encoder import Encoder, FrontEnd
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.spec import Sensor
 from mlagents_transfer.transfer.matching.match import Match
+from mlagents_transfer.transfer.matching.teacher_sensors import unmarked
 
 
 @torch.no_grad()
@@ -26,12 +31,13 @@ def graft(old: Encoder, new: Encoder, matches: list[Match]) -> None:
             _graft_body(old_front, new_front, links)
             inputs = [(output, output) for output in range(old_front.outputs)]
         if not match.recoloured:
-            for name, statistic in old_front.normaliser.named_buffers(recurse=False):
-                new_front.normaliser.get_buffer(name)[[now for _, now in links]] = statistic[[was for was, _ in links]]
+            new_front.normaliser.take_columns(old_front.normaliser, links)
         sources += [old.offsets[match.old] + was for was, _ in inputs]
         places += [new.offsets[match.new] + now for _, now in inputs]
 
-    held = torch.cat([_usual_features(front) for front in old.fronts])  # removed inputs are folded into the bias
+    held = torch.cat(
+        [front(front.normaliser.usual())[0] for front in old.fronts]
+    )  # removed inputs are folded into the bias
     held[sources] = 0
     for old_layer, new_layer in zip(old.input_layers, new.input_layers):
         new_layer.weight.zero_()
@@ -41,9 +47,32 @@ def graft(old: Encoder, new: Encoder, matches: list[Match]) -> None:
         new.goal.reads[places] = torch.maximum(new.goal.reads[places], old.goal.reads[sources])
 
 
-def _usual_features(front: FrontEnd) -> Tensor:
-    normaliser = front.normaliser
-    return front(normaliser.filled(normaliser.shift.new_full((1, *normaliser.sensor.shape), torch.nan)))[0]
+@torch.no_grad()
+def graft_trunk(old: Graph, new: Graph, matches: Sequence[Match] | None = None, gone: Collection[Sensor] = ()) -> None:
+    """`matches` are those of the old agent's own sensors, among the new critic's. By default, those have not changed.
+
+    A privileged sensor goes on where there is an equal one, unless it is `gone`.
+    """
+    assert old.trunk is not None and new.trunk is not None
+    was, now, own = old.blueprint.critic_sensors, new.blueprint.critic_sensors, len(old.blueprint.spec.sensors)
+    found = [Match(index, index, None, "", False) for index in range(own)] if matches is None else list(matches)
+    for index, sensor in list(enumerate(was))[own:]:
+        taken = {match.new for match in found}
+        places = [at for at, each in enumerate(now) if unmarked(each) == unmarked(sensor) and at not in taken]
+        if places and sensor not in gone:
+            found.append(Match(places[0], index, None, "", False))
+    graft(old.trunk, new.trunk, found)
+
+
+def with_privileged(old: Graph, privileged: tuple[Sensor, ...]) -> Graph:
+    """Returns the networks with a critic that reads these privileged sensors, and is otherwise as it was."""
+    if old.trunk is None or old.blueprint.privileged == privileged:
+        return old
+    new = Graph(replace(old.blueprint, privileged=privileged))
+    for name in new.parts.keys() - {"trunk"}:
+        new.parts[name].load_state_dict(old.parts[name].state_dict())
+    graft_trunk(old, new)
+    return new
 
 
 def _graft_body(old: FrontEnd, new: FrontEnd, links: list[tuple[int, int]]) -> None:

@@ -78,7 +78,7 @@ def grey_backgrounds(source: Graph, changes: SensorChanges) -> None:
     for match in changes.matches:
         background = source.encoder.fronts[match.old].normaliser.background
         if background is not None and match.recoloured:
-            frames = background.median.unflatten(0, (-1, changes.old[match.old].width))
+            frames = background.mean.unflatten(0, (-1, changes.old[match.old].width))
             frames[:] = frames.mean(dim=1, keepdim=True)
 
 

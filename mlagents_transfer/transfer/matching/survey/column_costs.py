@@ -20,15 +20,13 @@ class ColumnCosts:
         """`rows` hold one frame of the new sensor each."""
         places = np.arange(source.sensor.columns)[-source.sensor.width :]
         self.shape, self._statistics = (len(places), rows.shape[1]), statistics
-        self._is_known = len(rows) > 0 and bool((source.count >= FEWEST_IN_SOURCE).any())
+        self._is_known = len(rows) > 0 and bool((source.statistics.count >= FEWEST_IN_SOURCE).any())
         if not self._is_known:
             return
         rows = rows[:: 1 + len(rows) // MOST_ROWS_IN_RANGE_CHECK]
-        self._mean, squares, count, self._fractional, self._constant = (
-            each.cpu().numpy()[places]
-            for each in (source.mean, source.squares, source.count, source.fractional, source.constant)
-        )
-        self._spread, self._range = np.sqrt(squares / np.maximum(count, 1)), usual_range(source, places)
+        self._fractional, self._constant = (each.cpu().numpy()[places] for each in (source.fractional, source.constant))
+        self._mean, self._spread = (each[places] for each in source.statistics.moments())
+        self._range = usual_range(source, places)
         self._new_mean, self._first, self._is_still = rows.mean(axis=0), rows[0], (rows == rows[0]).all(axis=0)
         # Complex numbers sort by their real part first. So one search counts, in any column, the values in any range.
         self._rows, columns = len(rows), np.hstack([np.where(rows % 1 == 0, rows, _BEYOND_ALL), rows])

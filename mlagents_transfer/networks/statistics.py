@@ -1,0 +1,121 @@
+"""The running mean and spread by which sensors, pixels, rewards and returns are all normalised."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+# Each window holds this share of all rows so far. Together they cover the newest 60% of a run, so a wrong start is
+# wholly forgotten once the run has lasted three times as long as that did.
+WINDOWS, WINDOW_SHARE, LONGEST_WINDOW = 8, 1 / 8, 65_536
+# Rows are taken in blocks, since a large block costs little more than a small one. The first ones come promptly.
+BLOCK_SHARE, SHORTEST_BLOCK, LONGEST_BLOCK = 1 / 16, 16, 512
+MOST_VALUES = 500_000  # in a block. Of large pictures, only some are looked at.
+# A value is an outlier if it lies REACH times as far out as all but the RARE share of those off the median.
+REACH, RARE = 10, 0.1
+
+
+@contextmanager
+def as_arrays(*buffers: Tensor) -> Iterator[list[np.ndarray]]:
+    """Yields the buffers as arrays to edit in place. On so few values, numpy is several times faster than torch."""
+    arrays = [each.numpy(force=True) for each in buffers]
+    yield arrays
+    for buffer, array in zip(buffers, arrays) if not buffers[0].is_cpu else ():
+        buffer.copy_(torch.from_numpy(array))
+
+
+class RunningStatistics(nn.Module):
+    """It follows the game, since it forgets, and no single value moves it far, since it leaves outliers out.
+
+    Each column has its own count and windows, so one that is added late in a long run is known at once.
+    """
+
+    count: Tensor  # of all rows, also the forgotten ones
+    rows: Tensor  # These three are [columns, WINDOWS], oldest first. The last window is still being filled.
+    means: Tensor
+    spreads: Tensor
+
+    def __init__(self, columns: int, longest_window: int = LONGEST_WINDOW) -> None:
+        super().__init__()
+        self.register_buffer("count", torch.zeros(columns))
+        for name in ("rows", "means", "spreads"):
+            self.register_buffer(name, torch.zeros(columns, WINDOWS))
+        self._longest_window = longest_window
+        self._held: list[np.ndarray] = []
+        self._held_rows, self._block_rows, self._stride = 0, SHORTEST_BLOCK, 1
+
+    def record(self, rows: np.ndarray) -> np.ndarray | None:
+        """Takes [rows, columns]. Returns the block that they complete, if they do, and so change the statistics."""
+        self._held.append(rows[-self._held_rows % self._stride :: self._stride].copy())
+        self._held_rows += len(rows)
+        if self._held_rows < self._block_rows:
+            return None
+        self.add_block(block := np.concatenate(self._held), self._held_rows)
+        self._held, self._held_rows = [], 0
+        seen = self.count.min().item() if len(self.count) else math.inf
+        self._block_rows = int(min(max(BLOCK_SHARE * seen, SHORTEST_BLOCK), LONGEST_BLOCK))
+        self._stride = max(
+            min(self._block_rows * len(self.count) // MOST_VALUES, self._block_rows // SHORTEST_BLOCK), 1
+        )
+        return block
+
+    def add_block(self, block: np.ndarray, stands_for: int) -> None:
+        mean, spread = _without_outliers(block, *self.moments())
+        with as_arrays(self.count, self.rows, self.means, self.spreads) as (count, rows, means, spreads):
+            is_full = rows[:, -1] >= self._window(count)
+            for each in (rows, means, spreads):
+                each[is_full] = np.roll(each[is_full], -1, axis=1)
+            rows[is_full, -1] = 0
+            both = (rows[:, -1], np.full(len(rows), stands_for)), (means[:, -1], mean), (spreads[:, -1], spread)
+            means[:, -1], spreads[:, -1] = _pooled(*(np.stack(pair, axis=1) for pair in both))
+            rows[:, -1] += stands_for
+            count += stands_for
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each column's mean and standard deviation. Both are 0 before the first block."""
+        count, rows, means, spreads = (each.numpy(force=True) for each in self.buffers())
+        weights = rows.astype(float)
+        weights[:, 0] *= 1 - np.minimum(rows[:, -1] / self._window(count), 1)  # The oldest fades as the newest fills.
+        return _pooled(weights, means, spreads)
+
+    def start_at(self, mean: Tensor, spread: Tensor, count: Tensor) -> None:
+        """Makes it as if `count` rows had all had these moments."""
+        self.count.copy_(count)
+        self.rows.copy_((WINDOW_SHARE * self.count).clamp(max=self._longest_window)[:, None])
+        self.means.copy_(mean.reshape(-1, 1))
+        self.spreads.copy_(spread.reshape(-1, 1))
+
+    def multiply(self, factor: float) -> None:
+        self.means *= factor
+        self.spreads *= factor
+
+    def _window(self, count: np.ndarray) -> np.ndarray:
+        return (WINDOW_SHARE * count).clip(1, self._longest_window)
+
+
+def _pooled(weights: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pools along each row. It works from the last mean, so that a constant's spread is exactly 0."""
+    shares, origin = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-9), means[:, -1].astype(float)
+    offsets = means - origin[:, None]
+    offset = (shares * offsets).sum(axis=1)
+    squares = np.square(spreads, dtype=float) + np.square(offsets - offset[:, None])
+    return origin + offset, np.sqrt((shares * squares).sum(axis=1))
+
+
+def _without_outliers(block: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the block's own mean and spread. What lies within reach of the earlier `mean` always counts."""
+    counts = np.abs(block - mean) <= REACH * spread
+    doubted = ~counts.all(axis=0)
+    columns = np.ascontiguousarray(block[:, doubted].T)
+    middle = len(block) // 2
+    distances = np.abs(columns - np.partition(columns, middle, axis=1)[:, middle, None])
+    # Only values off the median set the reach, or else a flag that is seldom raised would never count.
+    rare = np.ceil(RARE * np.count_nonzero(distances, axis=1)).astype(int)
+    reach = REACH * np.sort(distances, axis=1)[np.arange(len(columns)), -1 - rare]
+    counts[:, doubted] |= (distances <= reach[:, None]).T
+    origin = block[counts.argmax(axis=0), np.arange(block.shape[1])].astype(float)
+    offsets = block - origin
+    return origin + offsets.mean(axis=0, where=counts), offsets.std(axis=0, where=counts)
