@@ -35,10 +35,10 @@ EVERY_SWITCH = {
 ALGORITHMS = {trainer.name: trainer.algorithm_class for trainer in TRAINERS}
 
 
-def optimizer_for(trainer="ppo_transfer", sensors=(VECTOR,), actions=HYBRID, attached=False, **config):
+def optimizer_for(trainer="ppo_transfer", sensors=(VECTOR,), actions=HYBRID, attached=False, earlier=None, privileged=(), **config):
     settings = parse(tiny(trainer, **config)).default_settings
     algorithm = ALGORITHMS[trainer]
-    graph = Graph(make_blueprint(AgentSpec(tuple(sensors), actions), settings, algorithm))
+    graph = Graph(make_blueprint(AgentSpec(tuple(sensors), actions), settings, algorithm, earlier, privileged))
     return TransferOptimizer(algorithm, graph, settings, attached, seed=0)
 
 
@@ -81,8 +81,9 @@ def chunk_for(spec, steps, rng=None, memory_size=0, agent="a", episode=0, start=
 
 def batch_for(graph, width=6, length=1):
     spec, memory_size = graph.blueprint.spec, graph.blueprint.sizes.memory_size
-    replay = Replay(spec, memory_size, 100)
-    replay.add(chunk_for(spec, 40, memory_size=memory_size))
+    replay, privileged = Replay(spec, memory_size, 100, graph.blueprint.privileged), graph.blueprint.privileged
+    chunk = chunk_for(spec, 40, memory_size=memory_size)
+    replay.add(replace(chunk, privileged=frames_for(privileged, 41, np.random.default_rng(2))))
     extras = {name: replay.data[name] for name in ("sample", "log_prob")}
     extras.update({"advantage": replay.data["reward"], "return": replay.data["reward"]})
     return replay.batch(np.arange(width) * length, length, extras)
@@ -90,8 +91,9 @@ def batch_for(graph, width=6, length=1):
 
 def scramble(graph, frames=None):
     """Gives every weight and statistic a value of its own, as training would."""
-    graph.encoder.record(frames or frames_for(graph.blueprint.spec.sensors, 300, np.random.default_rng(1)))
-    graph.encoder.refresh()
+    graph.record(frames or frames_for(graph.blueprint.critic_sensors, 300, np.random.default_rng(1)), graph.parts)
+    for encoder in filter(None, (graph.encoder, graph.trunk)):
+        encoder.refresh()
     for part in graph.parts.values():
         for parameter in part.parameters():
             parameter.data += 0.05 * torch.randn_like(parameter)

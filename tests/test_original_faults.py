@@ -41,10 +41,16 @@ def test_bisimulation_treats_both_sides_of_a_pair_alike(monkeypatch):
 
 def test_one_normaliser_that_is_saved_with_the_encoder(tmp_path):
     trained = train(tmp_path, "v1", tiny("ppo_transfer", use_bisim=True, reuse_encoder=False))
-    found = {each for part in trained.graph.parts.values() for each in part.modules() if isinstance(each, Normaliser)}
+    found = {
+        each
+        for name, part in trained.graph.parts.items()
+        if name != "trunk"
+        for each in part.modules()
+        if isinstance(each, Normaliser)
+    }
     (normaliser,) = found
     saved = trained.folder.newest().read("encoder")
-    assert normaliser.count.min() > 500
+    assert normaliser.statistics.count.min() > 500
     assert same(normaliser.state_dict(), {key: saved[f"sensors.0.normaliser.{key}"] for key in normaliser.state_dict()})
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from mlagents_envs.logging_util import get_logger
 
-from mlagents_transfer.networks.statistics import RunningStatistics
+from mlagents_transfer.networks.statistics import REACH, RunningStatistics
 from mlagents_transfer.spec import Sensor
 
 logger = get_logger(__name__)
@@ -23,7 +23,7 @@ class _Limit:
     def __init__(self, farthest: float) -> None:
         self._farthest, self._sizes = farthest, RunningStatistics(1)
         self._limit = NEVER_SANE  # until the usual size is known
-        self.bound = farthest
+        self.usual = 1.0
 
     def absurd(self, values: np.ndarray) -> np.ndarray | None:
         sizes = np.abs(values).reshape(len(values), -1).max(axis=1, initial=0)
@@ -32,7 +32,8 @@ class _Limit:
             self._sizes.record(sizes[:, None] if largest <= NEVER_SANE else sizes[sizes <= NEVER_SANE, None])
             is not None
         ):
-            self._limit = self.bound = min(self._farthest * max(np.add(*self._sizes.moments()).item(), 1), NEVER_SANE)
+            self.usual = max(np.add(*self._sizes.moments()).item(), 1.0)
+            self._limit = min(self._farthest * self.usual, NEVER_SANE)
         return None if largest <= self._limit else ~(np.abs(values) <= self._limit)
 
 
@@ -45,7 +46,7 @@ class OutlierFilter:
         self._highest_costs: dict[str, float] = {}
 
     def frames(self, index: int, frames: np.ndarray) -> np.ndarray:
-        """Clips each outlier. The normaliser clips far more tightly, so a normalised sensor reads as in the export."""
+        """Clips each outlier. The normaliser clips more tightly still, so a normalised sensor reads as in the export."""
         limit = self._limits[index]
         if (absurd := limit.absurd(frames)) is None:
             return frames
@@ -54,7 +55,7 @@ class OutlierFilter:
         outcome = "That is far beyond its usual values, so training reads it only as very large."
         advice = "Unless the game means it, look for a division by almost 0."
         self._warn(what, f"{frames[absurd][0]:.3g}{where}", advice, outcome)
-        return np.where(absurd, np.nan_to_num(frames).clip(-limit.bound, limit.bound), frames)
+        return np.where(absurd, np.nan_to_num(frames).clip(-REACH * limit.usual, REACH * limit.usual), frames)
 
     def rewards(self, rewards: np.ndarray) -> np.ndarray:
         if (absurd := self._reward_limit.absurd(rewards)) is None:

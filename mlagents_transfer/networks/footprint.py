@@ -1,7 +1,7 @@
 """Estimates the number of weights and activations in an agent's networks without building them."""
 
 from mlagents_transfer.networks.blueprint import Blueprint
-from mlagents_transfer.networks.twin_q import ATOMS, TWINS
+from mlagents_transfer.networks.critics.twin_q import ATOMS, TWINS
 from mlagents_transfer.spec import Sensor
 
 # Per pixel, for each vis_encode_type: the inputs of the dense layer, and the activations of the convolutions.

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from mlagents_transfer.networks.blueprint import TARGETS, Blueprint
+from mlagents_transfer.networks.critics.group_value import GroupValue
+from mlagents_transfer.networks.critics.value import value_for
 from mlagents_transfer.networks.encoder import Encoder
-from mlagents_transfer.networks.group_value import GroupValue
 from mlagents_transfer.networks.policy import EntropyCoefficients, PolicyNetwork
 from mlagents_transfer.networks.styles import Styles
-from mlagents_transfer.networks.value import value_for
 from mlagents_transfer.networks.world_model import ActionEncoder, ForwardModel, InverseModel, RewardModel
 
 

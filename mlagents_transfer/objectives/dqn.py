@@ -14,9 +14,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.networks.critics.value import CategoricalValue, StateValue
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.networks.value import CategoricalValue, StateValue
 from mlagents_transfer.objectives.anchor import anchor_loss
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from torch import Tensor, nn
 
 from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.networks.critics.value import StateValue
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.networks.value import StateValue
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.ppo import critic_features, signal_losses, value_loss
 

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.columns import NO_ROW
+from mlagents_transfer.networks.critics.value import StateValue
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import HALF_LOG_TWO_PI, ActionDistribution
-from mlagents_transfer.networks.value import StateValue
 from mlagents_transfer.objectives.anchor import PartialAnchor, anchor_loss
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.networks.critics.twin_q import TwinQ
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.networks.twin_q import TwinQ
 from mlagents_transfer.objectives.anchor import PartialAnchor, anchor_loss, kl_weight
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean

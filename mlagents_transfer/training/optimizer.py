@@ -143,9 +143,9 @@ class TransferOptimizer(Optimizer):
                 self._bisimulation.step(found, rates, not mode.slows_wide_layers)
             for shaper in self.shaping.penalised:
                 shaper.take_note(metrics)
-        algorithm.move_targets()
         algorithm.update_count += 1
         algorithm.take_note(batch, metrics)
+        algorithm.move_targets()
         shown_rates = {"learning_rate": rates["value"], "model_learning_rate": rates["forward"]}
         return as_curves({**metrics, **algorithm.metrics, **coefficients, **shown_rates})
 

@@ -46,11 +46,9 @@ def test_an_update_from_a_tape_is_the_plain_update(trainer, options):
         optimizer = optimizer_for(trainer, use_tape=use_tape, **options)
         graph = scramble(optimizer.graph)
         anchor(optimizer)
-        for number in range(CALLS):
-            optimizer.algorithm.step, batch = (
-                30 * number,
-                batch_for(graph, length=optimizer.algorithm.sequence_length),
-            )  # the dials move
+        for number in range(2 * CALLS):  # SAC has two kinds of update.
+            optimizer.algorithm.step = 15 * number  # The coefficients move.
+            batch = batch_for(graph, length=optimizer.algorithm.sequence_length)
             batch.reward.normal_(), batch.observations[0].normal_()
             curves = optimizer.update(batch)
         weights = snapshot(graph)
@@ -58,7 +56,7 @@ def test_an_update_from_a_tape_is_the_plain_update(trainer, options):
             for name in [each for each in part if each.endswith("fc_k.bias")]:
                 del part[name]
         outcomes.append((weights, curves))
-    assert optimizer._routine.tapes
+    assert optimizer._routines[True].tapes and (trainer == TRAINERS[0] or optimizer._routines[False].tapes)
     torch.testing.assert_close(*outcomes, rtol=1e-3, atol=2e-4)
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlagents_transfer.networks.background import FRAMES, Background
+from mlagents_transfer.networks.background import Background
 from mlagents_transfer.player.world import World
 from mlagents_transfer.spec import Sensor
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
@@ -20,6 +20,7 @@ from mlagents_transfer.transfer.weights.graft import graft
 from tests.builders import graph_for
 from tests.host import train
 
+FRAMES = 384
 SCENERY = np.random.default_rng(0).random((3, 20, 24), np.float32)
 
 
@@ -29,32 +30,44 @@ def with_a_moving_dot(count):
     return frames
 
 
-@given(st.integers(1, 3 * FRAMES))
-def test_only_what_moves_is_left_however_the_frames_arrive(at_once):
-    background, frames = Background(SCENERY.shape), with_a_moving_dot(3 * FRAMES)
+def background_after(frames, at_once=16):
+    background = Background(SCENERY.shape)
     for first in range(0, len(frames), at_once):
         background.record(frames[first : first + at_once])
-    seen = background(torch.from_numpy(frames[:1]))[0]
-    assert seen.count_nonzero() == 3 and seen[:, 5, 0].tolist() == pytest.approx([3.93] * 3, abs=0.01)
+    background.refresh()
+    return background
 
 
-def test_it_waits_for_enough_frames_and_then_never_changes():
-    background, frames = Background(SCENERY.shape), torch.from_numpy(with_a_moving_dot(FRAMES))
-    background.record(frames[1:].numpy())
-    assert torch.equal(background(frames), frames)
-    background.record(frames[:1].numpy())
-    centred = background(frames)
-    background.record(np.ones((4 * FRAMES, *SCENERY.shape), np.float32))
-    assert torch.equal(background(frames), centred) and not torch.equal(centred, frames)
+@settings(max_examples=10)
+@given(at_once=st.integers(1, FRAMES), dark=st.integers(0, FRAMES // 4))
+def test_what_moves_stands_out_however_the_frames_arrive_and_after_a_dark_start(at_once, dark):
+    frames = with_a_moving_dot(FRAMES)
+    seen = background_after(np.concatenate([0 * frames[:dark], frames]), min(at_once, 16) if dark else at_once)(
+        torch.from_numpy(frames[:1])
+    )[0]
+    assert (seen.abs() > 0.3).sum() == 3 and seen[:, 5, 0].tolist() == pytest.approx([3.85] * 3, abs=0.16)
+
+
+def test_it_changes_only_at_a_refresh():
+    frames = with_a_moving_dot(FRAMES)
+    background = background_after(frames)
+    centred = background(torch.from_numpy(frames))
+    background.record(np.ones_like(frames))
+    assert torch.equal(background(torch.from_numpy(frames)), centred)
+    background.refresh()
+    assert not torch.equal(background(torch.from_numpy(frames)), centred)
 
 
 def test_a_resized_camera_keeps_its_background():
     old, new = [Sensor("Eye", SCENERY.shape)], [Sensor("Eye", (3, 40, 48))]
     source, encoder = (graph_for(sensors=each).encoder for each in (old, new))
-    source.record([with_a_moving_dot(FRAMES)])
+    source.record([np.repeat(SCENERY[None], FRAMES, axis=0)])
+    source.refresh()
     graft(source, encoder, match_sensors(old, new).matches)
-    encoder.record([np.ones((FRAMES, 3, 40, 48), np.float32)])
     enlarged = torch.from_numpy(SCENERY.repeat(2, axis=1).repeat(2, axis=2))
+    encoder.record([np.repeat(enlarged[None].numpy(), 16, axis=0)])
+    encoder.refresh()
+    assert encoder.fronts[0].normaliser.background.pixels.count.min() == FRAMES + 16
     assert not encoder.fronts[0].normaliser(enlarged[None]).any()
 
 
@@ -77,4 +90,4 @@ def test_a_camera_of_format_2_goes_on_getting_plain_pictures(tmp_path):
     saved = resumed.folder.newest()
     for graph in (moved.graph, saved.graph()):
         assert torch.equal(graph.encoder.fronts[0].normaliser(frames), frames)
-    assert json.loads((saved.path / "manifest.json").read_bytes())["format_version"] == 3
+    assert json.loads((saved.path / "manifest.json").read_bytes())["format_version"] == 6

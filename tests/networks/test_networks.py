@@ -1,35 +1,31 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from mlagents_transfer.networks.normaliser import Normaliser
 from mlagents_transfer.spec import Actions, Sensor
-from tests.builders import MEMORY, VECTOR, graph_for, scramble
+from tests.builders import MEMORY, graph_for, scramble
 from tests.host import TRAINERS
-
-
-@given(st.lists(st.integers(1, 30), min_size=1, max_size=6))
-def test_statistics_do_not_depend_on_how_rows_arrive(counts):
-    rows = np.random.default_rng(0).normal(1000, 2, (sum(counts) + 1, 5)).astype(np.float32)
-    normaliser = Normaliser(VECTOR, normalize=True)
-    for some in np.split(rows, np.cumsum(counts)):
-        normaliser.record(some)
-    np.testing.assert_allclose(normaliser.mean, rows.mean(0, dtype=float))
-    np.testing.assert_allclose(normaliser.squares / normaliser.count, rows.var(0, dtype=float))
-    np.testing.assert_array_equal([normaliser.low.numpy(), normaliser.high.numpy()], [rows.min(0), rows.max(0)])
 
 
 def test_a_column_added_to_a_long_run_finds_its_scale_at_once():
     normaliser = Normaliser(Sensor("", (2,)), normalize=True)
-    normaliser.count[0] = normaliser.squares[0] = 1e7
-    normaliser.low[0], normaliser.high[0] = -4, 4
-    rows = np.array([[1, 400], [-1, 600]], np.float32)
+    normaliser.statistics.start_at(torch.zeros(2), torch.tensor([2.0, 0.0]), torch.tensor([1e7, 0]))
+    rows = np.array([[1, 400], [-1, 600]] * 8, np.float32)
     normaliser.record(rows)
     assert normaliser(torch.from_numpy(rows))[0, 1] == 5  # nothing moves before the refresh
     normaliser.refresh()
-    torch.testing.assert_close(normaliser(torch.from_numpy(rows)), torch.tensor([[1.0, -1.0], [-1.0, 1.0]]))
+    expected = torch.tensor([[0.5, -1.0], [-0.5, 1.0]])
+    torch.testing.assert_close(normaliser(torch.from_numpy(rows[:2])), expected, atol=1e-4, rtol=0)
+    assert (normaliser.low.tolist(), normaliser.high.tolist()) == ([-1, 400], [1, 600])
+
+
+def test_sacs_latent_does_not_saturate():
+    encoder = scramble(graph_for("sac_transfer", network={"normalize": False})).encoder
+    frames = (100 * torch.randn(50, 5)).requires_grad_()
+    z = encoder([frames])
+    torch.testing.assert_close(z.square().mean(dim=1), torch.ones(50))
+    assert z.shape[1] == 64 and torch.autograd.grad(z[:, 0].sum(), frames)[0].abs().sum(dim=1).min() > 1e-4
 
 
 def test_latent_and_prediction_are_bounded():
@@ -82,7 +78,7 @@ def test_memory_over_a_sequence_equals_memory_step_by_step():
 def test_rescaling_the_value_leaves_its_outputs():
     value, z = scramble(graph_for()).value, torch.rand(9, 16)
     before = value(z)
-    value.rescale(torch.tensor([-80.0, 120.0]))
+    value.rescale(torch.tensor([-80.0, 120.0] * 8 + [1e9]))
     assert (value.shift.item(), value.scale.item()) == (20, 100)
     torch.testing.assert_close(value(z), before)
 

@@ -106,49 +106,42 @@ def test_squashed_density():
     assert math.isfinite(saturated)
 
 
-TWINS = tensor([[[1.0, 2.0, 3.0, 5.0]], [[0.0, 4.0, 1.0, 1.0]]])  # one row, two branches of two
+def test_the_taken_options_logits_add_up():
+    logits = tensor([[1.0, 2.0, 3.0, 5.0], [0.0, 4.0, 1.0, 1.0]]).view(2, 4, 1, 1)  # two branches of two
+    assert sac.taken_logits(logits, tensor([[1, 0]]), (2, 2)).flatten().tolist() == [2 + 3, 4 + 1]
 
 
-def test_soft_value():
-    value = sac.soft_value(TWINS, tensor([[0.5, 0.5, 1.0, 0.0]]), tensor([[2.0, 3.0]]), tensor([0.5, 0.1]))
-    assert value.item() == near(min(1.5 + 3, 2 + 1) + 1 + 0.3)
-
-
-def test_taken_value():
-    assert sac.taken_value(TWINS, tensor([[1, 0]]), (2, 2)).tolist() == [[2 + 3], [4 + 1]]
-
-
-def test_sac_critic():
-    q, ends = tensor([[4.0, 1.0, 9.0], [8.0, 3.0, 9.0]]), tensor([0.0, 1.0, 0.0])
-    loss = sac.critic_loss(q, torch.ones(3), ends, torch.full((3,), 10.0), 0.5, LAST_MASKED)
-    assert loss.item() == near(((4 + 4) / 2 + (0 + 4) / 2) / 2)  # the targets are 6 and 1
+def test_the_size_of_returns():
+    rewards, bonuses, discounts = tensor([[1.0, 7.0, 99.0], [-1, -1, 99], [1.0, 0.5, 0.0]])
+    assert sac.return_size(rewards, bonuses, discounts, LAST_MASKED).item() == near(math.hypot((4 + 1) * 4, 5 * 2))
 
 
 def test_sac_coefficients():
     targets = sac.target_entropies(Actions(2, (3,)), tensor([[1.0, 0.0, 1.0]]))
-    assert targets[0].tolist() == near([-2, 0.2 * math.log(2)])
+    assert targets[0].tolist() == near([-1, 0.2 * math.log(2)])
     loss = sac.coefficient_loss(tensor([2.0, 1.0]), tensor([[1.0, 0.0]]), targets, ONE)
-    assert loss.item() == near(2 * 3 - 0.2 * math.log(2))
+    assert loss.item() == near(2 * 2 - 0.2 * math.log(2))
 
 
 @pytest.mark.parametrize(
-    ("n", "mask", "terminal", "wanted"),
+    ("n", "follows", "last_discount", "wanted"),
     [
-        (1, [1, 1, 1], [0, 0, 0], [1 + 5, 2 + 10, 4 + 15]),
-        (2, [1, 1, 1], [0, 0, 0], [1 + (0.2 + 12) / 2, 2 + (0.4 + 19) / 2, 19]),
-        (9, [1, 1, 1], [0, 0, 0], [1 + (0.2 + 11.7) / 2, 11.7, 19]),
-        (3, [1, 1, 0], [0, 0, 0], [1 + (0.2 + 12) / 2, 12]),  # a time-out after two steps
-        (3, [1, 1, 0], [0, 1, 0], [1 + (0.2 + 2) / 2, 2]),
+        (1, [1, 1, 1], 0.5, [1 + 5, 2 + 10, 4 + 15]),
+        (2, [1, 1, 1], 0.5, [1 + 12 / 2, 2 + 19 / 2, 19]),
+        (3, [1, 1, 1], 0.5, [1 + 11.5 / 2, 11.5, 19]),
+        (3, [1, 1, 0], 0.5, [1 + 12 / 2, 12]),  # a time-out after two steps
+        (3, [1, 0, 1], 0.5, [1 + 5, 11.5]),  # Today's policy would not take the second step.
+        (3, [1, 1, 1], 0.0, [1 + 4 / 2, 2 + 4 / 2, 4]),
     ],
 )
-def test_sacs_n_step_returns(n, mask, terminal, wanted):
-    batch = SimpleNamespace(length=3, width=1, mask=tensor(mask).float(), terminal=tensor(terminal).float())
-    rewards, values, bonuses = tensor([[1, 2, 4], [10, 20, 30], [0.2, 0.4, 0.8]])
-    returns = sac.n_step_returns(batch, rewards, values, bonuses, torch.ones(3), 0.5, n)
-    assert returns[: len(wanted)].tolist() == near(wanted)
+def test_sacs_n_step_returns(n, follows, last_discount, wanted):
+    rewards, discounts, values = tensor([[1, 2, 4], [0.5, 0.5, last_discount], [10, 20, 30]])
+    reward, discount, last = sac.n_step_backup(rewards, discounts, tensor(follows).float(), 1, n)
+    assert (reward + discount * values[last])[: len(wanted)].tolist() == near(wanted)
 
 
-def test_sacs_return_goes_on_only_as_far_as_the_policy_would():
-    batch = SimpleNamespace(length=2, width=1, mask=torch.ones(2), terminal=tensor([0.0, 1.0]))
-    returns = sac.n_step_returns(batch, *tensor([[0, -8], [4, 0], [0, 0], [0.9, 0.25]]), 0.5, 2)
-    assert returns.tolist() == near([(0.75 * 4 - 0.25 * 8) / 2, -8])
+def test_sacs_return_goes_on_only_as_often_as_the_policy_would():
+    policy = ActionDistribution(torch.zeros(4000, 0), torch.zeros(0), [tensor([[0.25, 0.75]]).log().expand(4000, 2)])
+    batch = SimpleNamespace(mask=(torch.arange(4000) < 3000).float(), discrete=torch.zeros(4000, 1).long())
+    follows = sac.would_follow(policy, batch)
+    assert follows[:3000].mean().item() == pytest.approx(0.25, abs=0.04) and not follows[3000:].any()

@@ -5,8 +5,17 @@ import torch
 
 from mlagents_transfer.objectives.latents import encode
 from mlagents_transfer.objectives.model import forward_loss, model_losses
-from mlagents_transfer.objectives.sac import sac_loss
-from tests.builders import CAMERA, EVERY_SWITCH, MEMORY, VECTOR, batch_for, graph_for, reached_by, scramble
+from tests.builders import (
+    CAMERA,
+    EVERY_SWITCH,
+    MEMORY,
+    VECTOR,
+    batch_for,
+    graph_for,
+    optimizer_for,
+    reached_by,
+    scramble,
+)
 
 
 def losses_of(graph, batch, attached, reuse=True):
@@ -62,14 +71,17 @@ def test_sigma_learns_from_the_detached_error():
 
 
 @pytest.mark.parametrize("network", [{}, MEMORY])
-def test_each_sac_loss_reaches_only_its_own_part(network):
-    graph = scramble(graph_for("sac_transfer", network=network))
+@pytest.mark.parametrize("trainer", ["ppo_transfer", "sac_transfer"])
+def test_the_critics_loss_and_the_policys_reach_no_part_in_common(trainer, network):
+    algorithm = optimizer_for(trainer, network=network).algorithm
+    graph = scramble(algorithm.graph)
     batch = batch_for(graph, length=4 if network else 1)
-    latents = encode(graph, batch, True, True)
-    _, curves = sac_loss(graph, batch, latents.z.detach(), latents.z, latents.target, 0.99, 1.0)
-    assert reached_by(curves["value_loss"], graph) == {"value", "encoder"}
-    assert reached_by(curves["policy_loss"], graph) == {"policy"}
-    assert reached_by(curves["entropy_coefficient_loss"], graph) == {"entropy"}
+    batch = batch.with_extras({name: torch.tensor(each) for name, each in algorithm.coefficients().items()})
+    z, value_z = graph.latents(batch.observations)
+    _, curves = algorithm.algorithm_loss(batch, z, value_z, value_z.detach(), None)
+    assert reached_by(curves["value_loss"], graph) == {"value", "trunk"}
+    assert reached_by(curves["policy_loss"], graph) == {"policy", "encoder"}
+    assert graph.entropy is None or reached_by(curves["entropy_coefficient_loss"], graph) == {"entropy"}
 
 
 def test_sparing_the_last_frames_changes_no_latent():

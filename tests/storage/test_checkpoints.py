@@ -83,7 +83,7 @@ def test_a_damaged_file_is_named(folder, name, damage):
 
 def test_a_later_format_asks_for_an_upgrade(folder):
     file = folder.newest().path / "manifest.json"
-    file.write_text(json.dumps({**json.loads(file.read_text()), "format_version": 6}), encoding="utf-8-sig")
+    file.write_text(json.dumps({**json.loads(file.read_text()), "format_version": 7}), encoding="utf-8-sig")
     with pytest.raises(Refusal, match="Upgrade"):
         folder.newest()
 
@@ -160,7 +160,7 @@ def test_the_checkpoint_before_a_damaged_one_is_used(folder, name, caplog):
 
 def test_a_later_format_is_never_passed_over(folder):
     save(folder, 10)
-    edit(folder, format_version=6)
+    edit(folder, format_version=7)
     with pytest.raises(Refusal, match="Upgrade"):
         folder.newest()
 

@@ -53,7 +53,7 @@ def test_separate_training_keeps_a_gradient_from_the_encoder(trainer, policy_apa
 @pytest.mark.parametrize("shared", [False, True])
 def test_shared_critic_is_the_opposite_of_separate_value_train(shared):
     optimizer = optimizer_for(separate_policy_train=True, shared_critic=shared)
-    assert ("encoder" in moved_by_an_update(optimizer)) == shared
+    assert ("encoder" in moved_by_an_update(optimizer)) == shared == (optimizer.graph.trunk is None)
 
 
 @both
@@ -68,12 +68,12 @@ def largest_step(optimizer, weight):
     return (weight - before).abs().max().item()
 
 
-@pytest.mark.parametrize(("trainer", "rate"), [("ppo_transfer", 0.01), ("sac_transfer", 0.002)])
-def test_bisimulation_alone_moves_the_encoder_at_the_encoders_own_rate(trainer, rate):
+@both
+def test_bisimulation_alone_moves_the_encoder_at_the_encoders_own_rate(trainer):
     alone = {"separate_policy_train": True, "separate_value_train": True}
     optimizer = optimizer_for(trainer, use_bisim=True, learning_rate=0.01, **alone)
     in_mode(optimizer, is_skilled=True)
-    assert largest_step(optimizer, optimizer.graph.encoder.skip.weight) == pytest.approx(rate, rel=0.01)
+    assert largest_step(optimizer, optimizer.graph.encoder.skip.weight) == pytest.approx(0.01, rel=0.01)
 
 
 @both
@@ -144,7 +144,7 @@ def test_ppo_bootstraps_a_time_out_from_its_last_observation(terminal, network):
     chunk = chunk_for(graph.blueprint.spec, 1, None, memory_size, ended=True, reward=[2.0], terminal=[terminal])
     optimizer.algorithm.add(chunk)
     with torch.no_grad():
-        z = graph.encoder([torch.from_numpy(chunk.observations[0])])
+        z = graph.trunk([torch.from_numpy(chunk.observations[0])])
         features, _ = graph.value.memory(z, torch.from_numpy(chunk.steps["memory"][:, memory_size:]), steps=2)
         last_value = graph.value(features)[1].item()
     returns = optimizer.algorithm.targets(optimizer.algorithm.rollout.positions())["return"]
@@ -183,7 +183,7 @@ def test_sac_starts_from_init_entcoef_unless_it_was_loaded():
 def test_the_anchor_loss_applies_only_in_a_mode_with_an_anchor(trainer):
     optimizer = optimizer_for(trainer)
     graph = optimizer.graph
-    assert "Losses/Anchor Loss" not in optimizer.update(batch_for(graph))
+    assert not any("Losses/Anchor Loss" in optimizer.update(batch_for(graph)) for _ in range(2))
     anchor(optimizer)
     assert optimizer.update(batch_for(graph))["Losses/Anchor Loss"] == pytest.approx(0, abs=1e-6)
 

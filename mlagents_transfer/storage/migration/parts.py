@@ -6,9 +6,9 @@ from collections.abc import Callable
 from torch import Tensor
 
 from mlagents_transfer.networks.blueprint import Blueprint
+from mlagents_transfer.networks.critics.value import RETURNS_WINDOW
 from mlagents_transfer.networks.normaliser import Normaliser
 from mlagents_transfer.networks.statistics import WINDOWS, RunningStatistics
-from mlagents_transfer.networks.value import RETURNS_WINDOW
 from mlagents_transfer.storage.migration.manifests import NESTED_MODELS, Json
 from mlagents_transfer.storage.migration.sac_critics import refitted, saved_inputs
 

@@ -10,9 +10,9 @@ from torch import Tensor
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.adam import NamedAdam
 from mlagents_transfer.networks.blueprint import Blueprint
+from mlagents_transfer.networks.critics.twin_q import LEAST_UNIT, USUAL_RETURN, TwinQ
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.layers import Memory
-from mlagents_transfer.networks.twin_q import LEAST_UNIT, USUAL_RETURN, TwinQ
 from mlagents_transfer.objectives.sac import taken_logits
 
 Tensors = dict[str, Tensor]

@@ -10,8 +10,8 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.priorities import PrioritizedReplay
 from mlagents_transfer.experience.replay import Replay
+from mlagents_transfer.networks.critics.value import StateValue
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.networks.value import StateValue
 from mlagents_transfer.objectives.dqn import dqn_loss, logits_per_unit
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.spec import Actions

@@ -11,8 +11,8 @@ from mlagents_transfer.experience.chunk import Chunk, Mate
 from mlagents_transfer.experience.columns import NO_ROW, to_tensor
 from mlagents_transfer.experience.group_rollout import GroupRollout
 from mlagents_transfer.experience.rollout import ROWS_PER_PASS
+from mlagents_transfer.networks.critics.value import StateValue
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.networks.value import StateValue
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.poca import group_critic_loss
 from mlagents_transfer.training.algorithms.algorithm import AlgorithmSettings

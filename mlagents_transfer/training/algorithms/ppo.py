@@ -11,10 +11,10 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import LONGEST_CHUNK, STYLE, Actor, Chunk
 from mlagents_transfer.experience.columns import NO_ROW, to_tensor
 from mlagents_transfer.experience.rollout import ROWS_PER_PASS, Rollout
+from mlagents_transfer.networks.critics.value import StateValue
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.styles import for_critic, for_policy
-from mlagents_transfer.networks.value import StateValue
 from mlagents_transfer.objectives.anchor import kl_weight
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.ppo import advantages, critic_loss, ppo_loss

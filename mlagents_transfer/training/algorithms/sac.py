@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.networks.critics.twin_q import TwinQ
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.networks.twin_q import TwinQ
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.sac import Choices, Stream, lower_value, sac_loss
 from mlagents_transfer.training.algorithms.off_policy import OffPolicy

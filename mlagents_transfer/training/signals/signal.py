@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.adam import NamedAdam, moments_of, restore_moments
+from mlagents_transfer.networks.critics.value import value_for
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.networks.value import value_for
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import itertools
 import torch
 from torch import Tensor
 
+from mlagents_transfer.networks.critics.twin_q import ATOMS, TWINS
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.networks.twin_q import ATOMS, TWINS
 from mlagents_transfer.transfer.matching.actions import NEW_SPREAD, ActionChanges, Origins
 
 State = dict[str, Tensor]

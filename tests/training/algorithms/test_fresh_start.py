@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from mlagents_transfer.training.normaliser_buffer import NormaliserBuffer
-from tests.builders import chunk_for, graph_for, in_mode, optimizer_for, snapshot
+from tests.builders import chunk_for, in_mode, optimizer_for
 from tests.host import reopened, tiny, train
 
 GROWING = {"first_buffer_size": 32, "buffer_size": 100, "batch_size": 50}
@@ -42,15 +41,3 @@ def test_the_entropy_coefficients_own_rate(own, skilled, rate):
     optimizer.algorithm.add(chunk_for(optimizer.graph.blueprint.spec, 40))
     optimizer.update(optimizer.algorithm.replay.sample(optimizer.algorithm.rng, 8))
     np.testing.assert_allclose(optimizer.graph.entropy.log_alpha.detach().abs(), rate, rtol=1e-3)  # Adam's first step
-
-
-def test_the_normaliser_misses_no_step_that_was_held_back():
-    late, prompt, rng = graph_for(), graph_for(), np.random.default_rng(0)
-    normaliser_buffer = NormaliserBuffer(late.encoder)
-    for _ in range(50):
-        normaliser_buffer.add(chunk := chunk_for(late.blueprint.spec, 7, rng))
-        prompt.encoder.record([frames[:-1] for frames in chunk.observations])
-    normaliser_buffer.flush()
-    for key, value in snapshot(prompt)["encoder"].items():
-        if "normaliser" in key:
-            np.testing.assert_allclose(snapshot(late)["encoder"][key], value, rtol=1e-5)

@@ -52,8 +52,8 @@ def test_large_values_that_a_game_means_are_left_alone(start, growth):
 
 def test_a_leap_that_stays_is_taken_for_real():
     screen = OutlierFilter("A", [VECTOR])
-    screen.frames(0, np.ones((10, 5), np.float32))
-    assert [screen.frames(0, np.full((10, 5), 1e7, np.float32)).max() for _ in range(4)] == [1, 1, 1e7, 1e7]
+    screen.frames(0, np.ones((16, 5), np.float32))
+    assert [screen.frames(0, np.full((8, 5), 1e7, np.float32)).max() for _ in range(3)] == [10, 1e7, 1e7]
 
 
 @both
@@ -64,13 +64,13 @@ def test_an_absurd_loss_changes_nothing(trainer, value, caplog):
     graph, (signal,) = optimizer.graph, optimizer.algorithm.signals
     batch = batch_for(graph)
     batch.extras["Rnd"] = batch.extras["return"]
-    optimizer.update(batch), signal.learn(batch)
+    optimizer.update(batch), optimizer.update(batch), signal.learn(batch)  # SAC's next one is for all its parts.
     before, moments = snapshot(graph), {name: each.clone() for name, each in optimizer._adam.state("").items()}
     batch.reward[0] = batch.extras["return"][0] = value
     batch.observations[0][0] = float("nan") if np.isnan(value) else batch.observations[0][0]
     optimizer.algorithm.hyperparameters.use_bisim = np.isnan(value)  # it reads no reward, and so would learn as usual
     optimizer.update(batch)
-    assert changed(before, graph) <= {"target_encoder", "target_value"} and same(moments, optimizer._adam.state(""))
+    assert not changed(before, graph) and same(moments, optimizer._adam.state(""))
     assert "An update was skipped" in caplog.text
     if np.isnan(value):
         provider = {name: each.clone() for name, each in signal.state().items()}

@@ -19,8 +19,8 @@ GROUPS = ["encoder", "action", "model", "policy", "value"]
 
 
 def plan(asked=None, has_probe=True, **change):
-    new = graph_for(feature_size=16, **change).blueprint
-    return plan_transfer(graph_for().blueprint, new, asked or TransferRequest(), has_probe=has_probe)
+    old = graph_for().blueprint
+    return plan_transfer(old, graph_for(earlier=old, **change).blueprint, asked or TransferRequest(), has_probe=has_probe)
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
@@ -43,14 +43,14 @@ def test_a_load_key_wins_over_the_method(trainer, group, method, loads):
 def test_auto_picks_surgery_and_trains_everything():
     decided = plan(sensors=(CAMERA, VECTOR))
     assert decided.method == "surgery" and decided.starts_skilled and not decided.attaches_model
-    assert decided.loaded == decided.trainable == {"encoder", "forward", "reward", "policy", "value"}
+    assert decided.loaded == decided.trainable == {"encoder", "forward", "reward", "policy", "trunk", "value"}
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
 def test_model_freezes_the_world_model_across_sensors_and_trainers(trainer):
     decided = plan(TransferRequest("model"), trainer=trainer, sensors=(CAMERA,), use_inverse_model=True)
     assert decided.loaded == {"forward", "reward"} and decided.attaches_model and not decided.starts_skilled
-    assert decided.trainable - {"entropy"} == {"encoder", "inverse", "policy", "value"}
+    assert decided.trainable - {"entropy"} == {"encoder", "inverse", "policy", "trunk", "value"}
     assert "forward" in plan(TransferRequest("model", train={"model": True})).trainable
 
 
@@ -62,14 +62,14 @@ def test_a_part_that_the_method_can_do_without_starts_anew_with_a_reason():
 @pytest.mark.parametrize(
     ("change", "why", "loaded"),
     [
-        ({"trainer": "sac_transfer"}, "trainer_type changed", {"encoder", "forward", "reward"}),
+        ({"trainer": "sac_transfer"}, "trainer_type changed", {"encoder", "forward", "reward", "trunk"}),
         ({"network": {"hidden_units": 32}}, "hidden_units changed from 16 to 32", set()),
         (
             {"network": {"normalize": False}},
             "normalize changed from true to false",
             {"forward", "reward", "policy", "value"},
         ),
-        ({"network": MEMORY}, "memory_size changed from 0 to 8", {"encoder", "forward", "reward"}),
+        ({"network": MEMORY}, "memory_size changed from 0 to 8", {"encoder", "forward", "reward", "trunk"}),
     ],
 )
 def test_auto_lets_the_source_teach_a_network_that_it_does_not_fit(change, why, loaded):

@@ -47,8 +47,8 @@ def test_any_addition_leaves_the_latent_as_it_was(kept, added, data, normalize, 
 def test_a_constant_column_counts_as_new_and_a_removed_one_is_held_at_its_mean(normalize):
     entry = {"V": {"from": "V", "inserted": [], "removed": [2]}}
     source, encoder, matches = encoders([Sensor("V", (3,))], [Sensor("V", (2,))], entry, normalize)
-    source.encoder.record([np.array([[1, 7, 2], [3, 7, 4]], np.float32)])
+    source.encoder.record([np.array([[1, 7, 2], [3, 7, 4]] * 8, np.float32)])
     source.encoder.refresh()
     graft(source.encoder, encoder, matches)
     torch.testing.assert_close(encoder([torch.tensor([[1.5, -40]])]), source.encoder([torch.tensor([[1.5, 7, 3]])]))
-    assert encoder.fronts[0].normaliser.count.tolist() == [2, 0]
+    assert encoder.fronts[0].normaliser.statistics.count.tolist() == [16, 0]

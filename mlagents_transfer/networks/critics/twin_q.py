@@ -102,7 +102,7 @@ class TwinQ(nn.Module):
 
     def record(self, return_size: Tensor) -> None:
         """Lets the unit follow the size of the returns, as each batch shows it."""
-        if self.sizes.record(return_size.numpy(force=True).reshape(1, 1)) is not None:
+        if self.sizes.record(np.nan_to_num(return_size.numpy(force=True)).reshape(1, 1)) is not None:
             self.unit.fill_(max(np.hypot(*self.sizes.moments()).item() / USUAL_RETURN, LEAST_UNIT))
 
     @torch.no_grad()

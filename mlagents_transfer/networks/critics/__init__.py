@@ -1,0 +1,1 @@
+"""The critics, which estimate returns for training and are never exported."""
