@@ -8,8 +8,8 @@ default_settings:
     batch_size: 128
     buffer_size: 200000
     learning_rate: 0.001
-    learning_rate_schedule: constant
-    tau: 0.02
+    learning_rate_schedule: linear
+    tau: 0.03
     init_entcoef: 0.1
     entcoef_learning_rate: 0.01
     transfer_method: auto

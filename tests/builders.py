@@ -35,7 +35,9 @@ EVERY_SWITCH = {
 ALGORITHMS = {trainer.name: trainer.algorithm_class for trainer in TRAINERS}
 
 
-def optimizer_for(trainer="ppo_transfer", sensors=(VECTOR,), actions=HYBRID, attached=False, earlier=None, privileged=(), **config):
+def optimizer_for(
+    trainer="ppo_transfer", sensors=(VECTOR,), actions=HYBRID, attached=False, earlier=None, privileged=(), **config
+):
     settings = parse(tiny(trainer, **config)).default_settings
     algorithm = ALGORITHMS[trainer]
     graph = Graph(make_blueprint(AgentSpec(tuple(sensors), actions), settings, algorithm, earlier, privileged))

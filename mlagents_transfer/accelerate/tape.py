@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from mlagents_transfer.accelerate.large_products import at_full_speed
 from mlagents_transfer.accelerate.small_kernels import small_steps
 
 MOST_BYTES = 100_000_000  # above this, the kernels dominate the time and a tape would only waste memory
@@ -138,7 +139,9 @@ class Tape:
         self._steps: list[Callable[[], Any]] = []
         for kernel, *given in recording.calls:
             given = _mapped(given, Place, view)
-            self._steps += small_steps(kernel.__name__, *given) or [_step(kernel, *given)]
+            self._steps += small_steps(kernel.__name__, *given) or [
+                at_full_speed(_step(kernel, *given), kernel, given[0])
+            ]
 
     @property
     def is_stale(self) -> bool:

@@ -46,7 +46,7 @@ class OutlierFilter:
         self._highest_costs: dict[str, float] = {}
 
     def frames(self, index: int, frames: np.ndarray) -> np.ndarray:
-        """Clips each outlier. The normaliser clips more tightly still, so a normalised sensor reads as in the export."""
+        """Clips each outlier. The normaliser clips more tightly, so a normalised sensor reads as in the export."""
         limit = self._limits[index]
         if (absurd := limit.absurd(frames)) is None:
             return frames

@@ -6,6 +6,7 @@ from mlagents_transfer.spec import AgentSpec
 
 MOST_ROWS, MOST_VALUES = 4096, 16_000_000
 STEPS_PER_CHUNK = 3
+THINNING = 8192  # chunks. After each so many, it passes over one more of them, which saves a long run time.
 
 
 class RecentPlay(Columns):
@@ -18,5 +19,7 @@ class RecentPlay(Columns):
 
     def observe(self, chunk: Chunk) -> None:
         self._chunks += 1
-        first = self._chunks % max(len(chunk) - STEPS_PER_CHUNK + 1, 1)
+        if self._chunks % (every := 1 + self._chunks // THINNING):
+            return
+        first = self._chunks // every % max(len(chunk) - STEPS_PER_CHUNK + 1, 1)
         self.add(chunk.cut(first, first + STEPS_PER_CHUNK))

@@ -30,7 +30,8 @@ class Background(nn.Module):
         return (frames - self.mean).mul_(self.scale)
 
     def record(self, frames: np.ndarray) -> None:
-        self._has_news |= self.pixels.record(frames.reshape(len(frames), self.mean.numel())) is not None
+        if self.pixels.record(frames.reshape(len(frames), math.prod(frames.shape[1:]))) is not None:
+            self._has_news = True
 
     def refresh(self) -> None:
         if self._has_news and self.follows:

@@ -47,8 +47,9 @@ class Graph:
 
     def record(self, frames: list[np.ndarray], parts: Collection[str]) -> None:
         """Shows frames to the normalisers of those of these parts that read sensors."""
-        for name in {"encoder", "trunk"}.intersection(parts, self.parts):
-            getattr(self, name).record(frames)
+        for name, encoder in (("encoder", self.encoder), ("trunk", self.trunk)):
+            if encoder is not None and name in parts:
+                encoder.record(frames)
 
     def let_learn(self, parts: Collection[str]) -> None:
         """Makes only these parts trainable. The others are frozen, but gradients still pass through them."""

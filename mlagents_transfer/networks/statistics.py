@@ -1,6 +1,5 @@
 """The running mean and spread by which sensors, pixels, rewards and returns are all normalised."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,7 +11,7 @@ from torch import Tensor, nn
 # wholly forgotten once the run has lasted three times as long as that did.
 WINDOWS, WINDOW_SHARE, LONGEST_WINDOW = 8, 1 / 8, 65_536
 # Rows are taken in blocks, since a large block costs little more than a small one. The first ones come promptly.
-BLOCK_SHARE, SHORTEST_BLOCK, LONGEST_BLOCK = 1 / 16, 16, 512
+BLOCK_SHARE, SHORTEST_BLOCK, LONGEST_BLOCK = 1 / 16, 16, 2048
 MOST_VALUES = 500_000  # in a block. Of large pictures, only some are looked at.
 # A value is an outlier if it lies REACH times as far out as all but the RARE share of those off the median.
 REACH, RARE = 10, 0.1
@@ -25,6 +24,20 @@ def as_arrays(*buffers: Tensor) -> Iterator[list[np.ndarray]]:
     yield arrays
     for buffer, array in zip(buffers, arrays) if not buffers[0].is_cpu else ():
         buffer.copy_(torch.from_numpy(array))
+
+
+class _Block:
+    """Gathers rows until there are enough to be worth a look."""
+
+    def __init__(self, seen: float, columns: int) -> None:
+        self.wanted = int(min(max(BLOCK_SHARE * seen, SHORTEST_BLOCK), LONGEST_BLOCK))
+        self._stride = max(min(self.wanted * columns // MOST_VALUES, self.wanted // SHORTEST_BLOCK), 1)
+        self.kept: list[np.ndarray] = []
+        self.rows = 0
+
+    def add(self, rows: np.ndarray) -> None:
+        self.kept.append(rows[-self.rows % self._stride :: self._stride].copy())
+        self.rows += len(rows)
 
 
 class RunningStatistics(nn.Module):
@@ -44,22 +57,15 @@ class RunningStatistics(nn.Module):
         for name in ("rows", "means", "spreads"):
             self.register_buffer(name, torch.zeros(columns, WINDOWS))
         self._longest_window = longest_window
-        self._held: list[np.ndarray] = []
-        self._held_rows, self._block_rows, self._stride = 0, SHORTEST_BLOCK, 1
+        self._block = _Block(0, columns)
 
     def record(self, rows: np.ndarray) -> np.ndarray | None:
         """Takes [rows, columns]. Returns the block that they complete, if they do, and so change the statistics."""
-        self._held.append(rows[-self._held_rows % self._stride :: self._stride].copy())
-        self._held_rows += len(rows)
-        if self._held_rows < self._block_rows:
+        self._block.add(rows)
+        if self._block.rows < self._block.wanted:
             return None
-        self.add_block(block := np.concatenate(self._held), self._held_rows)
-        self._held, self._held_rows = [], 0
-        seen = self.count.min().item() if len(self.count) else math.inf
-        self._block_rows = int(min(max(BLOCK_SHARE * seen, SHORTEST_BLOCK), LONGEST_BLOCK))
-        self._stride = max(
-            min(self._block_rows * len(self.count) // MOST_VALUES, self._block_rows // SHORTEST_BLOCK), 1
-        )
+        self.add_block(block := np.concatenate(self._block.kept), self._block.rows)
+        self._block = _Block(self.count.numpy(force=True).min(initial=np.inf), block.shape[1])
         return block
 
     def add_block(self, block: np.ndarray, stands_for: int) -> None:
@@ -109,13 +115,18 @@ def _without_outliers(block: np.ndarray, mean: np.ndarray, spread: np.ndarray) -
     """Returns the block's own mean and spread. What lies within reach of the earlier `mean` always counts."""
     counts = np.abs(block - mean) <= REACH * spread
     doubted = ~counts.all(axis=0)
-    columns = np.ascontiguousarray(block[:, doubted].T)
-    middle = len(block) // 2
+    if doubted.any():
+        counts[:, doubted] |= _within_reach(np.ascontiguousarray(block[:, doubted].T)).T
+    origin = block[counts.argmax(axis=0), np.arange(block.shape[1])].astype(float)
+    offsets, count = (block - origin) * counts, counts.sum(axis=0)
+    offset = offsets.sum(axis=0) / count
+    return origin + offset, np.sqrt(np.maximum(np.square(offsets).sum(axis=0) / count - offset**2, 0))
+
+
+def _within_reach(columns: np.ndarray) -> np.ndarray:
+    middle = columns.shape[1] // 2
     distances = np.abs(columns - np.partition(columns, middle, axis=1)[:, middle, None])
     # Only values off the median set the reach, or else a flag that is seldom raised would never count.
     rare = np.ceil(RARE * np.count_nonzero(distances, axis=1)).astype(int)
     reach = REACH * np.sort(distances, axis=1)[np.arange(len(columns)), -1 - rare]
-    counts[:, doubted] |= (distances <= reach[:, None]).T
-    origin = block[counts.argmax(axis=0), np.arange(block.shape[1])].astype(float)
-    offsets = block - origin
-    return origin + offsets.mean(axis=0, where=counts), offsets.std(axis=0, where=counts)
+    return distances <= reach[:, None]

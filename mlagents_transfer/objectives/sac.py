@@ -64,7 +64,10 @@ class Choices(NamedTuple):
         branches = tuple(each.shape[1] for each in policy.branches)
         if not branches:
             return Choices((1,), torch.ones_like(policy.mean[:, :1]).T, None)
-        drawn = one_hot(policy.sample_branches(), branches) if len(branches) > 1 else None
+        drawn = None
+        if len(branches) > 1:  # by the Gumbel-max trick, which leaves a NaN to the check of the gradients
+            picks = [(each - (-torch.rand_like(each).log()).log()).argmax(dim=1) for each in policy.branches]
+            drawn = one_hot(torch.stack(picks, dim=1), branches)
         return Choices(branches, torch.cat(policy.branches, dim=1).exp().T, drawn)
 
     def outcomes(self, logits: Tensor) -> Tensor:
@@ -114,14 +117,17 @@ class Backup(NamedTuple):
 
 def n_step_backup(reward: Tensor, discount: Tensor, follows: Tensor, width: int, n: int) -> Backup:
     """Takes up to `n` real rewards. It stops at a sequence's end, and before a step for which `follows` is 0."""
-    first = backup = Backup(reward, discount, torch.arange(len(reward)))
-    goes_on = torch.cat([follows[width:], torch.zeros(width)])
+
+    def later(steps: Tensor) -> Tensor:
+        return torch.cat([steps[width:], nothing])
+
+    nothing = reward.new_zeros(width)
+    goes_on, rewards, discounts, hops = later(follows), reward, discount, torch.zeros_like(reward)
+    onward = discount * goes_on
     for _ in range(n - 1):
-        later = Backup(*(each.roll(-width) for each in backup))
-        total = reward + goes_on * discount * later.reward
-        last = torch.where(goes_on > 0, later.last, first.last)
-        backup = Backup(total, discount.lerp(discount * later.discount, goes_on), last)
-    return backup
+        rewards, discounts = reward + onward * later(rewards), discount - onward + onward * later(discounts)
+        hops = goes_on * (1 + later(hops))
+    return Backup(rewards, discounts, torch.arange(len(reward)) + width * hops.long())
 
 
 def would_follow(policy: ActionDistribution, batch: Batch) -> Tensor:
@@ -187,7 +193,7 @@ def sac_loss(
         slow_both = paired(now(slow), after(slow)), both[1]
         next_choices = Choices.of(distribution.rows(slice(batch.width, None)))
         n = min(n, batch.length)
-        follows = would_follow(policy_now, batch) if n > 1 else mask
+        follows = would_follow(policy_now, batch) if n > 1 and actions.branches else mask
 
     metrics, losses, estimates = {}, [], []
     for stream in streams:
@@ -196,7 +202,7 @@ def sac_loss(
             discount, next_bonus = gamma * (1 - terminal), after(bonus) * (stream is own)
             backup = n_step_backup(reward + discount * next_bonus, discount, follows, batch.width, n)
             later = lower_outcomes(critic, target.batch_logits(*slow_both, slice(rows, None))[0], next_choices)
-            returns = backup.reward + backup.discount * (critic.unit * critic.atoms)[:, None]
+            returns = backup.reward + backup.discount * critic.returns[:, None]
             wanted = critic.projected(returns, later.index_select(1, backup.last) if n > 1 else later)
             metrics[f"{name}.return_size"] = return_size(reward, next_bonus, discount, mask)
         logits, metrics[f"{name}.statistics"] = critic.batch_logits(*both, slice(rows))

@@ -63,7 +63,7 @@ class TransferOptimizer(Optimizer):
         algorithm.signals = [signal for kind in SIGNALS for signal in kind.configured(setup)]
         rng = np.random.default_rng([self._seed, 8])
         shapers = [kind(setup, rng) for kind in SHAPERS if kind.applies(setup)]
-        self.shaping = Shaping(shapers, algorithm.steps_per_round)
+        self.shaping = Shaping(shapers, lambda: algorithm.steps_per_round)
         algorithm.signals += [signal for shaper in shapers for signal in shaper.signals]
         algorithm.keep_extras(self.shaping.columns)
         if self.settings.behavioral_cloning is not None:
@@ -146,7 +146,7 @@ class TransferOptimizer(Optimizer):
         algorithm.update_count += 1
         algorithm.take_note(batch, metrics)
         algorithm.move_targets()
-        shown_rates = {"learning_rate": rates["value"], "model_learning_rate": rates["forward"]}
+        shown_rates = {"learning_rate": rates["policy"], "model_learning_rate": rates["forward"]}
         return as_curves({**metrics, **algorithm.metrics, **coefficients, **shown_rates})
 
     def _critic_inputs(self, batch: Batch, latents: Latents) -> tuple[Tensor, Tensor]:

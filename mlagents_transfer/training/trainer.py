@@ -1,7 +1,7 @@
 """TransferTrainer connects a run to ML-Agents' training loop."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar, cast
@@ -17,9 +17,10 @@ from mlagents.trainers.training_status import GlobalTrainingStatus
 from mlagents.trainers.trajectory import Trajectory
 from mlagents_envs.base_env import BehaviorSpec
 from mlagents_envs.logging_util import get_logger
+from mlagents_envs.timers import hierarchical_timer
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.experience.chunk import LONGEST_CHUNK, Actor
+from mlagents_transfer.experience.chunk import LONGEST_CHUNK, Actor, Chunk
 from mlagents_transfer.experience.outliers import OutlierFilter
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.settings import TransferSettings
@@ -40,7 +41,7 @@ from mlagents_transfer.training.host.overlap import overlap
 from mlagents_transfer.training.host.saver import PartsSaver
 from mlagents_transfer.training.host.scoreboard import Scoreboard
 from mlagents_transfer.training.host.threads import Threads, drain
-from mlagents_transfer.training.host.trajectories import TrajectoryReader
+from mlagents_transfer.training.host.trajectories import Return, TrajectoryReader
 from mlagents_transfer.training.optimizer import TransferOptimizer, algorithm_settings
 from mlagents_transfer.training.policy import TransferPolicy
 from mlagents_transfer.training.progress.progress import Progress
@@ -229,29 +230,37 @@ class TransferTrainer(RLTrainer):
         """The step before a reset is still deferred. It belongs to the old episodes, and not to a new lesson."""
         for_lesson = list(self.reward_buffer)
         with interrupts.held():
-            drain(self.trajectory_queues, self._process_trajectory)
+            self._take_in(drain(self.trajectory_queues))
         self.reward_buffer.clear()
         self.reward_buffer.extend(for_lesson)
 
     def _process_trajectory(self, trajectory: Trajectory) -> None:
-        if refusals.has(self.brain_name):
+        self._take_in([trajectory])
+
+    def _take_in(self, trajectories: Sequence[Trajectory]) -> None:
+        if refusals.has(self.brain_name) or not trajectories:
             return
         with self._threads.acting:
-            learning = self.should_still_train
-            super()._process_trajectory(trajectory)
-            chunk, earned = self._reader.read(trajectory)
-            self._scoreboard.note(self.optimizer, chunk, earned, self.controller.stage.source_actor == Actor.TEACHER)
-            if self._reader.saw_group_reward and not self.optimizer.algorithm.shares_credit:
-                self._warn_if_group_reward({BufferKey.GROUP_REWARD: True})
-            if learning:
-                self._trained_step = self._step
-                self._memory.observe(chunk)
-                self.controller.observe(chunk)
-                self.progress.observe(chunk)
-                frames = [each[:-1] for each in chunk.observations + chunk.privileged]
-                self.run.graph.record(frames, self.run.plan.trainable)
-                self.optimizer.shaping.observe(chunk)
-                self.optimizer.algorithm.add(chunk)
+            for trajectory, (chunk, earned) in zip(trajectories, self._reader.read(trajectories)):
+                learning = self.should_still_train
+                super()._process_trajectory(trajectory)
+                self._note(chunk, earned)
+                if learning:
+                    self._learn_from(chunk)
+
+    def _note(self, chunk: Chunk, earned: Return | None) -> None:
+        self._scoreboard.note(self.optimizer, chunk, earned, self.controller.stage.source_actor == Actor.TEACHER)
+        if self._reader.saw_group_reward and not self.algorithm_class.shares_credit:
+            self._warn_if_group_reward({BufferKey.GROUP_REWARD: True})
+
+    def _learn_from(self, chunk: Chunk) -> None:
+        self._trained_step = self._step
+        self._memory.observe(chunk)
+        self.controller.observe(chunk)
+        self.progress.observe(chunk)
+        self.run.graph.record([each[:-1] for each in chunk.observations + chunk.privileged], self.run.plan.trainable)
+        self.optimizer.shaping.observe(chunk)
+        self.optimizer.algorithm.add(chunk)
 
     def advance(self) -> None:
         if self.threaded:
@@ -271,6 +280,8 @@ class TransferTrainer(RLTrainer):
         if refusals.has(self.brain_name):
             drain(self.trajectory_queues)
             return
+        with hierarchical_timer("process_trajectory"):
+            self._take_in(drain(self.trajectory_queues))
         super().advance()
         if self.is_set_up and self._reader.mates is not None:
             self._reader.mates.forget()

@@ -15,7 +15,8 @@ TWINS, EPSILON = 2, 1e-5
 # farther apart, so that a rare reward counts in full, though one alone cannot move the critic far.
 EDGE, INNER_ATOMS, OUTER_ATOMS, GROWTH = 5.0, 41, 7, 3.0
 ATOMS = INNER_ATOMS + 2 * OUTER_ATOMS
-USUAL_RETURN = 2.0  # in units
+USUAL_RETURN = 3.0  # in units
+FIRST, HEAD_INIT = 3.0, 0.1
 LEAST_UNIT = 1e-6  # for a game that has not paid anything yet
 OUTER_RARITY = (
     3.0  # At first, the chances fall with this power of an outer atom's size, or those would decide the mean.
@@ -43,11 +44,12 @@ class TwinQ(nn.Module):
         self.gains = nn.ParameterList(map(torch.ones, self._widths))
         self.biases = nn.ParameterList(map(torch.zeros, self._widths))
         self.layers = nn.ParameterList(torch.randn(TWINS, sizes.hidden_units, each) for each in inputs[:-1])
-        self.head = nn.Parameter(0.1 * torch.randn(TWINS, self.options * ATOMS, inputs[-1]) / inputs[-1] ** 0.5)
+        self.head = nn.Parameter(HEAD_INIT * torch.randn(TWINS, self.options * ATOMS, inputs[-1]) / inputs[-1] ** 0.5)
 
         outer = EDGE * GROWTH ** torch.arange(1.0, OUTER_ATOMS + 1)
         atoms = torch.cat([-outer.flip(0), torch.linspace(-EDGE, EDGE, INNER_ATOMS), outer])
-        rarity = OUTER_RARITY * (atoms.abs() / EDGE).clamp(min=1).log() / max(len(actions.branches), 1)
+        rarity = OUTER_RARITY * (atoms.abs() / EDGE).clamp(min=1).log() + FIRST * atoms.abs().clamp(max=EDGE)
+        rarity = rarity / max(len(actions.branches), 1)
         self.head_bias = nn.Parameter(-rarity[:, None].repeat(TWINS, self.options, 1))
         self.register_buffer("atoms", atoms)
         self.register_buffer("unit", torch.ones(1))
@@ -82,9 +84,14 @@ class TwinQ(nn.Module):
             x = torch.bmm(weights.detach(), x.relu() if index else x)
         return (x + self.head_bias.detach()).unflatten(1, (self.options, ATOMS))
 
+    @property
+    def returns(self) -> Tensor:
+        """The atoms, in reward."""
+        return self.unit * self.atoms
+
     def expected(self, chances: Tensor) -> Tensor:
         """Returns the mean return, in reward, of chances that have the atoms on their second last axis."""
-        return (chances * (self.unit * self.atoms)[:, None]).sum(dim=-2)
+        return (chances * self.returns[:, None]).sum(dim=-2)
 
     def projected(self, returns: Tensor, chances: Tensor) -> Tensor:
         """Splits each return's chance between the two atoms around it, which keeps the mean. All are [any, rows]."""

@@ -28,6 +28,9 @@ KL_MULTIPLIER, MOST_ANCHOR_WEIGHT = 2.0, 20.0
 WARM_UP_ROWS, WARM_UP_INTERVAL, WARM_UP_BATCHES = 4096, 256, 24
 # Small rollouts learn faster but plateau lower, so the size keeps doubling, up to this share of the steps so far.
 ROLLOUT_SHARE, FEWEST_BATCHES = 1 / 8, 4
+# Beyond buffer_size it goes on growing with this share, since the noise of small ones would undo a long run's skill.
+LATE_SHARE, MOST_GROWTH, MOST_GROWN_BYTES = 1 / 32, 16, 100_000_000
+CRITIC_RATE = 3.0  # times the policy's. A critic that lags behind lets the policy settle for the first thing that pays.
 SMALL_ROLLOUT_LAMBDA = 0.9  # the most while they are small, since so few steps cannot average out long returns' noise
 ROUND_SHARE = 1 / 4  # The updates on one rollout are spread over this share of the next, so the game need not wait.
 
@@ -55,6 +58,7 @@ class PPO(Algorithm):
         super().__init__(graph, settings, seed)
         self._rows = self.rows_held(settings)
         self.rollout = self._empty_rollout()
+        self._most_grown_rows = MOST_GROWN_BYTES // sum(each[:1].nbytes for each in self.rollout.data.values())
         self._is_round_void = False
         self._anchor_weight = 0.0
         self._time_horizon = settings.time_horizon
@@ -71,7 +75,7 @@ class PPO(Algorithm):
 
     @property
     def steps_per_round(self) -> int:
-        return self.hyperparameters.buffer_size
+        return max(self._rollout_size, self.hyperparameters.buffer_size)
 
     def keep_extras(self, names: Sequence[str]) -> None:
         self.rollout.keep_extras(names)
@@ -102,16 +106,18 @@ class PPO(Algorithm):
     @property
     def _rollout_size(self) -> int:
         size, full = self.hyperparameters.first_buffer_size, self.hyperparameters.buffer_size
-        if size is None or self.mode.is_skilled:
+        if size is None:
             return full
         while 2 * size <= ROLLOUT_SHARE * self.step:
             size *= 2
-        return min(size, full)
+        if size < full and not self.mode.is_skilled:
+            return size
+        return max(full, min(int(LATE_SHARE * self.step), MOST_GROWTH * full, self._most_grown_rows))
 
     @property
     def _lambd(self) -> float:
         options = self.hyperparameters
-        return options.lambd if self._rollout_size == options.buffer_size else min(options.lambd, SMALL_ROLLOUT_LAMBDA)
+        return options.lambd if self._rollout_size >= options.buffer_size else min(options.lambd, SMALL_ROLLOUT_LAMBDA)
 
     def batches(self) -> Iterator[Batch]:
         rollout, positions = self.rollout, self.rollout.positions()
@@ -217,6 +223,11 @@ class PPO(Algorithm):
             before_last = np.flatnonzero((links != NO_ROW) & (links[links] == NO_ROW))
             memory[links[before_last]] = value.memory(z[before_last], memory[before_last])[1]
         return value.memory(z, memory)[0]
+
+    def learning_rates(self) -> dict[str, float]:
+        rates = super().learning_rates()
+        faster = ("trunk", "value", "group_value") if self.graph.trunk is not None else ()
+        return rates | {part: CRITIC_RATE * rates[part] for part in faster}
 
     def coefficients(self) -> dict[str, float]:
         options = self.hyperparameters

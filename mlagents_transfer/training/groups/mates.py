@@ -22,8 +22,15 @@ class MateReader:
     def forget(self) -> None:
         self._known.clear()
 
-    def columns(self, trajectory: Trajectory) -> dict[str, np.ndarray]:
-        steps, new = trajectory.steps, list[Mate]()
+    def columns(self, trajectories: Sequence[Trajectory]) -> dict[str, np.ndarray]:
+        """Each has a row for every step of these trajectories."""
+        new = list[Mate]()
+        found = [self._columns_of(each, new) for each in trajectories]
+        self._drop_outliers(new)
+        return {name: np.concatenate([each[name] for each in found]) for name in found[0]}
+
+    def _columns_of(self, trajectory: Trajectory, new: list[Mate]) -> dict[str, np.ndarray]:
+        steps = trajectory.steps
 
         def mate(observations: list[np.ndarray], action: ActionTuple) -> Mate:
             if id(observations) not in self._known:
@@ -33,7 +40,6 @@ class MateReader:
 
         by_frame = [[mate(each.obs, each.action) for each in step.group_status] for step in steps]
         by_frame.append([mate(each, self._no_action) for each in trajectory.next_group_obs])
-        self._drop_outliers(new)
         mates, is_outlived = np.fromiter(by_frame, object), np.zeros(len(steps), bool)
         is_outlived[-1] = trajectory.done_reached and not (trajectory.interrupted or trajectory.all_group_dones_reached)
         return {

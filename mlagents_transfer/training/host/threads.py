@@ -12,10 +12,9 @@ from mlagents_transfer.training.host import device
 LONGEST_NAP = 0.02  # seconds
 
 
-def drain(queues: Sequence[AgentManagerQueue], read: Callable[[Any], None] = lambda _: None) -> None:
-    for queue in queues:
-        while not queue.empty():
-            read(queue.get_nowait())
+def drain(queues: Sequence[AgentManagerQueue]) -> list[Any]:
+    """Takes what the queues hold now. Under `threaded`, more may keep coming."""
+    return [queue.get_nowait() for queue in queues for _ in range(queue.qsize())]
 
 
 class Threads:

@@ -1,6 +1,6 @@
 """All of one run's shapers, as the optimizer, the policy and the log see them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,8 +13,8 @@ TUNINGS_PER_ROUND = 4
 
 
 class Shaping:
-    def __init__(self, shapers: Sequence[Shaper] = (), steps_per_round: int = 0) -> None:
-        """`steps_per_round` is the play that the algorithm gathers before its policy changes."""
+    def __init__(self, shapers: Sequence[Shaper] = (), steps_per_round: Callable[[], int] = lambda: 0) -> None:
+        """`steps_per_round` gives the play that the algorithm gathers before its policy changes."""
         self.shapers, self._steps_per_round = shapers, steps_per_round
         self.is_active = False  # whether the policy learns. Until then, it plays as its source did.
         self.agents = 1  # the most that have played at one time
@@ -48,7 +48,7 @@ class Shaping:
         for shaper in self.shapers:
             shaper.observe(chunk, self.agents)
         self._untuned += len(chunk)
-        steps_per_round = max(budgets.SCORE_ROUND.steps(self.agents), self._steps_per_round)
+        steps_per_round = max(budgets.SCORE_ROUND.steps(self.agents), self._steps_per_round())
         if TUNINGS_PER_ROUND * self._untuned >= steps_per_round:
             for shaper in self.shapers:
                 shaper.tune(self.is_active * self._untuned / steps_per_round)

@@ -56,8 +56,18 @@ def test_a_leap_that_stays_is_taken_for_real():
     assert [screen.frames(0, np.full((8, 5), 1e7, np.float32)).max() for _ in range(3)] == [10, 1e7, 1e7]
 
 
-@both
-@pytest.mark.parametrize("value", [float("nan"), 1e30])
+def test_sacs_critic_takes_any_reward_as_its_last_atom():
+    def weights_after(reward):
+        torch.manual_seed(0)
+        optimizer = optimizer_for("sac_transfer", predict_return=False)
+        (batch := batch_for(optimizer.graph)).reward[0] = reward
+        assert optimizer.update(batch)
+        return optimizer.graph.value.state_dict()
+
+    assert same(weights_after(1e30), weights_after(1e5))
+
+
+@pytest.mark.parametrize(("trainer", "value"), [*((each, float("nan")) for each in TRAINERS), (TRAINERS[0], 1e30)])
 def test_an_absurd_loss_changes_nothing(trainer, value, caplog):
     optimizer = optimizer_for(trainer, **EVERY_SWITCH, top={"reward_signals": {"rnd": {}}})
     optimizer.add_signals(GameSensors((VECTOR,)))

@@ -35,10 +35,10 @@ def read(monkeypatch):
     """Each trajectory, with the chunk that was made of it."""
     pairs, original = [], TrajectoryReader.read
 
-    def spy(reader, trajectory):
-        found = original(reader, trajectory)
-        pairs.append((trajectory, found[0]))
-        return found
+    def spy(reader, trajectories):
+        for trajectory, found in zip(trajectories, original(reader, trajectories)):
+            pairs.append((trajectory, found[0]))
+            yield found
 
     monkeypatch.setattr(TrajectoryReader, "read", spy)
     return pairs

@@ -20,7 +20,9 @@ GROUPS = ["encoder", "action", "model", "policy", "value"]
 
 def plan(asked=None, has_probe=True, **change):
     old = graph_for().blueprint
-    return plan_transfer(old, graph_for(earlier=old, **change).blueprint, asked or TransferRequest(), has_probe=has_probe)
+    return plan_transfer(
+        old, graph_for(earlier=old, **change).blueprint, asked or TransferRequest(), has_probe=has_probe
+    )
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
