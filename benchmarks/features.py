@@ -62,7 +62,6 @@ FEATURES = {
 # The piece of ours that each of these rows is there to try, switched off.
 UNAIDED: dict[tuple[str, str], Ablation] = {
     ("gail", "ppo"): {"training.signals.stock.HEAD_START_REPEATS": 1},
-    ("self_play", "sac"): {"training.algorithms.sac.UPDATES_AT_FULL_RATE": 0},
 }
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmarks.ablations import Ablation, ablated
+import numpy as np
+
 from benchmarks.support.common import mean_and_error, median_and_range, print_chosen_tables, print_table
 from benchmarks.support.in_process import train
 from benchmarks.support.jobs import measure_all
@@ -32,18 +33,19 @@ class Trial:
 @dataclass(frozen=True)
 class Variant:
     hyperparameters: dict[str, Any] = field(default_factory=dict)
-    constants: Ablation = field(default_factory=dict)
+    dark_decisions: int = 0  # for which each agent's sensors show nothing at first
+    privileged: str = ""  # further sensors, for training alone
 
 
 FRAMES = "screen:side=20:grey=true:band=40-80:follow=60:stack=2"
 TRIALS = {
     **{
-        f"SAC {game}": Trial("sac", f"gym:{game}-v5", 100_000, 10, 1)
+        f"SAC {game}": Trial("sac", f"gym:{game}-v5", 100_000, 10, 4)
         for game in ("HalfCheetah", "Hopper", "Ant", "Humanoid")
     },
-    **{f"PPO {game}": Trial("ppo", f"gym:{game}-v5", 1_000_000, 10, 1) for game in ("HalfCheetah", "Hopper")},
+    **{f"PPO {game}": Trial("ppo", f"gym:{game}-v5", 1_000_000, 10, 4) for game in ("HalfCheetah", "Hopper")},
+    "PPO HalfCheetah without velocities": Trial("ppo", "gym:HalfCheetah-v5", 150_000, 6, 3, "state:keep=0-7"),
     "PPO LunarLander": Trial("ppo", "gym:LunarLander-v3", 300_000, 12, 6),
-    "PPO 3DBall": Trial("ppo", "3dball", 12_000, 24, 4),
     "PPO CartPole": Trial("ppo", "gym:CartPole-v1", 10_000),
     "PPO CartPole frames": Trial("ppo", "gym:CartPole-v0", 24_000, 10, 2, FRAMES),
     "PPO ViZDoom camera": Trial("ppo", "doom:basic", 15_000, 12, 3, "screen:side=30"),
@@ -53,39 +55,41 @@ TRIALS = {
 }
 VARIANTS = {
     "shipped": Variant(),
+    "an update for each step": Variant({"steps_per_update": 1}),
     "n_step 1": Variant({"n_step": 1}),
-    "steps_per_update 4": Variant({"steps_per_update": 4}),
-    "lambd 0.9": Variant({"lambd": 0.9}),
-    "no return scale": Variant(constants={"training.algorithms.sac.SCALE_MEMORY": 1.0}),
-    "slow from the start": Variant(constants={"training.algorithms.sac.UPDATES_AT_FULL_RATE": 0}),
-    "no background": Variant(constants={"networks.normaliser.Background": lambda shape: None}),
-    "long returns from the start": Variant(constants={"training.algorithms.ppo.SMALL_ROLLOUT_LAMBDA": 1.0}),
-    "game waits": Variant(constants={"training.algorithms.ppo.ROUND_SHARE": 0}),
+    "a dark start": Variant(dark_decisions=20),
+    "a critic that sees the velocities": Variant(privileged=",teacher/state:keep=8-16:name=Velocities"),
     "model trains encoder": Variant({"model_trains_encoder": True}),
 }
 PIECES = [
-    ("SAC CartPole", "n_step 1"),
-    ("SAC Pendulum", "no return scale"),
-    ("SAC Pendulum", "slow from the start"),
-    ("SAC Pendulum", "steps_per_update 4"),
-    ("PPO CartPole frames", "no background"),
-    ("PPO ViZDoom camera", "no background"),
-    ("PPO CartPole", "game waits"),
-    ("PPO 3DBall", "long returns from the start"),
-    ("PPO LunarLander", "lambd 0.9"),
+    ("PPO CartPole frames", "a dark start"),
+    ("PPO ViZDoom camera", "a dark start"),
+    ("PPO HalfCheetah without velocities", "a critic that sees the velocities"),
+    ("SAC Pendulum", "n_step 1"),
 ]
 WORLD_MODEL = ["PPO CartPole", "PPO ViZDoom camera", "SAC Pendulum", "DQN CartPole"]
-# SAC's and CrossQ's are at 100,000 steps, and PPO's at a million. LunarLander counts as solved at 200.
+# Those for SAC are at 100,000 steps, and PPO's at a million. LunarLander counts as solved at 200.
 PUBLISHED = {
-    "SAC HalfCheetah": "SAC 6,156, CrossQ 8,112",
-    "SAC Hopper": "SAC 1,103, CrossQ 2,764",
-    "SAC Ant": "SAC 747, CrossQ 2,299",
+    "SAC HalfCheetah": "SAC 6,156, XQC 8,597",
+    "SAC Hopper": "SAC 1,103, XQC 2,828",
+    "SAC Ant": "SAC 747, XQC 3,018",
     "SAC Humanoid": "SAC 632, CrossQ 2,603",
     "PPO HalfCheetah": "Tianshou 5,784",
     "PPO Hopper": "CleanRL 2,383, Tianshou 2,609",
     "PPO LunarLander": "solved at 200",
 }
 SOLVED, KEPT_SHARE = 195, 0.9  # Gymnasium's own bar for CartPole-v0
+
+
+class FadingIn(World):
+    dark_decisions = 0
+
+    def step(self, who: np.ndarray, continuous: np.ndarray, discrete: np.ndarray) -> Any:
+        outcome = super().step(who, continuous, discrete)
+        self.dark_decisions -= 1
+        for frames in self.observations if self.dark_decisions >= 0 else ():
+            frames[:] = 0
+        return outcome
 
 
 def curve(results: Path, seed: int, name: str, variant: str) -> dict[str, Any]:
@@ -104,8 +108,9 @@ def curve(results: Path, seed: int, name: str, variant: str) -> dict[str, Any]:
             scores.append(score(export_onnx(running.run.graph)))
         return len(scores) == trial.looks
 
-    world = World(trial.game, trial.sensors, seed=seed)
-    with tempfile.TemporaryDirectory() as folder, ablated("mlagents_transfer", changes.constants):
+    world = FadingIn(trial.game, trial.sensors + changes.privileged, seed=seed)
+    world.dark_decisions = changes.dark_decisions
+    with tempfile.TemporaryDirectory() as folder:
         train(Path(folder), "run", config, world=world, seed=seed, until=is_done)
     for each in (world, score.world):
         each.game.close()
@@ -118,8 +123,9 @@ def _curves(options: argparse.Namespace, cases: list[tuple[str, str]]) -> dict[A
 
 
 def published(options: argparse.Namespace) -> None:
+    cases = [(name, "an update for each step" if name.startswith("SAC") else "shipped") for name in PUBLISHED]
     rows = []
-    for (name, _), runs in _curves(options, [(name, "shipped") for name in PUBLISHED]).items():
+    for (name, _), runs in _curves(options, cases).items():
         last = [each[-1] for each in runs]
         rows.append(
             [name, f"{TRIALS[name].steps:,}", mean_and_error(last), median_and_range(last, ",.0f"), PUBLISHED[name]]
@@ -148,12 +154,13 @@ def world_model(options: argparse.Namespace) -> None:
 
 def staying_solved(options: argparse.Namespace) -> None:
     rows = []
-    for case, runs in _curves(options, [("SAC CartPole", "shipped"), ("SAC CartPole", "n_step 1")]).items():
+    for case, runs in _curves(options, [("SAC CartPole", "shipped")]).items():
         firsts = [next((look for look, score in enumerate(each) if score >= SOLVED), None) for each in runs]
         solved = [(each[first], each[first + 1 :]) for each, first in zip(runs, firsts) if first is not None]
-        kept = [score >= KEPT_SHARE * first for first, later in solved for score in later]
-        rows.append([*case, f"{len(solved)} of {len(runs)}", f"{sum(kept)} of {len(kept)}"])
-    print_table(["", "", "seeds that solved it", "later exports with 90% of that score"], rows)
+        shares = [score / first for first, later in solved for score in later]
+        kept = f"{sum(each >= KEPT_SHARE for each in shares)} of {len(shares)}"
+        rows.append([*case, f"{len(solved)} of {len(runs)}", kept, f"{min(shares, default=0):.0%}"])
+    print_table(["", "", "seeds that solved it", "later exports with 90% of that score", "the lowest"], rows)
 
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:

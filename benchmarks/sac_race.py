@@ -1,4 +1,4 @@
-"""SAC on HalfCheetah: Stable-Baselines3's score at 100,000 steps, beside ours in a quarter of its time."""
+"""SAC on HalfCheetah: Stable-Baselines3's score at 100,000 steps, beside ours in an eighth of its time."""
 
 import tempfile
 import time
@@ -19,9 +19,9 @@ from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.trainer import TransferTrainer
 
-GAME, THEIR_STEPS, TIME_SHARE, EPISODES = "gym:HalfCheetah-v5", 100_000, 0.25, 10
+GAME, THEIR_STEPS, TIME_SHARE, EPISODES = "gym:HalfCheetah-v5", 100_000, 1 / 8, 10
 THEIR_TIMED_STEPS = 600
-OUR_TIMED_STEPS = (800, 3200)  # Its first updates are slower, since they are not taped yet.
+OUR_TIMED_STEPS = (1600, 4800)  # Its first updates are slower, since they are not taped yet.
 
 
 def _train_ours(seed: int, steps: int, at_each_step: Callable[[int], Any] = lambda steps: None) -> TransferTrainer:

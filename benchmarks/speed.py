@@ -144,7 +144,7 @@ def _bytes_per_step(trainer: str, steps: int = 1000) -> float:
     tracemalloc.start()
     with tempfile.TemporaryDirectory() as results:
         trained: Any = train(Path(results), "run", config, "3dball", "camera:side=84").trainer
-    owner, name = (trained.optimizer, "replay") if trainer == "sac_transfer" else (trained, "update_buffer")
+    owner, name = (trained.optimizer.algorithm, "replay") if trainer == "sac_transfer" else (trained, "update_buffer")
     held = owner.replay.steps if trainer == "sac_transfer" else owner.update_buffer.num_experiences
     gc.collect()
     before = tracemalloc.get_traced_memory()[0]

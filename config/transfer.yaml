@@ -12,7 +12,7 @@ default_settings:
     learning_rate_schedule: linear
     beta: 0.005
     epsilon: 0.2
-    lambd: 0.98
+    lambd: 0.95
     num_epoch: 5
     transfer_method: auto
   network_settings:

@@ -184,9 +184,7 @@ class Blueprint:
             "action_feature_size": old.sizes.action_layers == 0,
             "inverse_layers": not old.sizes.use_inverse_model,
             "encoder_layers": has_plain_trunk,
-            "trunk_size": part is None,  # It follows from other sizes.
-            "trunk_form": part is None,
-            "squash": part is None,
+            **dict.fromkeys(("squash", "trunk_form", "trunk_size"), part is None),  # They follow from other keys.
             "use_var_encoder": has_plain_trunk,
             "goal_conditioning_type": can_add_goals or has_plain_trunk,
             "value_form": part is not None and {old.sizes.value_form, self.sizes.value_form} == {"state", "group"},

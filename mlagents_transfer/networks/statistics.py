@@ -7,9 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-# Each window holds this share of all rows so far. Together they cover the newest 60% of a run, so a wrong start is
-# wholly forgotten once the run has lasted three times as long as that did.
+# Each window holds this share of all rows so far, so the newer ones cover about 60% of a run. The oldest has the rest.
 WINDOWS, WINDOW_SHARE, LONGEST_WINDOW = 8, 1 / 8, 65_536
+RETURNS_WINDOW = 1  # Returns grow as the agent learns, so only their last few blocks count.
+# The oldest is forgotten if it lies this many of the newer ones' standard deviations away. A skilled agent sees less
+# variety than it did, and forgetting that too would blow up its inputs and clip the states that it has to recover from.
+WRONG_START = 50
 # Rows are taken in blocks, since a large block costs little more than a small one. The first ones come promptly.
 BLOCK_SHARE, SHORTEST_BLOCK, LONGEST_BLOCK = 1 / 16, 16, 2048
 MOST_VALUES = 500_000  # in a block. Of large pictures, only some are looked at.
@@ -41,7 +44,7 @@ class _Block:
 
 
 class RunningStatistics(nn.Module):
-    """It follows the game, since it forgets, and no single value moves it far, since it leaves outliers out.
+    """It forgets a wrong start at once, and all else slowly. No single value moves it far.
 
     Each column has its own count and windows, so one that is added late in a long run is known at once.
     """
@@ -72,9 +75,9 @@ class RunningStatistics(nn.Module):
         mean, spread = _without_outliers(block, *self.moments())
         with as_arrays(self.count, self.rows, self.means, self.spreads) as (count, rows, means, spreads):
             is_full = rows[:, -1] >= self._window(count)
-            for each in (rows, means, spreads):
-                each[is_full] = np.roll(each[is_full], -1, axis=1)
-            rows[is_full, -1] = 0
+            if is_full.any():
+                windows = self._moved_on(rows[is_full], means[is_full], spreads[is_full])
+                rows[is_full], means[is_full], spreads[is_full] = windows
             both = (rows[:, -1], np.full(len(rows), stands_for)), (means[:, -1], mean), (spreads[:, -1], spread)
             means[:, -1], spreads[:, -1] = _pooled(*(np.stack(pair, axis=1) for pair in both))
             rows[:, -1] += stands_for
@@ -82,15 +85,12 @@ class RunningStatistics(nn.Module):
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """Returns each column's mean and standard deviation. Both are 0 before the first block."""
-        count, rows, means, spreads = (each.numpy(force=True) for each in self.buffers())
-        weights = rows.astype(float)
-        weights[:, 0] *= 1 - np.minimum(rows[:, -1] / self._window(count), 1)  # The oldest fades as the newest fills.
-        return _pooled(weights, means, spreads)
+        return _pooled(*(each.numpy(force=True) for each in (self.rows, self.means, self.spreads)))
 
     def start_at(self, mean: Tensor, spread: Tensor, count: Tensor) -> None:
         """Makes it as if `count` rows had all had these moments."""
         self.count.copy_(count)
-        self.rows.copy_((WINDOW_SHARE * self.count).clamp(max=self._longest_window)[:, None])
+        self.rows.copy_((self.count / WINDOWS).clamp(max=max(self._longest_window, LONGEST_BLOCK))[:, None])
         self.means.copy_(mean.reshape(-1, 1))
         self.spreads.copy_(spread.reshape(-1, 1))
 
@@ -98,13 +98,26 @@ class RunningStatistics(nn.Module):
         self.means *= factor
         self.spreads *= factor
 
+    def _moved_on(self, rows: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> list[np.ndarray]:
+        """Merges the oldest two windows, and opens an empty one."""
+        mean, spread = (each[:, None] for each in _pooled(rows[:, 2:], means[:, 2:], spreads[:, 2:]))
+        is_wrong = (np.hypot(means[:, :2] - mean, spreads[:, :2]) > WRONG_START * spread) & (spread > 0)
+        rows[:, :2] *= ~is_wrong
+        means[:, 1], spreads[:, 1] = _pooled(rows[:, :2], means[:, :2], spreads[:, :2])
+        rows[:, 1] = rows[:, :2].sum(axis=1).clip(max=WINDOWS * self._longest_window)
+        rows[:, 0] = 0
+        return [np.roll(each, -1, axis=1) for each in (rows, means, spreads)]
+
     def _window(self, count: np.ndarray) -> np.ndarray:
         return (WINDOW_SHARE * count).clip(1, self._longest_window)
 
 
 def _pooled(weights: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pools along each row. It works from the last mean, so that a constant's spread is exactly 0."""
-    shares, origin = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-9), means[:, -1].astype(float)
+    shares, origin = (
+        weights / np.maximum(weights.sum(axis=1, keepdims=True, dtype=float), 1e-9),
+        means[:, -1].astype(float),
+    )
     offsets = means - origin[:, None]
     offset = (shares * offsets).sum(axis=1)
     squares = np.square(spreads, dtype=float) + np.square(offsets - offset[:, None])

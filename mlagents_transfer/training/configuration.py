@@ -78,11 +78,9 @@ def make_blueprint(
     )
     trunk_form = "linear" if algorithm.has_trunk and not options.shares_encoder else "none"
     trunk_size = default_trunk_size([*spec.sensors, *privileged], network.hidden_units)
-    if earlier and (earlier.sizes.policy_form, earlier.sizes.hidden_units) == (
-        algorithm.policy_form,
-        network.hidden_units,
-    ):
-        trunk_form, trunk_size = earlier.sizes.trunk_form, earlier.sizes.trunk_size
+    was = earlier.sizes if earlier and "trunk" in earlier.parts and trunk_form != "none" else None
+    if was and (was.policy_form, was.hidden_units) == (algorithm.policy_form, network.hidden_units):
+        trunk_form, trunk_size = was.trunk_form, was.trunk_size
     where_unset = {
         "goal_conditioning_type": network.goal_conditioning_type.value if has_goal or had_goal else "none",
         "policy_form": algorithm.policy_form,

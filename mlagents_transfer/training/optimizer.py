@@ -183,7 +183,9 @@ class TransferOptimizer(Optimizer):
         last_frames_learn = attached or options.use_inverse_model or options.use_bisim or bool(penalised)
         last_frames_learn |= graph.trunk is None and algorithm.learns_from_last_frames
         latents = encode(graph, batch, options.reuse_encoder, last_frames_learn, read)
-        policy_z = latents.z.detach() if options.separate_policy_train else latents.z
+        # A resumed run keeps its trunk, so the config may count on the critic to train the encoder when it cannot.
+        is_apart = options.separate_policy_train and not (options.shares_encoder and graph.trunk is not None)
+        policy_z = latents.z.detach() if is_apart else latents.z
         policy_z = for_policy(graph.styles, policy_z, batch.styles)
         anchor = None if algorithm.mode.anchor is None else algorithm.mode.anchor(batch)
         loss, metrics = own = algorithm.algorithm_loss(batch, policy_z, *self._critic_inputs(batch, latents), anchor)

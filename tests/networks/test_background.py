@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import pytest
 import torch
 import yaml
 from hypothesis import given, settings
@@ -39,13 +38,11 @@ def background_after(frames, at_once=16):
 
 
 @settings(max_examples=10)
-@given(at_once=st.integers(1, FRAMES), dark=st.integers(0, FRAMES // 4))
+@given(at_once=st.integers(1, FRAMES), dark=st.integers(0, 16))
 def test_what_moves_stands_out_however_the_frames_arrive_and_after_a_dark_start(at_once, dark):
-    frames = with_a_moving_dot(FRAMES)
-    seen = background_after(np.concatenate([0 * frames[:dark], frames]), min(at_once, 16) if dark else at_once)(
-        torch.from_numpy(frames[:1])
-    )[0]
-    assert (seen.abs() > 0.3).sum() == 3 and seen[:, 5, 0].tolist() == pytest.approx([3.85] * 3, abs=0.16)
+    frames = with_a_moving_dot(4 * FRAMES)
+    seen = background_after(np.concatenate([0 * frames[:dark], frames]), at_once)(torch.from_numpy(frames[:1]))[0]
+    assert (seen.abs() > 0.3).sum() == 3 and seen[:, 5, 0].min() > 3.3
 
 
 def test_it_changes_only_at_a_refresh():

@@ -41,7 +41,7 @@ def test_it_comes_back_whole_and_is_shared_and_never_encoded(trained, monkeypatc
     assert len(blocks(last)) > 2 and all(map(os.path.samefile, blocks(before), blocks(last)))
     assert blocks(first)[0].samefile(blocks(last)[0]) and len(blocks(first)) < len(blocks(last))
     assert not (before / "probe.safetensors").samefile(last / "probe.safetensors")
-    assert json.loads((last / "manifest.json").read_bytes())["format_version"] == 3
+    assert json.loads((last / "manifest.json").read_bytes())["format_version"] == 6
     monkeypatch.setattr(Encoder, "forward", None)
     assert "latent" not in trained.trainer.controller.parts()["probe"]
 

@@ -46,6 +46,10 @@ def test_an_added_one_changes_no_value_and_a_removed_one_is_held_at_its_mean():
     torch.testing.assert_close(new.trunk([own, torch.randn(7, 2), secret]), old.trunk([own, usual_eye, secret]))
 
 
+def has_learnt(trainer):
+    return trainer.policy.decisions > 300 and has_drawn("Losses/Value Loss")(trainer)
+
+
 @pytest.mark.parametrize("network", [{}, MEMORY])
 @pytest.mark.parametrize("trainer", WITH_CRITICS)
 def test_a_run_learns_from_them_exports_without_them_and_resumes_when_they_go(tmp_path, trainer, network):
@@ -54,9 +58,9 @@ def test_a_run_learns_from_them_exports_without_them_and_resumes_when_they_go(tm
         "escape" if trainer == "poca_transfer" else "pole",
         tiny(trainer, 5000, network, probe_steps=0, **keys),
     )
-    own, until = World(game, "state").spec, has_drawn("Losses/Value Loss")
+    own = World(game, "state").spec
     for sensors, resume in [("state,teacher/extra_after", False), ("state", True), ("state,teacher/noise", True)]:
-        run = train(tmp_path, "v1", config, game, sensors, resume=resume, until=until)
+        run = train(tmp_path, "v1", config, game, sensors, resume=resume, until=has_learnt)
         graph, secrets = (
             run.graph,
             [each for each in World(game, sensors).spec.sensors if each not in own.sensors],

@@ -8,19 +8,18 @@ from torch import Tensor, nn
 
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.networks.layers import Memory
-from mlagents_transfer.networks.statistics import RunningStatistics
+from mlagents_transfer.networks.statistics import RETURNS_WINDOW, RunningStatistics
 
 TWINS, EPSILON = 2, 1e-5
 # The atoms are the returns that the critic gives chances to, in its `unit`. They lie evenly up to EDGE, and then ever
 # farther apart, so that a rare reward counts in full, though one alone cannot move the critic far.
 EDGE, INNER_ATOMS, OUTER_ATOMS, GROWTH = 5.0, 41, 7, 3.0
 ATOMS = INNER_ATOMS + 2 * OUTER_ATOMS
-USUAL_RETURN = 3.0  # in units
-FIRST, HEAD_INIT = 3.0, 0.1
+USUAL_RETURN = 2.0  # in units. The newest policy earns more than the replay shows, and has to fit too.
 LEAST_UNIT = 1e-6  # for a game that has not paid anything yet
-OUTER_RARITY = (
-    3.0  # At first, the chances fall with this power of an outer atom's size, or those would decide the mean.
-)
+# At first, the chances fall off this steeply from a return of 0. From even chances, the small effects of actions would
+# take thousands of updates to show, and the outer atoms would decide the mean.
+FIRST_SHARPNESS = 3.0
 
 
 class TwinQ(nn.Module):
@@ -44,18 +43,18 @@ class TwinQ(nn.Module):
         self.gains = nn.ParameterList(map(torch.ones, self._widths))
         self.biases = nn.ParameterList(map(torch.zeros, self._widths))
         self.layers = nn.ParameterList(torch.randn(TWINS, sizes.hidden_units, each) for each in inputs[:-1])
-        self.head = nn.Parameter(HEAD_INIT * torch.randn(TWINS, self.options * ATOMS, inputs[-1]) / inputs[-1] ** 0.5)
+        self.head = nn.Parameter(0.1 * torch.randn(TWINS, self.options * ATOMS, inputs[-1]) / inputs[-1] ** 0.5)
 
         outer = EDGE * GROWTH ** torch.arange(1.0, OUTER_ATOMS + 1)
         atoms = torch.cat([-outer.flip(0), torch.linspace(-EDGE, EDGE, INNER_ATOMS), outer])
-        rarity = OUTER_RARITY * (atoms.abs() / EDGE).clamp(min=1).log() + FIRST * atoms.abs().clamp(max=EDGE)
-        rarity = rarity / max(len(actions.branches), 1)
+        rarity = atoms.abs().clamp(max=EDGE) + (atoms.abs() / EDGE).clamp(min=1).log()
+        rarity *= FIRST_SHARPNESS / max(len(actions.branches), 1)
         self.head_bias = nn.Parameter(-rarity[:, None].repeat(TWINS, self.options, 1))
         self.register_buffer("atoms", atoms)
         self.register_buffer("unit", torch.ones(1))
         self.register_buffer("means", torch.zeros(sum(self._widths)))
         self.register_buffer("variances", torch.ones(sum(self._widths)))
-        self.sizes = RunningStatistics(1)  # of the returns
+        self.sizes = RunningStatistics(1, RETURNS_WINDOW)  # of the returns
         self.keep_unit_length()
 
     def batch_logits(self, features: Tensor, continuous: Tensor, rows: slice) -> tuple[Tensor, Tensor]:

@@ -6,9 +6,8 @@ from torch import Tensor, nn
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.networks.critics.twin_q import TwinQ
 from mlagents_transfer.networks.layers import Memory, Swishes, linear
-from mlagents_transfer.networks.statistics import RunningStatistics
+from mlagents_transfer.networks.statistics import RETURNS_WINDOW, RunningStatistics
 
-RETURNS_WINDOW = 1  # Returns change fast, so each block of them is a window of its own.
 # Atoms are at sinh(u) for evenly spaced u: 0.15 apart near 0 and 16% apart far from it, so they suit any reward scale.
 ATOMS, LAST_ATOM = 121, 9.0
 

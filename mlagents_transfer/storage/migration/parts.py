@@ -6,9 +6,8 @@ from collections.abc import Callable
 from torch import Tensor
 
 from mlagents_transfer.networks.blueprint import Blueprint
-from mlagents_transfer.networks.critics.value import RETURNS_WINDOW
 from mlagents_transfer.networks.normaliser import Normaliser
-from mlagents_transfer.networks.statistics import WINDOWS, RunningStatistics
+from mlagents_transfer.networks.statistics import RETURNS_WINDOW, SHORTEST_BLOCK, WINDOWS, RunningStatistics
 from mlagents_transfer.storage.migration.manifests import NESTED_MODELS, Json
 from mlagents_transfer.storage.migration.sac_critics import refitted, saved_inputs
 
@@ -80,6 +79,10 @@ def _with_statistics(old: Tensors, blueprint: Blueprint) -> Tensors:
         tensors |= {name: each.cpu() for name, each in normaliser.state_dict(prefix=prefix).items()}
     for prefix in (found[1] for name in old if (found := _RETURNS.fullmatch(name)) and f"{found[1]}weight" in old):
         returns = RunningStatistics(1, RETURNS_WINDOW)
-        returns.start_at(old[f"{prefix}shift"], old[f"{prefix}scale"], WINDOWS * (tensors.pop(f"{prefix}weight") > 0))
+        returns.start_at(
+            old[f"{prefix}shift"],
+            old[f"{prefix}scale"],
+            WINDOWS * SHORTEST_BLOCK * (tensors.pop(f"{prefix}weight") > 0),
+        )
         tensors |= {name: each.cpu() for name, each in returns.state_dict(prefix=f"{prefix}returns.").items()}
     return tensors

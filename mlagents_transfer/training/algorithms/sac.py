@@ -14,7 +14,6 @@ from mlagents_transfer.objectives.sac import Choices, Stream, lower_value, sac_l
 from mlagents_transfer.training.algorithms.off_policy import OffPolicy
 
 TAUGHT_ENTROPY_SHARE = 0.1  # of init_entcoef. The full entropy bonus would make a trained policy random again.
-HEAD_GAIN = ACTOR = 1.0
 POLICY_DELAY = 2  # The policy learns in one of so many updates, and so from a critic that has caught up with it.
 STATISTICS_MEMORY = 100  # updates
 
@@ -40,10 +39,6 @@ class SAC(OffPolicy):
         length = max(self.sequence_length, min(options.n_step, options.batch_size))
         return self.replay.sample(self.rng, max(1, options.batch_size // length), length)
 
-    def rate_gains(self) -> dict[Tensor, float]:
-        critic = _twin_q(self.graph.value)
-        return dict.fromkeys([critic.head, critic.head_bias], HEAD_GAIN)
-
     def take_note(self, batch: Batch, metrics: Mapping[str, Tensor]) -> None:
         own = {"Extrinsic": self.graph.value} if "value" in self.graph.learning else {}
         for name, part in (own | {each.name: each.critic for each in self.signals}).items():
@@ -63,7 +58,6 @@ class SAC(OffPolicy):
 
     def learning_rates(self) -> dict[str, float]:
         rates, own = super().learning_rates(), self.hyperparameters.entcoef_learning_rate
-        rates |= {each: ACTOR * rates[each] for each in ("encoder", "policy")}
         return rates if own is None or self.mode.is_skilled else {**rates, "entropy": own}
 
     def algorithm_loss(

@@ -50,7 +50,7 @@ class StickFuse(Fuse):
 
 
 ON_POLICY = {"steps": 5000, "num_epoch": 4, "learning_rate": 0.003, "learning_rate_schedule": "constant"}
-OFF_POLICY = {"steps": 3000, "steps_per_update": 3, "learning_rate": 0.003, "batch_size": 64}
+OFF_POLICY = {"steps": 3000, "steps_per_update": 3, "learning_rate": 0.003, "learning_rate_schedule": "constant"}
 
 
 @pytest.mark.statistical

@@ -107,7 +107,7 @@ def test_a_taped_update_is_the_plain_one_and_moves_every_part(switches):
         for _ in range(15):
             curves = optimizer.update(optimizer.algorithm.draw())
         outcomes.append((snapshot(optimizer.graph), curves))
-        assert changed(before, optimizer.graph) == set(before) and bool(optimizer._routine.tapes) == use_tape
+        assert changed(before, optimizer.graph) == set(before) and bool(optimizer._routines[True].tapes) == use_tape
     torch.testing.assert_close(*outcomes, rtol=1e-3, atol=1e-3)
 
 
@@ -167,5 +167,5 @@ def test_it_teaches_another_trainer_which_teaches_it_back(tmp_path, source, othe
     for new in (there, back):
         plan, errors = new.trainer.run.plan, new.curves["Teacher/Imitation Error"]
         assert plan.method == "teacher" and {"encoder", "forward", "reward"} <= plan.loaded
-        assert plan.unfit["policy"] == plan.unfit["value"] == "trainer_type changed"
+        assert plan.unfit["policy"] == "trainer_type changed" and "trainer_type changed" in plan.unfit["value"]
         assert np.mean(errors[-5:]) < np.mean(errors[:5]) / 2

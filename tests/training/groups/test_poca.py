@@ -86,7 +86,7 @@ def test_the_advantage_is_the_return_less_the_baseline(optimizer):
     graph = scramble(optimizer.graph)
     play(optimizer, "a", [1, 0, 2, 5], mates=2, ends="with the group", mates_reward=[0, 3, 0, 0])
     rollout = optimizer.algorithm.rollout
-    z = graph.encoder(rollout.observations(np.arange(4)))
+    z = graph.trunk(rollout.observations(np.arange(4)))
 
     def baselines():
         return (graph.value(z) + graph.value.scale * graph.group_value(z, torch.tensor(rollout["mates"][:4]))[1]).data
@@ -102,10 +102,10 @@ def test_the_advantage_is_the_return_less_the_baseline(optimizer):
     torch.testing.assert_close(baselines(), before)
 
 
-def test_a_team_mate_is_stored_as_its_latent_and_its_action_however_the_group_grows(optimizer):
+def test_a_team_mate_is_stored_as_its_features_and_its_action_however_the_group_grows(optimizer):
     play(optimizer, "a", [0], mates=1)
     play(optimizer, "a", [0], first=1, mates=3)
-    z = optimizer.graph.encoder([torch.ones(1, 5)])[0].tolist()
+    z = optimizer.graph.trunk([torch.ones(1, 5)])[0].tolist()
     assert optimizer.algorithm.rollout["mates"][:, :, 0].tolist() == [[1, 0, 0], [1, 1, 1], [1, 1, 1]]
     np.testing.assert_allclose(optimizer.algorithm.rollout["mates"][0, 0], [1, *z, 0.5, -1, 0, 0, 1, 0, 1], atol=1e-6)
 

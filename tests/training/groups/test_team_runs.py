@@ -89,7 +89,7 @@ def test_memory_a_camera_curiosity_and_a_curriculum_and_then_a_resume(tmp_path):
     config["environment_parameters"] = {"pace": {"curriculum": lessons}}
     run = train(tmp_path, "v1", config, "escape", "state,camera:side=20")
     manifest = json.loads((run.folder.newest().path / "manifest.json").read_text())
-    assert (manifest["format_version"], manifest["lesson"]) == (4, {"pace": 1}) and run.curves[
+    assert (manifest["format_version"], manifest["lesson"]) == (6, {"pace": 1}) and run.curves[
         "Policy/Curiosity Reward"
     ]
     again = reopened(run, config).run

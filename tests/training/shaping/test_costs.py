@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from mlagents_transfer import converters
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.outliers import unknown_column
+from mlagents_transfer.networks.critics.twin_q import OUTER_ATOMS
 from mlagents_transfer.player import sensors
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.spec import Sensor
@@ -80,7 +81,8 @@ def test_the_price_is_in_the_rewards_units_and_rests_while_the_policy_does():
     resting.shaping.is_active = False
     for optimizer, reward in [(small, 1), (large, -1000), (resting, 1)]:
         play(optimizer, 5, reward=reward)
-    assert large.signals[0].price == pytest.approx(1000 * small.signals[0].price) and resting.signals[0].price == 0
+    prices = [each.algorithm.signals[0].price for each in (small, large, resting)]
+    assert prices[0] and prices[1:] == [pytest.approx(1000 * prices[0]), 0]
 
 
 def test_ppo_turns_from_the_costly_step_as_far_as_the_price_says():
@@ -101,11 +103,11 @@ def test_sacs_policy_heeds_the_safety_critic_only_at_a_price():
     optimizer, shaper = limited("sac_transfer")
     (critic,), graph = shaper.signals, optimizer.graph
     batch = batch_for(graph).with_extras({HITS: torch.ones(6)})
-    z, critic.largest, pulls = graph.encoder(batch.observations).detach(), 1.0, []
-    for critic.price, change in [(0, 0), (0, -5), (2, 0)]:
-        critic.critic.biases[-1].data[:, 0, 0] += change  # The first option becomes costly.
+    (z, value_z), critic.largest, pulls = graph.latents(batch.observations), 1.0, []
+    for critic.price, change in [(0, 0), (0, 50), (2, 0)]:
+        critic.critic.head_bias.data[:, OUTER_ATOMS] += change  # The first option becomes costly.
         torch.manual_seed(0)
-        loss, _ = optimizer.algorithm.algorithm_loss(optimizer.algorithm.completed(batch), z, z, z, None)
+        loss, _ = optimizer.algorithm.algorithm_loss(optimizer.algorithm.completed(batch), z, value_z, value_z, None)
         pulls.append(torch.autograd.grad(loss, graph.policy.logits[0].bias)[0][0])
     assert pulls[0] == pulls[1] < pulls[2] - 1
 

@@ -12,10 +12,10 @@ from tests.shapers import shaped
 
 def penalty_of(optimizer, shaper, batch):
     torch.manual_seed(0)
-    z = optimizer.graph.encoder(batch.observations)
+    z, value_z = optimizer.graph.latents(batch.observations)
     is_sac = optimizer.graph.policy.squashed
     return shaper.penalty(
-        batch, z, optimizer.algorithm.algorithm_loss(batch, z, z, z, None) if is_sac else Loss(z.sum(), {})
+        batch, z, optimizer.algorithm.algorithm_loss(batch, z, value_z, value_z, None) if is_sac else Loss(z.sum(), {})
     )
 
 
@@ -45,12 +45,12 @@ def test_a_still_scene_is_penalised_only_for_noise(monkeypatch):
     assert metrics["action_change"] == 0 and shaken > penalty_of(optimizer, shaper, still).total
 
 
-def test_under_sac_it_grows_with_the_rewards_and_leaves_the_critic_alone():
+def test_under_sac_it_grows_with_the_critics_slope_and_leaves_the_critic_alone():
     optimizer, shaper = shaped("sac_transfer", action_smoothing=1)
     graph = scramble(optimizer.graph)
     small = penalty_of(optimizer, shaper, batch := batch_for(graph)).total
     assert reached_by(small, graph) == {"encoder", "policy"}
-    graph.value.multiply(100)
+    graph.value.atoms.mul_(100)
     assert penalty_of(optimizer, shaper, batch).total.item() == pytest.approx(100 * small.item(), rel=1e-3)
 
 

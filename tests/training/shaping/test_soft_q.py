@@ -69,4 +69,7 @@ def test_a_tiny_temperature_counts_as_dqns_own():
     batch = batch_for(graph)
     z = graph.encoder(batch.observations)
     tiny, own = (dqn.dqn_loss(graph, batch, z, z, z, batch.reward, GAMMA, 1, False, None, t) for t in (1e-12, 1 / 400))
-    assert tiny.total == own.total and len({gain for each in optimizers for gain in each.rate_gains().values()}) == 1
+    assert (
+        tiny.total == own.total
+        and len({gain for each in optimizers for gain in each.algorithm.rate_gains().values()}) == 1
+    )

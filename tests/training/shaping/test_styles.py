@@ -34,8 +34,8 @@ def test_an_export_plays_its_style_and_the_first_needs_no_weights_of_its_own(net
         assert contract_breaches(model, operators, spec) == []
 
 
-def test_one_style_is_saved_as_it_always_was():
-    assert "styles" not in graph_for().blueprint.to_json()["sizes"] and graph_for(styles=0).styles is None
+def test_one_style_needs_no_weights():
+    assert graph_for().styles is None and graph_for(styles=0).styles is None
 
 
 def test_ppos_ratios_start_at_1_for_every_style_and_the_anchor_holds_each_to_its_own():

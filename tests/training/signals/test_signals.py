@@ -7,6 +7,7 @@ from mlagents.trainers.buffer import BufferKey
 from mlagents.trainers.trajectory import ObsUtil
 
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.networks.critics.twin_q import ATOMS, OUTER_ATOMS
 from mlagents_transfer.player.recorder import record_demo
 from mlagents_transfer.player.world import World
 from mlagents_transfer.spec import Actions
@@ -82,12 +83,12 @@ def test_a_signal_has_its_own_gamma_and_strength_and_outlasts_an_episode():
 def test_sacs_policy_follows_a_signals_critic():
     optimizer, signal = with_signal("sac_transfer", "curiosity")
     graph, batch, gradients = optimizer.graph, batch_for(optimizer.graph), []
-    z = graph.encoder(batch.observations).detach()
+    z, value_z = graph.latents(batch.observations)
     for _ in range(2):
         torch.manual_seed(0)
-        loss, _ = optimizer.algorithm.algorithm_loss(optimizer.algorithm.completed(batch), z, z, z, None)
+        loss, _ = optimizer.algorithm.algorithm_loss(optimizer.algorithm.completed(batch), z, value_z, value_z, None)
         gradients.append(torch.autograd.grad(loss, graph.policy.logits[0].bias)[0])
-        signal.critic.biases[-1].data[:, 0, 0] += 5  # for the first option
+        signal.critic.head_bias.data[:, ATOMS - OUTER_ATOMS - 1] += 50  # The first option gets a return of 5.
     assert gradients[1][0] < gradients[0][0] - 0.5
 
 

@@ -15,7 +15,7 @@ from mlagents_transfer import converters
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.anchor import anchor_loss
-from mlagents_transfer.objectives.sac import taken_value
+from mlagents_transfer.objectives.sac import taken_logits
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.storage.onnx.contract import contract_breaches
 from mlagents_transfer.storage.onnx.export import export_onnx
@@ -44,7 +44,7 @@ def carried(source, trainer, actions, typed=None, **config):
 def opinionated(graph):
     for head in graph.policy.logits:
         head.weight.data *= 40
-    return scramble(graph) if not graph.encoder.fronts[0].normaliser.count.any() else graph
+    return scramble(graph) if not graph.encoder.fronts[0].normaliser.statistics.count.any() else graph
 
 
 def choose(graph, z, allowed=None):
@@ -74,7 +74,7 @@ def test_every_part_treats_the_old_actions_as_it_did(trainer, edit, action_layer
         "action_layers": action_layers,
         "forward_layers": forward_layers,
     }
-    source = scramble(graph_for(trainer, **config))
+    source = scramble(graph_for(trainer, feature_size=16, **config))
     graph, changes = carried(source, trainer, *edit, **config)
     z, continuous = torch.rand(ROWS, 16), torch.rand(ROWS, 2)
     discrete = torch.stack([torch.randint(size, (ROWS,)) for size in HYBRID.branches], dim=1)
@@ -102,14 +102,14 @@ def test_every_part_treats_the_old_actions_as_it_did(trainer, edit, action_layer
         torch.cat(graph.inverse(z, -z)[1], 1)[:, options], torch.cat(source.inverse(z, -z)[1], 1)
     )
     if trainer == "sac_transfer":
-        q = taken_value(graph.target_value(z, new_continuous), new_discrete, changes.new.branches)
-        torch.testing.assert_close(q, taken_value(source.value(z, continuous), discrete, HYBRID.branches))
+        q = taken_logits(graph.target_value(z, new_continuous), new_discrete, changes.new.branches)
+        torch.testing.assert_close(q, taken_logits(source.value(z, continuous), discrete, HYBRID.branches))
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
 @torch.no_grad()
 def test_added_actions_start_neutral_and_are_explored_in_every_state(trainer):
-    source = opinionated(graph_for(trainer))
+    source = opinionated(graph_for(trainer, feature_size=16))
     graph, _ = carried(source, trainer, Actions(3, (4, 2, 3)), {"branches": [0, 1, {"neutral": 1}]})
     z = 2 * torch.rand(200, 16) - 1
     new = choose(graph, z)
