@@ -36,7 +36,7 @@ class Background(nn.Module):
     def refresh(self) -> None:
         if self._has_news and self.follows:
             mean, spread = self.pixels.moments()
-            self.mean.copy_(torch.from_numpy(mean).view_as(self.mean))
+            self.mean.copy_(torch.from_numpy(mean.reshape(self.mean.shape)))
             self.scale.fill_((np.square(spread).mean() + LEAST_CONTRAST**2) ** -0.5)
         self._has_news = False
 

@@ -30,7 +30,9 @@ WARM_UP_ROWS, WARM_UP_INTERVAL, WARM_UP_BATCHES = 4096, 256, 24
 ROLLOUT_SHARE, FEWEST_BATCHES = 1 / 8, 4
 # Beyond buffer_size it goes on growing with this share, since the noise of small ones would undo a long run's skill.
 LATE_SHARE, MOST_GROWTH, MOST_GROWN_BYTES = 1 / 32, 16, 100_000_000
-CRITIC_RATE = 3.0  # times the policy's. A critic that lags behind lets the policy settle for the first thing that pays.
+# Multiples of the learning rate. A critic that lags behind lets the policy settle for the first thing that pays. The
+# encoder has only the policy's noisy gradient to go by, and at the full rate it wanders.
+CRITIC_RATE, ENCODER_RATE = 3.0, 0.3
 SMALL_ROLLOUT_LAMBDA = 0.9  # the most while they are small, since so few steps cannot average out long returns' noise
 ROUND_SHARE = 1 / 4  # The updates on one rollout are spread over this share of the next, so the game need not wait.
 
@@ -225,9 +227,9 @@ class PPO(Algorithm):
         return value.memory(z, memory)[0]
 
     def learning_rates(self) -> dict[str, float]:
+        multiples = {"encoder": ENCODER_RATE, **dict.fromkeys(("trunk", "value", "group_value"), CRITIC_RATE)}
         rates = super().learning_rates()
-        faster = ("trunk", "value", "group_value") if self.graph.trunk is not None else ()
-        return rates | {part: CRITIC_RATE * rates[part] for part in faster}
+        return rates if self.graph.trunk is None else {part: multiples.get(part, 1) * rates[part] for part in rates}
 
     def coefficients(self) -> dict[str, float]:
         options = self.hyperparameters

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from mlagents_transfer.training.algorithms import ppo
 from tests.builders import chunk_for, in_mode, optimizer_for
 from tests.host import reopened, tiny, train
 
@@ -21,6 +22,14 @@ def test_rollouts_double_up_to_buffer_size_and_a_small_one_is_still_several_batc
     assert [next_rollout(optimizer, step) for step in (0, 511, 512, 1024)] == [(32, 4), (32, 4), (64, 4), (100, 2)]
     assert next_rollout(optimizer_for(**{**GROWING, "first_buffer_size": 500}), 0) == (100, 2)
     assert next_rollout(optimizer_for(**{**GROWING, "first_buffer_size": None}), 0) == (100, 2)
+
+
+def test_rollouts_go_on_growing_in_a_long_run_up_to_a_limit(monkeypatch):
+    optimizer = optimizer_for(**GROWING)
+    assert [next_rollout(optimizer, step) for step in (3200, 6400, 10**6)] == [(100, 2), (200, 4), (1600, 32)]
+    assert next_rollout(optimizer_for(**{**GROWING, "first_buffer_size": None}), 10**6) == (100, 2)
+    monkeypatch.setattr(ppo, "MOST_GROWN_BYTES", 1)
+    assert next_rollout(optimizer_for(**GROWING), 10**6) == (100, 2)
 
 
 def test_a_resumed_run_keeps_its_size_and_a_skilled_one_starts_at_the_full_size(tmp_path):

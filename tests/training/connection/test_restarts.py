@@ -9,6 +9,7 @@ from mlagents_transfer.player.players import player_for
 from mlagents_transfer.player.schedules import Staggered, StoppedAfter
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.transfer.controller import TransferController
 from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.stages.distillation import Distillation
 from tests.host import stage_of, tiny, train
@@ -73,10 +74,24 @@ def test_an_edit_ends_the_run_with_its_work_saved_and_the_command_to_run(tmp_pat
     ],
 )
 def test_it_goes_on_as_if_nothing_had_changed_where_only_a_sensor_for_training_has_gone(tmp_path, before, after, keys):
+    keys = {**keys, "shared_critic": True}  # which reads no teacher sensor
     kept, lost = (
         edited(tmp_path / name, tiny(PPO, 1200, **keys), before, each) for name, each in [("a", before), ("b", after)]
     )
     assert lost.trainer.get_step > 1200 and lost.folder.export.read_bytes() == kept.folder.export.read_bytes()
+
+
+def test_the_critic_gives_no_weight_to_a_sensor_that_has_gone(tmp_path, monkeypatch):
+    weights, do_without = [], TransferController.do_without
+
+    def watched(controller, gone):
+        do_without(controller, gone)
+        weights.append(controller.run.graph.trunk.skip.weight.clone())
+
+    monkeypatch.setattr(TransferController, "do_without", watched)
+    run = edited(tmp_path, tiny(PPO, 1200), "state,teacher/rays", "state")
+    own = run.graph.blueprint.spec.sensors[0].size
+    assert weights[0][:, :own].any() and not weights[0][:, own:].any() and run.trainer.get_step > 1200
 
 
 def test_a_teacher_keeps_its_sensors_until_it_has_taught(tmp_path):

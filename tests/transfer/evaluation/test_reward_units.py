@@ -53,11 +53,11 @@ def test_a_factor_near_the_least_is_claimed_only_from_steady_rewards(factor):
 
 @pytest.mark.parametrize("trainer", TRAINERS)
 def test_values_and_rewards_are_multiplied_and_the_policy_is_not_touched(trainer):
-    graph = scramble(graph_for(trainer))
+    graph = scramble(graph_for(trainer, feature_size=16))
     z, continuous, action = torch.rand(4, 16), torch.rand(4, 2), torch.rand(4, 7)
 
     def outputs():
-        value = graph.value(z) if graph.entropy is None else graph.value(z, continuous)
+        value = graph.value(z) if graph.entropy is None else graph.value.expected(graph.value(z, continuous).softmax(2))
         return value.detach(), *(each.detach() for each in graph.reward(z, action))
 
     (value, reward, done), before = outputs(), snapshot(graph)

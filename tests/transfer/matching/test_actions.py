@@ -145,14 +145,15 @@ def test_options_that_are_added_in_two_transfers_survive_masks_and_the_export(op
 )
 @torch.no_grad()
 def test_the_critic_takes_a_removed_action_for_its_mean(actions, typed):
-    source = scramble(graph_for("sac_transfer"))
+    source = scramble(graph_for("sac_transfer", feature_size=16))
+    source.value.biases[0].data.zero_()  # So an action at its running mean, which is 0, adds nothing.
     graph, changes = carried(source, "sac_transfer", actions, typed)
     z, continuous = torch.rand(ROWS, 16), torch.zeros(ROWS, 2)
     continuous[:, list(changes.continuous)] = torch.rand(ROWS, actions.continuous)
     old, new = source.value(z, continuous), graph.value(z, continuous[:, list(changes.continuous)])
-    expected = sum(branch.mean(dim=2) for branch in old.split([3, 2], dim=2))
+    expected = sum(branch.mean(dim=1) for branch in old.split([3, 2], dim=1))
     torch.testing.assert_close(
-        sum(each.mean(dim=2) for each in new.split(list(actions.branches) or [1], dim=2)), expected
+        sum(each.mean(dim=1) for each in new.split(list(actions.branches) or [1], dim=1)), expected
     )
 
 
@@ -160,7 +161,7 @@ def test_the_critic_takes_a_removed_action_for_its_mean(actions, typed):
 @given(edit=shuffled_and_added(), seed=st.integers(0, 99))
 @torch.no_grad()
 def test_a_teacher_labels_changed_actions_as_surgery_would_take_them(trainer, edit, seed):
-    source, rng = scramble(graph_for(trainer)), np.random.default_rng(seed)
+    source, rng = scramble(graph_for(trainer, feature_size=16)), np.random.default_rng(seed)
     graph, changes = carried(source, trainer, *edit)
     frames, allowed = frames_for([VECTOR], ROWS, rng), rng.random((ROWS, changes.new.options)) < 0.7
     allowed[:, [changes.options.index(0), changes.options.index(3)]] = True

@@ -71,7 +71,7 @@ def test_the_student_gets_the_skill_and_its_export_has_no_teacher_sensor(
     assert taught.curves["Losses/Policy Loss"] and taught.curves["Teacher/Cumulative Reward"]
     assert taught.curves["Teacher/Imitation Error"][-1] < taught.curves["Teacher/Imitation Error"][0]
     assert files_of(tmp_path / "v1") == before
-    for line in ["for the teacher alone", "why      the sensor VectorSensor_size4 [4] is left to", "hand-over is done"]:
+    for line in ["for training alone", "why      the sensor VectorSensor_size4 [4] is left to", "hand-over is done"]:
         assert line in caplog.text
 
 
@@ -89,19 +89,19 @@ def test_ppo_learns_from_no_action_but_its_own_and_its_critic_from_the_teachers_
     add, loss = ppo.Rollout.add, ppo.ppo_loss
 
     def until(trainer):
-        heard.append(trainer.optimizer)
+        heard.append(trainer.optimizer.algorithm)
         return finished(trainer)
 
     def watched_add(rollout, chunk):
         if rollout is heard[0].rollout:
-            actors[heard[0].warms_up].update(chunk.steps["actor"].tolist())
+            actors[heard[0].mode.warms_up].update(chunk.steps["actor"].tolist())
         return add(rollout, chunk)
 
     def watched_loss(graph, batch, policy_z, *rest):
         if not gaps:  # the first batch is on-policy: each of its actions has the chance that this very policy gives it
             now, _ = graph.policy(batch.now(policy_z), batch.now(batch.allowed), None)
             gaps.append((now.log_prob(batch.extras["sample"], batch.discrete) - batch.extras["log_prob"]).abs().max())
-            assert not heard[0].warms_up and graph.value.weight > 1
+            assert not heard[0].mode.warms_up and graph.value.weight > 1
         return loss(graph, batch, policy_z, *rest)
 
     finished, gaps = steps_after_the_hand_over(600)["until"], []
@@ -158,7 +158,7 @@ def test_a_chain_of_different_changes_from_ppo_to_sac_and_back(transfer, caplog)
     edit = {"actions": "added_option", "action_map": {"branches": [0]}}
     transfer(PPO, "mixed,teacher/state", run_id="v3", source="v2", flags=steps_after_the_hand_over(200), **edit)
     last = transfer(PPO, "mixed,teacher/state,extra_after", 700, "v4", "v3", "added_option")
-    assert last.trainer.run.plan.method == "surgery" and "not needed, and not in the export" in caplog.text
+    assert last.trainer.run.plan.method == "surgery" and "for the critic alone, and not in the export" in caplog.text
     assert score(last.folder.export, "grid", "mixed,extra_after", 300, "added_option") > 0.6
 
 
@@ -194,10 +194,10 @@ def test_a_teacher_sensor_with_other_values_is_refused(tmp_path):
     assert not files_of(tmp_path / "v3")
 
 
-def test_without_a_source_nothing_reads_a_teacher_sensor(tmp_path, caplog):
+def test_without_a_source_only_the_critic_reads_a_teacher_sensor(tmp_path, caplog):
     trained = train(tmp_path, "v1", tiny(PPO, 300), sensors="teacher/poses,rays")
     assert OnnxPolicy(trained.folder.export).inputs == {"obs_0": (55,)}
-    assert "nothing reads StackingSensor_size9_Teacher/VectorSensor_size5" in caplog.text
+    assert "Only the critic reads StackingSensor_size9_Teacher/VectorSensor_size5" in caplog.text
 
 
 def test_inference_cannot_teach(transfer):
