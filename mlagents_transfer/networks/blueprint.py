@@ -72,6 +72,7 @@ PARTS = {
     "trunk": Part("value", (*_CRITIC, *_SENSORS, *_LAYERS)),
     "value": _VALUE,
     "target_value": _VALUE,
+    "latent_value": Part("value", _LATENT),
     "group_value": Part("value", (*_CRITIC, "actions", "memory_size")),
     "styles": Part("policy", ("feature_size", "trunk_size", "styles")),
 }
@@ -162,6 +163,7 @@ class Blueprint:
             "inverse": self.sizes.use_inverse_model,
             "styles": self.sizes.styles > 1,
             "trunk": self.sizes.trunk_form != "none",
+            "latent_value": (self.sizes.policy_form, self.sizes.trunk_form) == ("clipped", "linear"),
             **{
                 part: bool(forms & {self.sizes.policy_form, self.sizes.value_form})
                 for part, forms in _FORMS_WITH.items()

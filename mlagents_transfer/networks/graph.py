@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from mlagents_transfer.networks.blueprint import TARGETS, Blueprint
 from mlagents_transfer.networks.critics.group_value import GroupValue
-from mlagents_transfer.networks.critics.value import value_for
+from mlagents_transfer.networks.critics.value import LatentValue, value_for
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.policy import EntropyCoefficients, PolicyNetwork
 from mlagents_transfer.networks.styles import Styles
@@ -24,6 +24,7 @@ class Graph:
         self.policy = PolicyNetwork(blueprint)
         self.trunk = Encoder(blueprint.trunk) if "trunk" in present else None
         self.value = value_for(blueprint)
+        self.latent_value = LatentValue(blueprint) if "latent_value" in present else None
         self.group_value = GroupValue(blueprint) if "group_value" in present else None
         self.entropy = EntropyCoefficients(blueprint) if "entropy" in present else None
         self.styles = Styles(blueprint) if "styles" in present else None

@@ -50,7 +50,9 @@ def policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsil
 
 
 def value_loss(values: Tensor, returns: Tensor, scale: Tensor, mask: Tensor) -> Tensor:
-    return masked_mean(((values - returns) / scale).square(), mask)
+    """Above 1, it grows only as the error does. A jackpot's gradient would else stall Adam for thousands of updates."""
+    squared = masked_mean(((values - returns) / scale).square(), mask)
+    return squared / squared.detach().sqrt().clamp(min=1)
 
 
 def entropy(distribution: ActionDistribution, mask: Tensor) -> Tensor:
@@ -77,6 +79,13 @@ def signal_losses(features: Tensor, batch: Batch, critics: Mapping[str, nn.Modul
 def critic_loss(graph: Graph, batch: Batch, value_z: Tensor, others: Mapping[str, nn.Module]) -> Loss:
     first, *rest = signal_losses(critic_features(graph, batch, value_z), batch, {"return": graph.value, **others})
     return Loss(total := sum(rest, first), {"value_loss": total})
+
+
+def latent_value_loss(graph: Graph, batch: Batch, z: Tensor) -> Tensor:
+    """`z` has a row for each of the batch's frames. Its head predicts the returns in the critic's units."""
+    assert graph.latent_value is not None and isinstance(critic := graph.value, StateValue)
+    values = graph.latent_value(batch.now(z)).squeeze(1) * critic.scale + critic.shift
+    return value_loss(values, batch.extras["return"], critic.scale, batch.mask)
 
 
 def ppo_loss(

@@ -91,7 +91,10 @@ def test_ppo_policy():
 
 
 def test_ppo_value():
-    assert ppo.value_loss(tensor([1.0, 6.0, 9.0]), tensor([3.0, 2.0, 0.0]), tensor([2.0]), LAST_MASKED).item() == 2.5
+    values, returns = tensor([1.0, 6.0, 9.0], requires_grad=True), tensor([3.0, 2.0, 0.0])
+    assert ppo.value_loss(values, returns, tensor([4.0]), LAST_MASKED).item() == 0.625
+    (slope,) = torch.autograd.grad(ppo.value_loss(values, tensor([1e9, 6, 0]), ONE, LAST_MASKED), values)
+    assert slope.tolist() == near([-(2**0.5), 0, 0])
 
 
 def test_ppo_entropy():

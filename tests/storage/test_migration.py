@@ -41,7 +41,7 @@ def test_the_statistics_go_on_from_the_stored_ones():
     np.testing.assert_allclose(normaliser.statistics.moments(), [mean.numpy(), (squares / count).sqrt().numpy()], 1e-5)
     normaliser.record(np.tile(mean.float().numpy(), (16, 1)))
     normaliser.refresh()
-    torch.testing.assert_close(normaliser.scale, stored["sensors.0.normaliser.scale"], rtol=0.02, atol=0)
+    torch.testing.assert_close(normaliser.scale, (count / squares).sqrt().float(), rtol=0.002, atol=0)
 
 
 @pytest.mark.parametrize("name", ["e7d85c6/sac/HybridCollector", "format_1/mid_transfer/anchored/Pole"])

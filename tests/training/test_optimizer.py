@@ -68,12 +68,12 @@ def largest_step(optimizer, weight):
     return (weight - before).abs().max().item()
 
 
-@pytest.mark.parametrize(("trainer", "rate"), [("ppo_transfer", 0.003), ("sac_transfer", 0.01)])
-def test_bisimulation_alone_moves_the_encoder_at_the_encoders_own_rate(trainer, rate):
+@both
+def test_bisimulation_alone_moves_the_encoder_at_the_encoders_own_rate(trainer):
     alone = {"separate_policy_train": True, "separate_value_train": True}
     optimizer = optimizer_for(trainer, use_bisim=True, learning_rate=0.01, **alone)
     in_mode(optimizer, is_skilled=True)
-    assert largest_step(optimizer, optimizer.graph.encoder.skip.weight) == pytest.approx(rate, rel=0.01)
+    assert largest_step(optimizer, optimizer.graph.encoder.skip.weight) == pytest.approx(0.01, rel=0.01)
 
 
 @both

@@ -64,7 +64,11 @@ def clone(
     lessons, test = (_Labelled(play, is_own, graph, length) for is_own in split)
     blind = blind_errors(Labels.cut(to_tensor(lessons.labels[lessons.steps]), graph.policy.actions))
     # The world model learns too, since a later transfer asks it whether the game and its rewards have changed.
-    parts = {name: graph.parts[name] for name in graph.blueprint.own_parts if name not in ("trunk", "value", "entropy")}
+    parts = {
+        name: graph.parts[name]
+        for name in graph.blueprint.own_parts
+        if name not in ("trunk", "value", "latent_value", "entropy")
+    }
     graph.let_learn(parts)
     _set_action_noise(graph.policy)
     adam = NamedAdam(parts, rate_share)

@@ -86,3 +86,11 @@ def value_for(blueprint: Blueprint) -> StateValue | TwinQ:
         "duelling": duelling,
     }
     return forms[blueprint.sizes.value_form](blueprint)
+
+
+class LatentValue(nn.Sequential):
+    """A small head on the latent, which is there only to train the encoder. Nothing reads its values."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        units = max(blueprint.sizes.hidden_units // 2, 1)
+        super().__init__(Swishes(blueprint.sizes.feature_size, units, 1), linear(units, 1, gain=0.1))

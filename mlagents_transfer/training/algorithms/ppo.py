@@ -17,7 +17,7 @@ from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.styles import for_critic, for_policy
 from mlagents_transfer.objectives.anchor import kl_weight
 from mlagents_transfer.objectives.loss import Loss
-from mlagents_transfer.objectives.ppo import advantages, critic_loss, ppo_loss
+from mlagents_transfer.objectives.ppo import advantages, critic_loss, latent_value_loss, ppo_loss
 from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
 from mlagents_transfer.training.signals.signal import Signal
 
@@ -30,9 +30,10 @@ WARM_UP_ROWS, WARM_UP_INTERVAL, WARM_UP_BATCHES = 4096, 256, 24
 ROLLOUT_SHARE, FEWEST_BATCHES = 1 / 8, 4
 # Beyond buffer_size it goes on growing with this share, since the noise of small ones would undo a long run's skill.
 LATE_SHARE, MOST_GROWTH, MOST_GROWN_BYTES = 1 / 32, 16, 100_000_000
-# Multiples of the learning rate. A critic that lags behind lets the policy settle for the first thing that pays. The
-# encoder has only the policy's noisy gradient to go by, and at the full rate it wanders.
-CRITIC_RATE, ENCODER_RATE = 3.0, 0.3
+CRITIC_RATE = 3.0  # times the policy's. A critic that lags behind lets the policy settle for the first thing that pays.
+# The policy's noisy gradient is slow to find what matters in a picture or among rays. So at a fresh start, the latent
+# also learns to predict the returns, with a weight that fades over these steps.
+LATENT_VALUE_WEIGHT, LATENT_VALUE_STEPS = 0.5, 100_000
 SMALL_ROLLOUT_LAMBDA = 0.9  # the most while they are small, since so few steps cannot average out long returns' noise
 ROUND_SHARE = 1 / 4  # The updates on one rollout are spread over this share of the next, so the game need not wait.
 
@@ -227,9 +228,9 @@ class PPO(Algorithm):
         return value.memory(z, memory)[0]
 
     def learning_rates(self) -> dict[str, float]:
-        multiples = {"encoder": ENCODER_RATE, **dict.fromkeys(("trunk", "value", "group_value"), CRITIC_RATE)}
         rates = super().learning_rates()
-        return rates if self.graph.trunk is None else {part: multiples.get(part, 1) * rates[part] for part in rates}
+        faster = ("trunk", "value", "group_value") if self.graph.trunk is not None else ()
+        return rates | {part: CRITIC_RATE * rates[part] for part in faster}
 
     def coefficients(self) -> dict[str, float]:
         options = self.hyperparameters
@@ -239,6 +240,9 @@ class PPO(Algorithm):
             "clip_range": self.scheduled(options.epsilon_schedule, options.epsilon, LEAST_EPSILON),
             "entropy_weight": self.scheduled(options.beta_schedule, options.beta, LEAST_BETA),
             "anchor_weight": self._anchor_weight * self.mode.anchor_strength,
+            "latent_value_weight": LATENT_VALUE_WEIGHT
+            * (not self.mode.is_skilled)
+            * max(1 - self.step / LATENT_VALUE_STEPS, 0),
         }
 
     def algorithm_loss(
@@ -248,7 +252,10 @@ class PPO(Algorithm):
         if self.mode.warms_up:
             return critic
         epsilon, beta, weight = (batch.extras[name] for name in ("clip_range", "entropy_weight", "anchor_weight"))
-        return ppo_loss(self.graph, batch, policy_z, critic, epsilon, beta, anchor, weight)
+        total, metrics = ppo_loss(self.graph, batch, policy_z, critic, epsilon, beta, anchor, weight)
+        if self.graph.latent_value is not None:
+            total = total + batch.extras["latent_value_weight"] * latent_value_loss(self.graph, batch, policy_z)
+        return Loss(total, metrics)
 
     def _critic_loss(self, batch: Batch, value_z: Tensor, others: Mapping[str, nn.Module]) -> Loss:
         return critic_loss(self.graph, batch, value_z, others)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+import torch
 
 from mlagents_transfer.training.algorithms import ppo
-from tests.builders import chunk_for, in_mode, optimizer_for
+from tests.builders import batch_for, chunk_for, in_mode, optimizer_for, same
 from tests.host import reopened, tiny, train
 
 GROWING = {"first_buffer_size": 32, "buffer_size": 100, "batch_size": 50}
@@ -30,6 +31,19 @@ def test_rollouts_go_on_growing_in_a_long_run_up_to_a_limit(monkeypatch):
     assert next_rollout(optimizer_for(**{**GROWING, "first_buffer_size": None}), 10**6) == (100, 2)
     monkeypatch.setattr(ppo, "MOST_GROWN_BYTES", 1)
     assert next_rollout(optimizer_for(**GROWING), 10**6) == (100, 2)
+
+
+@pytest.mark.parametrize(("step", "is_skilled", "helps"), [(0, False, True), (0, True, False), (10**5, False, False)])
+def test_the_returns_train_the_encoder_only_at_a_fresh_start(step, is_skilled, helps):
+    def encoder_after(factor):
+        torch.manual_seed(0)
+        optimizer = optimizer_for(learning_rate_schedule="constant")
+        in_mode(optimizer, is_skilled=is_skilled)
+        optimizer.algorithm.step, batch = step, batch_for(optimizer.graph)
+        optimizer.update(batch.with_extras({"return": factor * batch.extras["return"]}))
+        return optimizer.graph.encoder.state_dict()
+
+    assert same(encoder_after(1), encoder_after(-1)) != helps
 
 
 def test_a_resumed_run_keeps_its_size_and_a_skilled_one_starts_at_the_full_size(tmp_path):

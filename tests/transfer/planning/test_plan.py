@@ -45,14 +45,18 @@ def test_a_load_key_wins_over_the_method(trainer, group, method, loads):
 def test_auto_picks_surgery_and_trains_everything():
     decided = plan(sensors=(CAMERA, VECTOR))
     assert decided.method == "surgery" and decided.starts_skilled and not decided.attaches_model
-    assert decided.loaded == decided.trainable == {"encoder", "forward", "reward", "policy", "trunk", "value"}
+    assert (
+        decided.loaded
+        == decided.trainable
+        == {"encoder", "forward", "reward", "policy", "trunk", "value", "latent_value"}
+    )
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
 def test_model_freezes_the_world_model_across_sensors_and_trainers(trainer):
     decided = plan(TransferRequest("model"), trainer=trainer, sensors=(CAMERA,), use_inverse_model=True)
     assert decided.loaded == {"forward", "reward"} and decided.attaches_model and not decided.starts_skilled
-    assert decided.trainable - {"entropy"} == {"encoder", "inverse", "policy", "trunk", "value"}
+    assert decided.trainable - {"entropy", "latent_value"} == {"encoder", "inverse", "policy", "trunk", "value"}
     assert "forward" in plan(TransferRequest("model", train={"model": True})).trainable
 
 
@@ -69,9 +73,13 @@ def test_a_part_that_the_method_can_do_without_starts_anew_with_a_reason():
         (
             {"network": {"normalize": False}},
             "normalize changed from true to false",
-            {"forward", "reward", "policy", "value"},
+            {"forward", "reward", "policy", "value", "latent_value"},
         ),
-        ({"network": MEMORY}, "memory_size changed from 0 to 8", {"encoder", "forward", "reward", "trunk"}),
+        (
+            {"network": MEMORY},
+            "memory_size changed from 0 to 8",
+            {"encoder", "forward", "reward", "trunk", "latent_value"},
+        ),
     ],
 )
 def test_auto_lets_the_source_teach_a_network_that_it_does_not_fit(change, why, loaded):

@@ -101,7 +101,7 @@ def test_ppo_learns_from_no_action_but_its_own_and_its_critic_from_the_teachers_
         if not gaps:  # the first batch is on-policy: each of its actions has the chance that this very policy gives it
             now, _ = graph.policy(batch.now(policy_z), batch.now(batch.allowed), None)
             gaps.append((now.log_prob(batch.extras["sample"], batch.discrete) - batch.extras["log_prob"]).abs().max())
-            assert not heard[0].mode.warms_up and graph.value.weight > 1
+            assert not heard[0].mode.warms_up and graph.value.returns.count > 1
         return loss(graph, batch, policy_z, *rest)
 
     finished, gaps = steps_after_the_hand_over(600)["until"], []
