@@ -52,7 +52,8 @@ def policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsil
 def value_loss(values: Tensor, returns: Tensor, scale: Tensor, mask: Tensor) -> Tensor:
     """Above 1, it grows only as the error does. A jackpot's gradient would else stall Adam for thousands of updates."""
     squared = masked_mean(((values - returns) / scale).square(), mask)
-    return squared / squared.detach().sqrt().clamp(min=1)
+    size = squared.detach().clamp(min=1)
+    return squared * (size.sqrt() / size)  # An overflow spoils the gradient too, so that the update is skipped.
 
 
 def entropy(distribution: ActionDistribution, mask: Tensor) -> Tensor:

@@ -3,7 +3,6 @@
 import contextlib
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,10 +10,9 @@ import yaml
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.paths import tidied
-from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.behavior_folder import behavior_folders, run_above, without_role
 from mlagents_transfer.storage.checkpoint import Checkpoint
-from mlagents_transfer.storage.manifest import FILE_NAME
+from mlagents_transfer.storage.manifest import FILE_NAME, amend
 from mlagents_transfer.storage.onnx.source import OnnxSource
 
 CONFIGURATION = "configuration.yaml"
@@ -124,7 +122,7 @@ def note_lesson_names(run: Path) -> None:
                 manifest = (checkpoint := Checkpoint(path)).manifest
                 names = {each: name for each in manifest.lesson if (name := lesson_name(checkpoint, each))}
                 if names != manifest.lesson_names:
-                    atomic.write_file(path / FILE_NAME, replace(manifest, lesson_names=names).to_bytes())
+                    amend(path / FILE_NAME, lesson_names=names)
 
 
 def current_lessons(source: Checkpoint | OnnxSource) -> dict[str, Lesson]:

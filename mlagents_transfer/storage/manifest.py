@@ -8,6 +8,7 @@ from typing import Any
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.blueprint import Blueprint
+from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.migration import manifests
 
 FORMAT_VERSION = 6
@@ -85,3 +86,8 @@ class Manifest:
         for blueprint in self._blueprints:
             if not blueprint.is_well_formed or blueprint.rough_size > max(FEW_WEIGHTS, WEIGHTS_PER_BYTE * held):
                 raise Damage(path, "gives sizes that its files cannot hold")
+
+
+def amend(path: Path, **fields: Any) -> None:
+    """Sets fields in a stored manifest. The rest stays as it was stored, since it must go on describing its parts."""
+    atomic.write_file(path, json.dumps(json.loads(path.read_bytes()) | fields, indent=2).encode())

@@ -165,7 +165,7 @@ def test_a_removed_value_and_a_removed_sensor(edited):
                     "vis_encode_type": "fully_connected",
                 },
             },
-            "(?s)feature_size ch.*hidden_units ch.*encoder_layers ch.*normalize ch.*vis_encode_type ch.*memory_size ch",
+            "(?s)feature_size ch.*hidden_units ch.*normalize ch.*vis_encode_type ch.*encoder_layers ch.*memory_size ch",
         ),
     ],
     ids=["resolution", "networks"],

@@ -102,11 +102,13 @@ def test_inspect_draws_the_latents(home, tmp_path, capsys):
 def test_the_latent_map_holds_the_saved_latents_and_the_critics_values(tmp_path, trainer, options):
     def expect_seven(trainer):
         *_, weights, bias = (value := trainer.run.graph.value).parameters()
-        if "sac" in trainer.name:
-            weights = value.weights[-1]
         for head in trainer.run.graph.policy.logits:
             head.weight.data[:] = head.bias.data[:] = 0
-        weights.data[:], bias.data[:] = 0, 7
+        if "sac" in trainer.name:  # All of the chance is on the atom at 1.
+            value.head.data[:], value.unit[:] = 0, 7
+            value.head_bias.data[:] = 100.0 * (value.atoms == 1).repeat(value.options)[:, None]
+        else:
+            weights.data[:], bias.data[:] = 0, 7
 
     config = tiny(trainer, 100, probe_steps=50, learning_rate=0, **options)
     checkpoint = train(tmp_path, "v1", config, "grid", until=expect_seven).folder.newest()

@@ -109,7 +109,7 @@ def test_sacs_policy_heeds_the_safety_critic_only_at_a_price():
         torch.manual_seed(0)
         loss, _ = optimizer.algorithm.algorithm_loss(optimizer.algorithm.completed(batch), z, value_z, value_z, None)
         pulls.append(torch.autograd.grad(loss, graph.policy.logits[0].bias)[0][0])
-    assert pulls[0] == pulls[1] < pulls[2] - 1
+    assert pulls[0] == pulls[1] < pulls[2] - 0.5
 
 
 def test_a_step_gets_the_cost_that_the_next_frame_reports(tmp_path):

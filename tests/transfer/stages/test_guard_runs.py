@@ -43,7 +43,8 @@ def judged(source, caplog):
 
 def test_the_models_error_is_in_the_manifest(tmp_path):
     trained = train(tmp_path, "v1", tiny(PPO), "pole")
-    assert trained.folder.newest().manifest.model_error == trained.curves["Model/Multi-step Error"][-1] > 0
+    assert trained.folder.newest().manifest.model_error == trained.trainer.run.model_error.error > 0
+    assert trained.curves["Model/Multi-step Error"][-1] > 0
 
 
 @pytest.mark.parametrize("rules", [Rules(), Rules(reward_scale=0.1), Rules(step_reward=-0.05), Rules(pace=1.2)])

@@ -84,7 +84,7 @@ def test_a_frozen_part_is_bit_identical_after_training(transfer, source, group):
     carried = transfer("state", 1100, **{f"train_{group}": False})
     for part in carried.graph.parts:
         untouched = same(carried.folder.newest().read(part), source.newest().read(TARGETS.get(part, part)))
-        assert untouched == (PARTS[part].group == group), part
+        assert untouched == (PARTS[part].group == group or part == "latent_value"), part  # Only a fresh start uses it.
 
 
 def test_the_papers_method_keeps_its_model_frozen_also_after_resuming(transfer, source, tmp_path):
