@@ -16,9 +16,8 @@ from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.spec import Actions
 
-# A pull on each option's log-probability. Without it, an option whose chance has sunk to 0 has no gradient
-# by which to come back.
-BARRIER = 0.02
+# An option whose chance has sunk to 0 has no gradient by which to come back. So one below LEAST_CHANCE is pulled up.
+BARRIER, LEAST_CHANCE = 0.02, 0.01
 LONGEST_HORIZON = 1000  # steps, where gamma is 1
 CONTINUOUS_ENTROPY = -0.5  # the target for each action
 DISCRETE_ENTROPY_SHARE = 0.2  # the target entropy, as a fraction of a uniform choice's, as in ML-Agents
@@ -241,6 +240,6 @@ def sac_loss(
     metrics["action"] = continuous  # The gradient on it tells how much an action matters.
     unit = torch.stack([(each.weight * each.critic.unit).abs().mean() for each in streams]).sum()
     if actions.branches:
-        log_chances = torch.cat(policy_now.branches, dim=1) * now(batch.allowed)
+        log_chances = torch.cat(policy_now.branches, dim=1).clamp(max=math.log(LEAST_CHANCE)) * now(batch.allowed)
         loss = loss - BARRIER * masked_mean(log_chances.mean(dim=1), mask)
     return Loss(loss + policy / unit + coefficients, metrics)
