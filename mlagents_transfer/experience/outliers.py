@@ -27,14 +27,10 @@ class _Limit:
 
     def absurd(self, values: np.ndarray) -> np.ndarray | None:
         sizes = np.abs(values).reshape(len(values), -1).max(axis=1, initial=0)
-        largest = sizes.max()
-        if (
-            self._sizes.record(sizes[:, None] if largest <= NEVER_SANE else sizes[sizes <= NEVER_SANE, None])
-            is not None
-        ):
+        if self._sizes.record(sizes[sizes <= NEVER_SANE, None]) is not None:
             self.usual = max(np.add(*self._sizes.moments()).item(), 1.0)
             self._limit = min(self._farthest * self.usual, NEVER_SANE)
-        return None if largest <= self._limit else ~(np.abs(values) <= self._limit)
+        return None if sizes.max() <= self._limit else ~(np.abs(values) <= self._limit)
 
 
 class OutlierFilter:

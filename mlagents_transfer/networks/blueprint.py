@@ -49,6 +49,7 @@ class Sizes:
 class Part:
     group: str  # the load_* and train_* switch that governs it
     shaped_by: tuple[str, ...]
+    is_helper: bool = False  # It may start anew and learn, even where the rest of its group is loaded and frozen.
 
 
 _LATENT = ("feature_size", "hidden_units", "squash")
@@ -69,10 +70,10 @@ PARTS = {
     "policy": _POLICY,
     "target_policy": _POLICY,
     "entropy": Part("policy", ("actions",)),
-    "trunk": Part("value", (*_CRITIC, *_SENSORS, *_LAYERS)),
+    "trunk": Part("value", (*_CRITIC, *_SENSORS, *_LAYERS), is_helper=True),
     "value": _VALUE,
     "target_value": _VALUE,
-    "latent_value": Part("value", _LATENT),
+    "latent_value": Part("value", _LATENT, is_helper=True),
     "group_value": Part("value", (*_CRITIC, "actions", "memory_size")),
     "styles": Part("policy", ("feature_size", "trunk_size", "styles")),
 }

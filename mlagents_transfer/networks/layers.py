@@ -1,5 +1,7 @@
 """Small pieces that several networks share."""
 
+from collections.abc import Sequence
+
 import torch
 from mlagents.trainers.torch_entities.layers import Initialization, linear_layer, lstm_layer
 from torch import Tensor, nn
@@ -9,6 +11,11 @@ SATURATION = 0.999  # keeps atanh finite
 
 def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
     return linear_layer(inputs, outputs, Initialization.KaimingHeNormal, gain)
+
+
+def one_hot(discrete: Tensor, branches: Sequence[int]) -> list[Tensor]:
+    """Returns [rows, options] for each branch. Torch's own reads the values, which a tape could not replay."""
+    return [discrete[:, branch, None] == torch.arange(size) for branch, size in enumerate(branches)]
 
 
 class Swishes(nn.ModuleList):

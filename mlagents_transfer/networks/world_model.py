@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mlagents_transfer.networks.blueprint import Blueprint
-from mlagents_transfer.networks.layers import Squash, Swishes, bounded, linear
+from mlagents_transfer.networks.layers import Squash, Swishes, bounded, linear, one_hot
 
 LOG_SIGMA_RANGE = (-7.0, 1.0)
 
@@ -23,9 +23,7 @@ class ActionEncoder(nn.Module):
         self.outputs = sizes.action_feature_size if sizes.action_layers else self.hidden.outputs
 
     def forward(self, continuous: Tensor, discrete: Tensor) -> Tensor:
-        # `one_hot` reads the tensor's values, which would stop `accelerate` from recording and replaying the update.
-        choices = [discrete[:, branch, None] == torch.arange(size) for branch, size in enumerate(self.branches)]
-        action = torch.cat([continuous, *choices], dim=1)
+        action = torch.cat([continuous, *one_hot(discrete, self.branches)], dim=1)
         return action if self.head is None else torch.tanh(self.head(self.hidden(action)))
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.critics.twin_q import TwinQ
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.networks.layers import one_hot
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.objectives.anchor import PartialAnchor, anchor_loss, kl_weight
 from mlagents_transfer.objectives.loss import Loss
@@ -69,7 +70,7 @@ class Choices(NamedTuple):
         drawn = None
         if len(branches) > 1:  # by the Gumbel-max trick, which leaves a NaN to the check of the gradients
             picks = [(each - (-torch.rand_like(each).log()).log()).argmax(dim=1) for each in policy.branches]
-            drawn = one_hot(torch.stack(picks, dim=1), branches)
+            drawn = _chosen(torch.stack(picks, dim=1), branches)
         return Choices(branches, torch.cat(policy.branches, dim=1).exp().T, drawn)
 
     def outcomes(self, logits: Tensor) -> Tensor:
@@ -83,13 +84,13 @@ class Choices(NamedTuple):
         return logits.softmax(dim=2)
 
 
-def one_hot(discrete: Tensor, branches: tuple[int, ...]) -> Tensor:
-    """Returns [options, rows]."""
-    return torch.cat([discrete[:, at] == torch.arange(size)[:, None] for at, size in enumerate(branches)]).float()
+def _chosen(discrete: Tensor, branches: tuple[int, ...]) -> Tensor:
+    """Returns [options, rows], with a 1 for each choice."""
+    return torch.cat([each.T for each in one_hot(discrete, branches)]).float()
 
 
 def taken_logits(logits: Tensor, discrete: Tensor, branches: tuple[int, ...]) -> Tensor:
-    return (logits * one_hot(discrete, branches)[:, None]).sum(dim=1) if branches else logits.squeeze(1)
+    return (logits * _chosen(discrete, branches)[:, None]).sum(dim=1) if branches else logits.squeeze(1)
 
 
 def lower_value(critic: TwinQ, features: Tensor, continuous: Tensor, choices: Choices) -> Tensor:
@@ -157,89 +158,103 @@ def coefficient_loss(log_alpha: Tensor, entropies: Tensor, targets: Tensor, mask
     return masked_mean((entropies.detach() - targets) @ log_alpha, mask)
 
 
-def sac_loss(
-    graph: Graph,
-    batch: Batch,
-    policy_z: Tensor,
-    value_z: Tensor,
-    target_z: Tensor,
-    streams: Sequence[Stream],
-    n: int = 1,
-    anchor: ActionDistribution | None = None,
-    moves_policy: bool = True,
-) -> Loss:
-    """Sums the critics', the policy's and the entropy coefficients' losses, each detached from the others' networks.
+class Draw(NamedTuple):
+    """What the policy would do in each of a batch's frames. It serves both the critics' targets and its own loss."""
+
+    distribution: ActionDistribution
+    continuous: Tensor
+    entropies: Tensor  # [frames, coefficients]
+    bonus: Tensor
+
+    @staticmethod
+    def of(graph: Graph, batch: Batch, policy_z: Tensor) -> "Draw":
+        assert graph.entropy is not None
+        distribution, _ = graph.policy(policy_z, batch.allowed, batch.policy_memory, batch.length + 1)
+        sample = distribution.sample_gaussian()
+        of_continuous = [-squashed_log_prob(distribution, sample)] if sample.shape[1] else []
+        entropies = torch.stack(of_continuous + distribution.branch_entropies(), dim=1)
+        bonus = entropies @ graph.entropy.log_alpha.detach().exp()
+        return Draw(distribution, graph.policy.to_game(sample), entropies, bonus)
+
+
+def critic_loss(
+    batch: Batch, draw: Draw, features: Tensor, target_features: Tensor, streams: Sequence[Stream], n: int
+) -> tuple[Loss, list[Tensor]]:
+    """Also returns each stream's log-chances of the atoms, for the actions that were taken.
 
     The first of the `streams` is the game's own reward, whose critic also counts the entropy bonus.
     """
-    assert graph.entropy is not None
-    actions, now, after, mask = graph.blueprint.spec.actions, batch.now, batch.after, batch.mask
-    alpha, rows, own = graph.entropy.log_alpha.detach().exp(), len(mask), streams[0]
-
-    # One pass over all frames serves both the critic's target and the policy's loss.
-    distribution, _ = graph.policy(policy_z, batch.allowed, batch.policy_memory, batch.length + 1)
-    sample = distribution.sample_gaussian()
-    continuous = graph.policy.to_game(sample)
-    continuous_entropy = [-squashed_log_prob(distribution, sample)] if actions.continuous else []
-    entropies = torch.stack(continuous_entropy + distribution.branch_entropies(), dim=1)
-    bonus, policy_now = entropies @ alpha, distribution.rows(slice(rows))
+    now, after, mask, rows = batch.now, batch.after, batch.mask, len(batch.mask)
+    branches = tuple(each.shape[1] for each in draw.distribution.branches)
 
     # A critic sees the steps and what follows them as one batch, so that both are normalised alike.
     def paired(before: Tensor, following: Tensor) -> Tensor:
         return torch.cat([without_padding(batch, before), without_padding(batch, following)])
 
-    features = own.critic.memory(value_z, batch.value_memory, batch.length + 1)[0]
-    both = paired(now(features), after(features)), paired(batch.continuous, after(continuous.detach()))
+    both = paired(now(features), after(features)), paired(batch.continuous, after(draw.continuous.detach()))
     with torch.no_grad():
-        slow = own.target.memory(target_z, batch.value_memory, batch.length + 1)[0]
-        slow_both = paired(now(slow), after(slow)), both[1]
-        next_choices = Choices.of(distribution.rows(slice(batch.width, None)))
+        slow_both = paired(now(target_features), after(target_features)), both[1]
+        next_choices = Choices.of(draw.distribution.rows(slice(batch.width, None)))
         n = min(n, batch.length)
-        follows = would_follow(policy_now, batch) if n > 1 and actions.branches else mask
+        follows = would_follow(draw.distribution.rows(slice(rows)), batch) if n > 1 and branches else mask
 
-    metrics, losses, estimates = {}, [], []
+    metrics, losses, taken = {}, [], []
     for stream in streams:
         name, critic, target, reward, terminal, gamma, _ = stream
         with torch.no_grad():
-            discount, next_bonus = gamma * (1 - terminal), after(bonus) * (stream is own)
+            discount, next_bonus = gamma * (1 - terminal), after(draw.bonus) * (stream is streams[0])
             backup = n_step_backup(reward + discount * next_bonus, discount, follows, batch.width, n)
             later = lower_outcomes(critic, target.batch_logits(*slow_both, slice(rows, None))[0], next_choices)
             returns = backup.reward + backup.discount * critic.returns[:, None]
             wanted = critic.projected(returns, later.index_select(1, backup.last) if n > 1 else later)
             metrics[f"{name}.return_size"] = return_size(reward, next_bonus, discount, mask)
         logits, metrics[f"{name}.statistics"] = critic.batch_logits(*both, slice(rows))
-        log_chances = taken_logits(logits, batch.discrete, actions.branches).log_softmax(dim=1)
-        losses.append(-(log_chances * wanted).sum(dim=1).mv(mask) / mask.sum())
-        estimates.append(critic.expected(log_chances[0].detach().exp()) if moves_policy else mask)
+        taken.append(taken_logits(logits, batch.discrete, branches).log_softmax(dim=1))
+        losses.append(-(taken[-1] * wanted).sum(dim=1).mv(mask) / mask.sum())
     loss = torch.stack(losses).sum() / len(losses[0])
-    metrics |= {"value_loss": loss, "q1_loss": losses[0][0], "q2_loss": losses[0][1]}
-    if not moves_policy:
-        return Loss(loss, metrics)
+    return Loss(loss, metrics | {"value_loss": loss, "q1_loss": losses[0][0], "q2_loss": losses[0][1]}), taken
 
-    inputs = now(features).detach(), now(continuous), Choices.of(policy_now)
-    worth = sum((each.weight * lower_value(each.critic, *inputs) for each in streams), now(bonus))
-    policy = metrics["policy_loss"] = -masked_mean(worth, mask)
-    targets = target_entropies(actions, now(batch.allowed))
-    coefficients = coefficient_loss(graph.entropy.log_alpha, now(entropies), targets, mask)
+
+def policy_loss(
+    graph: Graph,
+    batch: Batch,
+    draw: Draw,
+    features: Tensor,
+    streams: Sequence[Stream],
+    taken: Sequence[Tensor],
+    anchor: ActionDistribution | None,
+) -> Loss:
+    """Includes the entropy coefficients' loss. No critic gets a gradient. `taken` is what `critic_loss` gave."""
+    assert graph.entropy is not None
+    actions, now, mask, metrics = graph.blueprint.spec.actions, batch.now, batch.mask, {}
+    policy_now, entropies = draw.distribution.rows(slice(len(mask))), now(draw.entropies)
+    estimates = [each.critic.expected(log_chances[0].detach().exp()) for each, log_chances in zip(streams, taken)]
+
+    inputs = now(features).detach(), now(draw.continuous), Choices.of(policy_now)
+    worth = sum((each.weight * lower_value(each.critic, *inputs) for each in streams), now(draw.bonus))
+    loss = metrics["policy_loss"] = -masked_mean(worth, mask)
     if anchor is not None:
         drift = metrics["anchor_loss"] = anchor_loss(anchor, policy_now, mask)
         strength_left = batch.extras.get("anchor_strength", 1.0)
         multiplier = strength_left * (ADDED_ACTION_KL_MULTIPLIER if isinstance(anchor, PartialAnchor) else 1.0)
         values = torch.stack([each.weight * estimate for each, estimate in zip(streams, estimates)]).sum(dim=0)
-        policy = policy + multiplier * kl_weight(values, own.gamma) * drift
+        loss = loss + multiplier * kl_weight(values, streams[0].gamma) * drift
+    loss = loss / torch.stack([(each.weight * each.critic.unit).abs().mean() for each in streams]).sum()
+    if actions.branches:
+        log_chances = torch.cat(policy_now.branches, dim=1).clamp(max=math.log(LEAST_CHANCE)) * now(batch.allowed)
+        loss = loss - BARRIER * masked_mean(log_chances.mean(dim=1), mask)
+    targets = target_entropies(actions, now(batch.allowed))
+    coefficients = coefficient_loss(graph.entropy.log_alpha, entropies, targets, mask)
 
     with torch.no_grad():
+        alpha = graph.entropy.log_alpha.exp()
         metrics["entropy_coefficient_loss"] = coefficients
-        metrics["policy_entropy"] = masked_mean(now(entropies).sum(dim=1), mask)
+        metrics["policy_entropy"] = masked_mean(entropies.sum(dim=1), mask)
         for each, estimate in zip(streams, estimates):  # logged under both ML-Agents' SAC and PPO names
             metrics[f"{each.name}.q_value"] = metrics[f"{each.name}.value_estimate"] = masked_mean(estimate, mask)
         if actions.continuous:
             metrics["continuous_entropy_coefficient"] = alpha[0]
         if actions.branches:
             metrics["discrete_entropy_coefficient"] = alpha[-len(actions.branches) :].mean()
-    metrics["action"] = continuous  # The gradient on it tells how much an action matters.
-    unit = torch.stack([(each.weight * each.critic.unit).abs().mean() for each in streams]).sum()
-    if actions.branches:
-        log_chances = torch.cat(policy_now.branches, dim=1).clamp(max=math.log(LEAST_CHANCE)) * now(batch.allowed)
-        loss = loss - BARRIER * masked_mean(log_chances.mean(dim=1), mask)
-    return Loss(loss + policy / unit + coefficients, metrics)
+    metrics["action"] = draw.continuous  # The gradient on it tells how much an action matters.
+    return Loss(loss + coefficients, metrics)

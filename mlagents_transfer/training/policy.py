@@ -112,7 +112,7 @@ class TransferPolicy(Policy):
 
     def _outputs(self, observations: list[Tensor], inputs: dict[str, Tensor]) -> dict[str, Tensor]:
         graph, style = self.graph, inputs.get(STYLE)
-        z = graph.encoder(observations)
+        z, value_z = graph.latents(observations) if self.use_recurrent else (graph.encoder(observations), None)
         memory, value_memory = inputs["memory"].tensor_split(2, dim=1) if self.use_recurrent else (None, None)
         distribution, memory = graph.policy(for_policy(graph.styles, z, style), inputs["allowed"], memory)
         if "sharpness" in inputs:
@@ -127,8 +127,7 @@ class TransferPolicy(Policy):
             "sample": sample,
             "log_prob": distribution.log_prob(sample, discrete),
         }
-        if self.use_recurrent:
-            value_z = z if graph.trunk is None else graph.trunk(observations)
+        if value_z is not None:
             value_memory = graph.value.memory(for_critic(graph.styles, value_z, style), value_memory)[1]
             outputs["memory"] = torch.cat([memory, value_memory], 1)
         return outputs

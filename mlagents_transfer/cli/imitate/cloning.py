@@ -13,6 +13,7 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.columns import to_tensor
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.adam import NamedAdam, rate_share
+from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import PolicyNetwork
 from mlagents_transfer.objectives.imitation import Labels, blind_errors, imitation_errors, imitation_loss
@@ -64,11 +65,8 @@ def clone(
     lessons, test = (_Labelled(play, is_own, graph, length) for is_own in split)
     blind = blind_errors(Labels.cut(to_tensor(lessons.labels[lessons.steps]), graph.policy.actions))
     # The world model learns too, since a later transfer asks it whether the game and its rewards have changed.
-    parts = {
-        name: graph.parts[name]
-        for name in graph.blueprint.own_parts
-        if name not in ("trunk", "value", "latent_value", "entropy")
-    }
+    names = [name for name in graph.blueprint.own_parts if PARTS[name].group != "value" and name != "entropy"]
+    parts = {name: graph.parts[name] for name in names}
     graph.let_learn(parts)
     _set_action_noise(graph.policy)
     adam = NamedAdam(parts, rate_share)

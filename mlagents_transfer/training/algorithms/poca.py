@@ -62,12 +62,15 @@ class POCA(PPO):
     def _encode(self, mates: list[Mate]) -> None:
         """Is done once for all of the group. So the critic's gradient reaches its trunk through the agent alone."""
         actions, per_pass = self.graph.policy.actions, self.rollout.rows_per_pass
-        trunk = self.graph.encoder if self.graph.trunk is None else self.graph.trunk
         for some in (mates[first : first + per_pass] for first in range(0, len(mates), per_pass)):
             frames = [to_tensor(np.array(each)) for each in zip(*(mate.observations for mate in some))]
             chosen = np.array([mate.discrete for mate in some], int).T
             one_hots = [np.eye(size)[choices] for size, choices in zip(actions.branches, chosen)]
-            columns = np.ones((len(some), 1)), trunk(frames).cpu().numpy(), [m.continuous for m in some]
+            columns = (
+                np.ones((len(some), 1)),
+                self.graph.critic_encoder(frames).cpu().numpy(),
+                [m.continuous for m in some],
+            )
             for mate, features in zip(some, np.hstack([*columns, *one_hots]).astype(np.float32)):
                 mate.features = features
 

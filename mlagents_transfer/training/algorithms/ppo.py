@@ -236,14 +236,14 @@ class PPO(Algorithm):
         options = self.hyperparameters
         if self.mode.warms_up:
             return {}
-        return {
+        found = {
             "clip_range": self.scheduled(options.epsilon_schedule, options.epsilon, LEAST_EPSILON),
             "entropy_weight": self.scheduled(options.beta_schedule, options.beta, LEAST_BETA),
             "anchor_weight": self._anchor_weight * self.mode.anchor_strength,
-            "latent_value_weight": LATENT_VALUE_WEIGHT
-            * (not self.mode.is_skilled)
-            * max(1 - self.step / LATENT_VALUE_STEPS, 0),
         }
+        if self.graph.latent_value is not None and not self.mode.is_skilled and self.step < LATENT_VALUE_STEPS:
+            found["latent_value_weight"] = LATENT_VALUE_WEIGHT * (1 - self.step / LATENT_VALUE_STEPS)
+        return found
 
     def algorithm_loss(
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
@@ -253,7 +253,7 @@ class PPO(Algorithm):
             return critic
         epsilon, beta, weight = (batch.extras[name] for name in ("clip_range", "entropy_weight", "anchor_weight"))
         total, metrics = ppo_loss(self.graph, batch, policy_z, critic, epsilon, beta, anchor, weight)
-        if self.graph.latent_value is not None:
+        if "latent_value_weight" in batch.extras:
             total = total + batch.extras["latent_value_weight"] * latent_value_loss(self.graph, batch, policy_z)
         return Loss(total, metrics)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+import torch
 from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
@@ -10,7 +11,7 @@ from mlagents_transfer.networks.critics.twin_q import TwinQ
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.objectives.loss import Loss
-from mlagents_transfer.objectives.sac import Choices, Stream, lower_value, sac_loss
+from mlagents_transfer.objectives.sac import Choices, Draw, Stream, critic_loss, lower_value, policy_loss
 from mlagents_transfer.training.algorithms.off_policy import OffPolicy
 
 TAUGHT_ENTROPY_SHARE = 0.1  # of init_entcoef. The full entropy bonus would make a trained policy random again.
@@ -63,14 +64,22 @@ class SAC(OffPolicy):
     def algorithm_loss(
         self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
     ) -> Loss:
+        graph, streams, draw = self.graph, self._streams(batch), Draw.of(self.graph, batch, policy_z)
+        features = streams[0].critic.memory(value_z, batch.value_memory, batch.length + 1)[0]
+        with torch.no_grad():
+            target_features = streams[0].target.memory(target_z, batch.value_memory, batch.length + 1)[0]
+        critics, taken = critic_loss(batch, draw, features, target_features, streams, self.hyperparameters.n_step)
+        if not self.moves_policy:
+            return critics
+        policy = policy_loss(graph, batch, draw, features, streams, taken, anchor)
+        return Loss(critics.total + policy.total, {**critics.metrics, **policy.metrics})
+
+    def _streams(self, batch: Batch) -> list[Stream]:
         critics = _twin_q(self.graph.value), _twin_q(self.graph.target_value)
         streams = [Stream("Extrinsic", *critics, self.strength * batch.reward, batch.terminal, self.gamma)]
         for each in self.signals:
-            critics, terminal = (
-                (_twin_q(each.critic), _twin_q(each.target)),
-                batch.terminal * (not each.outlasts_episodes),
-            )
+            critics = _twin_q(each.critic), _twin_q(each.target)
             reward, weight = batch.extras[each.name], batch.extras[f"{each.name}.weight"]
+            terminal = batch.terminal * (not each.outlasts_episodes)
             streams.append(Stream(each.name, *critics, reward, terminal, each.gamma, weight))
-        latents, n = (policy_z, value_z, target_z), self.hyperparameters.n_step
-        return sac_loss(self.graph, batch, *latents, streams, n, anchor, self.moves_policy)
+        return streams

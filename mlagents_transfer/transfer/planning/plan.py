@@ -19,11 +19,6 @@ from mlagents_transfer.transfer.methods import METHODS
 from mlagents_transfer.transfer.weights.action_graft import graft_actions
 from mlagents_transfer.transfer.weights.graft import graft, graft_trunk
 
-_AROUND_THE_VALUE = (
-    "trunk",
-    "latent_value",
-)  # They may start anew and learn, even where the value is loaded and frozen.
-
 
 @dataclass(frozen=True)
 class TransferRequest:
@@ -99,8 +94,8 @@ def trainable_parts(
     trainable = set()
     for part in blueprint.own_parts:
         group = PARTS[part].group
-        serves_value = part in _AROUND_THE_VALUE and part not in loaded and "value" in loaded
-        if serves_value or request.train.get(group, group not in frozen_groups or part not in loaded):
+        helps_loaded_part = PARTS[part].is_helper and part not in loaded and group in loaded
+        if helps_loaded_part or request.train.get(group, group not in frozen_groups or part not in loaded):
             trainable.add(part)
         elif part not in loaded:
             raise Refusal(
@@ -164,7 +159,7 @@ def _plan_sensors(
         own = _lost(sent) if method.teaches else _unfittable(request, has_probe) if method.fits else []
         return own + [why for part in parts for why in obstacles(method, part)]
 
-    insisted = [part for part in PARTS if request.load.get(PARTS[part].group) and part not in _AROUND_THE_VALUE]
+    insisted = [name for name, part in PARTS.items() if request.load.get(part.group) and not part.is_helper]
     candidates = [name for name, method in METHODS.items() if method.automatic]
     reasons: list[str] = []
     for name in candidates if request.method == "auto" else [request.method]:

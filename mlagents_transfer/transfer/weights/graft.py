@@ -35,9 +35,8 @@ def graft(old: Encoder, new: Encoder, matches: list[Match]) -> None:
         sources += [old.offsets[match.old] + was for was, _ in inputs]
         places += [new.offsets[match.new] + now for _, now in inputs]
 
-    held = torch.cat(
-        [front(front.normaliser.usual())[0] for front in old.fronts]
-    )  # removed inputs are folded into the bias
+    # Removed inputs are folded into the bias.
+    held = torch.cat([front(front.normaliser.usual())[0] for front in old.fronts])
     held[sources] = 0
     for old_layer, new_layer in zip(old.input_layers, new.input_layers):
         new_layer.weight.zero_()
