@@ -167,8 +167,9 @@ class OffPolicySettings(TransferSettings):
 
 @attr.s(auto_attribs=True)
 class SACTransferSettings(OffPolicySettings):
+    buffer_init_steps: AsTyped = setting(None, whole(0))
     steps_per_update: AsTyped = setting(None, number(above=0))
-    n_step: AsTyped = setting(4, whole(1))
+    n_step: AsTyped = setting(None, whole(1))
     init_entcoef: AsTyped = setting(0.1, number(above=0))
     entcoef_learning_rate: AsTyped = _shipped_setting("entcoef_learning_rate", number(at_most=1))
 

@@ -29,6 +29,10 @@ class OffPolicy(Algorithm):
     def replay_class(self) -> type[Replay]:
         return Replay
 
+    @property
+    def steps_before_learning(self) -> int:
+        return self.hyperparameters.buffer_init_steps
+
     @staticmethod
     def rows_held(settings: AlgorithmSettings) -> int:
         return max(min(settings.hyperparameters.buffer_size, 2 * settings.max_steps), 2 * LONGEST_CHUNK)
@@ -47,7 +51,7 @@ class OffPolicy(Algorithm):
         if options.steps_per_update is None and decisions:
             fewest, most = STEPS_PER_UPDATE
             self._steps_per_update = min(max(max(self.agents, decisions) / UPDATES_PER_GAME_STEP, fewest), most)
-        if self._steps_added >= max(options.batch_size, options.buffer_init_steps):
+        if self._steps_added >= max(options.batch_size, self.steps_before_learning):
             self._updates_due += decisions / self._steps_per_update
         return self._updates_due >= 1
 

@@ -28,8 +28,9 @@ KL_MULTIPLIER, MOST_ANCHOR_WEIGHT = 2.0, 20.0
 WARM_UP_ROWS, WARM_UP_INTERVAL, WARM_UP_BATCHES = 4096, 256, 24
 # Small rollouts learn faster but plateau lower, so the size keeps doubling, up to this share of the steps so far.
 ROLLOUT_SHARE, FEWEST_BATCHES = 1 / 8, 4
-# Beyond buffer_size it goes on growing with this share, since the noise of small ones would undo a long run's skill.
-LATE_SHARE, MOST_GROWTH, MOST_GROWN_BYTES = 1 / 32, 16, 100_000_000
+# The noise of small rollouts would undo a long run's skill. So after this many times buffer_size, they grow with the
+# root of the steps. They grow less as far as a falling learning rate calms the noise, since each one is a step uphill.
+ROLLOUTS_BEFORE_GROWTH, MOST_GROWTH, MOST_GROWN_BYTES = 32, 16, 100_000_000
 CRITIC_RATE = 3.0  # times the policy's. A critic that lags behind lets the policy settle for the first thing that pays.
 # The policy's noisy gradient is slow to find what matters in a picture or among rays. So at a fresh start, the latent
 # also learns to predict the returns, with a weight that fades over these steps.
@@ -115,7 +116,8 @@ class PPO(Algorithm):
             size *= 2
         if size < full and not self.mode.is_skilled:
             return size
-        return max(full, min(int(LATE_SHARE * self.step), MOST_GROWTH * full, self._most_grown_rows))
+        growth = self.scheduled(None, 1.0, 0.0) * (self.step / (ROLLOUTS_BEFORE_GROWTH * full)) ** 0.5
+        return max(full, min(int(min(growth, MOST_GROWTH) * full), self._most_grown_rows))
 
     @property
     def _lambd(self) -> float:

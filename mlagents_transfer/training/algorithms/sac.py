@@ -17,6 +17,11 @@ from mlagents_transfer.training.algorithms.off_policy import OffPolicy
 TAUGHT_ENTROPY_SHARE = 0.1  # of init_entcoef. The full entropy bonus would make a trained policy random again.
 POLICY_DELAY = 2  # The policy learns in one of so many updates, and so from a critic that has caught up with it.
 STATISTICS_MEMORY = 100  # updates
+# Where n_step is unset. A return through old continuous actions is that of an older policy, and so has to be short.
+DISCRETE_N_STEP, CONTINUOUS_N_STEP = 4, 2
+# A policy that follows a critic which has seen too little settles for an odd way to move. So where buffer_init_steps is
+# unset, learning waits for this many steps for each pair of continuous actions, but not for much of a short run.
+STEPS_PER_ACTION_PAIR, LONGEST_WAIT, WAITING_SHARE = 150, 5000, 1 / 20
 
 
 def _twin_q(part: object) -> TwinQ:
@@ -34,10 +39,21 @@ class SAC(OffPolicy):
     def moves_policy(self) -> bool:
         return self.update_count % POLICY_DELAY == 0
 
+    @property
+    def steps_before_learning(self) -> int:
+        asked, pairs = self.hyperparameters.buffer_init_steps, self.graph.policy.actions.continuous**2
+        usual = min(STEPS_PER_ACTION_PAIR * pairs, LONGEST_WAIT, int(WAITING_SHARE * self.max_steps))
+        return usual if asked is None else asked
+
+    @property
+    def n_step(self) -> int:
+        usual = CONTINUOUS_N_STEP if self.graph.policy.actions.continuous else DISCRETE_N_STEP
+        return self.hyperparameters.n_step or usual
+
     def draw(self) -> Batch:
         """Every step of a sequence is learnt from, so n-step returns cost no more passes through the networks."""
         options = self.hyperparameters
-        length = max(self.sequence_length, min(options.n_step, options.batch_size))
+        length = max(self.sequence_length, min(self.n_step, options.batch_size))
         return self.replay.sample(self.rng, max(1, options.batch_size // length), length)
 
     def take_note(self, batch: Batch, metrics: Mapping[str, Tensor]) -> None:
@@ -68,7 +84,7 @@ class SAC(OffPolicy):
         features = streams[0].critic.memory(value_z, batch.value_memory, batch.length + 1)[0]
         with torch.no_grad():
             target_features = streams[0].target.memory(target_z, batch.value_memory, batch.length + 1)[0]
-        critics, taken = critic_loss(batch, draw, features, target_features, streams, self.hyperparameters.n_step)
+        critics, taken = critic_loss(batch, draw, features, target_features, streams, self.n_step)
         if not self.moves_policy:
             return critics
         policy = policy_loss(graph, batch, draw, features, streams, taken, anchor)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from mlagents_transfer.spec import Actions
 from mlagents_transfer.training.algorithms import ppo
 from tests.builders import batch_for, chunk_for, in_mode, optimizer_for, same
 from tests.host import reopened, tiny, train
@@ -26,11 +27,32 @@ def test_rollouts_double_up_to_buffer_size_and_a_small_one_is_still_several_batc
 
 
 def test_rollouts_go_on_growing_in_a_long_run_up_to_a_limit(monkeypatch):
-    optimizer = optimizer_for(**GROWING)
-    assert [next_rollout(optimizer, step) for step in (3200, 6400, 10**6)] == [(100, 2), (200, 4), (1600, 32)]
-    assert next_rollout(optimizer_for(**{**GROWING, "first_buffer_size": None}), 10**6) == (100, 2)
+    steady = {**GROWING, "learning_rate_schedule": "constant"}
+    optimizer = optimizer_for(**steady)
+    assert [next_rollout(optimizer, step) for step in (3200, 12_800, 10**6)] == [(100, 2), (200, 4), (1600, 32)]
+    assert next_rollout(optimizer_for(**{**steady, "first_buffer_size": None}), 10**6) == (100, 2)
     monkeypatch.setattr(ppo, "MOST_GROWN_BYTES", 1)
-    assert next_rollout(optimizer_for(**GROWING), 10**6) == (100, 2)
+    assert next_rollout(optimizer_for(**steady), 10**6) == (100, 2)
+
+
+def test_rollouts_grow_less_by_as_much_as_the_learning_rate_has_fallen():
+    optimizer = optimizer_for(**GROWING, learning_rate_schedule="linear")
+    optimizer.algorithm.max_steps = 102_400
+    assert [next_rollout(optimizer, step)[0] for step in (51_200, 100_000)] == [200, 100]
+
+
+@pytest.mark.parametrize(
+    ("continuous", "max_steps", "asked", "wait"),
+    [(0, 10**6, None, 16), (2, 10**6, None, 600), (8, 10**6, None, 5000), (8, 2000, None, 100), (8, 10**6, 0, 16)],
+)
+def test_sac_first_gathers_more_play_the_more_continuous_actions_it_has(continuous, max_steps, asked, wait):
+    optimizer = optimizer_for("sac_transfer", actions=Actions(continuous, (2,)), batch_size=16, buffer_init_steps=asked)
+    algorithm, spec = optimizer.algorithm, optimizer.graph.blueprint.spec
+    algorithm.max_steps = max_steps
+    for _ in range(wait // 2):
+        assert not algorithm.is_ready(100)
+        algorithm.add(chunk_for(spec, 2, ended=True))
+    assert algorithm.is_ready(100)
 
 
 @pytest.mark.parametrize(("step", "is_skilled", "helps"), [(0, False, True), (0, True, False), (10**5, False, False)])
@@ -64,3 +86,10 @@ def test_the_entropy_coefficients_own_rate(own, skilled, rate):
     optimizer.algorithm.add(chunk_for(optimizer.graph.blueprint.spec, 40))
     optimizer.update(optimizer.algorithm.replay.sample(optimizer.algorithm.rng, 8))
     np.testing.assert_allclose(optimizer.graph.entropy.log_alpha.detach().abs(), rate, rtol=1e-3)  # Adam's first step
+
+
+@pytest.mark.parametrize(("continuous", "asked", "length"), [(0, None, 4), (1, None, 2), (1, 3, 3)])
+def test_sacs_returns_are_shorter_where_they_pass_through_continuous_actions(continuous, asked, length):
+    optimizer = optimizer_for("sac_transfer", actions=Actions(continuous, (2,)), n_step=asked)
+    optimizer.algorithm.add(chunk_for(optimizer.graph.blueprint.spec, 20))
+    assert optimizer.algorithm.draw().length == length
