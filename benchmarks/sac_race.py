@@ -17,11 +17,13 @@ from mlagents_transfer.player.scoring import Act, play_episodes
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
+from mlagents_transfer.training.algorithms.sac import LONGEST_WAIT
 from mlagents_transfer.training.trainer import TransferTrainer
 
 GAME, THEIR_STEPS, TIME_SHARE, EPISODES = "gym:HalfCheetah-v5", 100_000, 1 / 8, 10
 THEIR_TIMED_STEPS = 600
-OUR_TIMED_STEPS = (1600, 4800)  # Its first updates are slower, since they are not taped yet.
+# Ours does not learn at first, and its first updates are not taped yet. Every step is charged as one that learns.
+OUR_TIMED_STEPS = (LONGEST_WAIT + 1600, LONGEST_WAIT + 4800)
 
 
 def _train_ours(seed: int, steps: int, at_each_step: Callable[[int], Any] = lambda steps: None) -> TransferTrainer:

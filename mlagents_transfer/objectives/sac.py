@@ -18,7 +18,8 @@ from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.spec import Actions
 
 # An option whose chance has sunk to 0 has no gradient by which to come back. So one below LEAST_CHANCE is pulled up.
-BARRIER, LEAST_CHANCE = 0.02, 0.01
+# The pull is weak, so that a clear mistake still becomes rare.
+BARRIER, LEAST_CHANCE = 0.004, 0.01
 LONGEST_HORIZON = 1000  # steps, where gamma is 1
 CONTINUOUS_ENTROPY = -0.5  # the target for each action
 DISCRETE_ENTROPY_SHARE = 0.2  # the target entropy, as a fraction of a uniform choice's, as in ML-Agents

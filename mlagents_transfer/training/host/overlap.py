@@ -45,3 +45,5 @@ class OverlappingEnvManager(SubprocessEnvManager):
     def _queue_steps(self) -> None:
         super()._queue_steps()
         overlap.work()
+        # ML-Agents would spin until the answer comes, and take a core from the game. A queue has no public way to wait.
+        self.step_queue._reader.poll(None)

@@ -1,5 +1,8 @@
 """The trainer works while the game computes its next step."""
 
+import multiprocessing
+import threading
+
 import numpy as np
 import pytest
 import torch
@@ -13,16 +16,19 @@ from tests.builders import MEMORY, chunk_for, optimizer_for, scramble
 from tests.host import tiny, train
 
 
-def test_work_waits_until_the_actions_have_been_sent(monkeypatch):
+def test_work_is_done_once_the_actions_have_been_sent_and_then_the_games_answer_is_awaited(monkeypatch):
     events = []
     monkeypatch.setattr(overlap, "_deferred", None)
     monkeypatch.setattr(SubprocessEnvManager, "__init__", lambda *_: None)
     monkeypatch.setattr(SubprocessEnvManager, "_queue_steps", lambda _: events.append("sent"))
     overlap.defer(lambda: events.append("at once, in another program's loop"))
     manager = OverlappingEnvManager()
+    manager.step_queue = multiprocessing.Queue()
     overlap.defer(lambda: events.append("learnt"))
-    manager._queue_steps()
-    manager._queue_steps()
+    for answer in (1, 2):
+        threading.Timer(0.05, manager.step_queue.put, [answer]).start()
+        manager._queue_steps()
+        assert manager.step_queue.get_nowait() == answer
     assert events == ["at once, in another program's loop", "sent", "learnt", "sent"]
 
 
