@@ -209,6 +209,7 @@ def critic_loss(
             returns = backup.reward + backup.discount * critic.returns[:, None]
             wanted = critic.projected(returns, later.index_select(1, backup.last) if n > 1 else later)
             metrics[f"{name}.return_size"] = return_size(reward, next_bonus, discount, mask)
+            metrics[f"{name}.reach"] = (reward * mask).abs().amax() / max(1 - gamma, 1 / LONGEST_HORIZON)
         logits, metrics[f"{name}.statistics"] = critic.batch_logits(*both, slice(rows))
         taken.append(taken_logits(logits, batch.discrete, branches).log_softmax(dim=1))
         losses.append(-(taken[-1] * wanted).sum(dim=1).mv(mask) / mask.sum())

@@ -1,6 +1,7 @@
 """SAC's critic: its atoms, its BatchNorm, its discrete choices and its delayed policy."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 import torch
@@ -21,11 +22,25 @@ def test_a_return_of_any_size_keeps_its_mean_among_the_atoms(in_units, unit):
     critic = graph_for(SAC).value
     critic.unit.fill_(unit)
     returns = unit * torch.tensor(in_units)[:, None]
+    critic.reach.fill_(returns.abs().max())
     chances = critic.projected(returns, torch.full_like(returns, 1 / len(returns)))
     assert chances.min() >= 0 and chances.sum().item() == pytest.approx(1)
     assert critic.expected(chances).item() == pytest.approx(
         returns.mean().item(), abs=1e-5 * (unit + returns.abs().max().item())
     )
+
+
+def test_a_stray_chance_of_a_huge_return_counts_only_once_the_game_has_paid_that_much():
+    optimizer = optimizer_for(SAC)
+    critic, batch = optimizer.graph.value, batch_for(optimizer.graph)
+    chances = (0.999 * (critic.atoms == 0) + 0.001 * (critic.atoms == critic.atoms[-1]))[:, None]
+
+    def value_after(reward):
+        optimizer.update(replace(batch, reward=torch.full_like(batch.reward, reward)))
+        return (critic.expected(chances) / critic.unit).item()
+
+    assert value_after(0.01) == pytest.approx(0.005)
+    assert value_after(-1e4) == value_after(0.01) == pytest.approx(10.935)
 
 
 def test_the_running_statistics_give_what_the_batchs_own_did():

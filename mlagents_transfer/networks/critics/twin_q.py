@@ -30,6 +30,7 @@ class TwinQ(nn.Module):
 
     atoms: Tensor
     unit: Tensor  # in reward
+    reach: Tensor  # the largest return that the rewards so far could add up to
     means: Tensor  # These two are the running statistics of all layers' inputs, side by side.
     variances: Tensor
 
@@ -52,6 +53,7 @@ class TwinQ(nn.Module):
         self.head_bias = nn.Parameter(-rarity[:, None].repeat(TWINS, self.options, 1))
         self.register_buffer("atoms", atoms)
         self.register_buffer("unit", torch.ones(1))
+        self.register_buffer("reach", torch.zeros(1))
         self.register_buffer("means", torch.zeros(sum(self._widths)))
         self.register_buffer("variances", torch.ones(sum(self._widths)))
         self.sizes = RunningStatistics(1, RETURNS_WINDOW)  # of the returns
@@ -85,8 +87,12 @@ class TwinQ(nn.Module):
 
     @property
     def returns(self) -> Tensor:
-        """The atoms, in reward."""
-        return self.unit * self.atoms
+        """The atoms, in reward. The outer ones count for no more than the game could pay.
+
+        The policy would else seek out the actions to which the critic gives a stray chance of a huge return.
+        """
+        limit = torch.maximum(self.reach, EDGE * self.unit)
+        return torch.minimum(self.unit * self.atoms.abs(), limit).copysign(self.atoms)
 
     def expected(self, chances: Tensor) -> Tensor:
         """Returns the mean return, in reward, of chances that have the atoms on their second last axis."""
@@ -94,20 +100,21 @@ class TwinQ(nn.Module):
 
     def projected(self, returns: Tensor, chances: Tensor) -> Tensor:
         """Splits each return's chance between the two atoms around it, which keeps the mean. All are [any, rows]."""
-        returns = (returns / self.unit).clamp(self.atoms[0], self.atoms[-1])
+        atoms = self.returns / self.unit
+        returns = torch.maximum(torch.minimum(returns / self.unit, atoms[-1]), atoms[0])
         size = returns.abs()
         inner = size.clamp(max=EDGE) * ((INNER_ATOMS - 1) / (2 * EDGE))
         place = (inner + (size / EDGE).clamp(min=1).log() / math.log(GROWTH)).copysign(returns) + (ATOMS - 1) / 2
         lower = place.nan_to_num().clamp(0, ATOMS - 2).long()
-        low, gap = (
-            each[:, None].expand(-1, lower.shape[1]).gather(0, lower) for each in (self.atoms, self.atoms.diff())
-        )
+        gaps = atoms.diff().clamp(min=EPSILON)
+        low, gap = (each[:, None].expand(-1, lower.shape[1]).gather(0, lower) for each in (atoms, gaps))
         raised = chances * ((returns - low) / gap).clamp(0, 1)
         empty = chances.new_zeros(ATOMS, chances.shape[1])
         return empty.scatter_add(0, lower, chances - raised).scatter_add(0, lower + 1, raised)
 
-    def record(self, return_size: Tensor) -> None:
-        """Lets the unit follow the size of the returns, as each batch shows it."""
+    def record(self, return_size: Tensor, reach: Tensor) -> None:
+        """Lets the unit and the reach follow the size of the returns, as each batch shows it."""
+        self.reach.copy_(self.reach.fmax(reach))
         if self.sizes.record(np.nan_to_num(return_size.numpy(force=True)).reshape(1, 1)) is not None:
             self.unit.fill_(max(np.hypot(*self.sizes.moments()).item() / USUAL_RETURN, LEAST_UNIT))
 
@@ -124,4 +131,5 @@ class TwinQ(nn.Module):
 
     def multiply(self, factor: float) -> None:
         self.unit *= factor
+        self.reach *= factor
         self.sizes.multiply(factor)

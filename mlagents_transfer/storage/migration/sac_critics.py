@@ -61,6 +61,7 @@ def refitted(blueprint: Blueprint, old: Tensors, features: Tensor, continuous: T
                 size = values.square().mean().sqrt().clamp(min=LEAST_UNIT)
                 critic.unit.copy_(size / USUAL_RETURN)
                 critic.sizes.start_at(size, 0 * size, torch.tensor(AGE))
+            critic.reach.copy_(critic.reach.fmax(values.abs().max()))
             wanted = torch.stack([critic.projected(twin[None], torch.ones_like(twin[None])) for twin in values])
             logits, statistics = critic.batch_logits(*inputs, slice(None))
             (-(taken_logits(logits, discrete, branches).log_softmax(dim=1) * wanted).sum() / BATCH).backward()

@@ -62,7 +62,7 @@ class SAC(OffPolicy):
             critic = _twin_q(part)
             critic.keep_unit_length()
             critic.follow(metrics[f"{name}.statistics"], 1 / min(self.update_count, STATISTICS_MEMORY))
-            critic.record(metrics[f"{name}.return_size"])
+            critic.record(metrics[f"{name}.return_size"], metrics[f"{name}.reach"])
 
     @staticmethod
     def worth(graph: Graph, policy: ActionDistribution, features: Tensor) -> Tensor:
