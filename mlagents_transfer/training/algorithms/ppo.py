@@ -29,7 +29,7 @@ WARM_UP_ROWS, WARM_UP_INTERVAL, WARM_UP_BATCHES = 4096, 256, 24
 # Small rollouts learn faster but plateau lower, so the size keeps doubling, up to this share of the steps so far.
 ROLLOUT_SHARE, FEWEST_BATCHES = 1 / 8, 4
 # The noise of small rollouts would undo a long run's skill. So after this many times buffer_size, they grow with the
-# root of the steps. They grow less as far as a falling learning rate calms the noise, since each one is a step uphill.
+# root of the steps. Large ones learn slowly, so they grow less where a falling learning rate calms the noise.
 ROLLOUTS_BEFORE_GROWTH, MOST_GROWTH, MOST_GROWN_BYTES = 32, 16, 100_000_000
 CRITIC_RATE = 3.0  # times the policy's. A critic that lags behind lets the policy settle for the first thing that pays.
 # The policy's noisy gradient is slow to find what matters in a picture or among rays. So at a fresh start, the latent
