@@ -17,7 +17,7 @@ from mlagents_transfer.player.scoring import Act, play_episodes
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
-from mlagents_transfer.training.algorithms.sac import LONGEST_WAIT
+from mlagents_transfer.training.algorithms.off_policy import LONGEST_WAIT
 from mlagents_transfer.training.trainer import TransferTrainer
 
 GAME, THEIR_STEPS, TIME_SHARE, EPISODES = "gym:HalfCheetah-v5", 100_000, 1 / 8, 10

@@ -11,6 +11,9 @@ from mlagents_transfer.training.algorithms.algorithm import Algorithm, Algorithm
 
 # Where steps_per_update is unset. About this many updates fit into one step of a game, so few agents get them for free.
 UPDATES_PER_GAME_STEP, STEPS_PER_UPDATE = 4, (1, 4)
+# A policy that follows a critic which has seen too little settles for an odd way to move. So where buffer_init_steps is
+# unset, learning waits for this many steps for each pair of continuous actions, but not for much of a short run.
+STEPS_PER_ACTION_PAIR, LONGEST_WAIT, WAITING_SHARE = 150, 5000, 1 / 20
 
 
 class OffPolicy(Algorithm):
@@ -31,7 +34,9 @@ class OffPolicy(Algorithm):
 
     @property
     def steps_before_learning(self) -> int:
-        return self.hyperparameters.buffer_init_steps
+        asked, pairs = self.hyperparameters.buffer_init_steps, self.graph.policy.actions.continuous**2
+        usual = min(STEPS_PER_ACTION_PAIR * pairs, LONGEST_WAIT, int(WAITING_SHARE * self.max_steps))
+        return usual if asked is None else asked
 
     @staticmethod
     def rows_held(settings: AlgorithmSettings) -> int:

@@ -19,9 +19,6 @@ POLICY_DELAY = 2  # The policy learns in one of so many updates, and so from a c
 STATISTICS_MEMORY = 100  # updates
 # Where n_step is unset. A return through old continuous actions is that of an older policy, and so has to be short.
 DISCRETE_N_STEP, CONTINUOUS_N_STEP = 4, 2
-# A policy that follows a critic which has seen too little settles for an odd way to move. So where buffer_init_steps is
-# unset, learning waits for this many steps for each pair of continuous actions, but not for much of a short run.
-STEPS_PER_ACTION_PAIR, LONGEST_WAIT, WAITING_SHARE = 150, 5000, 1 / 20
 
 
 def _twin_q(part: object) -> TwinQ:
@@ -38,12 +35,6 @@ class SAC(OffPolicy):
     @property
     def moves_policy(self) -> bool:
         return self.update_count % POLICY_DELAY == 0
-
-    @property
-    def steps_before_learning(self) -> int:
-        asked, pairs = self.hyperparameters.buffer_init_steps, self.graph.policy.actions.continuous**2
-        usual = min(STEPS_PER_ACTION_PAIR * pairs, LONGEST_WAIT, int(WAITING_SHARE * self.max_steps))
-        return usual if asked is None else asked
 
     @property
     def n_step(self) -> int:

@@ -48,6 +48,7 @@ def test_a_still_scene_is_penalised_only_for_noise(monkeypatch):
 def test_under_sac_it_grows_with_the_critics_slope_and_leaves_the_critic_alone():
     optimizer, shaper = shaped("sac_transfer", action_smoothing=1)
     graph = scramble(optimizer.graph)
+    graph.value.reach.fill_(torch.inf)
     small = penalty_of(optimizer, shaper, batch := batch_for(graph)).total
     assert reached_by(small, graph) == {"encoder", "policy"}
     graph.value.atoms.mul_(100)
