@@ -41,10 +41,6 @@ class Graph:
         self.learning: frozenset[str] = frozenset()
         self.let_learn(present)
 
-    @property
-    def critic_encoder(self) -> Encoder:
-        return self.encoder if self.trunk is None else self.trunk
-
     def latents(self, frames: list[Tensor]) -> tuple[Tensor, Tensor]:
         """Returns what the policy reads, and what the critics do. `frames` end with those of the privileged sensors."""
         z = self.encoder(frames)

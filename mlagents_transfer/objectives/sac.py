@@ -148,11 +148,15 @@ def without_padding(batch: Batch, steps: Tensor) -> Tensor:
     return torch.where(batch.mask.view(batch.length, batch.width, 1) > 0, by_step, by_step[:1]).flatten(0, 1)
 
 
+def horizon(discount: Tensor) -> Tensor:
+    return 1 / (1 - discount).clamp(min=1 / LONGEST_HORIZON)
+
+
 def return_size(reward: Tensor, bonus: Tensor, discount: Tensor, mask: Tensor) -> Tensor:
     """Returns the size that returns would have, if steps like these followed each other at random."""
     mean, square, bonus, discount = torch.stack([reward, reward.square(), bonus, discount]) @ mask / mask.sum()
-    horizon = 1 / (1 - discount).clamp(min=1 / LONGEST_HORIZON)
-    return torch.hypot((mean.abs() + bonus.abs()) * horizon, (square * horizon).sqrt())
+    steps = horizon(discount)
+    return torch.hypot((mean.abs() + bonus.abs()) * steps, (square * steps).sqrt())
 
 
 def coefficient_loss(log_alpha: Tensor, entropies: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
@@ -209,7 +213,7 @@ def critic_loss(
             returns = backup.reward + backup.discount * critic.returns[:, None]
             wanted = critic.projected(returns, later.index_select(1, backup.last) if n > 1 else later)
             metrics[f"{name}.return_size"] = return_size(reward, next_bonus, discount, mask)
-            metrics[f"{name}.reach"] = (reward * mask).abs().amax() / max(1 - gamma, 1 / LONGEST_HORIZON)
+            metrics[f"{name}.reach"] = (reward * mask).abs().amax() * horizon(reward.new_full((), gamma))
         logits, metrics[f"{name}.statistics"] = critic.batch_logits(*both, slice(rows))
         taken.append(taken_logits(logits, batch.discrete, branches).log_softmax(dim=1))
         losses.append(-(taken[-1] * wanted).sum(dim=1).mv(mask) / mask.sum())

@@ -66,7 +66,7 @@ class POCA(PPO):
             frames = [to_tensor(np.array(each)) for each in zip(*(mate.observations for mate in some))]
             chosen = np.array([mate.discrete for mate in some], int).T
             one_hots = [np.eye(size)[choices] for size, choices in zip(actions.branches, chosen)]
-            seen = self.graph.critic_encoder(frames).cpu().numpy()
+            seen = (self.graph.trunk or self.graph.encoder)(frames).cpu().numpy()
             columns = np.ones((len(some), 1)), seen, [mate.continuous for mate in some]
             for mate, features in zip(some, np.hstack([*columns, *one_hots]).astype(np.float32)):
                 mate.features = features

@@ -150,14 +150,14 @@ class TrajectoryReader:
             "own_reward": own,
             "group_reward": group,
             "mates_reward": mates,
-            **(self._cost_columns(trajectories) if self._costs else {}),
+            **self._cost_columns(trajectories),
         }
 
     def _cost_columns(self, trajectories: Sequence[Trajectory]) -> dict[str, np.ndarray]:
         columns: dict[str, np.ndarray] = {}
-        # Each frame reports the cost of the step before it.
-        after = [obs for each in trajectories for obs in (*(step.obs for step in each.steps[1:]), each.next_obs)]
         for place, name in self._costs:
+            # Each frame reports the cost of the step before it.
+            after = [obs for each in trajectories for obs in (*(step.obs for step in each.steps[1:]), each.next_obs)]
             found = self._outliers.costs(name, np.array([obs[place] for obs in after]))
             for column, values in zip([name, unknown_column(name)], found):
                 columns[column] = columns.get(column, 0) + values

@@ -62,7 +62,7 @@ def test_sacs_critic_takes_any_reward_as_its_last_atom():
         optimizer = optimizer_for("sac_transfer", predict_return=False)
         (batch := batch_for(optimizer.graph)).reward[0] = reward
         assert optimizer.update(batch)
-        return dict(optimizer.graph.value.named_parameters())
+        return {name: each for name, each in optimizer.graph.value.state_dict().items() if name != "reach"}
 
     assert same(weights_after(1e30), weights_after(1e5))
 
