@@ -146,7 +146,7 @@ class TransferOptimizer(Optimizer):
         algorithm.update_count += 1
         algorithm.take_note(batch, metrics)
         algorithm.move_targets()
-        shown_rates = {"learning_rate": rates["policy"], "model_learning_rate": rates["forward"]}
+        shown_rates = {"learning_rate": algorithm.learning_rate, "model_learning_rate": rates["forward"]}
         return as_curves({**metrics, **algorithm.metrics, **coefficients, **shown_rates})
 
     def _critic_inputs(self, batch: Batch, latents: Latents) -> tuple[Tensor, Tensor]:

@@ -126,10 +126,14 @@ class Algorithm(ABC):
         `reads_last_frames`. `target_z` is for a target network, and has no gradient.
         """
 
+    @property
+    def learning_rate(self) -> float:
+        options = self.hyperparameters
+        return self.scheduled(options.learning_rate_schedule, options.learning_rate, LEAST_RATE)
+
     def learning_rates(self) -> dict[str, float]:
         """Returns the current learning rate of each network part."""
-        options = self.hyperparameters
-        rate = self.scheduled(options.learning_rate_schedule, options.learning_rate, LEAST_RATE)
+        options, rate = self.hyperparameters, self.learning_rate
         model_rate = self.scheduled(options.model_schedule, options.learning_rate, LEAST_RATE)
         return {name: model_rate if part.group in ("action", "model") else rate for name, part in PARTS.items()}
 
