@@ -16,9 +16,6 @@ from mlagents_transfer.training.algorithms.off_policy import OffPolicy
 
 TAUGHT_ENTROPY_SHARE = 0.1  # of init_entcoef. The full entropy bonus would make a trained policy random again.
 POLICY_DELAY = 2  # The policy learns in one of so many updates, and so from a critic that has caught up with it.
-# The policy's learning rate starts at this share of the critic's, and takes so many updates to reach it. A policy that
-# is fast from the start more often settles for the first way to move that pays, and one that stays slow learns late.
-FIRST_POLICY_RATE, POLICY_WARM_UP = 0.4, 20_000
 STATISTICS_MEMORY = 100  # updates
 # Where n_step is unset. A return through old continuous actions is that of an older policy, and so has to be short.
 DISCRETE_N_STEP, CONTINUOUS_N_STEP = 4, 2
@@ -69,8 +66,6 @@ class SAC(OffPolicy):
 
     def learning_rates(self) -> dict[str, float]:
         rates, own = super().learning_rates(), self.hyperparameters.entcoef_learning_rate
-        share = min(1.0, FIRST_POLICY_RATE + (1 - FIRST_POLICY_RATE) * self.update_count / POLICY_WARM_UP)
-        rates |= {part: share * rates[part] for part in ("encoder", "policy")}
         return rates if own is None or self.mode.is_skilled else {**rates, "entropy": own}
 
     def algorithm_loss(
