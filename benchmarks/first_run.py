@@ -33,6 +33,7 @@ class Trial:
 @dataclass(frozen=True)
 class Variant:
     hyperparameters: dict[str, Any] = field(default_factory=dict)
+    network: dict[str, Any] = field(default_factory=dict)
     dark_decisions: int = 0  # for which each agent's sensors show nothing at first
     privileged: str = ""  # further sensors, for training alone
 
@@ -56,6 +57,7 @@ TRIALS = {
 VARIANTS = {
     "shipped": Variant(),
     "an update for each step": Variant({"steps_per_update": 1}),
+    "twice as wide": Variant({"steps_per_update": 1}, {"hidden_units": 256}),
     "n_step 1": Variant({"n_step": 1}),
     "a dark start": Variant(dark_decisions=20),
     "a critic that sees the velocities": Variant(privileged=",teacher/state:keep=8-16:name=Velocities"),
@@ -101,6 +103,7 @@ def curve(results: Path, seed: int, name: str, variant: str) -> dict[str, Any]:
     settings = config["default_settings"]
     settings.update(checkpoint_interval=10**9, max_steps=max(settings["max_steps"], trial.steps))
     settings["hyperparameters"].update(changes.hyperparameters)
+    settings["network_settings"].update(changes.network)
     scores: list[float] = []
 
     def is_done(running: TransferTrainer) -> bool:
@@ -111,26 +114,31 @@ def curve(results: Path, seed: int, name: str, variant: str) -> dict[str, Any]:
     world = FadingIn(trial.game, trial.sensors + changes.privileged, seed=seed)
     world.dark_decisions = changes.dark_decisions
     with tempfile.TemporaryDirectory() as folder:
-        train(Path(folder), "run", config, world=world, seed=seed, until=is_done)
+        graph = train(Path(folder), "run", config, world=world, seed=seed, until=is_done).graph
+    deterministic = score(export_onnx(graph), is_deterministic=True)
     for each in (world, score.world):
         each.game.close()
-    return {"scores": scores}
+    return {"scores": scores, "deterministic": deterministic}
+
+
+def _measured(options: argparse.Namespace, cases: list[tuple[str, str]]) -> dict[Any, dict[str, list[Any]]]:
+    chosen = [case for case in dict.fromkeys(cases) if options.only in " ".join(case)]
+    return measure_all(curve, chosen, options, options.jobs)
 
 
 def _curves(options: argparse.Namespace, cases: list[tuple[str, str]]) -> dict[Any, list[list[float]]]:
-    chosen = [case for case in dict.fromkeys(cases) if options.only in " ".join(case)]
-    return {case: each["scores"] for case, each in measure_all(curve, chosen, options, options.jobs).items()}
+    return {case: each["scores"] for case, each in _measured(options, cases).items()}
 
 
 def published(options: argparse.Namespace) -> None:
     cases = [(name, "an update for each step" if name.startswith("SAC") else "shipped") for name in PUBLISHED]
+    cases.append(("SAC HalfCheetah", "twice as wide"))
     rows = []
-    for (name, _), runs in _curves(options, cases).items():
-        last = [each[-1] for each in runs]
-        rows.append(
-            [name, f"{TRIALS[name].steps:,}", mean_and_error(last), median_and_range(last, ",.0f"), PUBLISHED[name]]
-        )
-    print_table(["", "steps", "mean", "median", "published"], rows)
+    for (name, variant), runs in _measured(options, cases).items():
+        last = [each[-1] for each in runs["scores"]]
+        figures = mean_and_error(last), median_and_range(last, ",.0f"), mean_and_error(runs["deterministic"])
+        rows.append([name, variant, f"{TRIALS[name].steps:,}", *figures, PUBLISHED[name]])
+    print_table(["", "", "steps", "mean", "median", "deterministic", "published"], rows)
 
 
 def _beside_shipped(options: argparse.Namespace, cases: list[tuple[str, str]]) -> None:

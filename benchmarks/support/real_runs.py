@@ -31,8 +31,8 @@ class Scorer:
         rules = replace(task.rules, max_step=ENDLESS_DECISIONS) if task.rules.endless else task.rules
         self.world = World(task.game, shipped, task.episodes, SCORING_SEED, rules=rules)
 
-    def __call__(self, model: Path | bytes, rounds: int = 1) -> float:
-        policy, scores = OnnxPolicy(model), []
+    def __call__(self, model: Path | bytes, rounds: int = 1, is_deterministic: bool = False) -> float:
+        policy, scores = OnnxPolicy(model, is_deterministic), []
         for _ in range(rounds):
             self.world.reset(self.world.everyone)
             scores.append(play_episodes(self.world, policy))
