@@ -7,27 +7,24 @@ from benchmarks.support.jobs import measure_all
 from benchmarks.support.real_cases import ARMS, CASES
 from benchmarks.support.real_picture import draw
 from benchmarks.support.real_runs import real
-from benchmarks.support.real_tables import TABLES, Runs, useless_edits
+from benchmarks.support.real_tables import TABLES, Runs
 
 
 def main() -> None:
+    names = ["-".join(pair) for pair in CASES]
+
     def add(parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--jobs", type=int, default=1)
-        parser.add_argument("--useless-edits", nargs="+", metavar="GAME-TRAINER", help="only these rows of that table")
+        parser.add_argument("--games", nargs="+", choices=names, default=names, help="only these games and trainers")
 
     options = parse_arguments(__doc__, "real_games", add)
-    cases = [(*case, arm) for case, arms in CASES.items() for arm in arms.split()]
-    if options.useless_edits:
-        arms = ("fresh", "resume", "surgery", "teacher")
-        cases = [case for case in cases if "-".join(case[:2]) in options.useless_edits and case[2] in arms]
-    found = {}
-    for is_fresh in (True, False):  # the fresh starts leave the sources
-        some = [case for case in cases if (ARMS[case[-1]].source is None) == is_fresh]
-        found.update(measure_all(real, some, options, options.jobs))
-    runs = Runs(found)
-    for table in [useless_edits] if options.useless_edits else TABLES:
+    cases = [(*pair, arm) for pair, arms in CASES.items() if "-".join(pair) in options.games for arm in arms.split()]
+    first = [case for case in cases if ARMS[case[-1]].source is None and not ARMS[case[-1]].stops_at_goal]
+    sources = measure_all(real, first, options, options.jobs)
+    runs = Runs(sources | measure_all(real, [case for case in cases if case not in first], options, options.jobs))
+    for table in TABLES:
         print_table(*table(runs))
-    if not options.useless_edits:
+    if runs.with_arm("needed"):
         draw(runs).savefig(options.results_dir / "real_games.png", dpi=110)
 
 

@@ -42,9 +42,7 @@ class TorchsAdam(NamedAdam):
 
     _adam: torch.optim.Adam | None = None
 
-    def step(
-        self, learning_rates: Mapping[str, float], in_full: bool = False, gradients: Any = None, gains: Any = None
-    ) -> bool:
+    def step(self, learning_rates: Mapping[str, float], gradients: Any = None, gains: Any = None) -> bool:
         if self._adam is None:
             groups = defaultdict(list)
             for entry in self._entries.values():

@@ -161,7 +161,7 @@ class OffPolicySettings(TransferSettings):
     buffer_init_steps: AsTyped = setting(0, whole(0))
     tau: AsTyped = setting(0.02, number(above=0, at_most=1))
     steps_per_update: AsTyped = setting(4.0, number(above=0))
-    save_replay_buffer: AsTyped = setting(False, flag)
+    save_replay_buffer: AsTyped = setting(None, flag)
     reward_signal_steps_per_update: AsTyped = setting(None, number(above=0))
 
 

@@ -13,7 +13,8 @@ from mlagents_transfer.plugin import TRAINERS
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor
 from mlagents_transfer.training.configuration import make_blueprint
 from mlagents_transfer.training.optimizer import TransferOptimizer
-from mlagents_transfer.transfer.fine_tuning.anchor import Anchor
+from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
+from mlagents_transfer.transfer.kickstart import Kickstart
 from tests.host import parse, tiny
 
 VECTOR = Sensor("VectorSensor_size5", (5,))
@@ -48,8 +49,8 @@ def in_mode(optimizer, **changes):
     optimizer.set_mode(replace(optimizer.algorithm.mode, **changes))
 
 
-def anchor(optimizer):
-    in_mode(optimizer, anchor=Anchor(optimizer.graph), slows_wide_layers=True)
+def kickstart(optimizer, weight=1.0):
+    in_mode(optimizer, teacher=Kickstart(optimizer.graph, Evaluator()), imitation_weight=weight)
 
 
 def graph_for(*arguments, **config):

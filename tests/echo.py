@@ -9,7 +9,6 @@ from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
-from mlagents_transfer.transfer.evaluation import budgets
 from tests.host import tiny, train
 
 
@@ -57,7 +56,6 @@ class LateEcho(Echo):
 def games(monkeypatch):
     monkeypatch.setitem(GAMES, "echo", Echo)
     monkeypatch.setitem(GAMES, "late_echo", LateEcho)
-    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 0))
 
 
 def learnt_score(results, trainer, game, sensors, steps=2000, network=None, source=None, **hyperparameters):

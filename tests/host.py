@@ -87,7 +87,7 @@ def reopened(trained, config):
     algorithm = trained.trainer.algorithm_class
     spec = checkpoint.manifest.blueprint.spec
     builder = run_builder(checkpoint.manifest.behavior, GameSensors(spec.sensors), spec.actions, settings, algorithm, 0)
-    resuming.resume(controller := TransferController(builder, keep_model=None), checkpoint)
+    resuming.resume(controller := TransferController(builder), checkpoint)
     return controller
 
 

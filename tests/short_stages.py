@@ -10,7 +10,7 @@ SHORT = {
     encoder_distiller: {"VECTOR_UPDATES": 10, "PICTURE_UPDATES": 5},
     fit: {"FEWEST_STEPS": 400, "MOST_STEPS": 400, "MOST_REFINEMENTS": 1, "MOST_DOUBTFUL": 2},
     alignment: {"ROUNDS": 2, "ATTEMPTS": 1},
-    budgets: dict.fromkeys(["ALIGN_PROBE", "ALIGN_ROUND", "ALIGN_SURE", "WARM_UP"], budgets.Budget(0, 200)),
+    budgets: dict.fromkeys(["ALIGN_PROBE", "ALIGN_ROUND", "ALIGN_SURE"], budgets.Budget(0, 200)),
 }
 
 

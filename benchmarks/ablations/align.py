@@ -18,7 +18,7 @@ from benchmarks.support.sources import PPO
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.spec import labels
 from mlagents_transfer.transfer.align.descriptors import describe_play
-from mlagents_transfer.transfer.align.fit import Fitter
+from mlagents_transfer.transfer.align.fit import StateFitter
 from mlagents_transfer.transfer.align.loss import WEIGHTS
 from mlagents_transfer.transfer.align.source_model import SourceModel
 from mlagents_transfer.transfer.distillation.teacher import GraphSource
@@ -101,7 +101,7 @@ def recovered(results: Path, seed: int, kind: str, game: str, old_sensors: str, 
     for name, ablation in (SEARCH if kind == "search" else PAIRING).items():
         with ablated("mlagents_transfer.transfer.align", ablation):
             torch.manual_seed(seed)
-            fitter = Fitter(old, new_spec, feeds, match_actions(spec.actions, spec.actions, None), play)
+            fitter = StateFitter(old, new_spec, feeds, match_actions(spec.actions, spec.actions, None), play)
             fit = finished(fitter.search(trust_pairing=kind == "pairing"))
         error = (fit(describe_play(new_spec.sensors, play)) - old.state(truth)).square().mean(dim=0)
         found[name] = (1 - error / old.state(truth).var(dim=0)).clamp(min=0).mean().item()

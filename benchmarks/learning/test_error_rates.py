@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from mlagents_transfer.transfer.guard import Outcome
 from tests.builders import graph_for
 from tests.streams import GOOD, USELESS, Game
-from tests.transfer.evaluation.test_evaluator import CORNERS, HARMLESS, guarded, taught
+from tests.transfer.evaluation.test_evaluator import CORNERS, guarded, taught
 from tests.transfer.matching.test_random_edits import ANY_EDIT, check_edit
 
 GAMES = [*CORNERS, *(Game.drawn(np.random.default_rng(seed)) for seed in range(92))]
@@ -19,14 +19,14 @@ GAMES = [*CORNERS, *(Game.drawn(np.random.default_rng(seed)) for seed in range(9
 def test_a_good_source_is_dropped_in_at_most_one_stream_of_a_hundred(factor):
     graph = graph_for()
     remedies = [guarded(graph, game, GOOD, factor and game.record(factor), seed) for seed, game in enumerate(GAMES)]
-    assert set(remedies[: len(CORNERS)]) <= HARMLESS
-    assert sum(outcome not in HARMLESS for outcome in remedies) <= len(GAMES) / 100
+    assert set(remedies[: len(CORNERS)]) == {Outcome.KEEP}
+    assert remedies.count(Outcome.LOST) <= len(GAMES) / 100
 
 
 def test_a_useless_source_is_dropped_in_nine_streams_of_ten():
     graph = graph_for()
     remedies = Counter(guarded(graph, game, USELESS, game.record(), seed) for seed, game in enumerate(GAMES))
-    assert remedies[Outcome.DROP] >= 0.9 * len(GAMES)
+    assert remedies[Outcome.LOST] >= 0.9 * len(GAMES)
 
 
 @pytest.mark.parametrize("knows_of_endings", [True, False])

@@ -13,70 +13,63 @@ class Task:
     needed: str = ""  # the columns of the state that a blind source lacks
     others: str = ""  # and those that it has
     rules: Rules = field(default_factory=Rules)
-    full: str = "state"
 
 
 TASKS = {
-    "hopper": Task("gym:Hopper-v5", {"ppo": 30_000, "sac": 8000}, 12, "5-10", "0-4"),
-    "lander": Task("gym:LunarLander-v3", {"ppo": 20_000}, 16, "2+3+5", "0+1+4+6+7"),
-    "walker": Task(
-        "gym:BipedalWalker-v3", {"ppo": 30_000}, 8, "1-3+5+7+10+12", "0+4+6+8+9+11+13-23", Rules(max_step=400)
-    ),
-    "doom": Task("doom:defend_the_center", {"ppo": 10_000, "sac": 6000}, 12, "5-10", "0-4"),
-    "endless_lander": Task("gym:LunarLander-v3", {"ppo": 20_000}, 8, rules=Rules(endless=True)),
+    "cheetah": Task("gym:HalfCheetah-v5", {"ppo": 100_000, "sac": 24_000}, 4, "8-16", "0-7"),
+    "hopper": Task("gym:Hopper-v5", {"ppo": 200_000}, 12, "5-10", "0-4"),
+    "lander": Task("gym:LunarLander-v3", {"ppo": 50_000}, 16, "2+3+5", "0+1+4+6+7"),
+    "doom": Task("doom:defend_the_center", {"ppo": 15_000, "sac": 6000}, 12, "5-10", "0-4"),
+    "endless_lander": Task("gym:LunarLander-v3", {"ppo": 50_000}, 8, rules=Rules(endless=True)),
     "doom_basic": Task("doom:basic", {"ppo": 15_000}, 40),
-    "doom_health": Task("doom:health_gathering", {"sac": 6000}, 4),
-    "ball_target": Task("ball_target", {"ppo": 45_000, "sac": 10_000}, 100, "8-9", "0-7", full="more_state"),
 }
 
 
 @dataclass(frozen=True)
 class Arm:
-    sensors: str = "{full}"
-    source: str | None = None  # the arm whose checkpoint it starts from
+    sensors: str = "state"
+    source: str | None = None  # the arm whose last checkpoint it starts from
     resumes: bool = False
     agents: int | None = None
-    length: float = 2.0  # in the source's steps
-    source_task: str | None = None  # where that is another game
+    actions: str = "usual"
     reward_scale: float = 1.0
-    stops_at_goal: bool = False  # once it has the score of the task's usual source
+    length: float = 1.0  # in the usual source's steps
+    stops_at_goal: bool = False  # once it has the usual source's score
 
 
-BLIND = "{full}:keep={others}:name=Poses"
-CAMERA = "screen:side=30"
-NOISE, SWAPPED = "{full},noise", "shuffled_state,teacher/state"
+BLIND = "state:keep={others}:name=Poses"
+CAMERA, POSES = "screen:side=30", "poses:stack=3:name=Poses"
+NOISE, SWAPPED = "state,noise", "shuffled_state,teacher/state"
 ARMS = {
     "fresh": Arm(),
     "resume": Arm(source="fresh", resumes=True),
-    "surgery": Arm(NOISE, "fresh"),
-    "teacher": Arm(SWAPPED, "fresh"),
-    "tripled": Arm(NOISE, "fresh", length=0.35, reward_scale=3),
+    "added": Arm(NOISE, "fresh"),
+    "swapped": Arm(SWAPPED, "fresh"),
     "resume_64": Arm(source="fresh", resumes=True, agents=64),
-    "surgery_64": Arm(NOISE, "fresh", agents=64),
-    "teacher_64": Arm(SWAPPED, "fresh", agents=64),
-    "fresh_blind": Arm(BLIND, length=1.25),  # only a source
-    "fresh_less": Arm(BLIND),
-    "needed": Arm(BLIND + ",{full}:keep={needed}:name=Needed", "fresh_blind"),
-    "sees_less": Arm(BLIND + ",teacher/state", "fresh"),
+    "added_64": Arm(NOISE, "fresh", agents=64),
+    "swapped_64": Arm(SWAPPED, "fresh", agents=64),
+    "blind": Arm(BLIND, length=0.5),
+    "needed": Arm(BLIND + ",state:keep={needed}:name=Needed", "blind"),
+    "opposite": Arm(reward_scale=-1, length=0.5),
+    "rewarded": Arm(source="opposite"),
+    "unpaid": Arm(reward_scale=0, length=0.5),
+    "useless": Arm(source="unpaid"),
+    "inverted": Arm(source="fresh", actions="inverted"),
     "align_shuffled": Arm("shuffled_state", "fresh", stops_at_goal=True),
-    "fresh_poses": Arm("poses:stack=3:name=Poses", stops_at_goal=True),
-    "align_poses": Arm("poses:stack=3:name=Poses", "fresh", stops_at_goal=True),
-    "useless": Arm(source="fresh", source_task="doom_health", stops_at_goal=True),
+    "align_poses": Arm(POSES, "fresh", stops_at_goal=True),
     "fresh_camera": Arm(CAMERA, length=3, stops_at_goal=True),
     "teacher_camera": Arm(f"{CAMERA},teacher/state", "fresh", stops_at_goal=True),
 }
 
-_BOTH_EDITS = "fresh resume surgery teacher tripled fresh_blind needed"
+_EDITS = "fresh resume added swapped blind needed opposite rewarded unpaid useless inverted"
+_MANY, _ALIGNED = "resume_64 added_64 swapped_64", "align_shuffled align_poses"
 CASES = {
-    ("hopper", "ppo"): f"{_BOTH_EDITS} resume_64 surgery_64 teacher_64 align_shuffled fresh_poses align_poses",
-    ("lander", "ppo"): f"{_BOTH_EDITS} fresh_less sees_less align_shuffled",
-    ("walker", "ppo"): _BOTH_EDITS,
-    ("doom_health", "sac"): "fresh",
-    ("doom", "ppo"): _BOTH_EDITS,
-    ("hopper", "sac"): _BOTH_EDITS,
-    ("doom", "sac"): f"{_BOTH_EDITS} useless",
-    ("endless_lander", "ppo"): "fresh resume surgery teacher",
+    ("cheetah", "ppo"): f"{_EDITS} {_MANY} {_ALIGNED}",
+    ("hopper", "ppo"): _EDITS,
+    ("lander", "ppo"): f"{_EDITS} {_MANY} align_shuffled",
+    ("doom", "ppo"): _EDITS,
+    ("cheetah", "sac"): f"{_EDITS} {_ALIGNED}",
+    ("doom", "sac"): _EDITS,
+    ("endless_lander", "ppo"): "fresh resume added swapped",
     ("doom_basic", "ppo"): "fresh fresh_camera teacher_camera",
-    ("ball_target", "ppo"): "fresh fresh_blind needed",
-    ("ball_target", "sac"): "fresh fresh_blind needed",
 }

@@ -1,5 +1,6 @@
 """One run of the benchmark on games that nobody here wrote, on a shipped config, with its exports scored."""
 
+import json
 import shutil
 import tempfile
 from contextlib import ExitStack
@@ -10,37 +11,46 @@ from typing import Any
 import numpy as np
 
 from benchmarks.support.in_process import train
-from benchmarks.support.real_cases import ARMS, TASKS, Arm, Task
+from benchmarks.support.real_cases import ARMS, TASKS, Task
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.cli.scores import SCORING_SEED
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.player.scoring import play_episodes
+from mlagents_transfer.player.scoring import Act, play_episodes
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.trainer import TransferTrainer
 
-LOOKS = (0.1, 0.2, 0.35, 0.5, *np.arange(0.75, 10, 0.25))  # in the source's steps
+LOOKS = np.linspace(0, 1, 7)[1:]  # as shares of a run
+RACE_LOOKS = np.geomspace(0.02, 1, 18)  # for a run that stops at its goal
 SOURCE_ROUNDS = 3  # of episodes, since every ratio hangs on a source's score
 ENDLESS_DECISIONS = 1000  # that are scored
 
 
 class Scorer:
-    def __init__(self, task: Task, sensors: str) -> None:
+    def __init__(self, task: Task, sensors: str, actions: str = "usual") -> None:
         shipped = ",".join(each for each in sensors.split(",") if not each.startswith("teacher/"))
         rules = replace(task.rules, max_step=ENDLESS_DECISIONS) if task.rules.endless else task.rules
-        self.world = World(task.game, shipped, task.episodes, SCORING_SEED, rules=rules)
+        self.world = World(task.game, shipped, task.episodes, SCORING_SEED, actions, rules)
 
     def __call__(self, model: Path | bytes, rounds: int = 1, is_deterministic: bool = False) -> float:
-        policy, scores = OnnxPolicy(model, is_deterministic), []
+        return self._of(OnnxPolicy(model, is_deterministic), rounds)
+
+    def of_random_play(self) -> float:
+        actions, agents, rng = self.world.spec.actions, self.world.game.agents, np.random.default_rng(0)
+
+        def act(observations: list[np.ndarray], allowed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+            allowed = np.ones((agents, actions.options)) if allowed is None else allowed
+            return rng.uniform(-1, 1, (agents, actions.continuous)), actions.random_choices(allowed, rng)
+
+        return self._of(act, SOURCE_ROUNDS)
+
+    def _of(self, act: Act, rounds: int) -> float:
+        scores = []
         for _ in range(rounds):
             self.world.reset(self.world.everyone)
-            scores.append(play_episodes(self.world, policy))
+            scores.append(play_episodes(self.world, act))
         return float(np.mean(scores))
-
-
-def sensors_of(task: Task, arm: Arm) -> str:
-    return arm.sensors.format(full=task.full, needed=task.needed, others=task.others)
 
 
 def source_folder(results: Path, name: str, trainer: str, arm: str, seed: int) -> Path:
@@ -48,47 +58,44 @@ def source_folder(results: Path, name: str, trainer: str, arm: str, seed: int) -
 
 
 def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> dict[str, Any]:
-    """A fresh start also leaves its checkpoint at the source's steps, and that checkpoint's score."""
+    """An arm that others start from leaves its run. The usual source also scores that, and random play."""
     task, arm = TASKS[name], ARMS[arm_name]
-    steps, sensors = task.source_steps[trainer], sensors_of(task, arm)
-    config, score = shipped_config(f"{trainer}_transfer"), Scorer(task, sensors)
-    config["default_settings"].update(checkpoint_interval=steps, keep_checkpoints=0)
-    goal = np.inf
-    if arm.stops_at_goal:
-        goal = float((source_folder(results, name, trainer, "fresh", seed) / "score.txt").read_text())
-    found: dict[str, Any] = {"steps": [], "scores": [], "is_export": []}
+    steps, sensors = arm.length * task.source_steps[trainer], arm.sensors.format(needed=task.needed, others=task.others)
+    config, score = shipped_config(f"{trainer}_transfer"), Scorer(task, sensors, arm.actions)
+    config["default_settings"].update(checkpoint_interval=10**9, keep_checkpoints=1)
+    usual = source_folder(results, name, trainer, "fresh", seed)
+    goal = json.loads((usual / "score.json").read_text()) if arm.stops_at_goal else np.inf
+    is_source = any(each.source == arm_name for each in ARMS.values())
+    looks = RACE_LOOKS if arm.stops_at_goal else LOOKS[-1:] if is_source and arm_name != "fresh" else LOOKS
+    found: dict[str, Any] = {"steps": [], "scores": []}
 
     def is_done(running: TransferTrainer) -> bool:
-        look = LOOKS[len(found["steps"])]
-        if running.policy.decisions < look * steps:  # the host's count lags behind what the game has played
+        # The host's count of steps lags behind what the game has played.
+        if running.policy.decisions < looks[len(found["steps"])] * steps:
             return False
         found["steps"].append(running.policy.decisions)
         found["scores"].append(score(export_onnx(running.run.graph)))
-        found["is_export"].append(running.controller.stage.is_worth_saving)
-        return look >= arm.length or found["scores"][-1] >= goal
+        return len(found["steps"]) == len(looks) or found["scores"][-1] >= goal
 
     with tempfile.TemporaryDirectory() as folder, ExitStack() as games:
         games.callback(score.world.game.close)
         flags: dict[str, Any] = {}
         if arm.source is not None:
-            source = source_folder(results, arm.source_task or name, trainer, arm.source, seed)
+            source = source_folder(results, name, trainer, arm.source, seed)
             shutil.copytree(source, Path(folder, "run" if arm.resumes else "source"))
             flags = {"resume": True} if arm.resumes else {"initialize_from": "source"}
-        own_seed = seed + 100 * bool(flags)
-        world = World(
-            task.game, sensors, arm.agents, own_seed, rules=replace(task.rules, reward_scale=arm.reward_scale)
-        )
+        own_seed, rules = seed + 100 * bool(flags), replace(task.rules, reward_scale=arm.reward_scale)
+        world = World(task.game, sensors, arm.agents, own_seed, arm.actions, rules)
         games.callback(world.game.close)
         try:
             ended = train(Path(folder), "run", config, world=world, seed=own_seed, until=is_done, **flags)
-        except Refusal:  # it counts as a run that never had its goal
-            last = {"steps": [round(arm.length * steps)], "scores": [-np.inf], "is_export": [False]}
-            return {**last, "method": "refused", "factor": None}
-        if arm.source is None and not arm.stops_at_goal:
-            parts = next(iter(ended.folder.checkpoints().values()))
-            found["source"] = score(parts.with_suffix(".onnx"), SOURCE_ROUNDS)
-            kept = source_folder(results, name, trainer, arm_name, seed)
-            shutil.copytree(parts, kept / ended.folder.path.name / parts.name, dirs_exist_ok=True)
-            (kept / "score.txt").write_text(str(found["source"]))
+        except Refusal:  # It counts as a run that never does better than random play.
+            flat = {"steps": (looks * steps).round().tolist(), "scores": [score.of_random_play()] * len(looks)}
+            return {**flat, "method": "refused", "dropped_at": None}
+        if is_source:
+            shutil.copytree(ended.folder.run, source_folder(results, name, trainer, arm_name, seed), dirs_exist_ok=True)
+        if arm_name == "fresh":
+            found |= {"source": score(ended.folder.export, SOURCE_ROUNDS), "random": score.of_random_play()}
+            (usual / "score.json").write_text(json.dumps(found["source"]))
     run = ended.trainer.run
-    return {**found, "method": run.plan.method, "factor": run.reward_factor}
+    return {**found, "method": run.plan.method, "dropped_at": (run.source or {}).get("dropped_at")}

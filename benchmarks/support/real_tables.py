@@ -1,6 +1,6 @@
 """The tables of the benchmark on games that nobody here wrote."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,130 +8,138 @@ import numpy as np
 
 from benchmarks.support.common import mean_and_error, median_and_range
 from benchmarks.support.jobs import Case
-from benchmarks.support.real_cases import ARMS, TASKS
-from benchmarks.support.real_runs import LOOKS
+from benchmarks.support.real_cases import TASKS
 
 Table = tuple[list[str], list[list[str]]]
-LAST_LOOKS = 3  # whose mean is a run's final score
-LOWEST_SHARE = 0.8
+Pair = tuple[str, str]  # a game and a trainer
+LAST_LOOKS = 2  # whose mean is a run's last score
+RESAMPLES = 2000
 
 
 @dataclass(frozen=True)
 class Runs:
     found: dict[Case, dict[str, list[Any]]]
 
-    def with_arm(self, *arms: str) -> Iterator[tuple[str, str, str]]:
-        return ((game, trainer, arm) for game, trainer, arm in self.found if arm in arms)
+    def with_arm(self, arm: str) -> list[Pair]:
+        return [(game, trainer) for game, trainer, each in self.found if each == arm]
 
-    def scores(self, game: str, trainer: str, arm: str) -> np.ndarray:
-        """By seed and look."""
-        return np.array(self.found[game, trainer, arm]["scores"])
+    def figure(self, pair: Pair, arm: str, name: str) -> np.ndarray:
+        """By seed, and by look if it has several."""
+        return np.array(self.found[pair[0], pair[1], arm][name])
 
-    def final(self, game: str, trainer: str, arm: str) -> np.ndarray:
-        return self.scores(game, trainer, arm)[:, -LAST_LOOKS:].mean(axis=1)
+    def scaled(self, pair: Pair, scores: np.ndarray) -> np.ndarray:
+        """Random play has 0, and the mean of the usual sources 1."""
+        random, source = (self.figure(pair, "fresh", name).mean() for name in ("random", "source"))
+        return (scores - random) / (source - random)
 
-    def source(self, game: str, trainer: str, arm: str = "fresh") -> np.ndarray:
-        return np.array(self.found[game, trainer, arm]["source"])
+    def area(self, pair: Pair, arm: str) -> np.ndarray:
+        return self.scaled(pair, self.figure(pair, arm, "scores").mean(axis=1))
 
-    def shares(self, game: str, trainer: str, arm: str, source: str = "fresh") -> list[np.ndarray]:
-        """Of the source's score, whatever its sign. For each seed, one for each look."""
-        pairs = zip(self.found[game, trainer, arm]["scores"], self.source(game, trainer, source))
-        return [1 + (np.array(scores) - was) / abs(was) for scores, was in pairs]
+    def last(self, pair: Pair, arm: str) -> np.ndarray:
+        return self.scaled(pair, self.figure(pair, arm, "scores")[:, -LAST_LOOKS:].mean(axis=1))
 
-    def falls(self, game: str, trainer: str, arm: str) -> np.ndarray:
-        """For each seed, whether an export was below the lowest share. A student's count from its hand-over."""
-        shares = self.shares(game, trainer, arm, ARMS[arm].source or arm)
-        counted = self.found[game, trainer, arm]["is_export"]
-        return np.array([(each[count] < LOWEST_SHARE).any() for each, count in zip(shares, counted)])
+    def gain(self, pair: Pair, arm: str) -> np.ndarray:
+        return self.last(pair, arm) - self.scaled(pair, self.figure(pair, "fresh", "source"))
 
-    def arrival(self, game: str, trainer: str, arm: str, share: float) -> tuple[list[int], int]:
-        """Each seed's steps until that share, and how many never had it. Those count as their last look."""
-        reached = [each >= share for each in self.shares(game, trainer, arm)]
-        looks = self.found[game, trainer, arm]["steps"]
-        steps = [each[has.argmax() if has.any() else -1] for each, has in zip(looks, reached)]
+    def arrival(self, pair: Pair, arm: str, share: float) -> tuple[list[int], int]:
+        """Each seed's steps until that share of its source's gain, and how many never had it. Those count in full."""
+        random, own = self.figure(pair, "fresh", "random").mean(), self.found[pair[0], pair[1], arm]
+        goals = random + share * (self.figure(pair, "fresh", "source") - random)
+        reached = [np.array(scores) >= goal for scores, goal in zip(own["scores"], goals)]
+        steps = [each[has.argmax() if has.any() else -1] for each, has in zip(own["steps"], reached)]
         return steps, sum(not has.any() for has in reached)
 
 
+def interquartile_mean(values: np.ndarray) -> np.ndarray:
+    """Over the last axis."""
+    cut = values.shape[-1] // 4
+    return np.sort(values)[..., cut : values.shape[-1] - cut].mean(axis=-1)
+
+
+def pooled_share(own: Sequence[np.ndarray], other: Sequence[np.ndarray]) -> tuple[float, float, float]:
+    """Returns the ratio of the interquartile means over all games and seeds, with its 95% interval.
+
+    Each game's seeds are resampled apart, and the arms together, since they share a source (Agarwal et al., 2021).
+    """
+    rng = np.random.default_rng(0)
+    draws = [np.vstack([np.arange(len(each)), rng.integers(len(each), size=(RESAMPLES, len(each)))]) for each in own]
+    above, below = (interquartile_mean(np.hstack([each[at] for each, at in zip(arm, draws)])) for arm in (own, other))
+    low, high = np.percentile((above / below)[1:], [2.5, 97.5])
+    return float(above[0] / below[0]), float(low), float(high)
+
+
+def _pooled(measure: Callable[[Pair, str], np.ndarray], pairs: list[Pair], arm: str, baseline: str) -> str:
+    arms = ([measure(pair, each) for pair in pairs] for each in (arm, baseline))
+    return "{:.0%} ({:.0%} to {:.0%})".format(*pooled_share(*arms))
+
+
+def _name(pair: Pair) -> str:
+    return f"{pair[0]}, {pair[1].upper()}"
+
+
 def _mean(values: np.ndarray) -> str:
-    return mean_and_error(values.tolist(), ".1f" if np.abs(values).max() < 30 else ".0f")
+    return mean_and_error(values.tolist(), ".1f" if np.abs(values).max() < 30 else ",.0f")
+
+
+def last_scores(runs: Runs) -> Table:
+    arms, rows = ["fresh", "resume", "added", "swapped", "needed", "rewarded", "useless", "inverted"], []
+    for pair in runs.with_arm("resume"):
+        cells = [
+            _mean(runs.figure(pair, arm, "scores")[:, -LAST_LOOKS:].mean(axis=1)) if pair in runs.with_arm(arm) else ""
+            for arm in arms
+        ]
+        rows.append([_name(pair), *(_mean(runs.figure(pair, "fresh", each)) for each in ("random", "source")), *cells])
+    return ["game", "random play", "source", *arms], rows
 
 
 def useless_edits(runs: Runs) -> Table:
+    usual = [pair for pair in runs.with_arm("resume") if not TASKS[pair[0]].rules.endless]
+    endless = [pair for pair in runs.with_arm("resume") if pair not in usual]
     rows = []
-    for game, trainer, resume in runs.with_arm("resume", "resume_64"):
-        source, arms = runs.source(game, trainer), [resume.replace("resume", each) for each in ("surgery", "teacher")]
-        resumed, fell = runs.final(game, trainer, resume) - source, runs.falls(game, trainer, resume)
-        gains = [runs.final(game, trainer, arm) - source for arm in arms]
-        rows.append(
-            [
-                f"{game}{', 64 agents' * (resume != 'resume')}, {trainer.upper()}",
-                *map(_mean, (source, runs.final(game, trainer, "fresh"), resumed)),
-                *(_mean(each) + f" ({each.mean() / resumed.mean():.0%})" * bool(resumed.mean() > 0) for each in gains),
-                " and ".join(str((runs.falls(game, trainer, arm) & ~fell).sum()) for arm in arms),
-            ]
-        )
-    return ["game", "source", "fresh start", "gain: `--resume`", "surgery", "teacher", "seeds that fell"], rows
+    for title, pairs, end in [
+        ("8 agents", usual, ""),
+        ("64 agents", runs.with_arm("resume_64"), "_64"),
+        ("endless", endless, ""),
+    ]:
+        if pairs:
+            shares = [_pooled(runs.gain, pairs, arm + end, "resume" + end) for arm in ("added", "swapped")]
+            rows.append([title, "; ".join(map(_name, pairs)), *shares])
+    return ["", "games", "share of a resume's gain: an added sensor", "a swapped sensor"], rows
 
 
-def needed_edits(runs: Runs) -> Table:
-    rows = []
-    for game, trainer, arm in runs.with_arm("needed", "sees_less"):
-        fresh = "fresh" if arm == "needed" else "fresh_less"
-        own, other = (runs.scores(game, trainer, each).mean(axis=0) for each in (arm, fresh))
-        rows.append(
-            [
-                f"{game}{', seeing less' * (arm != 'needed')}, {trainer.upper()}",
-                _mean(runs.source(game, trainer, ARMS[arm].source or arm)),
-                *(f"{own[look]:.3g} and {other[look]:.3g}" for look in (LOOKS.index(0.2), LOOKS.index(1))),
-                *(_mean(runs.final(game, trainer, each)) for each in (arm, fresh)),
-                f"{(own < other).sum()} of {len(own)}",
-                str(runs.falls(game, trainer, arm).sum()) if arm == "needed" else "",
-            ]
-        )
-    return ["game", "source", "early", "half way", "final", "fresh start", "looks behind", "seeds that fell"], rows
+EDITS = {
+    "needed": "a needed sensor",
+    "rewarded": "the opposite reward",
+    "inverted": "an inverted action",
+    "useless": "a useless source",
+}
+
+
+def beside_a_fresh_start(runs: Runs) -> Table:
+    rows = [
+        [title, *(_pooled(measure, pairs, arm, "fresh") for measure in (runs.area, runs.last))]
+        for arm, title in EDITS.items()
+        if (pairs := runs.with_arm(arm))
+    ]
+    return ["edit", "share of a fresh start's mean score", "of its last score"], rows
 
 
 RACES = {
-    "teacher_camera": ("teacher, to the camera", "fresh_camera", 0.9),
-    "align_shuffled": ("`align`, to shuffled values", "fresh", 0.8),
-    "align_poses": ("`align`, to frames of poses", "fresh_poses", 0.8),
-    "useless": ("a source from another game", "fresh", 0.9),
+    "teacher_camera": ("a teacher, to the camera", 0.9),
+    "fresh_camera": ("a fresh start with the camera", 0.9),
+    "align_shuffled": ("`align`, to shuffled values", 0.8),
+    "align_poses": ("`align`, to frames of poses", 0.8),
 }
 
 
 def races(runs: Runs) -> Table:
     rows = []
-    for game, trainer, arm in runs.with_arm(*RACES):
-        title, fresh, share = RACES[arm]
-        both = [runs.arrival(game, trainer, each, share) for each in (arm, fresh)]
-        own, other = (np.median(steps) for steps, _ in both)
-        rows.append(
-            [
-                f"{game}, {trainer.upper()}",
-                title,
-                f"{share:.0%}",
-                *(median_and_range(steps, ",.0f") + f", {missed} never" * bool(missed) for steps, missed in both),
-                f"{own / other:.2f}",
-                f"{own / TASKS[game].source_steps[trainer]:.2f}",
-            ]
-        )
-    return ["game", "transfer", "goal", "steps", "fresh start", "of the fresh start's", "of the source's"], rows
+    for arm, (title, share) in RACES.items():
+        for pair in runs.with_arm(arm):
+            steps, missed = runs.arrival(pair, arm, share)
+            arrival = median_and_range(steps, ",.0f") + f", {missed} never" * bool(missed)
+            rows.append([_name(pair), title, f"{share:.0%}", arrival, f"{TASKS[pair[0]].source_steps[pair[1]]:,}"])
+    return ["game", "run", "goal", "steps", "the source's steps"], rows
 
 
-def reward_factors(runs: Runs) -> Table:
-    rows = []
-    for game, trainer, arm in runs.with_arm("tripled"):
-        claimed = [each for each in runs.found[game, trainer, arm]["factor"] if each]
-        unchanged = [each for name in ("surgery", "needed") for each in runs.found[game, trainer, name]["factor"]]
-        rows.append(
-            [
-                f"{game}, {trainer.upper()}",
-                str(len(claimed)),
-                median_and_range(claimed, ".2f") if claimed else "",
-                f"{sum(map(bool, unchanged))} of {len(unchanged)}",
-            ]
-        )
-    return ["game", "seeds that name a factor", "the factor", "unchanged rewards with a message"], rows
-
-
-TABLES = useless_edits, needed_edits, races, reward_factors
+TABLES = last_scores, useless_edits, beside_a_fresh_start, races

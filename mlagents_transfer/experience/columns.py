@@ -108,6 +108,10 @@ class Columns:
     def rows(self) -> int:
         return min(self._written, self.capacity)
 
+    @property
+    def row_bytes(self) -> int:
+        return sum(column[:1].nbytes for column in self.data.values())
+
     def add(self, chunk: Chunk) -> np.ndarray:
         """Stores a chunk, and returns the rows of its steps."""
         episode, step, serial = self._waiting.pop(chunk.agent, (None, None, 0))
@@ -181,9 +185,9 @@ class Columns:
             **{name: to_tensor(self.data[name][steps]) for name in ("continuous", "discrete", "reward", "terminal")},
         )
 
-    def state(self) -> dict[str, Tensor]:
-        """Returns the used rows, oldest first. Until the buffer wraps they are views, valid only until it changes."""
-        oldest = self._written - self.rows
+    def state(self, most_rows: int | None = None) -> dict[str, Tensor]:
+        """Returns the newest rows, oldest first. They may be views, which are valid only until the buffer changes."""
+        oldest = self._written - min(self.rows, self.capacity if most_rows is None else most_rows)
         order = np.arange(oldest, self._written) % self.capacity if oldest else slice(self.rows)
         columns = {name: column[order] for name, column in self.data.items()}
         columns["next"] = np.where(columns["next"] == NO_ROW, NO_ROW, (columns["next"] - oldest) % self.capacity)

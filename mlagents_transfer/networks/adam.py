@@ -15,7 +15,7 @@ logger = get_logger(__name__)
 # Before torch 2.4, the fused kernel is for CUDA only.
 _FUSED = torch.__version__ >= "2.4" and hasattr(torch, "_fused_adam_")
 _OPTIONS: dict[str, Any] = dict(beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0.0, amsgrad=False, maximize=False)
-_MOMENTS = ("exp_avg", "exp_avg_sq")  # as torch names them, and so our checkpoints
+MOMENTS = ("exp_avg", "exp_avg_sq")  # as torch names them, and so our checkpoints
 WIDEST_AT_FULL_RATE = 256
 ABSURD_GRADIENT = 1e12  # Adam would remember its square for tens of thousands of updates
 
@@ -86,7 +86,7 @@ class _Entry:
     part: str
     share: float
     step: int = 0
-    moments: tuple[Tensor, ...] = ()  # by _MOMENTS, from the first step on
+    moments: tuple[Tensor, ...] = ()  # by MOMENTS, from the first step on
 
 
 class NamedAdam:
@@ -117,11 +117,10 @@ class NamedAdam:
     def step(
         self,
         learning_rates: Mapping[str, float],
-        in_full: bool = False,
         gradients: Mapping[Any, Tensor] | None = None,
         gains: Mapping[Tensor, float] | None = None,
     ) -> bool:
-        """The rates are by part. `in_full` passes over the shares, while `gains` always multiply a parameter's rate.
+        """The rates are by part. `gains` multiply single parameters' rates.
 
         Without `gradients`, it takes and clears each parameter's own. Returns False if it has skipped the update.
         """
@@ -134,18 +133,13 @@ class NamedAdam:
         alike: dict[tuple[float, int], list[tuple[Tensor, ...]]] = defaultdict(list)
         for entry, gradient in due:
             entry.step += 1
-            entry.moments = entry.moments or tuple(torch.zeros_like(entry.parameter) for _ in _MOMENTS)
-            share = (1.0 if in_full else entry.share) * gain_of.get(id(entry.parameter), 1.0)
+            entry.moments = entry.moments or tuple(torch.zeros_like(entry.parameter) for _ in MOMENTS)
+            share = entry.share * gain_of.get(id(entry.parameter), 1.0)
             rate = share * learning_rates.get(entry.part, 0.0)
             alike[rate, entry.step].append((entry.parameter, gradient, *entry.moments))
         for (rate, step), rows in alike.items():
             _move(list(map(list, zip(*rows))), rate, step)
         return True
-
-    def forget(self) -> None:
-        """The moments, which were those of other weights."""
-        for entry in self._entries.values():
-            entry.step, entry.moments = 0, ()
 
     def _take_gradients(self) -> dict[int, Tensor]:
         taken = {}
@@ -159,12 +153,12 @@ class NamedAdam:
             f"{prefix}/{name}/{key}": moment
             for name, entry in self._entries.items()
             if entry.moments
-            for key, moment in [("step", torch.tensor(float(entry.step))), *zip(_MOMENTS, entry.moments)]
+            for key, moment in [("step", torch.tensor(float(entry.step))), *zip(MOMENTS, entry.moments)]
         }
 
     def restore(self, prefix: str, state: Mapping[str, Tensor]) -> None:
         for name, entry in self._entries.items():
-            moments = [state[key] for moment in _MOMENTS if (key := f"{prefix}/{name}/{moment}") in state]
+            moments = [state[key] for moment in MOMENTS if (key := f"{prefix}/{name}/{moment}") in state]
             if moments and moments[0].shape == entry.parameter.shape:  # The critic's sensors may have changed.
                 entry.step = int(state[f"{prefix}/{name}/step"])
                 entry.moments = tuple(each.to(entry.parameter.device) for each in moments)

@@ -17,7 +17,6 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.critics.value import CategoricalValue, StateValue
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.objectives.anchor import anchor_loss
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean
 
@@ -25,7 +24,6 @@ SHARPNESS = 400.0  # the logit gap for a true advantage as large as the returns'
 GAP_SHARE = 0.9  # α of advantage learning (Bellemare et al., 2016), which widens each action gap tenfold
 WIDEST_GAP = 30.0  # in logits. Larger action gaps are not widened further, as they would swamp the small ones.
 AS_GOOD = 2.0  # a step counts as greedy if its action is within this many logits of the greedy one
-ANCHOR_WEIGHT = 1e-3
 DISTRIBUTION_WEIGHT = 0.02
 
 
@@ -116,7 +114,6 @@ def dqn_loss(
     gamma: float,
     n: int,
     widens_gaps: bool,
-    anchor: ActionDistribution | None = None,
     soft_temperature: float = 0.0,
 ) -> Loss:
     """Each latent has a row for each frame. The last n - 1 steps of a sequence serve only in the n-step targets."""
@@ -155,14 +152,7 @@ def dqn_loss(
         v = v.detach()  # only the distributional loss trains V
     miss = (v.detach().lerp(v, is_greedy[own]) + a - returns - gap) / value.scale
     found["value_loss"] = masked_mean(functional.huber_loss(miss, torch.zeros_like(miss), "none"), mask)
-    if anchor is not None:
-        found["anchor_loss"] = anchor_loss(anchor, policy.rows(now), batch.mask)
-    anchor_weight = ANCHOR_WEIGHT * batch.extras.get("anchor_strength", 1.0)
-    weights: dict[str, Tensor | float] = {
-        "distribution_loss": DISTRIBUTION_WEIGHT,
-        "anchor_loss": anchor_weight,
-    }
-    loss = _total([weights.get(name, 1.0) * term for name, term in found.items()])
+    loss = found["value_loss"] + DISTRIBUTION_WEIGHT * found.get("distribution_loss", 0.0)
 
     with torch.no_grad():
         found["Extrinsic.value_estimate"] = masked_mean(v, mask)

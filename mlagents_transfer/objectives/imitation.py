@@ -34,11 +34,11 @@ class Labels(NamedTuple):
 
 def blind_errors(labels: Labels) -> dict[str, float]:
     """Returns the baseline for `imitation_errors`: the errors of a student that always predicts the mean label."""
-    divergence = torch.xlogy(labels.chances, labels.chances / labels.chances.mean(dim=0).clamp(min=1e-12))
+    from_mean = torch.xlogy(labels.chances, labels.chances / labels.chances.mean(dim=0).clamp(min=1e-12))
     found = {
         "latent": labels.latent.var(dim=0, correction=0).mean() if labels.latent.shape[1] else 0.0,
         "action": labels.action.var(dim=0, correction=0).mean() if labels.action.shape[1] else 0.0,
-        "choice": divergence.sum(dim=1).mean(),
+        "choice": from_mean.sum(dim=1).mean(),
     }
     return {name: float(miss) + LEAST_VARIANCE for name, miss in found.items()}
 
@@ -71,3 +71,22 @@ def imitation_loss(found: dict[str, Tensor], blind: dict[str, float], logits_are
     weights = {"latent": 1 / blind["latent"], "action": 1 / blind["action"], "spread": SPREAD_WEIGHT}
     weights["choice"] = STEEP_CHOICE_WEIGHT if logits_are_advantages else 1.0
     return torch.stack([weights[name] * miss for name, miss in found.items()]).sum()
+
+
+def divergence(old: ActionDistribution, new: ActionDistribution) -> Tensor:
+    """Returns KL(old ‖ new) for each row, averaged over the continuous actions and the branches."""
+    log_ratio, distance = old.log_sigma - new.log_sigma, (old.mean - new.mean) / new.log_sigma.exp()
+    gaussians = 0.5 * (torch.exp(2 * log_ratio) + distance.square() - 1) - log_ratio
+    branches = [(was.exp() * (was - now)).sum(1, keepdim=True) for was, now in zip(old.branches, new.branches)]
+    return torch.cat([gaussians, *branches], dim=1).mean(dim=1)
+
+
+def kickstart_loss(graph: Graph, batch: Batch, policy_z: Tensor, teacher: ActionDistribution, explores: bool) -> Tensor:
+    """`policy_z` has a row for each of the batch's frames, and `teacher` one for each of its steps.
+
+    A student that `explores` keeps its own noise, since a skilled teacher has all but given that up.
+    """
+    student, _ = graph.policy(batch.now(policy_z), batch.now(batch.allowed), batch.policy_memory, batch.length)
+    if explores:
+        student = ActionDistribution(student.mean, student.log_sigma.detach(), student.branches)
+    return masked_mean(divergence(teacher, student), batch.mask)

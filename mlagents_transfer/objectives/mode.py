@@ -6,17 +6,16 @@ from dataclasses import dataclass
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.policy import ActionDistribution
 
+UNKNOWN_AGE = 100_000  # steps, for a skill that comes without its run. By then, no aid of a fresh start is left.
+
 
 @dataclass(frozen=True)
 class TrainingMode:
-    """Which parts learn, and which extra losses apply. The defaults are those of a fresh start."""
+    """Which parts learn, and how much they have learnt already. The defaults are those of a fresh start."""
 
     learning: frozenset[str]
-    warms_up: bool = False  # The critic is trained while the policy is frozen.
-    is_skilled: bool = False  # Turns off the settings that speed up early learning, which would harm a trained policy.
+    inherited_steps: int = 0  # that the sources had trained for, where the policy has their skill
     keeps_latent: bool = False  # The encoder's input layers compensate for each update of its normalisers.
-    slows_wide_layers: bool = (
-        False  # Lowers wide encoder layers' learning rate, since the full rate would quickly ruin a trained policy.
-    )
-    anchor: Callable[[Batch], ActionDistribution] | None = None  # A KL penalty holds the policy near this one.
-    anchor_strength: float = 1.0  # A multiplier on the KL penalty, which decays from 1 to 0.
+    teacher: Callable[[Batch], ActionDistribution] | None = None  # whom the policy imitates as it learns
+    imitation_weight: float = 0.0  # from 1 down to 0
+    explores: bool = False  # whether it imitates only what the teacher prefers, and not how little noise that has

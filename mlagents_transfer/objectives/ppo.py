@@ -12,16 +12,12 @@ from mlagents_transfer.experience.columns import NO_ROW
 from mlagents_transfer.networks.critics.value import StateValue
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import HALF_LOG_TWO_PI, ActionDistribution
-from mlagents_transfer.objectives.anchor import PartialAnchor, anchor_loss
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean
 
 Number = Any  # a float or a scalar tensor
 
 VALUE_WEIGHT = 0.5
-# An extra entropy bonus for the options and branches that a transfer added. PPO learns little about actions that it
-# rarely tries, so this encourages them wherever they do not lower the return.
-ADDED_BETA = 0.03
 
 
 def advantages(
@@ -89,16 +85,7 @@ def latent_value_loss(graph: Graph, batch: Batch, z: Tensor) -> Tensor:
     return value_loss(values, batch.extras["return"], critic.scale, batch.mask)
 
 
-def ppo_loss(
-    graph: Graph,
-    batch: Batch,
-    policy_z: Tensor,
-    critic: Loss,
-    epsilon: Number,
-    beta: Number,
-    anchor: ActionDistribution | None = None,
-    anchor_weight: Number = 0.0,
-) -> Loss:
+def ppo_loss(graph: Graph, batch: Batch, policy_z: Tensor, critic: Loss, epsilon: Number, beta: Number) -> Loss:
     """`policy_z` has a row for each of the batch's frames."""
     extras, mask = batch.extras, batch.mask
     distribution, _ = graph.policy(batch.now(policy_z), batch.now(batch.allowed), batch.policy_memory, batch.length)
@@ -107,11 +94,4 @@ def ppo_loss(
     policy = policy_loss(log_prob, extras["log_prob"], extras["advantage"], epsilon, mask)
     spread = entropy(distribution, mask)
     metrics = {"policy_loss": policy, **critic.metrics, "policy_entropy": spread}
-    loss = policy + VALUE_WEIGHT * critic.total - beta * spread
-    if anchor is not None:
-        drift = metrics["anchor_loss"] = anchor_loss(anchor, distribution, mask)
-        loss = loss + anchor_weight * drift
-    if isinstance(anchor, PartialAnchor) and distribution.branches:
-        whole, held = (torch.stack(each.branch_entropies()) for each in (distribution, anchor.among_held(distribution)))
-        loss = loss - ADDED_BETA * masked_mean((whole - held).sum(dim=0), mask)
-    return Loss(loss, metrics)
+    return Loss(policy + VALUE_WEIGHT * critic.total - beta * spread, metrics)

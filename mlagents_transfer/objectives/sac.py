@@ -12,7 +12,6 @@ from mlagents_transfer.networks.critics.twin_q import TwinQ
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.layers import one_hot
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.objectives.anchor import PartialAnchor, anchor_loss, kl_weight
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.spec import Actions
@@ -23,9 +22,6 @@ BARRIER, LEAST_CHANCE = 0.004, 0.01
 LONGEST_HORIZON = 1000  # steps, where gamma is 1
 CONTINUOUS_ENTROPY = -0.5  # the target for each action
 DISCRETE_ENTROPY_SHARE = 0.2  # the target entropy, as a fraction of a uniform choice's, as in ML-Agents
-# Strengthens the KL penalty after actions are added. The critic has not yet learnt their long-term effects, and its
-# errors could pull the old actions towards failures that a skilled policy's experience does not contain.
-ADDED_ACTION_KL_MULTIPLIER = 5.0
 
 
 class Stream(NamedTuple):
@@ -222,13 +218,7 @@ def critic_loss(
 
 
 def policy_loss(
-    graph: Graph,
-    batch: Batch,
-    draw: Draw,
-    features: Tensor,
-    streams: Sequence[Stream],
-    taken: Sequence[Tensor],
-    anchor: ActionDistribution | None,
+    graph: Graph, batch: Batch, draw: Draw, features: Tensor, streams: Sequence[Stream], taken: Sequence[Tensor]
 ) -> Loss:
     """Includes the entropy coefficients' loss. No critic gets a gradient. `taken` is what `critic_loss` gave."""
     assert graph.entropy is not None
@@ -239,12 +229,6 @@ def policy_loss(
     inputs = now(features).detach(), now(draw.continuous), Choices.of(policy_now)
     worth = sum((each.weight * lower_value(each.critic, *inputs) for each in streams), now(draw.bonus))
     loss = metrics["policy_loss"] = -masked_mean(worth, mask)
-    if anchor is not None:
-        drift = metrics["anchor_loss"] = anchor_loss(anchor, policy_now, mask)
-        strength_left = batch.extras.get("anchor_strength", 1.0)
-        multiplier = strength_left * (ADDED_ACTION_KL_MULTIPLIER if isinstance(anchor, PartialAnchor) else 1.0)
-        values = torch.stack([each.weight * estimate for each, estimate in zip(streams, estimates)]).sum(dim=0)
-        loss = loss + multiplier * kl_weight(values, streams[0].gamma) * drift
     loss = loss / torch.stack([(each.weight * each.critic.unit).abs().mean() for each in streams]).sum()
     if actions.branches:
         log_chances = torch.cat(policy_now.branches, dim=1).clamp(max=math.log(LEAST_CHANCE)) * now(batch.allowed)

@@ -90,6 +90,19 @@ class Swapped(Reversed):
         return np.hstack(self.usual.split(usual)[::-1])
 
 
+class Inverted(Usual):
+    """Inverts the first continuous action. Where there is none, the first branch's options are reversed."""
+
+    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        if self.usual.continuous:
+            return np.column_stack([-continuous[:, 0], continuous[:, 1:]]), discrete, 0.0
+        return continuous, np.column_stack([self.usual.branches[0] - 1 - discrete[:, 0], discrete[:, 1:]]), 0.0
+
+    def allowed(self, usual: np.ndarray) -> np.ndarray:
+        first, *others = self.usual.split(usual)
+        return usual if self.usual.continuous else np.hstack([first[:, ::-1], *others])
+
+
 ACTION_EDITS: dict[str, type[ActionEdit]] = {
     "usual": Usual,
     "added_continuous": AddedContinuous,
@@ -97,4 +110,5 @@ ACTION_EDITS: dict[str, type[ActionEdit]] = {
     "added_option": AddedOption,
     "reversed": Reversed,
     "swapped": Swapped,
+    "inverted": Inverted,
 }

@@ -3,7 +3,6 @@
 import contextlib
 import filecmp
 import functools
-import itertools
 import os
 import re
 import sys
@@ -198,14 +197,6 @@ class BehaviorFolder:
             if self.export.read_bytes() == self.model(step).read_bytes():
                 return self.export
         return self.model(step)
-
-    def keep_before_drop(self, onnx: bytes) -> Path:
-        """Saves the model from before the guard abandons a transfer. The file is never pruned or overwritten."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        names = (f"{self.path.name}.before_drop{number if number > 1 else ''}.onnx" for number in itertools.count(1))
-        model = next(path for name in names if not (path := self.path / name).exists())
-        atomic.write_file(model, onnx)
-        return model
 
     def model(self, step: int) -> Path:
         return self.path / f"{self.path.name}-{step}.onnx"

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +18,11 @@ from mlagents_transfer.storage.manifest import FILE_NAME, Damage, Manifest
 from mlagents_transfer.storage.migration.parts import OldParts, stored_name
 
 Tensors = dict[str, Tensor]
+Move = Callable[[Tensors], Tensors]  # from a state of the source's to the changed agent's
+
+
+def within(tensors: Mapping[str, Tensor], prefix: str) -> Tensors:
+    return {name.removeprefix(prefix): each for name, each in tensors.items() if name.startswith(prefix)}
 
 
 def _file_name(part: str) -> str:

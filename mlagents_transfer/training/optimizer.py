@@ -1,7 +1,7 @@
 """TransferOptimizer updates all the networks, using an algorithm's loss plus the world model's."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,20 +14,21 @@ from torch import Tensor
 from mlagents_transfer.accelerate.routine import Routine
 from mlagents_transfer.errors import ChangedSizes
 from mlagents_transfer.experience.batch import Batch
-from mlagents_transfer.networks.adam import NamedAdam, gradients_of, rate_share
+from mlagents_transfer.networks.adam import NamedAdam, gradients_of
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.styles import for_critic, for_policy
+from mlagents_transfer.objectives.imitation import kickstart_loss
 from mlagents_transfer.objectives.latents import Latents, encode
 from mlagents_transfer.objectives.mode import TrainingMode
 from mlagents_transfer.objectives.model import encoder_loss, model_loss, model_losses
-from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
+from mlagents_transfer.storage.checkpoint import Checkpoint, Move, Tensors, within
 from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
 from mlagents_transfer.training.host.curves import Curves, as_curves
 from mlagents_transfer.training.shaping.shaping import Shaping
 from mlagents_transfer.training.shaping.table import SHAPERS
-from mlagents_transfer.training.signals.bisimulation import Bisimulation
+from mlagents_transfer.training.signals.bisimulation import BISIMULATION, Bisimulation
 from mlagents_transfer.training.signals.cloning import Cloning
-from mlagents_transfer.training.signals.signal import SignalSetup
+from mlagents_transfer.training.signals.signal import Signal, SignalSetup
 from mlagents_transfer.training.signals.table import SIGNALS
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
@@ -47,9 +48,7 @@ class TransferOptimizer(Optimizer):
         self.cloning: Cloning | None = None
         self.shaping, self._seed = Shaping(), seed
 
-        shares: dict[Tensor, float] = {weights: rate_share(weights) for weights in graph.encoder.parameters()}
-        parts = {name: graph.parts[name] for name in graph.blueprint.own_parts}
-        self._adam = NamedAdam(parts, lambda weights: shares.get(weights, 1.0))
+        self._adam = NamedAdam({name: graph.parts[name] for name in graph.blueprint.own_parts})
         self._bisimulation = Bisimulation(graph, self.algorithm.gamma)
         self._routines = {moves_policy: Routine(options.use_tape) for moves_policy in (True, False)}
         self._round: Iterator[Batch] | None = None
@@ -70,18 +69,9 @@ class TransferOptimizer(Optimizer):
             self.cloning = Cloning(setup)
 
     def set_mode(self, mode: TrainingMode) -> None:
-        algorithm = self.algorithm
-        earlier, algorithm.mode = algorithm.mode, mode
+        self.algorithm.mode = mode
         self.graph.let_learn(mode.learning)
-        self.shaping.follow("policy" in mode.learning, is_trained=mode.is_skilled or algorithm.step > 0)
-        if earlier.warms_up and not mode.warms_up:
-            algorithm.end_warm_up()
-
-    def take_weights(self, parts: Mapping[str, Mapping[str, Tensor]]) -> None:
-        for name, weights in parts.items():
-            self.graph.parts[name].load_state_dict(weights)
-        self._adam.forget()
-        self.algorithm.forget_policy()
+        self.shaping.follow("policy" in mode.learning, is_trained=self.algorithm.age > 0)
 
     def refresh(self, step: int) -> None:
         """Applies the normalisers' new statistics. The policy must not act during this, but may during `updates`."""
@@ -125,14 +115,16 @@ class TransferOptimizer(Optimizer):
     @timed
     def update(self, batch: Batch, num_sequences: int | None = None) -> Curves:
         algorithm = self.algorithm
-        mode, rates, coefficients = algorithm.mode, algorithm.learning_rates(), algorithm.coefficients()
-        coefficients |= {"anchor_strength": mode.anchor_strength} if mode.anchor else {}
+        rates, coefficients = algorithm.learning_rates(), algorithm.coefficients()
+        teacher = algorithm.mode.teacher
+        coefficients |= {} if teacher is None else {"imitation_weight": algorithm.mode.imitation_weight}
         batch = batch.with_extras({name: torch.tensor(each) for name, each in coefficients.items()})
         batch = algorithm.completed(batch)
-        switches = self.graph.learning, mode.anchor, mode.warms_up
         work = self._gradients_and_metrics if algorithm.moves_policy else self._those_of_the_critics
-        found = self._routines[algorithm.moves_policy](lambda: work(batch), batch.tensors(), switches)
-        if not self._adam.step(rates, not mode.slows_wide_layers, found, algorithm.rate_gains()):
+        found = self._routines[algorithm.moves_policy](
+            lambda: work(batch), batch.tensors(), (self.graph.learning, teacher)
+        )
+        if not self._adam.step(rates, found, algorithm.rate_gains()):
             return {}
 
         for signal in algorithm.signals:
@@ -140,7 +132,7 @@ class TransferOptimizer(Optimizer):
         metrics = {key: each for key, each in found.items() if type(key) is str}
         if algorithm.moves_policy:
             if self.settings.hyperparameters.use_bisim:
-                self._bisimulation.step(found, rates, not mode.slows_wide_layers)
+                self._bisimulation.step(found, rates)
             for shaper in self.shaping.penalised:
                 shaper.take_note(metrics)
         algorithm.update_count += 1
@@ -168,9 +160,7 @@ class TransferOptimizer(Optimizer):
     def _those_of_the_critics(self, batch: Batch) -> dict[Any, Tensor]:
         latents = encode(self.graph, batch, self.settings.hyperparameters.reuse_encoder, last_frames_learn=True)
         policy_z = for_policy(self.graph.styles, latents.z, batch.styles)
-        return self._gradients_of(
-            *self.algorithm.algorithm_loss(batch, policy_z, *self._critic_inputs(batch, latents), None)
-        )
+        return self._gradients_of(*self.algorithm.algorithm_loss(batch, policy_z, *self._critic_inputs(batch, latents)))
 
     def _gradients_and_metrics(self, batch: Batch) -> dict[Any, Tensor]:
         """Returns metrics by name and gradients by parameter id. It has no side effects, so a tape can replay it."""
@@ -187,8 +177,11 @@ class TransferOptimizer(Optimizer):
         is_apart = options.separate_policy_train and not (options.shares_encoder and graph.trunk is not None)
         policy_z = latents.z.detach() if is_apart else latents.z
         policy_z = for_policy(graph.styles, policy_z, batch.styles)
-        anchor = None if algorithm.mode.anchor is None else algorithm.mode.anchor(batch)
-        loss, metrics = own = algorithm.algorithm_loss(batch, policy_z, *self._critic_inputs(batch, latents), anchor)
+        loss, metrics = own = algorithm.algorithm_loss(batch, policy_z, *self._critic_inputs(batch, latents))
+        if algorithm.mode.teacher is not None:
+            drift = kickstart_loss(graph, batch, policy_z, algorithm.mode.teacher(batch), algorithm.mode.explores)
+            loss = loss + algorithm.loss_per_nat * batch.extras["imitation_weight"] * drift
+            metrics = {**metrics, "imitation_loss": drift}
         for penalty in (each.penalty(batch, policy_z, own) for each in penalised):
             loss, metrics = loss + penalty.total, {**metrics, **penalty.metrics}
 
@@ -203,33 +196,49 @@ class TransferOptimizer(Optimizer):
         weighed = encoder_loss(terms, loss, batch, latents) if shapes_encoder else model
         return self._gradients_of(loss + options.model_weight * weighed, found)
 
-    def signal_parts(self) -> dict[str, Tensors]:
-        return {**{signal.part: signal.state() for signal in self.algorithm.signals}, **self.shaping.state()}
+    def heritage(self) -> dict[str, Tensors]:
+        """Returns what `inherit` reads."""
+        signals = {signal.part: signal.state() for signal in self.algorithm.signals}
+        moments = {**self._adam.state("main"), **self._bisimulation.state()}
+        return {"optimizer": moments, **signals, **self.shaping.state()}
 
     def state(self) -> dict[str, Tensors]:
-        parts = {**self.algorithm.state(), **self.signal_parts()}
-        parts["optimizer"] = {**parts.get("optimizer", {}), **self._adam.state("main"), **self._bisimulation.state()}
-        return parts if self.cloning is None else {**parts, "cloning": self.cloning.state()}
+        cloning = {} if self.cloning is None else {"cloning": self.cloning.state()}
+        return {**self.algorithm.state(), **self.heritage(), **cloning}
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        algorithm, state = self.algorithm, checkpoint.read("optimizer")
-        self._adam.restore("main", state)
-        self._bisimulation.restore(state)
-        algorithm.step, algorithm.update_count = checkpoint.manifest.step, self._adam.steps
+        algorithm = self.algorithm
+        self._restore_moments(checkpoint.read("optimizer"))
+        algorithm.step = checkpoint.manifest.step
         if self.cloning is not None and checkpoint.has("cloning"):
             self.cloning.restore(checkpoint.read("cloning"), checkpoint.manifest.step)
-        for signal in algorithm.signals:
-            if checkpoint.has(signal.part) and not signal.restore(checkpoint.read(signal.part)):
+        for signal, state in self._saved_signals(checkpoint):
+            if not (signal.restore_networks(state) and signal.restore_critic(state)):
                 raise ChangedSizes(f"the networks of the reward signal {signal.name.lower()} changed")
         self.shaping.restore(checkpoint)
         algorithm.restore(checkpoint)
 
-    def take_signals(self, source: Checkpoint) -> None:
-        """Loads the signals' networks from a same-spec source, but not their critics, as the latent may differ."""
+    def inherit(self, source: Checkpoint, move_moments: Move, move_critic: Move | None) -> None:
+        """Does for a transfer what `restore` does for a resume. Without `move_critic`, signals' critics start anew."""
+        state = source.read("optimizer") if source.has("optimizer") else {}
+        for adam in ("main/", f"{BISIMULATION}/"):
+            saved = {name: state.pop(adam + name) for name in within(state, adam) if "/" in name}
+            state |= {adam + name: each for name, each in (saved and move_moments(saved)).items()}
+        self._restore_moments(state)
+        for signal, state in self._saved_signals(source):
+            if source.manifest.blueprint.spec == self.graph.blueprint.spec:  # They read the sensors as they are sent.
+                signal.restore_networks(state)
+            if move_critic is not None:
+                signal.restore_critic(state, move_critic)
         self.shaping.restore(source)
-        for signal in self.algorithm.signals if source.manifest.blueprint.spec == self.graph.blueprint.spec else ():
-            if source.has(signal.part):
-                signal.restore(source.read(signal.part), networks_alone=True)
+
+    def _restore_moments(self, state: Tensors) -> None:
+        self._adam.restore("main", state)
+        self._bisimulation.restore(state)
+        self.algorithm.update_count = self._adam.steps
+
+    def _saved_signals(self, checkpoint: Checkpoint) -> list[tuple[Signal, Tensors]]:
+        return [(each, checkpoint.read(each.part)) for each in self.algorithm.signals if checkpoint.has(each.part)]
 
 
 def algorithm_settings(settings: TrainerSettings) -> AlgorithmSettings:

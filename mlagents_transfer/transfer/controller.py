@@ -1,20 +1,21 @@
 """TransferController: owns a behaviour's run and its stage, and is the only thing that changes either."""
 
+import contextlib
 import copy
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 
+from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.chunk import Actor, Chunk
-from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.spec import Sensor
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.transfer import saving
+from mlagents_transfer.transfer.guard import Outcome, Verdict
+from mlagents_transfer.transfer.kickstart import LostSource
 from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.planning.planner import PendingSource, Planner
 from mlagents_transfer.transfer.planning.run_builder import RunBuilder
-from mlagents_transfer.transfer.planning.verdicts import apply_verdict
 from mlagents_transfer.transfer.run import Run
 from mlagents_transfer.transfer.stages.stage import Stage
 from mlagents_transfer.transfer.stages.table import STAGES
@@ -25,9 +26,8 @@ class TransferController:
     run: Run  # These two exist after `start` or `resume`.
     stage: Stage
 
-    def __init__(self, builder: RunBuilder, keep_model: Callable[[Graph], Path]) -> None:
-        """`keep_model` saves an export of networks that are about to be dropped."""
-        self.builder, self._keep_model = builder, keep_model
+    def __init__(self, builder: RunBuilder) -> None:
+        self.builder = builder
         self.has_settled_plan = False  # After that, the game's data can no longer get the run refused.
         self._planner = Planner(builder, None)
         self._playing: set[str] = set()  # Agents may decide at different times, so no one message need hold them all.
@@ -79,15 +79,8 @@ class TransferController:
     def observe(self, chunk: Chunk) -> None:
         run = self.run
         run.observe(chunk)
-        if run.guard is not None:
-            run.guard.observe(chunk, self.stage.source_actor)
         self.stage.observe(chunk)
         run.method.observe(chunk)
-
-    def note_changed_game(self) -> None:
-        """A new lesson has begun, or the game has been started anew, so earlier scores are no measure any more."""
-        if self.run.retention is not None:
-            self.run.retention.forget_scores()
 
     @property
     def needs_teacher_sensors(self) -> bool:
@@ -144,20 +137,53 @@ class TransferController:
             run.guard = None
         verdict, run.method.verdict = run.method.verdict, None
         if verdict is None and run.guard is not None and run.is_checked and not final:
-            verdict = run.guard.verdict(run.evaluator)
+            verdict = run.guard.verdict(run.evaluator, self.stage.source_actor)
         if verdict is None:
             return
-        if successor := apply_verdict(verdict, run, self.builder, self._planner.checkpoint, self._keep_model):
-            successor.run_uuid = run.run_uuid
-            successor.optimizer.algorithm.take_over(run.optimizer.algorithm)
-            self._begin(successor, run)
+        if verdict.outcome != Outcome.WAIT:
+            run.guard = None
+        if verdict.has_other_scale and run.source is not None:
+            run.source["has_other_scale"], run.probe.inherited = True, None
+        if verdict.is_unskilled:
+            run.inherited_steps = 0
+        if verdict.outcome == Outcome.LOST:
+            self._replace_source(verdict)
+        elif verdict.why:
+            run.say(f"{verdict.why}. The old model is kept{', but explores as a new one does' * verdict.is_unskilled}.")
+
+    def _replace_source(self, verdict: Verdict) -> None:
+        run = self.run
+        if key := self.builder.request.key_that_keeps_policy:
+            advice = f"The old model seems to hurt, but stays, since the config has `{key}`. Remove that."
+            run.say(f"{verdict.why}. {advice}", warning=True)
+            return
+        successor, fate = self._successor(verdict)
+        run.say(f"{verdict.why}. {fate}", warning=True)
+        successor.run_uuid = run.run_uuid
+        successor.optimizer.algorithm.take_over(run.optimizer.algorithm)
+        self._begin(successor, run)
+
+    def _successor(self, verdict: Verdict) -> tuple[Run, str]:
+        run, source = self.run, self._planner.checkpoint
+        if verdict.may_misread and verdict.score_left is None and source is not None:
+            with contextlib.suppress(Refusal):  # for example, if the source saved no random play
+                fate = "Values may have been reordered or rescaled, so `align` takes over."
+                return self.builder.realigned(source, run.action_map), fate
+        successor = self.builder.without_source(run)
+        fate = "The old model is dropped, and the agent starts afresh."
+        if verdict.score_left is not None:
+            successor.lost = LostSource(run.graph, verdict.score_left, run.inherited_steps)
+            fate += " It imitates the old model, which also stays the one to ship, until it has that score."
+        if kept := sorted(successor.plan.loaded):
+            fate += f" The config keeps these parts: {', '.join(kept)}."
+        return successor, fate
 
     def _begin(self, run: Run, earlier: Run | None = None) -> None:
         if earlier is not None:
             run.take_over(earlier)
         self.run = run
         self._enter(run.method.stages[0])
-        run.origin = None  # A source's saved play can take hundreds of megabytes.
+        run.origin = run.lost = None  # A source's saved play can take hundreds of megabytes.
         run.optimizer.algorithm.start_parts(run.plan.trainable - run.plan.loaded)
 
     def _enter(self, name: str) -> None:

@@ -1,17 +1,17 @@
 """All that a transfer asks of the optimizer and its algorithm. `training.algorithms.algorithm` explains most of it."""
 
-from collections.abc import Mapping
 from typing import Any, Protocol
 
-from torch import Tensor
-
 from mlagents_transfer.objectives.mode import TrainingMode
-from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
+from mlagents_transfer.storage.checkpoint import Checkpoint, Move, Tensors
 
 
 class LearningAlgorithm(Protocol):
     sequence_length: int
-    has_lost_experience: bool
+    update_count: int
+
+    @property
+    def lacks_experience(self) -> bool: ...
 
     def start_parts(self, new_parts: frozenset[str]) -> None: ...
 
@@ -26,9 +26,7 @@ class Learner(Protocol):
 
     def set_mode(self, mode: TrainingMode) -> None: ...
 
-    def take_signals(self, source: Checkpoint) -> None: ...
-
-    def take_weights(self, parts: Mapping[str, Mapping[str, Tensor]]) -> None: ...
+    def inherit(self, source: Checkpoint, move_moments: Move, move_critic: Move | None) -> None: ...
 
     def state(self) -> dict[str, Tensors]: ...
 

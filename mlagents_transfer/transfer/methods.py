@@ -15,11 +15,6 @@ class Surgery(Method):
     automatic = True
     needs = ("encoder", "policy")
     loads = EVERYTHING
-    stages = (
-        "reward_check",  # Nothing learns until the sensors have been checked, and the rewards' units are known.
-        "warm_up",  # The critic and the world model are fitted to the changed game, while the policy rests.
-        "training",  # Everything learns. A KL penalty holds the policy near what it was, and fades.
-    )
 
 
 class Teaching(Method):
@@ -31,8 +26,7 @@ class Teaching(Method):
     loads = EVERYTHING
     stages = (
         "distillation",  # The source plays, and then the student. The source labels each step, whoever plays.
-        "warm_up",  # The critic is fitted to the student's own play.
-        "training",  # Everything learns, with the KL penalty if the student got the teacher's skill.
+        "training",  # Everything learns.
     )
 
 
@@ -44,8 +38,8 @@ class Aligning(Method):
     fits = True
     loads = EVERYTHING
     stages = (
-        "alignment",  # After random play, an encoder is fitted and tried in rounds, while the critic warms up.
-        "training",  # Everything learns, with the KL penalty if the best fit had the source's skill.
+        "alignment",  # After random play, an encoder is fitted and tried in rounds, while the critic learns.
+        "training",  # Everything learns.
     )
 
 
@@ -57,7 +51,6 @@ class ModelRegularisation(Method):
     loads = ("action", "model")
     freezes = ("action", "model")
     attaches_model = True
-    stages = ("model_trial",)  # Ordinary training, in which the frozen world model is judged once.
 
 
 class Surveying(Method):

@@ -35,6 +35,7 @@ class Probe:
         """
         self.least_steps = steps if is_set else 0
         self.experience = Rollout(graph.blueprint.spec, graph.blueprint.sizes.memory_size, capacity=steps + steps // 4)
+        self.inherited: Rollout | None = None  # the source's, where the sensors and actions are still the same
         self._steps = steps
         self._trickle = trickle
         self._played = 0
@@ -107,10 +108,16 @@ class Probe:
 
     @torch.no_grad()
     def state(self, encoder: Encoder) -> dict[str, Tensor]:
-        """Returns the play with its latents. Those are left out if encoding so many frames would stall the game."""
-        if needs_blocks(state := self.experience.state()):
+        """Returns the play with its latents. Those are left out if encoding so many frames would stall the game.
+
+        A run that has gathered far less than its source hands the source's on, or a later `align` would lack it.
+        """
+        play = self.experience
+        if self.inherited is not None and 2 * play.steps < self.inherited.steps:
+            play = self.inherited
+        if needs_blocks(state := play.state()):
             return state
-        latents = [encoder(observations) for observations in self.experience.all_observations()]
+        latents = [encoder(observations) for observations in play.all_observations()]
         return {**state, "latent": torch.cat(latents) if latents else torch.zeros(0, 0)}
 
     def restore(self, state: dict[str, Tensor]) -> None:

@@ -15,8 +15,8 @@ from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
-from mlagents_transfer.transfer.fine_tuning.retention import Retention
 from mlagents_transfer.transfer.guard import Guard
+from mlagents_transfer.transfer.kickstart import LostSource
 from mlagents_transfer.transfer.learner import Learner
 from mlagents_transfer.transfer.matching.survey.recording import Recording
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
@@ -34,7 +34,6 @@ class Origin:
 
     model: Graph | OnnxSource
     play: SavedPlay | None = None
-    keeps_skill: bool = True  # False if most of it hung on inputs that are gone
 
 
 @dataclass
@@ -57,15 +56,12 @@ class Run:
     action_map: Any = None  # as it was when the run began
 
     origin: Origin | None = None  # until the first stage has begun
+    lost: LostSource | None = None  # the same, in a run that starts afresh in its place
     recording: Recording | None = None  # during a survey, and until the first observations have been checked
     guard: Guard | None = None  # until it has given its verdict
     rival: Teacher | None = None  # the source as an opponent in self-play, if its sensors are at hand
-    retention: Retention | None = None  # once the policy has had an anchor
 
-    has_skill: bool = False  # whether the stages so far have given the policy the source's skill
-    is_released: bool = False  # whether the guard has found that skill worth no anchor
-    reward_factor: float | None = None  # by which the rewards were found to have been rescaled
-    unchanged_since: int = 0  # the step since which the policy and the rewards' units have been as they are
+    inherited_steps: int = 0  # that its sources had trained for. It is 0 unless the policy has their skill.
     reshaped_at: int | None = None  # the step since which a skilled agent has learnt under other `shaping` than it had
 
     @property
@@ -86,10 +82,6 @@ class Run:
         return self.recording is None
 
     @property
-    def is_skilled(self) -> bool:
-        return self.has_skill and not self.is_released
-
-    @property
     def trades_score(self) -> bool:
         """Whether a fall of the score may be the price of what the user asked for."""
         return self.reshaped_at is not None
@@ -108,7 +100,7 @@ class Run:
 
     def take_over(self, earlier: "Run") -> None:
         """Goes on from the run that played before the plan was settled, or before the guard's verdict."""
-        self.method.steps = self.unchanged_since = earlier.steps
+        self.method.steps = earlier.steps
         if not self.plays_itself:  # Otherwise, that random play was against another opponent.
             self.evaluator = earlier.evaluator.with_random_play_alone()
         self.probe.restore(earlier.probe.experience.state())

@@ -29,18 +29,17 @@ def manifest(stage: Stage, trainer_type: str, step: int, score: float | None, le
     shared = {
         "guard": run.guard and run.guard.state(),
         "rival": run.rival and run.rival.state(),
-        "released": run.is_released,
         "foresight": run.model_error.sums.tolist(),
     }
     transfer = {
         "method": run.plan.method,
         "loaded": sorted(run.plan.loaded),
-        "stage": {"name": stage.name, "has_skill": run.has_skill, "unchanged_since": run.unchanged_since},
+        "stage": stage.name,
+        "inherited_steps": run.inherited_steps,
         "state": {**shared, **stage.state(), **run.method.state()},
         "wire": {key: asdict(run.game_sensors)[key] for key in ("sensors", "for_teacher")},
         "old_actions": run.plan.actions and asdict(run.plan.actions.old),
         "action_map": run.action_map,
-        "retention": run.retention and run.retention.state(),
         "endless": run.evaluator.is_endless,
         **({"shaping": dict(run.shaping), "reshaped_at": run.reshaped_at} if run.shaping else {}),
     }
@@ -79,17 +78,15 @@ def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
         run.recent.restore(checkpoint.read("recent"))
     run.model_error.sums = np.array(state["foresight"])
     if (guard := state["guard"]) and run.goes_by_score:  # It watches anew, and by the score alone.
-        run.guard = Guard(run.graph, run.probe.experience, SourceScores.from_json(guard["record"]), None)
+        run.guard = Guard(run.probe.experience, SourceScores.from_json(guard["record"]), None)
     # The source needs its sensors to play, and a teacher's may have been taken off by now.
     if state["rival"] and run.plays_itself and GameSensors.of_saved(saved).sensors == builder.game_sensors.sensors:
         assert run.plan.actions is not None
         run.rival = Teacher.restore(state["rival"], checkpoint.read("rival"), run.plan.actions, 0)
-        run.guard = RivalGuard(run.graph, run.probe.experience, None, None) if guard else None
+        run.guard = RivalGuard(run.probe.experience, None, None) if guard else None
 
-    place = transfer["stage"]
-    run.is_released = state["released"]
-    run.has_skill, run.unchanged_since = place["has_skill"], place["unchanged_since"]
-    stage = STAGES[place["name"]](run)
+    run.inherited_steps = transfer["inherited_steps"]
+    stage = STAGES[transfer["stage"]](run)
     stage.restore(state, checkpoint)
     return run, stage
 

@@ -15,8 +15,8 @@ from tests.builders import (
     EVERY_SWITCH,
     MEMORY,
     VECTOR,
-    anchor,
     batch_for,
+    kickstart,
     optimizer_for,
     scramble,
     snapshot,
@@ -45,7 +45,7 @@ def test_an_update_from_a_tape_is_the_plain_update(trainer, options):
         torch.manual_seed(0)
         optimizer = optimizer_for(trainer, use_tape=use_tape, **options)
         graph = scramble(optimizer.graph)
-        anchor(optimizer)
+        kickstart(optimizer)
         for number in range(2 * CALLS):  # SAC has two kinds of update.
             optimizer.algorithm.step = 15 * number  # The coefficients move.
             batch = batch_for(graph, length=optimizer.algorithm.sequence_length)

@@ -61,7 +61,7 @@ class Cloner(OffPolicy):
 
     policy_form, value_form = "squashed", "action"
 
-    def algorithm_loss(self, batch, policy_z, value_z, target_z, anchor):
+    def algorithm_loss(self, batch, policy_z, value_z, target_z):
         policy, _ = self.graph.policy(batch.now(policy_z), batch.now(batch.allowed), batch.policy_memory)
         loss = (policy.mean - 0.5).square().mean()
         return Loss(loss, {"policy_loss": loss, "Cloner/Mean": policy.mean.mean()})

@@ -78,7 +78,7 @@ def test_the_critics_loss_and_the_policys_reach_no_part_in_common(trainer, netwo
     batch = batch_for(graph, length=4 if network else 1)
     batch = batch.with_extras({name: torch.tensor(each) for name, each in algorithm.coefficients().items()})
     z, value_z = graph.latents(batch.observations)
-    _, curves = algorithm.algorithm_loss(batch, z, value_z, value_z.detach(), None)
+    _, curves = algorithm.algorithm_loss(batch, z, value_z, value_z.detach())
     assert reached_by(curves["value_loss"], graph) == {"value", "trunk"}
     assert reached_by(curves["policy_loss"], graph) == {"policy", "encoder"}
     assert graph.entropy is None or reached_by(curves["entropy_coefficient_loss"], graph) == {"entropy"}

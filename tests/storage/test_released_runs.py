@@ -72,6 +72,7 @@ def test_it_resumes_whole_and_goes_on_learning(stored, monkeypatch):
     shorten_align(monkeypatch)
     saved, looks = stored.folder.newest(), []
     tensors = {name: saved.read(name) for name in (Path(file).stem for file in saved.manifest.files)}
+    tensors = {"kickstart" if name == "anchor" else name: each for name, each in tensors.items()}
 
     def has_learnt(trainer):
         if not looks:
@@ -86,7 +87,7 @@ def test_it_resumes_whole_and_goes_on_learning(stored, monkeypatch):
         stored.results, "v1", stored.config, world=stored.world(stored.sensors), resume=True, until=has_learnt
     )
     after = ended.folder.newest().manifest
-    assert looks == [saved.manifest.transfer["stage"]["name"]] and has_learnt(ended.trainer) and not ended.has_failed
+    assert looks == [saved.manifest.transfer["stage"]] and has_learnt(ended.trainer) and not ended.has_failed
     assert after.run_uuid == saved.manifest.run_uuid and after.step > saved.manifest.step
 
 

@@ -11,10 +11,9 @@ from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.align import dynamics, encoder_distiller, search
-from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.stages import alignment
 from tests.builders import same
-from tests.host import files_of, train
+from tests.host import files_of, stage_of, train
 
 STOPPED = Path(__file__).parents[1] / "fixtures" / "format_1" / "mid_transfer"
 SENSORS = {
@@ -41,13 +40,12 @@ def test_it_resumes_with_its_weights_and_finishes_its_transfer(stage, tmp_path, 
         monkeypatch.setattr(module, name, 10)
     for module, name in [(search, "POLISH_UPDATES"), (encoder_distiller, "VECTOR_UPDATES"), (alignment, "ATTEMPTS")]:
         monkeypatch.setattr(module, name, 1)
-    monkeypatch.setattr(budgets, "RETENTION_ROUND", budgets.Budget(0, 500))
     saved, looks = BehaviorFolder(STOPPED / stage / "Pole").newest(), []
 
     def has_let_go(trainer):
         run = trainer.run
         looks.append(same(run.graph.policy.state_dict(), saved.read("policy")))
-        return not (looks[-1] or run.optimizer.algorithm.mode.warms_up or run.optimizer.algorithm.mode.anchor)
+        return not looks[-1] and stage_of(trainer) == "training"
 
     ended = train(tmp_path, "v1", config_of(stage), "pole", SENSORS[stage], resume=True, until=has_let_go)
     after = ended.folder.newest().manifest

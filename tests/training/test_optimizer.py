@@ -6,13 +6,12 @@ import torch
 
 from mlagents_transfer.networks.adam import NamedAdam
 from mlagents_transfer.networks.blueprint import PARTS
-from mlagents_transfer.spec import Sensor
+from mlagents_transfer.objectives.mode import UNKNOWN_AGE
 from tests.builders import (
     CAMERA,
     EVERY_SWITCH,
     MEMORY,
     VECTOR,
-    anchor,
     batch_for,
     changed,
     chunk_for,
@@ -72,8 +71,9 @@ def largest_step(optimizer, weight):
 def test_bisimulation_alone_moves_the_encoder_at_the_encoders_own_rate(trainer):
     alone = {"separate_policy_train": True, "separate_value_train": True}
     optimizer = optimizer_for(trainer, use_bisim=True, learning_rate=0.01, **alone)
-    in_mode(optimizer, is_skilled=True)
-    assert largest_step(optimizer, optimizer.graph.encoder.skip.weight) == pytest.approx(0.01, rel=0.01)
+    in_mode(optimizer, inherited_steps=UNKNOWN_AGE)
+    rate = optimizer.algorithm.learning_rates()["encoder"]
+    assert largest_step(optimizer, optimizer.graph.encoder.skip.weight) == pytest.approx(rate, rel=0.01)
 
 
 @both
@@ -179,15 +179,6 @@ def test_sac_starts_from_init_entcoef_unless_it_was_loaded():
     np.testing.assert_allclose(optimizer.graph.entropy.log_alpha.detach().exp(), 0.3, rtol=1e-6)
 
 
-@both
-def test_the_anchor_loss_applies_only_in_a_mode_with_an_anchor(trainer):
-    optimizer = optimizer_for(trainer)
-    graph = optimizer.graph
-    assert not any("Losses/Anchor Loss" in optimizer.update(batch_for(graph)) for _ in range(2))
-    anchor(optimizer)
-    assert optimizer.update(batch_for(graph))["Losses/Anchor Loss"] == pytest.approx(0, abs=1e-6)
-
-
 def test_adam_gives_each_parameter_its_share_of_the_rate():
     layer = torch.nn.Linear(2, 2)
     before = [each.detach().clone() for each in layer.parameters()]
@@ -195,17 +186,3 @@ def test_adam_gives_each_parameter_its_share_of_the_rate():
     layer(torch.ones(2)).sum().backward()
     adam.step({"part": 0.1})
     assert [(was - now).mean().item() for was, now in zip(before, layer.parameters())] == pytest.approx([0.05, 0.1])
-
-
-@pytest.mark.parametrize("trainer", TRAINERS)
-def test_only_an_anchored_encoders_wide_layers_learn_more_slowly(trainer):
-    def largest_steps(anchored):
-        optimizer = optimizer_for(trainer, [Sensor("Wide", (1024,))], network={"hidden_units": 32})
-        in_mode(optimizer, slows_wide_layers=anchored)
-        weights = [optimizer.graph.encoder.skip.weight, optimizer.graph.encoder.head.weight]
-        weights.append(max(optimizer.graph.value.parameters(), key=torch.numel))
-        before = [each.detach().clone() for each in weights]
-        optimizer.update(batch_for(optimizer.graph))
-        return np.array([(now - was).abs().max().item() for was, now in zip(before, weights)])
-
-    assert largest_steps(True) / largest_steps(False) == pytest.approx([0.25, 1, 1], rel=0.01)

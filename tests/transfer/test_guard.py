@@ -10,7 +10,7 @@ from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
 from mlagents_transfer.transfer.evaluation.reward_units import prize_factor
 from mlagents_transfer.transfer.evaluation.source_scores import Baseline, SourceScores
-from mlagents_transfer.transfer.guard import Guard, Outcome
+from mlagents_transfer.transfer.guard import Guard, Outcome, Verdict
 from tests.builders import chunk_for, graph_for
 
 LENGTH = 20
@@ -23,32 +23,30 @@ def episode(spec, number, score, actor=Actor.POLICY):
 
 
 class ModelCheck:
-    def __init__(self, surprise=None, contradiction=None, factor=1.0):
-        self.surprise = lambda play, at_random: surprise
-        self.contradiction = lambda play: contradiction
+    def __init__(self, surprise=None, factor=1.0):
+        self.surprise = lambda probe: surprise
         self.reward_factor = lambda probe: factor
 
 
 def judged(score, random=0.0, was=1.0, model_check=None, noise=0.1, seed=0):
-    """The outcome, and the random steps that it took."""
+    """The verdict, and the random steps that it took."""
     graph, rng = graph_for(), np.random.default_rng(seed)
     spec = graph.blueprint.spec
     record = None if was is None else SourceScores(Baseline(0, was), Baseline(0, was), prize=0, had_skill=was > 0)
-    guard, evaluator = Guard(graph, probe := Rollout(spec, 0, 1), record, model_check), Evaluator()
+    guard, evaluator = Guard(probe := Rollout(spec, 0, 1), record, model_check), Evaluator()
     for number in range(1000):
         if guard.wants_random_play and number % 2:
             probe.add(chunk := episode(spec, number, rng.normal(random, noise), Actor.PROBE))
         else:
             chunk = episode(spec, number, rng.normal(score, noise))
         evaluator.observe(chunk)
-        guard.observe(chunk, Actor.POLICY)
         if (verdict := guard.verdict(evaluator)) and verdict.outcome != Outcome.WAIT:
-            return verdict.outcome, probe.steps
+            return verdict, probe.steps
     raise AssertionError("no verdict")
 
 
 def test_a_source_that_scores_as_it_did_costs_no_random_play():
-    assert judged(0.9) == (Outcome.KEEP, 0)
+    assert judged(0.9) == (Verdict(Outcome.KEEP), 0)
 
 
 @pytest.mark.parametrize(
@@ -57,26 +55,33 @@ def test_a_source_that_scores_as_it_did_costs_no_random_play():
         ({"score": 10}, Outcome.KEEP),
         ({"score": 0.1, "model_check": ModelCheck(factor=0.1)}, Outcome.KEEP),
         ({"score": -4, "random": -5, "model_check": ModelCheck()}, Outcome.KEEP),
-        ({"score": 0.3, "model_check": ModelCheck()}, Outcome.KEEP),
-        ({"score": 0.35, "model_check": ModelCheck(surprise="odd")}, Outcome.RELEASE),
-        ({"score": 0.15, "noise": 0.01, "model_check": ModelCheck(surprise="odd")}, Outcome.REALIGN),
-        ({"score": 0, "model_check": ModelCheck(surprise="odd")}, Outcome.REALIGN),
-        ({"score": 5, "random": 6, "model_check": ModelCheck()}, Outcome.DROP),  # the game now pays for anything
-        ({"score": -1, "model_check": ModelCheck(contradiction="opposite")}, Outcome.RELEARN),
-        ({"score": 0, "model_check": ModelCheck()}, Outcome.DROP),
+        ({"score": 0.55, "model_check": ModelCheck()}, Outcome.KEEP),
+        ({"score": 0.15, "model_check": ModelCheck()}, Outcome.LOST),
+        ({"score": 0.15}, Outcome.KEEP),  # nothing tells whether the rewards have only become smaller
+        ({"score": 5, "random": 6, "model_check": ModelCheck()}, Outcome.LOST),  # the game now pays for anything
+        ({"score": 0, "model_check": ModelCheck()}, Outcome.LOST),
         ({"score": 1, "was": None}, Outcome.KEEP),
-        ({"score": -0.2, "was": None}, Outcome.DROP),
-        ({"score": 0, "was": 0}, Outcome.RELEASE),
-        ({"score": -1, "was": 0}, Outcome.DROP),
+        ({"score": -0.2, "was": None}, Outcome.LOST),
+        ({"score": -1, "was": 0}, Outcome.LOST),
     ],
 )
 def test_the_outcome_fits_the_evidence(case, outcome):
-    assert judged(**case)[0] == outcome
+    assert judged(**case)[0].outcome == outcome
+
+
+def test_a_lost_source_is_worth_imitating_only_if_it_beats_random_play():
+    assert judged(0.15, noise=0.01, model_check=ModelCheck())[0].score_left == pytest.approx(0.15, abs=0.01)
+    assert judged(0, model_check=ModelCheck())[0].score_left is None
+
+
+@pytest.mark.parametrize("surprise", ["odd", None])
+def test_its_sensors_are_doubted_only_where_the_game_moves_otherwise(surprise):
+    assert judged(0, model_check=ModelCheck(surprise))[0].may_misread == bool(surprise)
 
 
 @pytest.mark.parametrize("was", [1.0, None])
 def test_noise_as_large_as_its_gain_hardly_ever_drops_a_good_source(was):
-    outcomes = [judged(0.7, was=was, noise=1.0, seed=seed)[0] for seed in range(20)]
+    outcomes = [judged(0.7, was=was, noise=1.0, seed=seed)[0].outcome for seed in range(20)]
     assert outcomes.count(Outcome.KEEP) >= 19
 
 
@@ -88,7 +93,13 @@ def test_the_looks_grow_only_with_the_logarithm_of_the_wait(monkeypatch):
 
 
 def test_a_source_that_cannot_be_told_from_random_play_is_kept():
-    assert judged(0, noise=0)[0] == judged(0, was=None)[0] == Outcome.UNDECIDED
+    for verdict, _ in (judged(0, noise=0), judged(0, was=None)):
+        assert verdict.outcome == Outcome.KEEP and "not known" in verdict.why and not verdict.is_unskilled
+
+
+def test_a_source_that_never_beat_random_play_keeps_its_weights_but_not_its_age():
+    verdict, _ = judged(0, was=0)
+    assert verdict.outcome == Outcome.KEEP and verdict.is_unskilled
 
 
 def test_a_model_that_expects_nothing_to_move_has_an_error_of_one():

@@ -1,6 +1,5 @@
 """Behavioural cloning without a game: fits the encoder and the policy to recorded actions."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -12,7 +11,6 @@ from mlagents_transfer.cli.imitate.episodes import IS_KNOWN
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.columns import to_tensor
 from mlagents_transfer.experience.rollout import Rollout
-from mlagents_transfer.networks.adam import NamedAdam, rate_share
 from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import PolicyNetwork
@@ -20,6 +18,7 @@ from mlagents_transfer.objectives.imitation import Labels, blind_errors, imitati
 from mlagents_transfer.objectives.latents import encode
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.objectives.model import model_loss, model_losses
+from mlagents_transfer.transfer.fitter import Fitter
 
 BATCH, RATE = 128, 1e-3
 EPOCHS, FEWEST_UPDATES, MOST_UPDATES = 60, 1000, 20_000
@@ -64,30 +63,27 @@ def clone(
     """`length` is that of a sequence, for an agent with memory. Returns the errors on the held-out play."""
     lessons, test = (_Labelled(play, is_own, graph, length) for is_own in split)
     blind = blind_errors(Labels.cut(to_tensor(lessons.labels[lessons.steps]), graph.policy.actions))
-    # The world model learns too, since a later transfer asks it whether the game and its rewards have changed.
-    names = [name for name in graph.blueprint.own_parts if PARTS[name].group != "value" and name != "entropy"]
-    parts = {name: graph.parts[name] for name in names}
-    graph.let_learn(parts)
+    # The world model learns too, since a later transfer asks it whether the game has changed.
+    parts = [name for name in graph.blueprint.own_parts if PARTS[name].group != "value" and name != "entropy"]
     _set_action_noise(graph.policy)
-    adam = NamedAdam(parts, rate_share)
-    updates = int(np.clip(EPOCHS * len(lessons.steps) / BATCH, FEWEST_UPDATES, MOST_UPDATES))
-    best, weights = _errors(graph, test), copy.deepcopy({name: part.state_dict() for name, part in parts.items()})
-    for update in range(1, updates + 1):
+
+    def learn() -> None:
         batch = lessons.batch(rng.choice(lessons.sequences, max(BATCH // length, 4)))
         latents = encode(graph, batch, reuse_encoder=True, last_frames_learn=False)
         model = model_losses(graph, batch, latents, attached=False, reuse_encoder=True, with_prior=False)
         model.pop("inverse_loss", None)  # It alone would move the encoder.
         (imitation_loss(imitation_errors(graph, _known(batch)), blind) + model_loss(model)).backward()
-        adam.step(dict.fromkeys(parts, RATE * (1 - update / (updates + 1))))
+
+    fitter, best = Fitter(graph, parts), _errors(graph, test)
+    fitter.note_error(best.error)
+    updates = int(np.clip(EPOCHS * len(lessons.steps) / BATCH, FEWEST_UPDATES, MOST_UPDATES))
+    for update in fitter.updates(learn, dict.fromkeys(parts, RATE), updates):
         if update % (updates // CHECKS) == 0:
             errors = _errors(graph, test)
-            if errors.error < best.error:
-                best, weights = errors, copy.deepcopy({name: part.state_dict() for name, part in parts.items()})
+            best = errors if fitter.note_error(errors.error) else best
             if update % (4 * (updates // CHECKS)) == 0:
                 tell(f"{update / updates:.0%} done. The lowest error on held-out play so far is {best.error:.2f}.")
-    for name, part in parts.items():
-        part.load_state_dict(weights[name])
-    graph.sync_targets()
+    fitter.finish()
     return best
 
 

@@ -17,6 +17,7 @@ from mlagents_transfer.cli.learn import shipped_file
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.columns import NO_ROW, row_bytes
 from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.objectives.mode import UNKNOWN_AGE
 from mlagents_transfer.paths import find_path
 from mlagents_transfer.plugin import TRAINERS
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder, check_name, holds_files
@@ -76,8 +77,9 @@ def imitate(
 
     torch.manual_seed(seed)
     builder = run_builder(behavior, sensors, header.actions, settings, trainer.algorithm_class, seed, trains=False)
-    (controller := TransferController(builder, lambda graph: folder.export)).start(None)
+    (controller := TransferController(builder)).start(None)
     run = controller.run
+    run.inherited_steps = UNKNOWN_AGE
     _check_memory(takes, run)
     play = _read(takes, run, tell)
     split, held_out_episodes = _split(play)

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from mlagents_transfer.objectives.mode import UNKNOWN_AGE
+
 Json = dict[str, Any]
 
 NESTED_MODELS = ("teacher", "source", "rival")  # the old models that an unfinished transfer or self-play keeps
-# What the first release went by: its warm-up's steps, its rates' horizon, and its bars for a student.
-_WARM_UP, _RATE_HORIZON, _GOOD_ENOUGH, _PLAYABLE_ERROR = 2000, 1000, 0.95, 0.5
+# What the first release went by: its rates' horizon, and its bars for a student.
+_RATE_HORIZON, _GOOD_ENOUGH, _PLAYABLE_ERROR = 1000, 0.95, 0.5
+_LATER_STAGES = dict.fromkeys(("reward_check", "warm_up", "model_trial"), "training")  # for those that have gone
 
 
 def is_old(manifest: Json) -> bool:
@@ -14,10 +17,16 @@ def is_old(manifest: Json) -> bool:
 
 
 def migrated(old: Json) -> Json:
-    transfer = {"retention": None, "endless": False, "old_actions": None, "action_map": None, **old["transfer"]}
+    transfer = {"inherited_steps": 0, "endless": False, "old_actions": None, "action_map": None, **old["transfer"]}
     if "state" in transfer:
         state = transfer["state"] = _state(transfer["state"])
-        transfer["stage"] = transfer.get("stage") or _stage(state, transfer["method"])
+        stage = transfer.get("stage") or _stage(state)
+        transfer["stage"] = _LATER_STAGES.get(stage["name"], stage["name"])
+        is_getting_skill = stage["name"] in ("distillation", "alignment")
+        if (stage["has_skill"] or is_getting_skill) and not state.get("released"):
+            transfer["inherited_steps"] = old["source"]["step"] or UNKNOWN_AGE
+        elif not old["step"]:  # Only `imitate` saves at step 0.
+            transfer["inherited_steps"] = UNKNOWN_AGE
     if "value" in transfer.get("loaded", ()):
         transfer["loaded"] = [*transfer["loaded"], "trunk"]
     return {"model_error": None, "lesson_names": {}, **_blueprint(old), "transfer": transfer}
@@ -33,7 +42,8 @@ def _blueprint(old: Json) -> Json:
 
 
 def _state(old: Json) -> Json:
-    state = {"guard": None, "rival": None, "released": False, "foresight": [0.0, 0.0], **old}
+    state = {"guard": None, "rival": None, "foresight": [0.0, 0.0], **old}
+    state["kickstart"] = {"steps": 0, "score": None, "shortfall": 0.0, "lost": None}
     for name in filter(state.get, NESTED_MODELS):
         feeds = [{"columns": None, "shape": None, "greys": False, **feed} for feed in state[name]["feeds"]]
         state[name] = {"feeds": feeds, "blueprint": state[name]["blueprint"] and _blueprint(state[name]["blueprint"])}
@@ -48,16 +58,12 @@ def _state(old: Json) -> Json:
     return state
 
 
-def _stage(state: Json, method: str | None) -> Json:
+def _stage(state: Json) -> Json:
     """The first release named no stage, but each method's own keys tell which it was."""
-    name, has_skill, since = "model_trial" if method == "model" else "training", False, 0
+    name, has_skill = "training", state.get("skilled", False)
     if handover := state.get("handover"):
-        name = {"warming": "warm_up", "done": name}.get(handover["phase"], "distillation")
+        name = name if handover["phase"] in ("warming", "done") else "distillation"
         has_skill = not handover["is_behind"] and (handover["error"] or 0) < _PLAYABLE_ERROR
-        since = state["steps"] - (handover["steps"] - handover["since"])
     elif "has_fit" in state:
         name, has_skill = "alignment" if state["source"] else name, (state["share"] or 0) >= 0.8
-    elif "began" in state:
-        has_skill, since = state["skilled"], state["began"]
-        name = "warm_up" if state["steps"] < since + _WARM_UP else name
-    return {"name": name, "has_skill": has_skill, "unchanged_since": since}
+    return {"name": name, "has_skill": has_skill}

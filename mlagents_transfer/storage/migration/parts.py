@@ -18,8 +18,8 @@ _RETURNS = re.compile(r"(.*)shift")
 
 
 def stored_name(part: str) -> str:
-    """The critic's trunk starts as a copy of the encoder."""
-    return "encoder" if part == "trunk" else part
+    """The critic's trunk starts as a copy of the encoder, and the anchor becomes the teacher that kickstarts."""
+    return {"trunk": "encoder", "kickstart": "anchor"}.get(part, part)
 
 
 class OldParts:

@@ -36,6 +36,7 @@ class Algorithm(ABC):
     policy_form: ClassVar[str]  # These two choose the networks' heads.
     value_form: ClassVar[str]
     squash: ClassVar[str] = "tanh"  # of a new latent
+    loss_per_nat: ClassVar[float] = 0.5  # what a KL divergence of 1 weighs beside its own loss
     has_trunk: ClassVar[bool] = True  # whether its critic can have a trunk of its own
     has_critic_per_signal: ClassVar[bool] = True
     shares_credit: ClassVar[bool] = False  # whether it learns from team-mates, which its chunks then hold
@@ -50,7 +51,6 @@ class Algorithm(ABC):
         self.batch_width = max(1, self.hyperparameters.batch_size // self.sequence_length)
         self.rng = np.random.default_rng([seed, 3])
         self.metrics: dict[str, float] = {}  # those that do not come from the loss
-        self.has_lost_experience = False  # True after resuming without a saved replay buffer
         # Spreads `batches` over the game's next steps. With 0, the game waits for them all.
         self.decisions_per_batch = 0.0
         # The optimizer keeps the rest up to date.
@@ -58,6 +58,11 @@ class Algorithm(ABC):
         self.signals: list[Signal] = []
         self.step = self.update_count = 0
         self.agents = 1  # the most that have played at one time
+
+    @property
+    def age(self) -> int:
+        """The steps that its policy has learnt from, in this run and before it. Only the schedules go by `step`."""
+        return self.mode.inherited_steps + self.step
 
     # Requirements on the agent and the machine
 
@@ -81,6 +86,11 @@ class Algorithm(ABC):
     def steps_per_round(self) -> int:
         """Returns the play that it gathers before its policy changes, or 0 if that changes all the time."""
         return 0
+
+    @property
+    def lacks_experience(self) -> bool:
+        """Whether it has lost stored play that its networks had learnt from, and would still learn from."""
+        return False
 
     def keep_extras(self, names: Sequence[str]) -> None:
         """Is called before any chunk is added, with the columns that the shapers want in each batch's extras."""
@@ -117,9 +127,7 @@ class Algorithm(ABC):
         return batch
 
     @abstractmethod
-    def algorithm_loss(
-        self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
-    ) -> Loss:
+    def algorithm_loss(self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor) -> Loss:
         """Returns the combined policy and value loss. Each latent has one row per frame of the batch.
 
         `value_z` comes from the critic's trunk, if it has one. It then lacks the last frames, unless the algorithm
@@ -165,9 +173,6 @@ class Algorithm(ABC):
 
     def take_over(self, earlier: Any) -> None:
         """Inherits any reusable experience from an `earlier` instance of this class, whose networks were dropped."""
-
-    def end_warm_up(self) -> None:
-        """Is called when the critic's warm-up ends, just before the policy starts to learn."""
 
     def forget_policy(self) -> None:
         """Is called when the policy's weights were replaced, so that stale on-policy data can be dropped."""

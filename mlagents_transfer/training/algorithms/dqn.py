@@ -11,7 +11,6 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.priorities import PrioritizedReplay
 from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.critics.value import StateValue
-from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.objectives.dqn import dqn_loss, logits_per_unit
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.spec import Actions
@@ -26,6 +25,7 @@ ADVANTAGE_RATE = 0.03
 class DQN(OffPolicy):
     policy_form = "advantage"
     value_form = "duelling"
+    loss_per_nat = 1e-3  # as much as a small error in an action's value
     has_trunk = False  # Its Q is its policy.
     has_critic_per_signal = False  # The policy acts on one set of advantages, so there can be only one Q function.
 
@@ -44,7 +44,7 @@ class DQN(OffPolicy):
     @property
     def exploration(self) -> float:
         options = self.hyperparameters
-        left = 0 if self.mode.is_skilled else max(1 - self.step / max(options.exploration_steps, 1), 0)
+        left = max(1 - self.age / max(options.exploration_steps, 1), 0)
         return left * options.exploration_initial_eps + (1 - left) * options.exploration_final_eps
 
     @property
@@ -69,13 +69,11 @@ class DQN(OffPolicy):
     def coefficients(self) -> dict[str, float]:
         return {"exploration_chance": self.exploration}
 
-    def algorithm_loss(
-        self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
-    ) -> Loss:
+    def algorithm_loss(self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor) -> Loss:
         reward = sum((batch.extras[each.name] for each in self.signals), self.strength * batch.reward)
         options, latents = self.hyperparameters, (policy_z, value_z, target_z)
         backup = self.gamma, options.n_step, self._widens_gaps
-        return dqn_loss(self.graph, batch, *latents, reward, *backup, anchor, options.soft_q_temperature)
+        return dqn_loss(self.graph, batch, *latents, reward, *backup, options.soft_q_temperature)
 
     def take_note(self, batch: Batch, metrics: Mapping[str, Tensor]) -> None:
         if isinstance(self.replay, PrioritizedReplay):

@@ -14,6 +14,7 @@ UPDATES_PER_GAME_STEP, STEPS_PER_UPDATE = 4, (1, 4)
 # A policy that follows a critic which has seen too little settles for an odd way to move. So where buffer_init_steps is
 # unset, learning waits for this many steps for each pair of continuous actions, but not for much of a short run.
 STEPS_PER_ACTION_PAIR, LONGEST_WAIT, WAITING_SHARE = 150, 5000, 1 / 20
+MOST_SAVED_BYTES = 100_000_000  # of the replay's newest rows, where save_replay_buffer is unset
 
 
 class OffPolicy(Algorithm):
@@ -24,7 +25,7 @@ class OffPolicy(Algorithm):
         blueprint = graph.blueprint
         rows = self.rows_held(settings)
         self.replay = self.replay_class(blueprint.spec, blueprint.sizes.memory_size, rows, blueprint.privileged)
-        self._steps_added = 0
+        self._steps_added = self._steps_lost = 0
         self._steps_per_update = self.hyperparameters.steps_per_update or STEPS_PER_UPDATE[1]
         self._updates_due = self._signal_updates_due = 0.0
 
@@ -35,8 +36,21 @@ class OffPolicy(Algorithm):
     @property
     def steps_before_learning(self) -> int:
         asked, pairs = self.hyperparameters.buffer_init_steps, self.graph.policy.actions.continuous**2
-        usual = min(STEPS_PER_ACTION_PAIR * pairs, LONGEST_WAIT, int(WAITING_SHARE * self.max_steps))
-        return usual if asked is None else asked
+        usual = min(STEPS_PER_ACTION_PAIR * pairs, self._longest_wait)
+        return max(usual if asked is None else asked, self._steps_to_refill)
+
+    @property
+    def _longest_wait(self) -> int:
+        return min(LONGEST_WAIT, int(WAITING_SHARE * self.max_steps))
+
+    @property
+    def _steps_to_refill(self) -> int:
+        """A trained critic would forget all that a nearly empty replay lacks (Zhou et al., 2024)."""
+        return min(self.mode.inherited_steps + self._steps_lost, self._longest_wait, self.replay.capacity // 2)
+
+    @property
+    def lacks_experience(self) -> bool:
+        return self._steps_added < self._steps_to_refill
 
     @staticmethod
     def rows_held(settings: AlgorithmSettings) -> int:
@@ -91,12 +105,14 @@ class OffPolicy(Algorithm):
         self.replay, self._steps_added = earlier.replay, earlier._steps_added
 
     def state(self) -> dict[str, Tensors]:
-        return {"replay": self.replay.state()} if self.hyperparameters.save_replay_buffer else {}
+        asked = self.hyperparameters.save_replay_buffer
+        most_rows = MOST_SAVED_BYTES // self.replay.row_bytes if asked is None else None
+        return {} if asked is False else {"replay": self.replay.state(most_rows)}
 
     def restore(self, checkpoint: Checkpoint) -> None:
         saved = checkpoint.read("replay") if checkpoint.has("replay") else {}
         # A cost that has been given a limit since was not stored.
-        self.has_lost_experience = not (saved and saved.keys() >= set(self.replay.extras))
-        if not self.has_lost_experience:
+        if saved and saved.keys() >= set(self.replay.extras):
             self.replay.restore(saved)
             self._steps_added = self.replay.steps
+        self._steps_lost = max(checkpoint.manifest.step - self._steps_added, 0)

@@ -13,19 +13,13 @@ from mlagents_transfer.experience.columns import NO_ROW, to_tensor
 from mlagents_transfer.experience.rollout import ROWS_PER_PASS, Rollout
 from mlagents_transfer.networks.critics.value import StateValue
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.styles import for_critic, for_policy
-from mlagents_transfer.objectives.anchor import kl_weight
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.ppo import advantages, critic_loss, latent_value_loss, ppo_loss
 from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
 from mlagents_transfer.training.signals.signal import Signal
 
 LEAST_EPSILON, LEAST_BETA = 0.1, 1e-5  # the final values of ML-Agents' linear schedules
-# Standardised advantages make PPO's noise as large as its signal, so it needs a stronger KL penalty than SAC.
-KL_MULTIPLIER, MOST_ANCHOR_WEIGHT = 2.0, 20.0
-# During warm-up the critic is refitted often on the newest steps, since a whole buffer_size might never arrive.
-WARM_UP_ROWS, WARM_UP_INTERVAL, WARM_UP_BATCHES = 4096, 256, 24
 # Small rollouts learn faster but plateau lower, so the size keeps doubling, up to this share of the steps so far.
 ROLLOUT_SHARE, FEWEST_BATCHES = 1 / 8, 4
 # The noise of small rollouts would undo a long run's skill. So after this many times buffer_size, they grow with the
@@ -62,12 +56,9 @@ class PPO(Algorithm):
         super().__init__(graph, settings, seed)
         self._rows = self.rows_held(settings)
         self.rollout = self._empty_rollout()
-        self._most_grown_rows = MOST_GROWN_BYTES // sum(each[:1].nbytes for each in self.rollout.data.values())
+        self._most_grown_rows = MOST_GROWN_BYTES // self.rollout.row_bytes
         self._is_round_void = False
-        self._anchor_weight = 0.0
         self._time_horizon = settings.time_horizon
-        self._own_rows = 0  # a lower bound on the rows added since the teacher last acted
-        self._decisions = 0  # since the last round of the critic's warm-up
 
     def _empty_rollout(self) -> Rollout:
         blueprint = self.graph.blueprint
@@ -85,26 +76,14 @@ class PPO(Algorithm):
         self.rollout.keep_extras(names)
 
     def add(self, chunk: Chunk) -> None:
-        actors = (Actor.POLICY, Actor.TEACHER) if self.mode.warms_up else (Actor.POLICY,)
-        for stretch in chunk.played_by(*actors):
+        for stretch in chunk.played_by(Actor.POLICY):
             self.rollout.add(stretch)
-            is_own = (stretch.steps["actor"] == Actor.POLICY).all()
-            self._own_rows = self._own_rows + len(stretch) if is_own else 0
-        if self.mode.warms_up and self.rollout.rows > 1.25 * WARM_UP_ROWS:
-            self.rollout.keep_newest(WARM_UP_ROWS)
-
-    def end_warm_up(self) -> None:
-        # The policy was frozen during warm-up, so its newest steps are on-policy for the first update.
-        self.rollout.keep_newest(min(self._own_rows, self.hyperparameters.buffer_size))
 
     def forget_policy(self) -> None:
         self.rollout.clear()
         self._is_round_void = True
 
     def is_ready(self, decisions: int) -> bool:
-        if self.mode.warms_up:
-            self._decisions += decisions
-            return min(self._decisions, self.rollout.steps) >= WARM_UP_INTERVAL
         return self.rollout.steps >= self._rollout_size
 
     @property
@@ -112,12 +91,13 @@ class PPO(Algorithm):
         size, full = self.hyperparameters.first_buffer_size, self.hyperparameters.buffer_size
         if size is None:
             return full
-        while 2 * size <= ROLLOUT_SHARE * self.step:
+        while 2 * size <= ROLLOUT_SHARE * self.age:
             size *= 2
-        if size < full and not self.mode.is_skilled:
+        if size < full:
             return size
-        growth = self.scheduled(None, 1.0, 0.0) * (self.step / (ROLLOUTS_BEFORE_GROWTH * full)) ** 0.5
-        return max(full, min(int(min(growth, MOST_GROWTH) * full), self._most_grown_rows))
+        growth = self.scheduled(None, 1.0, 0.0) * (self.age / (ROLLOUTS_BEFORE_GROWTH * full)) ** 0.5
+        most = min(self._most_grown_rows, self.max_steps // ROLLOUTS_BEFORE_GROWTH)  # An old agent's run may be short.
+        return max(full, min(int(min(growth, MOST_GROWTH) * full), most))
 
     @property
     def _lambd(self) -> float:
@@ -128,13 +108,6 @@ class PPO(Algorithm):
         rollout, positions = self.rollout, self.rollout.positions()
         extras = {"sample": rollout["sample"], **self.targets(positions)}
         starts = self._starts(positions)
-        if self.mode.warms_up:
-            self._decisions, width = 0, max(1, WARM_UP_INTERVAL // self.sequence_length)
-            yield from (
-                rollout.batch(self.rng.choice(starts, width), self.sequence_length, extras)
-                for _ in range(WARM_UP_BATCHES)
-            )
-            return
         epochs = self.hyperparameters.num_epoch
         fewest = FEWEST_BATCHES if rollout.steps < self.hyperparameters.buffer_size else 1
         count = max(1, min(max(fewest, round(len(starts) / self.batch_width)), len(starts)))
@@ -164,20 +137,16 @@ class PPO(Algorithm):
         features = self._features(for_critic(self.graph.styles, value_z, style))
         steps, cut = rollout["next"] != NO_ROW, (positions + 1) % self._time_horizon == 0
         streams = [self._extrinsic(features), *(self._stream_of(each, features) for each in self.signals)]
-        found, gains, price = {}, np.zeros(rollout.rows, np.float32), 0.0
+        found, gains = {}, np.zeros(rollout.rows, np.float32)
         for name, critic, values, baselines, rewards, links, terminal, gamma, weights in streams:
             assert isinstance(critic, StateValue)
             own = advantages(rewards, values, links, terminal, cut, gamma, self._lambd)
             returns = found["return" if critic is self.graph.value else name] = own + values
             gains += weights * (own + (values - baselines))
-            price += KL_MULTIPLIER * kl_weight(to_tensor((weights * values)[steps]), gamma).item()
             self.metrics[f"{name}.value_estimate"] = float(values[steps].mean())
             if critic.head.weight.requires_grad and np.isfinite(returns).all():
                 critic.rescale(to_tensor(returns[steps]))
-        if self.mode.warms_up:
-            return found
         spread = float(gains[steps].std()) + 1e-8
-        self._anchor_weight = min(price / spread, MOST_ANCHOR_WEIGHT)  # in the standardised advantages' units
         # Some steps were played while the policy was being updated. Each ratio starts at 1 all the same, since it is
         # taken against today's policy, and a truncated importance weight stands in for the gap (Hilton et al., 2022).
         log_prob = self._log_probs(for_policy(self.graph.styles, z, style), positions)
@@ -236,25 +205,18 @@ class PPO(Algorithm):
 
     def coefficients(self) -> dict[str, float]:
         options = self.hyperparameters
-        if self.mode.warms_up:
-            return {}
         found = {
             "clip_range": self.scheduled(options.epsilon_schedule, options.epsilon, LEAST_EPSILON),
             "entropy_weight": self.scheduled(options.beta_schedule, options.beta, LEAST_BETA),
-            "anchor_weight": self._anchor_weight * self.mode.anchor_strength,
         }
-        if self.graph.latent_value is not None and not self.mode.is_skilled and self.step < LATENT_VALUE_STEPS:
-            found["latent_value_weight"] = LATENT_VALUE_WEIGHT * (1 - self.step / LATENT_VALUE_STEPS)
+        if self.graph.latent_value is not None and self.age < LATENT_VALUE_STEPS:
+            found["latent_value_weight"] = LATENT_VALUE_WEIGHT * (1 - self.age / LATENT_VALUE_STEPS)
         return found
 
-    def algorithm_loss(
-        self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
-    ) -> Loss:
+    def algorithm_loss(self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor) -> Loss:
         critic = self._critic_loss(batch, value_z, {signal.name: signal.critic for signal in self.signals})
-        if self.mode.warms_up:
-            return critic
-        epsilon, beta, weight = (batch.extras[name] for name in ("clip_range", "entropy_weight", "anchor_weight"))
-        total, metrics = ppo_loss(self.graph, batch, policy_z, critic, epsilon, beta, anchor, weight)
+        epsilon, beta = batch.extras["clip_range"], batch.extras["entropy_weight"]
+        total, metrics = ppo_loss(self.graph, batch, policy_z, critic, epsilon, beta)
         if "latent_value_weight" in batch.extras:
             total = total + batch.extras["latent_value_weight"] * latent_value_loss(self.graph, batch, policy_z)
         return Loss(total, metrics)

@@ -30,6 +30,7 @@ class SAC(OffPolicy):
     policy_form = "squashed"
     value_form = "action"
     squash = "norm"
+    loss_per_nat = 0.05  # a few steps' rewards, in the critic's unit
     learns_from_last_frames = True  # They count in BatchNorm's statistics.
 
     @property
@@ -61,16 +62,14 @@ class SAC(OffPolicy):
 
     def start_parts(self, new_parts: frozenset[str]) -> None:
         if "entropy" in new_parts and self.graph.entropy is not None:
-            share = TAUGHT_ENTROPY_SHARE if self.mode.is_skilled else 1
+            share = TAUGHT_ENTROPY_SHARE if self.mode.inherited_steps else 1
             self.graph.entropy.log_alpha.data.fill_(math.log(self.hyperparameters.init_entcoef * share))
 
     def learning_rates(self) -> dict[str, float]:
         rates, own = super().learning_rates(), self.hyperparameters.entcoef_learning_rate
-        return rates if own is None or self.mode.is_skilled else {**rates, "entropy": own}
+        return rates if own is None else {**rates, "entropy": own}
 
-    def algorithm_loss(
-        self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor, anchor: ActionDistribution | None
-    ) -> Loss:
+    def algorithm_loss(self, batch: Batch, policy_z: Tensor, value_z: Tensor, target_z: Tensor) -> Loss:
         graph, streams, draw = self.graph, self._streams(batch), Draw.of(self.graph, batch, policy_z)
         features = streams[0].critic.memory(value_z, batch.value_memory, batch.length + 1)[0]
         with torch.no_grad():
@@ -78,7 +77,7 @@ class SAC(OffPolicy):
         critics, taken = critic_loss(batch, draw, features, target_features, streams, self.n_step)
         if not self.moves_policy:
             return critics
-        policy = policy_loss(graph, batch, draw, features, streams, taken, anchor)
+        policy = policy_loss(graph, batch, draw, features, streams, taken)
         return Loss(critics.total + policy.total, {**critics.metrics, **policy.metrics})
 
     def _streams(self, batch: Batch) -> list[Stream]:

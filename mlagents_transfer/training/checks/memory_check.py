@@ -11,6 +11,7 @@ from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.columns import are_shades, row_bytes
 from mlagents_transfer.networks import footprint
 from mlagents_transfer.networks.blueprint import MOST_PIECES, Blueprint
+from mlagents_transfer.training.algorithms.off_policy import MOST_SAVED_BYTES
 from mlagents_transfer.training.checks.memory_limits import Limit, card_limit, gigabytes, tightest_limit
 from mlagents_transfer.transfer.probe import probe_steps
 
@@ -38,10 +39,11 @@ def needs(blueprint: Blueprint, settings: TrainerSettings, rows: int, floats: Co
     as_floats = " and ".join(str(blueprint.critic_sensors[index]) for index in sorted(floats))
     buffer = f"the buffer of {rows:,} steps" + f", which holds {as_floats} as floats" * bool(floats)
     buffer_size, saving = min(options.buffer_size, rows), getattr(options, "save_replay_buffer", False)
+    saved = min(rows * row, MOST_SAVED_BYTES) if saving is None else rows * row * saving
     probe = probe_steps(options.probe_steps, settings.max_steps)
     found = [
         Need(buffer, rows * row, "buffer_size", buffer_size),
-        Need("its copies while it is saved", rows * row * (COPIES_WHILE_SAVING - 1) * saving, "save_replay_buffer"),
+        Need("its copies while it is saved", saved * (COPIES_WHILE_SAVING - 1), "save_replay_buffer"),
         Need(f"the probe (saved random play) of {probe:,} steps", probe * row * 5 // 4, "probe_steps", probe),
         *needs_of_learning(blueprint, min(options.batch_size, rows)),
     ]

@@ -74,7 +74,7 @@ class PartsSaver:
         """Saves only what a transfer reads from its source. Returns False if it has to be tried again."""
         parts = {name: part.state_dict() for name, part in best.graph.parts.items()}
         parts |= {"probe": run.probe.state(best.graph.encoder), "recent": best.recent or {}}
-        parts |= cast(TransferOptimizer, run.optimizer).signal_parts()
+        parts |= cast(TransferOptimizer, run.optimizer).heritage()
         try:
             self.folder.save_best(with_lesson_names(best.manifest), parts, onnx)
             self.folder.save_styles(style_exports(best.graph))

@@ -70,7 +70,9 @@ class BestModel:
             self._lessons, self._bar = lessons, -math.inf
             self._restart()
         if run is not self._run:
-            self._restart()
+            self._close_run()
+        if self._candidate is None and run.inherited_steps and self._controller.stage.is_worth_saving:
+            self._candidate = self._snapshot(step)  # The source's own weights compete too.
         if not run.is_checked or self._played - self._round < self._round_steps():
             return None
         score = self.current(self._last_round)
@@ -81,6 +83,14 @@ class BestModel:
             return None
         self._judge(candidate, score)
         return score
+
+    def _close_run(self) -> None:
+        """A source that is dropped stays the best, until its successor scores more. Its rating ends with it, though."""
+        if self._is_self_play:
+            self._bar = -math.inf
+        elif self._candidate and (score := self._run.evaluator.current(Actor.POLICY, self._last_round, self._oldest)):
+            self._judge(self._candidate, score)
+        self._restart()
 
     def finish(self, step: int) -> None:
         """Judges the last copy on what there is of its second round, and then the last weights."""
@@ -117,7 +127,7 @@ class BestModel:
             progress.update({"findings": self.findings} if self.findings else {})
             transfer = {**snapshot.manifest.transfer, "progress": progress}
             manifest = replace(snapshot.manifest, score=score.of_play, transfer=transfer)
-            recent = {name: column.clone() for name, column in self._controller.run.recent.state().items()}
+            recent = {name: column.clone() for name, column in self._run.recent.state().items()}
             self.unsaved = Snapshot(snapshot.graph, manifest, recent)
 
     def restore(self, best: Manifest, lessons: dict[str, int]) -> None:

@@ -86,12 +86,12 @@ class Progress:
         return {**metrics, **shaping.curves}, "\n  ".join([line, *shaping.findings])
 
     def _source_score(self) -> float | None:
-        """Returns it in today's units. An ONNX file brings none, so what it scored as the teacher stands in."""
+        """An ONNX file brings none, and another's may be out of date. What it scored as the teacher then stands in."""
         run = self._controller.run
         if run.source is None or not run.goes_by_score:
             return None
-        if run.source.get("score") is not None:
-            return run.source["score"] * (run.reward_factor or 1)
+        if run.source.get("score") is not None and not run.source.get("has_other_scale"):
+            return run.source["score"]
         taught = run.evaluator.current(Actor.TEACHER, since=0)
         return taught.value if taught and taught.is_whole else None
 

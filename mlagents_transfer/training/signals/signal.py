@@ -13,6 +13,7 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.adam import NamedAdam, moments_of, restore_moments
 from mlagents_transfer.networks.critics.value import value_for
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.storage.checkpoint import Move, within
 
 
 @dataclass(frozen=True)
@@ -72,19 +73,27 @@ class Signal(ABC):
         weights = {name: each.clone() for name, each in self._whole.state_dict().items()}  # Some tensors are shared.
         return {**weights, **self.adam.state("critic"), **(moments_of(self.optimizer) if self.optimizer else {})}
 
-    def restore(self, state: Mapping[str, Tensor], networks_alone: bool = False) -> bool:
-        """Loads the saved state, or returns False if its shapes do not match."""
-        module, prefix = (self._networks, "networks.") if networks_alone else (self._whole, "")
-        saved = {name.removeprefix(prefix): each for name, each in state.items() if name.startswith(prefix)}
-        weights = {name: each for name, each in saved.items() if "/" not in name}
-        if _shapes(weights) != _shapes(module.state_dict()):
-            return False
+    def restore_networks(self, state: Mapping[str, Tensor]) -> bool:
+        """Loads them with their optimiser's moments, or returns False if their shapes do not match."""
+        fits = _load(self._networks, within(state, "networks."))
+        if fits and self.optimizer is not None:
+            restore_moments(self.optimizer, state)
+        return fits
+
+    def restore_critic(self, state: Mapping[str, Tensor], move: Move = lambda critic: critic) -> bool:
+        """Does the same for the critic and its target. `move` fits each of them to changed actions."""
+        critics = {"critic.": self.critic, "target.": self.target}
+        saved = [(each, within(state, prefix)) for prefix, each in critics.items() if each is not None]
+        fits = all(_load(each, weights and move(weights)) for each, weights in saved)
+        if fits:
+            self.adam.restore("critic", state)
+        return fits
+
+
+def _load(module: nn.Module, weights: Mapping[str, Tensor]) -> bool:
+    if fits := _shapes(weights) == _shapes(module.state_dict()):
         module.load_state_dict(weights)
-        if not networks_alone:
-            self.adam.restore("critic", {name: each for name, each in state.items() if "/" in name})
-            if self.optimizer is not None:
-                restore_moments(self.optimizer, state)
-        return True
+    return fits
 
 
 def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:

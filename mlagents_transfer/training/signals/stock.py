@@ -94,8 +94,8 @@ class StockSignal(Signal):
     def learn(self, batch: Batch) -> dict[str, float]:
         return self._provider.update(as_agent_buffer(batch))
 
-    def restore(self, state: Mapping[str, Tensor], networks_alone: bool = False) -> bool:
-        fits = super().restore(state, networks_alone)
+    def restore_networks(self, state: Mapping[str, Tensor]) -> bool:
+        fits = super().restore_networks(state)
         if fits and isinstance(self._provider, CuriosityRewardProvider):
             self._provider._has_updated_once = True  # Otherwise its rewards would be 0 until its next update.
         return fits

@@ -1,5 +1,6 @@
 """Makes the agent's own networks do what the source does with a fitted state."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,12 +10,12 @@ from torch import Tensor, nn
 
 from mlagents_transfer.experience.columns import NO_ROW, to_tensor
 from mlagents_transfer.experience.rollout import Rollout
-from mlagents_transfer.networks.adam import NamedAdam, rate_share
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.imitation import Labels, blind_errors, imitation_errors, imitation_loss
 from mlagents_transfer.transfer.align.linear import covariance, inverse_root, solve
 from mlagents_transfer.transfer.distillation.teacher import Teacher
+from mlagents_transfer.transfer.fitter import Fitter
 from mlagents_transfer.transfer.matching.feeds import Feed
 
 VECTOR_UPDATES, VECTOR_BATCH = 500, 128
@@ -76,27 +77,23 @@ class EncoderDistiller:
         self._is_first = False
         yield 10.0
         white = _Whitened(graph.encoder, inputs)
-        adam = NamedAdam({"encoder": graph.encoder, "policy": graph.policy, "white": white}, rate_share)
         labels = np.concatenate([labelled.labels[labelled.steps] for labelled in plays])
         blind = blind_errors(Labels.cut(to_tensor(labels), graph.policy.actions))
         updates, batch = (VECTOR_UPDATES, VECTOR_BATCH) if self._has_only_vectors else (PICTURE_UPDATES, PICTURE_BATCH)
-        rate = GENTLE_RATE if starts_near else RATE
-        for update in range(updates):
-            labelled = plays[update % len(plays)]
+        rate, turns = GENTLE_RATE if starts_near else RATE, itertools.cycle(plays)
+
+        def learn() -> None:
+            labelled = next(turns)
             starts = self._rng.choice(labelled.steps, max(batch // self._length, 4))
-            graph.let_learn(self._parts)  # the trainer sets its own between two steps of the game
             found = imitation_errors(graph, labelled.play.batch(starts, self._length, {"label": labelled.labels}))
             imitation_loss(found, blind, graph.policy.logits_are_advantages).backward()
             white.take_gradients()
-            adam.step(
-                {
-                    part: share * (1 - update / updates)
-                    for part, share in [("encoder", rate), ("white", rate), ("policy", RATE)]
-                }
-            )
+
+        fitter = Fitter(graph, self._parts, {"white": white})
+        for _ in fitter.updates(learn, {"encoder": rate, "white": rate, "policy": RATE}, updates):
             white.give_steps()
             yield 0.4 if self._has_only_vectors else 2.0
-        graph.sync_targets()
+        fitter.finish()
 
     @torch.no_grad()
     def _inputs(self, labelled: LabelledPlay) -> Tensor:

@@ -43,7 +43,7 @@ class Fit:
 Fitting = Generator[float, None, Fit]  # yields the cost of each piece of its work
 
 
-class Fitter:
+class StateFitter:
     def __init__(
         self, old: SourceModel, spec: AgentSpec, feeds: Sequence[Feed], actions: ActionChanges, probe: Rollout
     ) -> None:

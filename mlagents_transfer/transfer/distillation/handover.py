@@ -40,7 +40,7 @@ class HandOver:
 
     @property
     def is_skilled(self) -> bool:
-        """False if the student scores clearly below its teacher or imitates it badly. It then gets no KL penalty."""
+        """False if the student scores clearly below its teacher or imitates it badly. It then explores afresh."""
         return not self.is_behind and (self.error or 0) < PLAYABLE_ERROR
 
     def advance(self, steps: int, error: float, evaluator: Evaluator, goes_by_score: bool = True) -> None:

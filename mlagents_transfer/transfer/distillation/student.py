@@ -4,13 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.columns import NO_ROW, to_tensor
 from mlagents_transfer.experience.replay import Replay
-from mlagents_transfer.networks.adam import NamedAdam, rate_share
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.imitation import Labels, blind_errors, imitation_errors, imitation_loss
+from mlagents_transfer.transfer.fitter import Fitter
 
 MOST_ROWS, MOST_VALUES = 50_000, 500_000_000  # limits of the replay buffer: steps, and observation values
 BATCH = 64
@@ -37,7 +36,7 @@ class Student:
         self._fewest_steps = BATCH
         self._steps = 0
         self._ramp_updates = RAMP_UPDATES if any(sensor.kind == "camera" for sensor in spec.sensors) else 1
-        self._adam = NamedAdam({"encoder": graph.encoder, "policy": graph.policy}, rate_share)
+        self._fitter = Fitter(graph, parts)
 
     def add(self, chunk: Chunk) -> None:
         rows = self._replay.add(chunk)
@@ -71,26 +70,23 @@ class Student:
         self._due = min(self._due + decisions * UPDATES_PER_STEP * ease, MOST_UPDATES_AT_ONCE)
         if self._due < 1:
             return
-        self._graph.let_learn(self._parts)
         if "encoder" in self._parts:
             self._graph.encoder.refresh()
         while self._due >= 1:
             self._due -= 1
-            imitation_loss(
-                imitation_errors(self._graph, self._sample()), self._blind, self._graph.policy.logits_are_advantages
-            ).backward()
-            ramp = min(1.0, (self._adam.steps + 1) / self._ramp_updates)
-            self._adam.step(dict.fromkeys(self._parts, RATE * ease * ramp))
-        self._graph.sync_targets()
+            ramp = min(1.0, (self._fitter.adam.steps + 1) / self._ramp_updates)
+            self._fitter.update(self._learn, dict.fromkeys(self._parts, RATE * ease * ramp))
+        self._fitter.finish()
+
+    def _learn(self) -> None:
+        batch = self._replay.sample(self._rng, max(BATCH // self._length, 4), self._length, {"label": self._labels})
+        advantages = self._graph.policy.logits_are_advantages
+        imitation_loss(imitation_errors(self._graph, batch), self._blind, advantages).backward()
 
     def state(self) -> dict[str, Tensor]:
-        return self._adam.state("imitation")
+        return self._fitter.adam.state("imitation")
 
     def restore(self, state: dict[str, Tensor], steps: int) -> None:
         """The replay buffer is not saved, so updates wait until it has refilled enough to avoid overfitting."""
-        self._adam.restore("imitation", state)
+        self._fitter.adam.restore("imitation", state)
         self._steps, self._fewest_steps = steps, min(max(steps, BATCH), EAGER_STEPS, self._replay.capacity // 2)
-
-    def _sample(self) -> Batch:
-        width = max(BATCH // self._length, 4)
-        return self._replay.sample(self._rng, width, self._length, {"label": self._labels})

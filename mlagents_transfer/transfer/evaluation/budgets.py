@@ -22,8 +22,6 @@ PROBING_AGENTS = 16  # the most that play at random at once, so that the steps r
 
 COLUMN_CHECK = Budget(16, 500)
 SURVEY_LOOKS = (Budget(30, 500), Budget(60, 1000), Budget(120, 2000))
-WARM_UP = Budget(32, 2000)
-REWARD_CHECK = Budget(16, 1000)
 GUARD_FIRST_LOOK = Budget(64, 600)
 GUARD_PASS = Budget(64, 1500)
 GUARD_EPISODES = 150  # of random play, after which the guard waits no longer for a clear answer
@@ -34,6 +32,6 @@ STUDENT_ROUND = Budget(16, 800)  # of the student's own play
 ALIGN_PROBE = Budget(60, 1000)
 ALIGN_ROUND = Budget(64, 800)
 ALIGN_SURE = Budget(STRETCH, 3000)
-RETENTION_ROUND = Budget(64, 2000)
+KICKSTART = Budget(STRETCH, 10_000)  # over which the imitation fades
 SCORE_ROUND = Budget(64, 2000)
 RESHAPING = Budget(500, 20_000)  # for which the newest model counts as the best, after the shaping has changed

@@ -1,9 +1,8 @@
-"""Checks whether the source's world model still predicts the changed game's dynamics and rewards."""
+"""Checks whether the source's world model still predicts the changed game's dynamics, and sizes up its rewards."""
 
 import copy
 
 import numpy as np
-import torch
 
 from mlagents_transfer.experience.columns import NO_ROW
 from mlagents_transfer.experience.rollout import Rollout
@@ -12,9 +11,8 @@ from mlagents_transfer.transfer.evaluation.model_error import WorldModel
 from mlagents_transfer.transfer.evaluation.reward_units import prize_factor
 from mlagents_transfer.transfer.saved_play import SavedPlay
 
-HORIZON, MOST_CHAINS = 3, 512  # a checkpoint saves its recent play in sequences of three steps
+HORIZON, MOST_CHAINS = 3, 512
 ERROR_GROWTH, ERROR_MARGIN = 1.5, 0.15
-OPPOSITE = -0.3  # rewards count as inverted if their cosine similarity with the predicted ones is below this
 FEWEST_CHAINS = 75
 
 
@@ -24,21 +22,14 @@ class ModelCheck:
     def __init__(self, source: Graph, saved: SavedPlay, loaded: Graph) -> None:
         self._model = copy.deepcopy(WorldModel(loaded))
         self._old_probe = saved.probe
-        # The model is more accurate on skilled play than on random play, so each kind has its own baseline error.
-        self._old_errors = [_error(WorldModel(source), play) for play in (saved.recent, saved.probe)]
+        self._old_error = _error(WorldModel(source), saved.probe)
 
-    def surprise(self, play: Rollout, at_random: bool) -> str | None:
-        was, now = self._old_errors[at_random], _error(self._model, play)
+    def surprise(self, probe: Rollout) -> str | None:
+        """Goes by random play, since the error on a policy's own play depends on how well that plays."""
+        was, now = self._old_error, _error(self._model, probe)
         if was is None or now is None or now <= ERROR_GROWTH * was + ERROR_MARGIN:
             return None
         return f"the game does not move as the old model expects (error {now:.2f}, was {was:.2f})"
-
-    def contradiction(self, play: Rollout) -> str | None:
-        steps = np.flatnonzero(play["next"] != NO_ROW)[-2 * MOST_CHAINS :]
-        expected = self._model.rewards(batch := play.batch(steps)) if len(steps) else None
-        if expected is None or torch.cosine_similarity(expected, batch.reward, dim=0) > OPPOSITE:
-            return None
-        return "the rewards are the opposite of those that it expects"
 
     def reward_factor(self, probe: Rollout) -> float:
         return prize_factor(self._old_probe.rewards, probe.rewards)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
@@ -16,12 +16,12 @@ MEMORY = 0.95  # the decay of the running sums at each measurement
 
 
 class WorldModel(nn.Module):
-    """A view of a graph's encoders, forward model and reward model. It shares their weights."""
+    """A view of a graph's encoders and forward model. It shares their weights."""
 
     def __init__(self, graph: Graph) -> None:
         super().__init__()
         self.encoder, self.action_encoder = graph.encoder, graph.action_encoder
-        self.transition, self.reward = graph.forward, graph.reward
+        self.transition = graph.forward
 
     @torch.no_grad()
     def misses(self, batch: Batch) -> np.ndarray:
@@ -33,13 +33,6 @@ class WorldModel(nn.Module):
             foreseen = self.transition(foreseen, action).mean
             sums += (torch.stack([foreseen, first]) - real).square().sum(dim=2) @ mask
         return sums.cpu().numpy()
-
-    @torch.no_grad()
-    def rewards(self, batch: Batch) -> Tensor | None:
-        if self.reward is None:
-            return None
-        z = self.encoder([batch.now(frames) for frames in batch.observations])
-        return self.reward(z, self.action_encoder(batch.continuous, batch.discrete))[0]
 
 
 class ModelErrorTracker:

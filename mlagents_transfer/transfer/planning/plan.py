@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mlagents_transfer.errors import Faults, Refusal
-from mlagents_transfer.networks.blueprint import PARTS, Blueprint
+from mlagents_transfer.networks.blueprint import PARTS, TARGETS, Blueprint
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.transfer.matching.actions import ActionChanges, match_actions
@@ -37,6 +37,22 @@ class TransferRequest:
         method = METHODS.get(self.method)
         return method is None or method.teaches or self.load.get("encoder", "encoder" in method.loads)
 
+    @property
+    def pinned_parts(self) -> frozenset[str]:
+        """Those that the config loads or freezes by name, which stay even where the source is dropped."""
+        groups = {group for group, loads in self.load.items() if loads}
+        groups |= {group for group, trains in self.train.items() if not trains}
+        return frozenset(name for name, part in PARTS.items() if part.group in groups)
+
+    @property
+    def key_that_keeps_policy(self) -> str | None:
+        """The setting that dropping the source's policy would override, if there is one."""
+        if self.method != "auto":
+            return f"transfer_method: {self.method}"
+        if self.load.get("policy"):
+            return "load_policy: true"
+        return "train_policy: false" if self.train.get("policy") is False else None
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -58,6 +74,12 @@ class Plan:
     @property
     def starts_skilled(self) -> bool:
         return self.method_class.teaches or self.method_class.fits or {"encoder", "policy"} <= self.loaded
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the policy and the critic are the source's own, so that training can go on as after a resume."""
+        is_grafted = not (self.method_class.teaches or self.method_class.fits)
+        return is_grafted and {"encoder", "policy", "value", "trunk"}.isdisjoint(self.trainable - self.loaded)
 
     @property
     def needs_check(self) -> bool:
@@ -254,12 +276,15 @@ def _refusal(request: TransferRequest, reasons: list[str], others: Mapping[str, 
     return f"{who} this change yet:{listed}\nYou can {', or '.join(ways)}."
 
 
-def load_parts(plan: Plan, source: Graph, graph: Graph) -> None:
+def load_parts(plan: Plan, source: Graph, graph: Graph, holds_removed: bool = True) -> None:
+    """A target network keeps its lag, unless the part that it follows is new or frozen."""
     assert plan.actions is not None and plan.sensors is not None
-    for part in plan.loaded - {"encoder", "trunk"}:
-        graft_actions(part, source, graph, plan.actions)
-    if "encoder" in plan.loaded:
-        graft(source.encoder, graph.encoder, plan.sensors.matches)
-    if "trunk" in plan.loaded:
-        graft_trunk(source, graph, plan.for_critic)
-    graph.copy_to_targets()
+    going_on = plan.loaded & plan.trainable
+    for part in plan.loaded.union(target for target in graph.targets if TARGETS[target] in going_on):
+        if part == "trunk":
+            graft_trunk(source, graph, plan.for_critic, holds_removed=holds_removed)
+        elif TARGETS.get(part, part) == "encoder":
+            graft(getattr(source, part), getattr(graph, part), plan.sensors.matches, holds_removed)
+        else:
+            graft_actions(part, source, graph, plan.actions)
+    graph.copy_to_targets(graph.parts.keys() - going_on)

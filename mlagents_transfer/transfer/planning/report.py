@@ -14,10 +14,6 @@ from mlagents_transfer.transfer.planning.plan import Plan, TransferRequest
 logger = get_logger(__name__)
 
 _TEACHERS = "for training alone, and not in the export"
-_ADAPTING = (
-    "the agent's skill is left as it is for a few thousand steps, while the trainer adapts to any change of rewards, "
-    "Max Step, the decision period or the physics"
-)
 
 
 def announce_fresh_start(
@@ -62,7 +58,6 @@ def announce_transfer(
         "method": [f"{plan.method} ({'picked by auto' if is_picked else 'set in the config'}): {method.summary}"],
         "why": list(_why(plan)) if is_picked else [],
         "parts": _part_lines(plan, blueprint),
-        "at first": [_ADAPTING] if plan.starts_skilled and "reward_check" in method.stages else [],
         "note": _notes(request, source, blueprint),
     }
     for title, body in more.items():

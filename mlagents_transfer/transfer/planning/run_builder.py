@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from mlagents_envs.logging_util import get_logger
@@ -9,6 +10,7 @@ from mlagents_envs.logging_util import get_logger
 from mlagents_transfer.experience.recent import RecentPlay
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.objectives.mode import UNKNOWN_AGE
 from mlagents_transfer.spec import Actions, AgentSpec, labels
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import source_elo
@@ -20,7 +22,7 @@ from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.evaluation.model_check import ModelCheck
 from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
 from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
-from mlagents_transfer.transfer.guard import Guard, ModelGuard, RivalGuard
+from mlagents_transfer.transfer.guard import Guard, RivalGuard
 from mlagents_transfer.transfer.learner import Learner
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck, reference_of
 from mlagents_transfer.transfer.matching.feeds import Feed, feeds_for
@@ -36,6 +38,8 @@ from mlagents_transfer.transfer.planning.report import announce_fresh_start, ann
 from mlagents_transfer.transfer.probe import Probe, probe_steps
 from mlagents_transfer.transfer.run import Origin, Run
 from mlagents_transfer.transfer.saved_play import SavedPlay
+from mlagents_transfer.transfer.weights.action_graft import graft_critic
+from mlagents_transfer.transfer.weights.moments import graft_moments
 from mlagents_transfer.transfer.weights.refit import WORTH_ALIGNING, Refit, refit_for
 
 logger = get_logger(__name__)
@@ -116,8 +120,9 @@ class RunBuilder:
         run.action_map = action_map
         return run
 
-    def without_source(self, earlier: Run, kept: frozenset[str]) -> Run:
-        """Builds a run that starts afresh, except that the `kept` parts are copied from `earlier`."""
+    def without_source(self, earlier: Run) -> Run:
+        """Builds a run that starts afresh, except for the parts that the config pins."""
+        kept = earlier.plan.loaded & self.request.pinned_parts
         graph = Graph(replace(earlier.graph.blueprint, option_generations=()))
         for part in kept:
             graph.parts[part].load_state_dict(earlier.graph.parts[part].state_dict())
@@ -162,6 +167,7 @@ class RunBuilder:
         )
         run.source = {"path": source.path.as_posix(), "run_uuid": None, "step": None, "score": None}
         run.origin, run.guard = Origin(source), self._guard(run, None, None)
+        run.inherited_steps = UNKNOWN_AGE
         run.note_shaping_of({})
         self._enlist(run, source, source, run.plan.feeds)
         return run
@@ -181,11 +187,15 @@ class RunBuilder:
         run = self.assemble(
             graph, plan, ColumnCheck(reference_of(source), plan.sent, recording) if plan.needs_check else None
         )
-        run.origin = Origin(old_graph, saved, keeps_skill=refitted is None or refitted.keeps_skill)
+        run.origin = Origin(old_graph, saved)
+        if plan.changes_nothing and self.request.probe_steps != 0:
+            run.probe.inherited = saved.probe
+        if plan.starts_skilled and (refitted is None or refitted.keeps_skill):
+            run.inherited_steps = old.transfer["inherited_steps"] + old.step
         run.source = {"path": source.path.as_posix(), "run_uuid": old.run_uuid, "step": old.step, "score": old.score}
         run.source.update({"endless": True} if old.transfer.get("endless") else {})
         self._enlist(run, source, GraphSource(old_graph), feeds_for(plan.sent))
-        run.optimizer.take_signals(source)
+        _inherit_learning(run, source, old_graph)
         run.note_shaping_of(old.transfer)
         if plan.starts_skilled and not run.method.fits:  # The alignment stage judges its own fits.
             # A student's latent does not match the loaded world model yet, so the model's error would mean nothing.
@@ -226,12 +236,20 @@ class RunBuilder:
         if self.request.probe_steps == 0:  # A guard needs random play.
             return None
         if self.plays_itself:
-            return RivalGuard(run.graph, run.probe.experience, None, model_check)
-        if not (self.goes_by_score or model_check):
-            return None
-        return (Guard if self.goes_by_score else ModelGuard)(run.graph, run.probe.experience, scores, model_check)
+            return RivalGuard(run.probe.experience, None, model_check)
+        return Guard(run.probe.experience, scores, model_check) if self.goes_by_score else None
 
     def _left_over(self, source: Checkpoint) -> list[int]:
         """Returns the indices of the privileged sensors that already fed a teacher in the source's own run."""
         earlier, now = GameSensors.of_saved(source.manifest).teacher_sensors, self.game_sensors
         return [index for index in now.for_teacher if now.sensors[index] in earlier]
+
+
+def _inherit_learning(run: Run, source: Checkpoint, old: Graph) -> None:
+    """Grafts what the optimizer holds: Adam's moments, and the critics of the other reward signals."""
+    plan, graph = run.plan, run.graph
+    assert plan.actions is not None
+    graft = partial(plans.load_parts, plan, holds_removed=False)
+    keeps_critic = {"value", "encoder" if graph.trunk is None else "trunk"} <= plan.loaded
+    move_critic = partial(graft_critic, changes=plan.actions) if keeps_critic else None
+    run.optimizer.inherit(source, partial(graft_moments, source=old, graph=graph, graft=graft), move_critic)

@@ -15,7 +15,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.mode import TrainingMode
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.transfer.align.encoder_distiller import EncoderDistiller
-from mlagents_transfer.transfer.align.fit import Fit, Fitter
+from mlagents_transfer.transfer.align.fit import Fit, StateFitter
 from mlagents_transfer.transfer.align.source_model import SourceModel
 from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
 from mlagents_transfer.transfer.evaluation import budgets
@@ -45,6 +45,7 @@ MOST_OWN_ROWS = 6000
 @dataclass(frozen=True)
 class _Trial:
     share: float
+    score: float
     beats_random: bool
     is_known: bool
     networks: dict[str, Any]
@@ -69,7 +70,7 @@ class Alignment(Stage):
         assert plan.actions is not None
         self._source_scores = SourceScores.of(saved) if run.goes_by_score else None
         old = SourceModel(source, saved.probe, saved.recent)
-        self._fitter = Fitter(old, blueprint.spec, feeds, plan.actions, run.probe.experience)
+        self._fitter = StateFitter(old, blueprint.spec, feeds, plan.actions, run.probe.experience)
         teacher, length = (
             Teacher(source, (), plan.actions, blueprint.sizes.feature_size),
             run.optimizer.algorithm.sequence_length,
@@ -81,7 +82,7 @@ class Alignment(Stage):
         self._work = self._align()
 
     def mode(self) -> TrainingMode:
-        return self.warm_up_mode(critic_learns=not self._is_probing)
+        return self.critic_mode(critic_learns=not self._is_probing)
 
     @property
     def is_worth_saving(self) -> bool:
@@ -184,7 +185,9 @@ class Alignment(Stage):
             run.say(f"it has {share.value:.0%} of {self._full_gain} over random play.")
         if self._best is None or share.value > self._best.share:
             networks = {part: run.graph.parts[part].state_dict() for part in ("encoder", "policy")}
-            self._best = _Trial(share.value, beats_random, not both.is_tie, copy.deepcopy(networks))
+            self._best = _Trial(
+                share.value, both.scores[0].value, beats_random, not both.is_tie, copy.deepcopy(networks)
+            )
         return share.value
 
     @property
@@ -211,16 +214,18 @@ class Alignment(Stage):
             run.graph.parts[part].load_state_dict(weights)
         run.graph.copy_to_targets(best.networks)
         run.optimizer.algorithm.forget_policy()
-        run.has_skill, self._is_done = self._is_judged and best.share >= SKILLED, True
+        self._is_done = True
+        if self._is_judged and best.share < SKILLED:
+            run.inherited_steps = 0
         if not self._is_judged:
             run.say("it keeps its first fit, which no score can judge in this run, and ordinary training goes on.")
         elif not best.is_known:
             run.say("it keeps its first fit. Whether that helps is not known yet, since every reward so far was alike.")
-        elif best.share >= USEFUL or (best.beats_random and (run.plays_itself or best.share >= 2 * HOPELESS)):
+        elif best.share >= USEFUL or (best.beats_random and run.plays_itself):
             run.say(f"it keeps its best fit ({best.share:.0%}), and ordinary training goes on.")
         else:
             why = f"the best of {ATTEMPTS} fits has {max(best.share, 0):.0%} of {self._full_gain} over random play"
-            run.method.verdict = Verdict(Outcome.DROP, why)
+            run.method.verdict = Verdict(Outcome.LOST, why, score_left=best.score if best.beats_random else None)
 
     def state(self) -> dict[str, Any]:
         blueprint, feeds = self._fitter.old.source.blueprint, self._fitter.feeds

@@ -21,7 +21,7 @@ from mlagents_transfer.transfer.stages.stage import Stage
 
 logger = get_logger(__name__)
 
-STEADY_ERROR = 0.1  # Below this imitation error, the latent changes slowly enough for a critic to learn on it.
+STEADY_ERROR = 0.1  # Below this imitation error, the latent changes slowly enough for a critic that reads it.
 
 
 class Distillation(Stage):
@@ -51,7 +51,7 @@ class Distillation(Stage):
 
     def mode(self) -> TrainingMode:
         error = self.handover.error
-        return self.warm_up_mode(critic_learns=error is not None and error < STEADY_ERROR)
+        return self.critic_mode(self.run.graph.trunk is not None or (error is not None and error < STEADY_ERROR))
 
     @property
     def is_worth_saving(self) -> bool:
@@ -98,7 +98,8 @@ class Distillation(Stage):
             if handover.standing is not None and run.goes_by_score:
                 run.report("student_share", handover.standing)
         if handover.phase == DONE:
-            run.has_skill, run.unchanged_since = handover.is_skilled, run.steps
+            run.inherited_steps *= handover.is_skilled
+            run.optimizer.algorithm.forget_policy()
             self._announce_hand_over()
             return True
         if (before, handover.phase) == (SHOWING, TRYING):

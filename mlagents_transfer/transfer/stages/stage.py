@@ -30,12 +30,12 @@ class Stage:
 
     def mode(self) -> TrainingMode:
         run = self.run
-        return TrainingMode(run.method.may_train(), is_skilled=run.plan.starts_skilled, keeps_latent=run.method.fits)
+        return TrainingMode(run.method.may_train(), run.inherited_steps, keeps_latent=run.method.fits)
 
-    def warm_up_mode(self, critic_learns: bool = True) -> TrainingMode:
+    def critic_mode(self, critic_learns: bool) -> TrainingMode:
         """The mode in which the algorithm leaves the encoder and the policy alone."""
         mode = Stage.mode(self)
-        return replace(mode, learning=mode.learning - ACTING_PARTS if critic_learns else frozenset(), warms_up=True)
+        return replace(mode, learning=mode.learning - ACTING_PARTS if critic_learns else frozenset())
 
     @property
     def is_worth_saving(self) -> bool:

@@ -17,11 +17,11 @@ def graft_actions(part: str, source: Graph, graph: Graph, changes: ActionChanges
     """Loads a part so that it treats each old action as before, and gives the new actions neutral weights."""
     state = dict(source.parts[part].state_dict())
     if changes.words:
-        if part == "policy":
+        if part in ("policy", "target_policy"):
             _policy(state, graph, changes)
         elif part == "entropy":
             state["log_alpha"] = _entropy(state["log_alpha"], changes)
-        elif part == "value" and graph.blueprint.sizes.value_form == "action":
+        elif part in ("value", "target_value") and graph.blueprint.sizes.value_form == "action":
             _twin_q(state, changes)
         elif part == "inverse":
             _move_outputs(state, "head", _action_picker(changes))
@@ -30,6 +30,14 @@ def graft_actions(part: str, source: Graph, graph: Graph, changes: ActionChanges
         elif part == "action_encoder" or (part in ("forward", "reward") and "action_encoder" not in graph.parts):
             _action_inputs(state, ["hidden.0"] if "hidden.0.weight" in state else ["change", "spread", "head"], changes)
     graph.parts[part].load_state_dict(state)
+
+
+def graft_critic(old: State, changes: ActionChanges) -> State:
+    """Does the same for the weights of a reward signal's critic. Only SAC's reads the actions."""
+    state = dict(old)
+    if changes.words and "head_bias" in state:
+        _twin_q(state, changes)
+    return state
 
 
 def _picker(origins: Origins, old_count: int) -> Tensor:

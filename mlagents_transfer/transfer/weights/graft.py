@@ -15,7 +15,7 @@ from mlagents_transfer.transfer.matching.teacher_sensors import unmarked
 
 
 @torch.no_grad()
-def graft(old: Encoder, new: Encoder, matches: list[Match]) -> None:
+def graft(old: Encoder, new: Encoder, matches: list[Match], holds_removed: bool = True) -> None:
     """Makes `new` output the same latent as `old`. New inputs get zero weight, and removed ones are held constant."""
     new.take_deep_layers(old)
     sources: list[int] = []  # the old first layer's inputs that are kept; `places` holds their new indices
@@ -41,13 +41,19 @@ def graft(old: Encoder, new: Encoder, matches: list[Match]) -> None:
     for old_layer, new_layer in zip(old.input_layers, new.input_layers):
         new_layer.weight.zero_()
         new_layer.weight[:, places] = old_layer.weight[:, sources]
-        new_layer.bias.copy_(old_layer.bias + old_layer.weight @ held)
+        new_layer.bias.copy_(old_layer.bias + old_layer.weight @ held if holds_removed else old_layer.bias)
     if old.goal is not None and new.goal is not None:  # inputs that fed the goal layer keep feeding it
         new.goal.reads[places] = torch.maximum(new.goal.reads[places], old.goal.reads[sources])
 
 
 @torch.no_grad()
-def graft_trunk(old: Graph, new: Graph, matches: Sequence[Match] | None = None, gone: Collection[Sensor] = ()) -> None:
+def graft_trunk(
+    old: Graph,
+    new: Graph,
+    matches: Sequence[Match] | None = None,
+    gone: Collection[Sensor] = (),
+    holds_removed: bool = True,
+) -> None:
     """`matches` are those of the old agent's own sensors, among the new critic's. By default, those have not changed.
 
     A privileged sensor goes on where there is an equal one, unless it is `gone`.
@@ -60,7 +66,7 @@ def graft_trunk(old: Graph, new: Graph, matches: Sequence[Match] | None = None, 
         places = [at for at, each in enumerate(now) if unmarked(each) == unmarked(sensor) and at not in taken]
         if places and sensor not in gone:
             found.append(Match(places[0], index, None, "", False))
-    graft(old.trunk, new.trunk, found)
+    graft(old.trunk, new.trunk, found, holds_removed)
 
 
 def with_privileged(old: Graph, privileged: tuple[Sensor, ...]) -> Graph:

@@ -11,10 +11,10 @@ from torch import Tensor
 
 from mlagents_transfer.experience.columns import to_tensor
 from mlagents_transfer.experience.rollout import Rollout
-from mlagents_transfer.networks.adam import NamedAdam, rate_share
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.objectives.anchor import anchor_loss
+from mlagents_transfer.objectives.imitation import divergence
+from mlagents_transfer.transfer.fitter import Fitter
 from mlagents_transfer.transfer.matching.feeds import Feed, feeds_for
 from mlagents_transfer.transfer.matching.sensors import SensorChanges
 from mlagents_transfer.transfer.planning.plan import Plan
@@ -117,23 +117,21 @@ class _Fitting:
             self._blind_miss = self._decision_miss(blind, self._held_out).item() + 1e-6
 
     def run(self) -> Refit:
-        encoder = self._graph.encoder
         size = sum(sensor.size for sensor in self._graph.blueprint.spec.sensors)
         updates = int(np.clip(MOST_VALUES // (BATCH * size), LEAST_UPDATES, MOST_UPDATES))
-        self._graph.let_learn({"encoder"})
-        adam = NamedAdam({"encoder": encoder}, rate_share)
-        before = best = self._kept()
-        weights = copy.deepcopy(encoder.state_dict())
-        for update in range(1, updates + 1):
-            lesson = self._batch([self._rng.choice(rows, BATCH // len(self._rows)) for rows in self._rows])
-            z = encoder(lesson.observations)
-            latent_miss = (z - lesson.latent).square().mean() / self._latent_variance
-            (latent_miss + self._decision_miss(z, lesson) / self._blind_miss).backward()
-            adam.step({"encoder": RATE * (1 - update / (updates + 1))})
-            if update % (updates // LOOKS) == 0 and (kept := self._kept()) > best:
-                best, weights = kept, copy.deepcopy(encoder.state_dict())
-        encoder.load_state_dict(weights)
-        return Refit(sum(play.rows for play in self._saved), max(before, 0.0), max(best, 0.0))
+        fitter = Fitter(self._graph, {"encoder"})
+        fitter.note_error(before := self._error())
+        for update in fitter.updates(self._learn, {"encoder": RATE}, updates):
+            if update % (updates // LOOKS) == 0:
+                fitter.note_error(self._error())
+        fitter.finish()
+        return Refit(sum(play.rows for play in self._saved), max(1 - before, 0.0), max(1 - fitter.least_error, 0.0))
+
+    def _learn(self) -> None:
+        lesson = self._batch([self._rng.choice(rows, BATCH // len(self._rows)) for rows in self._rows])
+        z = self._graph.encoder(lesson.observations)
+        latent_miss = (z - lesson.latent).square().mean() / self._latent_variance
+        (latent_miss + self._decision_miss(z, lesson) / self._blind_miss).backward()
 
     @torch.no_grad()
     def _batch(self, rows: list[np.ndarray]) -> _Batch:
@@ -154,9 +152,9 @@ class _Fitting:
 
     def _decision_miss(self, z: Tensor, lesson: _Batch) -> Tensor:
         decision = self._graph.policy(z, lesson.allowed, lesson.memory)[0]
-        return anchor_loss(lesson.decision, decision, torch.ones_like(z[:, 0]))
+        return divergence(lesson.decision, decision).mean()
 
     @torch.no_grad()
-    def _kept(self) -> float:
+    def _error(self) -> float:
         miss = self._decision_miss(self._graph.encoder(self._held_out.observations), self._held_out)
-        return 1 - miss.item() / self._blind_miss
+        return miss.item() / self._blind_miss

@@ -10,16 +10,15 @@ from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx.contract import why_unity_refuses
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.storage.onnx.source import OnnxSource
-from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import (
     BRANCHES,
     EVERY_SWITCH,
     MEMORY,
-    anchor,
     batch_for,
     changed,
     chunk_for,
     in_mode,
+    kickstart,
     optimizer_for,
     same,
     scramble,
@@ -79,13 +78,13 @@ def test_exploring_is_uniform_over_the_allowed_options_and_overrules_the_policy(
     assert np.bincount(choices, minlength=5) / len(rows) == pytest.approx(expected, abs=0.04)
 
 
-def test_exploration_runs_down_and_starts_low_with_a_skill():
+def test_exploration_runs_down_with_the_agents_age():
     optimizer = filled(exploration_initial_eps=0.5, exploration_final_eps=0.1, exploration_steps=100)
     chances = []
-    for optimizer.algorithm.step, is_skilled in [(0, False), (25, False), (500, False), (0, True)]:
-        in_mode(optimizer, is_skilled=is_skilled)
+    for optimizer.algorithm.step, inherited in [(0, 0), (25, 0), (500, 0), (25, 25)]:
+        in_mode(optimizer, inherited_steps=inherited)
         chances.append(optimizer.algorithm.exploration)
-    assert chances == pytest.approx([0.5, 0.4, 0.1, 0.1])
+    assert chances == pytest.approx([0.5, 0.4, 0.1, 0.3])
 
 
 def test_an_update_sets_the_priorities_of_what_it_drew():
@@ -103,7 +102,7 @@ def test_a_taped_update_is_the_plain_one_and_moves_every_part(switches):
     for use_tape in (False, True):
         optimizer = filled(use_tape=use_tape, **switches)
         before = snapshot(optimizer.graph)
-        anchor(optimizer)
+        kickstart(optimizer)
         for _ in range(15):
             curves = optimizer.update(optimizer.algorithm.draw())
         outcomes.append((snapshot(optimizer.graph), curves))
@@ -142,21 +141,18 @@ def chances(graph, sensors, actions="usual"):
 
 
 @pytest.mark.parametrize("actions", ["usual", "added_branch", "added_option"])
-def test_surgery_keeps_the_choices_while_the_value_settles(tmp_path, source, actions):
-    new = carried(tmp_path, source, DQN, "state,extra_after", actions)
+def test_surgery_keeps_the_choices(tmp_path, source, actions):
+    new = carried(tmp_path, source, DQN, "state,extra_after", actions, buffer_init_steps=10_000)
     old_options = chances(new.graph, "state,extra_after", actions)[:, :5]
     expected = chances(source.folder.newest().graph(), "state")
     torch.testing.assert_close(old_options / old_options.sum(dim=1, keepdim=True), expected, atol=1e-5, rtol=0)
-    assert new.trainer.run.plan.method == "surgery" and new.trainer.optimizer.algorithm.mode.warms_up
-    assert same(new.graph.policy.state_dict(), new.graph.target_policy.state_dict())
+    assert new.trainer.run.plan.method == "surgery"
 
 
-def test_after_a_changed_switch_the_policy_is_kept_and_anchored_and_the_value_is_new(tmp_path, source, monkeypatch):
-    for budget in ("WARM_UP", "REWARD_CHECK"):
-        monkeypatch.setattr(budgets, budget, budgets.Budget(0, 100))
+def test_after_a_changed_switch_the_policy_is_kept_and_the_value_is_new(tmp_path, source):
     new = carried(tmp_path, source, DQN, use_distributional=True)
     assert new.trainer.run.plan.unfit == {"value": "use_distributional changed from false to true"}
-    assert "policy" in new.trainer.run.plan.loaded and new.curves["Losses/Anchor Loss"]
+    assert "policy" in new.trainer.run.plan.loaded and new.curves["Losses/Imitation Loss"]
 
 
 @pytest.mark.parametrize("other", TRAINERS)

@@ -29,10 +29,13 @@ def test_rollouts_double_up_to_buffer_size_and_a_small_one_is_still_several_batc
 def test_rollouts_go_on_growing_in_a_long_run_up_to_a_limit(monkeypatch):
     steady = {**GROWING, "learning_rate_schedule": "constant"}
     optimizer = optimizer_for(**steady)
+    optimizer.algorithm.max_steps = 10**6
     assert [next_rollout(optimizer, step) for step in (3200, 12_800, 10**6)] == [(100, 2), (200, 4), (1600, 32)]
-    assert next_rollout(optimizer_for(**{**steady, "first_buffer_size": None}), 10**6) == (100, 2)
+    fixed = optimizer_for(**{**steady, "first_buffer_size": None})
     monkeypatch.setattr(ppo, "MOST_GROWN_BYTES", 1)
-    assert next_rollout(optimizer_for(**steady), 10**6) == (100, 2)
+    for optimizer in (fixed, optimizer_for(**steady)):
+        optimizer.algorithm.max_steps = 10**6
+        assert next_rollout(optimizer, 10**6) == (100, 2)
 
 
 def test_rollouts_grow_less_by_as_much_as_the_learning_rate_has_fallen():
@@ -55,12 +58,12 @@ def test_sac_first_gathers_more_play_the_more_continuous_actions_it_has(continuo
     assert algorithm.is_ready(100)
 
 
-@pytest.mark.parametrize(("step", "is_skilled", "helps"), [(0, False, True), (0, True, False), (10**5, False, False)])
-def test_the_returns_train_the_encoder_only_at_a_fresh_start(step, is_skilled, helps):
+@pytest.mark.parametrize(("step", "inherited", "helps"), [(0, 0, True), (0, 10**5, False), (10**5, 0, False)])
+def test_the_returns_train_the_encoder_only_at_a_fresh_start(step, inherited, helps):
     def encoder_after(factor):
         torch.manual_seed(0)
         optimizer = optimizer_for(learning_rate_schedule="constant")
-        in_mode(optimizer, is_skilled=is_skilled)
+        in_mode(optimizer, inherited_steps=inherited)
         optimizer.algorithm.step, batch = step, batch_for(optimizer.graph)
         optimizer.update(batch.with_extras({"return": factor * batch.extras["return"]}))
         return optimizer.graph.encoder.state_dict()
@@ -68,7 +71,7 @@ def test_the_returns_train_the_encoder_only_at_a_fresh_start(step, is_skilled, h
     assert same(encoder_after(1), encoder_after(-1)) != helps
 
 
-def test_a_resumed_run_keeps_its_size_and_a_skilled_one_starts_at_the_full_size(tmp_path):
+def test_a_resumed_run_keeps_its_size_and_a_transfer_goes_on_from_it(tmp_path):
     config = tiny("ppo_transfer", 700, **GROWING)
     assert reopened(train(tmp_path, "v1", config, "grid"), config).run.optimizer.algorithm._rollout_size == 64
     second = train(tmp_path, "v2", config := tiny("ppo_transfer", 600, **GROWING), "grid", initialize_from="v1")
@@ -79,10 +82,9 @@ def test_a_resumed_run_keeps_its_size_and_a_skilled_one_starts_at_the_full_size(
     )
 
 
-@pytest.mark.parametrize(("own", "skilled", "rate"), [(0.05, False, 0.05), (0.05, True, 1e-3), (None, False, 1e-3)])
-def test_the_entropy_coefficients_own_rate(own, skilled, rate):
+@pytest.mark.parametrize(("own", "rate"), [(0.05, 0.05), (None, 1e-3)])
+def test_the_entropy_coefficients_own_rate(own, rate):
     optimizer = optimizer_for("sac_transfer", entcoef_learning_rate=own)
-    in_mode(optimizer, is_skilled=skilled)
     optimizer.algorithm.add(chunk_for(optimizer.graph.blueprint.spec, 40))
     optimizer.update(optimizer.algorithm.replay.sample(optimizer.algorithm.rng, 8))
     np.testing.assert_allclose(optimizer.graph.entropy.log_alpha.detach().abs(), rate, rtol=1e-3)  # Adam's first step

@@ -62,7 +62,7 @@ def test_a_sensor_that_needs_floats_only_later_ends_the_run_saved(one_gigabyte, 
 @pytest.mark.parametrize(
     ("network", "keys", "words"),
     [
-        ({}, {"probe_steps": 10**6}, "for the probe .*Lower probe_steps to"),
+        ({}, {"probe_steps": 10**6, "save_replay_buffer": False}, "for the probe .*Lower probe_steps to"),
         ({"hidden_units": 100_000}, {}, "for the networks.*Lower hidden_units"),
         ({"num_layers": 10**7}, {}, "over 1,000 layers"),
         ({}, {"batch_size": 50_000, "buffer_size": 50_000}, "for a batch of 50,000.*Lower batch_size to"),

@@ -17,7 +17,6 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.optimizer import TransferOptimizer
-from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.method import Method
 from tests.builders import EVERY_SWITCH, batch_for, changed, same, snapshot
 from tests.host import TRAINERS, files_of, reopened, tiny, train
@@ -26,26 +25,20 @@ both = pytest.mark.parametrize("trainer", TRAINERS)
 
 
 @both
-@pytest.mark.parametrize("settling", [None, 200, 5000])
-def test_a_resumed_run_makes_the_same_next_update(tmp_path, trainer, settling, monkeypatch):
-    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, settling or 0))
-    monkeypatch.setattr(budgets, "REWARD_CHECK", budgets.Budget(0, 200))
-    config = tiny(trainer, 900, **EVERY_SWITCH, **({"save_replay_buffer": True} if "sac" in trainer else {}))
+@pytest.mark.parametrize("is_transfer", [False, True])
+def test_a_resumed_run_makes_the_same_next_update(tmp_path, trainer, is_transfer):
+    config = tiny(trainer, 900, **EVERY_SWITCH)
     trained = train(tmp_path, "v1", config)
-    if settling:
+    if is_transfer:
         trained = train(tmp_path, "v2", config, sensors="state,extra_after", initialize_from="v1")
     controllers = [trained.trainer.controller, reopened(trained, config)]
     runs = [each.run for each in controllers]
-    assert (runs[1].optimizer.algorithm.mode.anchor is not None, runs[1].optimizer.algorithm.mode.warms_up) == (
-        settling == 200,
-        settling == 5000,
-    )
     assert controllers[0].manifest(1, None, {}) == controllers[1].manifest(1, None, {})
     saved, restored = (each.parts() for each in controllers)
     assert saved.keys() == restored.keys() and all(same(saved[part], restored[part]) for part in saved)
     for run in runs:
         torch.manual_seed(1)
-        run.optimizer.algorithm.step, run.optimizer.algorithm._anchor_weight = 100, 1.0  # each rollout sets PPO's anew
+        run.optimizer.algorithm.step = 100
         run.graph.let_learn(run.plan.trainable)
         run.optimizer.update(batch_for(run.graph))
     first, second = (snapshot(run.graph) for run in runs)

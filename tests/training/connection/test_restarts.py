@@ -115,7 +115,7 @@ def test_an_old_model_that_has_lost_its_sensors_is_an_opponent_no_more(tmp_path,
 
     worlds = duel("mixed,teacher/state"), duel("mixed")
     edited(tmp_path, tiny(PPO, 1500, top=top), *worlds, messages=250, initialize_from="old", until=note)
-    assert opponents[240][0] == "warm_up" and any(is_old for _, is_old in opponents[:250])
+    assert opponents[240][0] == "training" and any(is_old for _, is_old in opponents[:250])
     assert len(opponents) > 350 and not any(is_old for _, is_old in opponents[260:])
 
 

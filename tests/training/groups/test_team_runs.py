@@ -112,8 +112,7 @@ def test_memory_a_camera_curiosity_and_a_curriculum_and_then_a_resume(tmp_path):
 def test_the_first_export_acts_as_the_source_and_training_goes_on(
     sources, tmp_path, monkeypatch, source, trainer, changes
 ):
-    for budget in ("WARM_UP", "REWARD_CHECK", "COLUMN_CHECK"):
-        monkeypatch.setattr(budgets, budget, budgets.Budget(0, 300))
+    monkeypatch.setattr(budgets, "COLUMN_CHECK", budgets.Budget(0, 300))
     config, world = tiny(trainer, 3000, transfer_from=str(sources / source)), World("push", **changes)
     run = train(tmp_path, "v2", config, world=world, until=has_drawn("Losses/Policy Loss"))
     first = min(run.folder.path.glob("*.onnx"), key=lambda each: int(each.stem.rpartition("-")[2]))
@@ -138,7 +137,12 @@ def test_a_whole_group_plays_for_one_actor(sources, tmp_path, read, monkeypatch,
     monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.1)
     monkeypatch.setattr(budgets, "STUDENT_ROUND", budgets.Budget(0, 100))
     config = tiny(POCA, 20_000, transfer_from=str(sources / source), probe_steps=400)
-    run = train(tmp_path, "v2", config, world=World("push", **changes), until=has_drawn("Losses/Policy Loss"))
+
+    def is_done(trainer):
+        is_training = stage_of(trainer) == "training" and trainer.run.probe.experience.steps
+        return is_training and has_drawn("Losses/Policy Loss")(trainer)
+
+    run = train(tmp_path, "v2", config, world=World("push", **changes), until=is_done)
     actors = defaultdict(set)
     for steps in (chunk.steps for _, chunk in read):
         for squad, moment, actor in zip(steps["squad"], steps["moment"], steps["actor"]):

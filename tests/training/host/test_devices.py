@@ -27,7 +27,7 @@ PPO, SAC, DQN = "ppo_transfer", "sac_transfer", "dqn_transfer"
 def on_the_card(monkeypatch, caplog):
     caplog.set_level(logging.INFO)
     shorten_align(monkeypatch)
-    for budget in ("WARM_UP", "REWARD_CHECK", "STUDENT_LOOK", "COLUMN_CHECK"):
+    for budget in ("STUDENT_LOOK", "COLUMN_CHECK"):
         monkeypatch.setattr(budgets, budget, budgets.Budget(0, 100))
     monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.1)
     with a_card():
@@ -96,10 +96,10 @@ def test_every_sensor_signal_and_switch(on_the_card, tmp_path, name):
 
 
 def test_an_added_action_and_added_sensors(on_the_card, tmp_path):
-    config = tiny(PPO, 4000, WIDE, transfer_from=str(BALL.path), probe_steps=0)
+    config = tiny(PPO, 4000, WIDE, transfer_from=str(BALL.path), probe_steps=0, load_value=False)
     world = World("ball_target", f"{BLIND},more_state:keep=8-9:name=Target,rays:stack=3", actions="added_branch")
-    assert train(tmp_path, "v2", config, world=world, until=has_drawn("Losses/Anchor Loss")).curves[
-        "Losses/Anchor Loss"
+    assert train(tmp_path, "v2", config, world=world, until=has_drawn("Losses/Imitation Loss")).curves[
+        "Losses/Imitation Loss"
     ]
 
 

@@ -96,5 +96,5 @@ def test_a_step_counts_for_less_if_todays_policy_is_less_likely_to_take_it():
 def test_new_weights_end_a_round_that_was_begun_for_the_old_ones():
     optimizer = filled()
     assert optimizer.is_update_due(1) and len(list(optimizer.updates())) == 1 and optimizer.is_in_round
-    optimizer.take_weights({})
+    optimizer.algorithm.forget_policy()
     assert optimizer.is_update_due(100) and not list(optimizer.updates()) and not optimizer.is_in_round

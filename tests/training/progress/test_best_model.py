@@ -14,11 +14,17 @@ ROUND = 2000
 
 
 class Training:
-    def __init__(self):
+    stage = SimpleNamespace(is_worth_saving=True)
+
+    def __init__(self, source=None):
         self.step = 0
-        self.run = SimpleNamespace(evaluator=Evaluator(), is_checked=True, graph=[], recent=SimpleNamespace(state=dict))
-        self.run.shaping = {}
+        self.begin_run(source)
         self.best, self._episodes = BestModel(self, is_self_play=False), iter(range(10**6))
+
+    def begin_run(self, source=None):
+        self.run = SimpleNamespace(evaluator=Evaluator(), is_checked=True, recent=SimpleNamespace(state=dict))
+        self.run.graph, self.run.shaping, self.run.inherited_steps = [source], {}, int(source is not None)
+        return self
 
     def manifest(self, step, score, lesson):
         return Manifest("", "", "", step, None, lesson, score, None, {})
@@ -42,6 +48,17 @@ class Training:
 def test_the_weights_from_before_a_collapse_are_kept():
     training = Training().play(1, 5, 20, 20, 20, 5, 5, 5)
     assert training.chosen == 20 and training.best.score.value > 19.9
+
+
+def test_the_sources_own_weights_are_kept_if_training_only_harms_them():
+    training = Training(source="grafted")
+    training.best.update(0, {"wall": 0})
+    assert training.play(20, 5, 5, 5).chosen == "grafted"
+
+
+def test_a_dropped_source_is_the_best_until_its_successor_scores_more():
+    assert Training(source="grafted").play(6).begin_run().play(1, 2, 2).chosen == 6
+    assert Training(source="grafted").play(6).begin_run().play(1, 8, 8).chosen == 8
 
 
 def test_the_last_weights_win_where_they_are_clearly_better():

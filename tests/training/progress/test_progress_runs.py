@@ -89,8 +89,7 @@ def test_a_part_of_an_episode_is_not_held_against_the_sources_whole_ones(tmp_pat
 
 @pytest.mark.parametrize("key", [{"stop_at_score": 0.5}, {"stop_after_plateau": 600}])
 @pytest.mark.parametrize("threaded", [False, True])
-def test_a_stopped_run_is_saved_and_counts_as_finished(tmp_path, caplog, monkeypatch, key, threaded):
-    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 100))
+def test_a_stopped_run_is_saved_and_counts_as_finished(tmp_path, caplog, key, threaded):
     (tmp_path / "v1" / "run_logs").mkdir(parents=True)
     run = train(tmp_path, "v1", skilled(50_000, {"threaded": threaded}, learning_rate=0, **key), "grid")
     assert run.folder.newest().manifest.step < 10_000 and not run.has_failed and has_finished(run.folder.run)

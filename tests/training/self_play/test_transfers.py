@@ -15,7 +15,7 @@ from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.guard import Outcome, RivalGuard
-from tests.builders import graph_for, same
+from tests.builders import same
 from tests.host import stage_of, tiny, train
 from tests.short_stages import shorten_align
 from tests.streams import chunk
@@ -41,11 +41,9 @@ def leagues(monkeypatch):
     return made
 
 
-@pytest.mark.parametrize(
-    ("randoms_wins", "outcome"), [(0.1, Outcome.KEEP), (0.5, Outcome.RELEASE), (0.95, Outcome.DROP)]
-)
+@pytest.mark.parametrize(("randoms_wins", "outcome"), [(0.1, Outcome.KEEP), (0.5, Outcome.KEEP), (0.95, Outcome.LOST)])
 def test_the_guard_goes_by_how_random_play_fares_against_the_source(randoms_wins, outcome):
-    guard, evaluator, verdict = RivalGuard(graph_for(), None, None, None), Evaluator(), None
+    guard, evaluator, verdict = RivalGuard(None, None, None), Evaluator(), None
     for game in range(2000):
         actor, wins = [(Actor.POLICY, 0.5), (Actor.PROBE, randoms_wins)][game % 2]
         result = np.sign(wins - (game // 2 * 0.618) % 1)

@@ -8,5 +8,5 @@ from mlagents_transfer.transfer.evaluation import budgets
 @pytest.fixture(autouse=True)
 def short_rounds(monkeypatch, caplog):
     caplog.set_level(logging.INFO)
-    for budget in ("SCORE_ROUND", "WARM_UP", "REWARD_CHECK", "COLUMN_CHECK", "RETENTION_ROUND"):
+    for budget in ("SCORE_ROUND", "COLUMN_CHECK"):
         monkeypatch.setattr(budgets, budget, budgets.Budget(0, 200))

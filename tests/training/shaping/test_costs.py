@@ -12,7 +12,7 @@ from mlagents_transfer.player import sensors
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.spec import Sensor
 from mlagents_transfer.storage.onnx.source import OnnxSource
-from mlagents_transfer.training import trainer
+from mlagents_transfer.training import setting_up
 from mlagents_transfer.training.shaping.cost_limit import limits_of
 from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
 from tests.builders import batch_for, chunk_for
@@ -107,7 +107,7 @@ def test_sacs_policy_heeds_the_safety_critic_only_at_a_price():
     for critic.price, change in [(0, 0), (0, 50), (2, 0)]:
         critic.critic.head_bias.data[:, OUTER_ATOMS] += change  # The first option becomes costly.
         torch.manual_seed(0)
-        loss, _ = optimizer.algorithm.algorithm_loss(optimizer.algorithm.completed(batch), z, value_z, value_z, None)
+        loss, _ = optimizer.algorithm.algorithm_loss(optimizer.algorithm.completed(batch), z, value_z, value_z)
         pulls.append(torch.autograd.grad(loss, graph.policy.logits[0].bias)[0][0])
     assert pulls[0] == pulls[1] < pulls[2] - 0.5
 
@@ -171,7 +171,7 @@ def test_a_limit_is_for_an_episode_however_long_unless_the_config_says_otherwise
 
 def test_a_run_that_read_a_sensor_of_such_a_name_resumes_with_it(tmp_path, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr(trainer, "split_sensors", lambda sent, *_: split_sensors(sent, None, read=sent))
+        earlier.setattr(setting_up, "split_sensors", lambda sent, *_: split_sensors(sent, None, read=sent))
         train(tmp_path, "v1", tiny("ppo_transfer", 200), "yard", "state,cost")
     ended = train(tmp_path, "v1", tiny("ppo_transfer", 400), "yard", "state,cost", resume=True)
     assert len(OnnxSource(ended.folder.export).spec.sensors) == 2

@@ -88,14 +88,13 @@ def test_as_the_only_change_the_source_is_judged_first_and_a_falling_score_is_le
     source = BehaviorFolder(sources / trainer / game.title()).newest().graph()
     judged = []
 
-    def verdict(guard, evaluator):
+    def verdict(guard, evaluator, player):
         guard.wants_random_play = True
         judged.append(guard)
         return Verdict(Outcome.KEEP) if evaluator.steps.total() > 700 else None
 
     def watch(running):
         if running.run.guard is not None:
-            assert stage_of(running) != "training"
             assert same(source.policy.state_dict(), running.run.graph.policy.state_dict())
 
     monkeypatch.setattr(Guard, "verdict", verdict)
@@ -104,7 +103,7 @@ def test_as_the_only_change_the_source_is_judged_first_and_a_falling_score_is_le
     ended = train(tmp_path, "v2", config, world=short(1, game=game), until=watch)
     assert judged and "policy" in changed(snapshot(source) | {"styles": {}}, ended.graph)
     assert "nothing that the agent sees or does has changed" in caplog.text and f"shaping  {key}: it" in caplog.text
-    assert "goes back" not in caplog.text and "nothing pulls it towards the old model" in caplog.text
+    assert "which is not held against the old model" in caplog.text
     assert ended.trainer.progress.best.step > 1400
 
 
@@ -134,7 +133,7 @@ def test_a_limit_that_is_added_on_resuming_drops_a_replay_without_costs(tmp_path
     train(tmp_path, "v1", tiny(SAC, 300, save_replay_buffer=True), world=short())
     config = tiny(SAC, 700, save_replay_buffer=True, cost_limit=1)
     ended = train(tmp_path, "v1", config, world=short(), resume=True)
-    assert ended.trainer.optimizer.algorithm.has_lost_experience and ended.curves["Policy/Cost Excess Value"]
+    assert ended.trainer.optimizer.algorithm._steps_lost >= 300 and ended.curves["Policy/Cost Excess Value"]
 
 
 def test_a_limit_that_is_not_kept_holds_off_an_early_stop_and_is_said_at_the_end(tmp_path, caplog):

@@ -15,7 +15,7 @@ def penalty_of(optimizer, shaper, batch):
     z, value_z = optimizer.graph.latents(batch.observations)
     is_sac = optimizer.graph.policy.squashed
     return shaper.penalty(
-        batch, z, optimizer.algorithm.algorithm_loss(batch, z, value_z, value_z, None) if is_sac else Loss(z.sum(), {})
+        batch, z, optimizer.algorithm.algorithm_loss(batch, z, value_z, value_z) if is_sac else Loss(z.sum(), {})
     )
 
 

@@ -22,7 +22,7 @@ def joint_q(graph, batch):
 
 def returns_of(graph, batch, n):
     z = graph.encoder(batch.observations)
-    return dqn.dqn_loss(graph, batch, z, z, z, batch.reward, GAMMA, n, False, None, TEMPERATURE).metrics["return"]
+    return dqn.dqn_loss(graph, batch, z, z, z, batch.reward, GAMMA, n, False, TEMPERATURE).metrics["return"]
 
 
 @pytest.mark.parametrize("n", [1, 2])
@@ -68,7 +68,7 @@ def test_a_tiny_temperature_counts_as_dqns_own():
     graph = scramble(optimizers[0].graph)
     batch = batch_for(graph)
     z = graph.encoder(batch.observations)
-    tiny, own = (dqn.dqn_loss(graph, batch, z, z, z, batch.reward, GAMMA, 1, False, None, t) for t in (1e-12, 1 / 400))
+    tiny, own = (dqn.dqn_loss(graph, batch, z, z, z, batch.reward, GAMMA, 1, False, t) for t in (1e-12, 1 / 400))
     assert (
         tiny.total == own.total
         and len({gain for each in optimizers for gain in each.algorithm.rate_gains().values()}) == 1

@@ -86,7 +86,7 @@ def test_sacs_policy_follows_a_signals_critic():
     z, value_z = graph.latents(batch.observations)
     for _ in range(2):
         torch.manual_seed(0)
-        loss, _ = optimizer.algorithm.algorithm_loss(optimizer.algorithm.completed(batch), z, value_z, value_z, None)
+        loss, _ = optimizer.algorithm.algorithm_loss(optimizer.algorithm.completed(batch), z, value_z, value_z)
         gradients.append(torch.autograd.grad(loss, graph.policy.logits[0].bias)[0])
         signal.critic.head_bias.data[:, ATOMS - OUTER_ATOMS - 1] += 50  # The first option gets a return of 5.
     assert gradients[1][0] < gradients[0][0] - 0.5

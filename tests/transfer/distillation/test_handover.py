@@ -35,7 +35,7 @@ def test_a_slow_student_is_taught_for_as_long_as_it_gains():
 
 @pytest.mark.parametrize("error", [0.01, 0.9])
 @pytest.mark.parametrize(("student", "teacher"), [(0.5, 1.0), (-2.0, -1.0)])
-def test_a_student_that_is_stuck_is_let_go_without_an_anchor(error, student, teacher):
+def test_a_student_that_is_stuck_is_let_go(error, student, teacher):
     began, handover = play(lambda step: error, lambda step: student, teacher)
     assert 6000 < began[DONE] < 12_000 and not handover.is_skilled
 
@@ -70,7 +70,7 @@ def test_each_player_gets_its_share_in_whole_turns(agents, episode):
     assert {actor: count / played.total() for actor, count in played.items()} == pytest.approx(TRYING_SHARES, abs=0.06)
 
 
-def test_a_student_that_scores_well_in_a_way_of_its_own_gets_no_anchor():
+def test_a_student_that_scores_well_in_a_way_of_its_own_does_not_count_as_a_copy():
     began, handover = play(lambda step: 0.6, lambda step: 1.0)
     assert DONE in began and not handover.is_skilled
 

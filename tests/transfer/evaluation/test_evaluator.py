@@ -30,7 +30,6 @@ CORNERS = [
     Game(64, None, "dense"),
     Game(1, None, "sparse"),
 ]
-HARMLESS = {Outcome.KEEP, Outcome.UNDECIDED}
 
 
 def evaluated(*chunks):
@@ -134,7 +133,7 @@ def test_a_long_run_keeps_only_its_newest_play():
 
 def guarded(graph, game, skill, record, seed):
     stream, evaluator, probe = Stream(game, by_skill(skill), seed), Evaluator(), Probe(graph, 0, trickle=True)
-    guard = Guard(graph, probe.experience, record, None)
+    guard = Guard(probe.experience, record, None)
     evaluator.note_agents(game.agents)
     while True:
         actors = np.full(game.agents, Actor.POLICY)
@@ -170,13 +169,13 @@ def taught(game, skill, seed, episodes_end):
 @pytest.mark.parametrize("game", CORNERS, ids=str)
 def test_in_the_hardest_games_a_good_source_is_kept_and_a_useless_student_is_not_passed(game):
     """benchmarks/learning counts the errors in a hundred games."""
-    assert guarded(graph_for(), game, GOOD, game.record(), CORNERS.index(game)) in HARMLESS
+    assert guarded(graph_for(), game, GOOD, game.record(), CORNERS.index(game)) == Outcome.KEEP
     assert not taught(game, USELESS, CORNERS.index(game), game.length is not None)[0].has_passed
 
 
 def test_a_useless_source_is_dropped():
     game = Game(12, 100, "dense")
-    assert guarded(graph_for(), game, USELESS, game.record(), 0) == Outcome.DROP
+    assert guarded(graph_for(), game, USELESS, game.record(), 0) == Outcome.LOST
 
 
 def test_a_good_student_of_many_agents_does_not_wait_for_an_endless_episode():

@@ -14,18 +14,16 @@ from hypothesis import strategies as st
 from mlagents_transfer import converters
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.objectives.anchor import anchor_loss
 from mlagents_transfer.objectives.sac import taken_logits
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.storage.onnx.contract import contract_breaches
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
-from mlagents_transfer.transfer.fine_tuning.anchor import Anchor
 from mlagents_transfer.transfer.matching.actions import NEW_ODDS, NEW_SPREAD, match_actions
 from mlagents_transfer.transfer.matching.feeds import Feed
 from mlagents_transfer.transfer.planning.plan import TransferRequest, load_parts, plan_transfer
-from tests.builders import HYBRID, VECTOR, batch_for, frames_for, graph_for, scramble, tensors
+from tests.builders import HYBRID, VECTOR, frames_for, graph_for, scramble, tensors
 from tests.host import TRAINERS, parse, tiny
 
 ROWS = 20
@@ -103,7 +101,7 @@ def test_every_part_treats_the_old_actions_as_it_did(trainer, edit, action_layer
     )
     if trainer == "sac_transfer":
         q = taken_logits(graph.target_value(z, new_continuous), new_discrete, changes.new.branches)
-        torch.testing.assert_close(q, taken_logits(source.value(z, continuous), discrete, HYBRID.branches))
+        torch.testing.assert_close(q, taken_logits(source.target_value(z, continuous), discrete, HYBRID.branches))
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
@@ -188,26 +186,6 @@ def test_a_teacher_takes_its_next_best_for_a_removed_option():
     label = Teacher(GraphSource(source), [Feed((0,))], changes, 0).label(range(ROWS), frames, np.ones((ROWS, 2), bool))
     expected = choose(source, source.encoder(tensors(frames))).branches[0][:, [2, 0]].softmax(1)
     np.testing.assert_allclose(label, expected.detach(), atol=1e-5)
-
-
-def test_the_anchor_holds_the_old_actions_alone():
-    graph, changes = carried(scramble(graph_for()), "ppo_transfer", Actions(3, (4, 2, 2)))
-    anchor, batch, policy = Anchor(graph, changes), batch_for(graph), graph.policy
-
-    def drift():
-        now = choose(graph, graph.encoder([batch.now(batch.observations[0])]))
-        return anchor_loss(anchor(batch), now, batch.mask).item()
-
-    for added in (
-        policy.mean.bias.data[2:],
-        policy.log_sigma.data[2:],
-        policy.logits[0].bias.data[3:],
-        policy.logits[2].bias.data[1:],
-    ):
-        added += 1
-    assert drift() == pytest.approx(0, abs=1e-6)
-    policy.logits[0].bias.data[0] += 1
-    assert drift() > 1e-3
 
 
 @pytest.mark.parametrize(

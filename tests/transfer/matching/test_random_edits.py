@@ -75,7 +75,7 @@ def started(readings, trainer, source, trains=True, **hyperparameters):
     network = {"vis_encode_type": "fully_connected"}
     config = parse(tiny(trainer, network=network, feature_size=8, probe_steps=1000, **hyperparameters)).default_settings
     sensors = GameSensors(tuple(each.sensor for each in readings))
-    controller = TransferController(run_builder("B", sensors, ACTIONS, config, ALGORITHMS[trainer], 0, trains), None)
+    controller = TransferController(run_builder("B", sensors, ACTIONS, config, ALGORITHMS[trainer], 0, trains))
     controller.start(source)
     return controller
 

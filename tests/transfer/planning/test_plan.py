@@ -39,7 +39,8 @@ def test_a_load_key_wins_over_the_method(trainer, group, method, loads):
     assert changed(before, graph) == {part for part in graph.parts if PARTS[part].group in groups}
     for part in graph.blueprint.own_parts:
         assert same(graph.parts[part].state_dict(), source.parts[part].state_dict()) == (PARTS[part].group in groups)
-    assert same(graph.target_encoder.state_dict(), graph.encoder.state_dict())
+    target = source.target_encoder if "encoder" in groups else graph.encoder
+    assert same(graph.target_encoder.state_dict(), target.state_dict())
 
 
 def test_auto_picks_surgery_and_trains_everything():

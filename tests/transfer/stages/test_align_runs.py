@@ -111,7 +111,7 @@ def test_a_fit_that_finds_no_skill_is_dropped_unless_the_user_asked_for_it(align
     ended = aligned(transfer_method=method)
     assert ended.folder.newest().manifest.transfer["method"] == (None if method == "auto" else "align")
     assert ("agent starts afresh" if method == "auto" else "the config has `transfer_method: align`") in caplog.text
-    assert ended.trainer.run.optimizer.algorithm.mode.anchor is None
+    assert not ended.trainer.run.inherited_steps
     assert aligned(steps=2700, transfer_method=method, flags={"resume": True}).curves["Losses/Policy Loss"]
 
 

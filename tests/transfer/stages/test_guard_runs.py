@@ -9,11 +9,10 @@ from benchmarks.support.common import exporting_config
 from benchmarks.support.race import run_until
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.transfer.distillation import student
-from mlagents_transfer.transfer.evaluation import model_error
-from mlagents_transfer.transfer.stages import model_trial
+from mlagents_transfer.transfer.guard import Guard, Outcome, Verdict
 from tests import sources
 from tests.builders import same
-from tests.host import TRAINERS, seeded, stage_of, tiny, train
+from tests.host import TRAINERS, reopened, seeded, stage_of, tiny, train
 
 PPO, SAC = TRAINERS
 POLE = Agent("pole", "state")
@@ -51,26 +50,32 @@ def test_the_models_error_is_in_the_manifest(tmp_path):
 @pytest.mark.statistical
 def test_a_useful_policy_is_kept(judged, caplog, rules):
     run = judged(POLE.but(rules=rules))
-    assert run.plan.method == "surgery" and run.is_skilled
+    assert run.plan.method == "surgery" and run.inherited_steps
     assert "dropped" not in caplog.text
 
 
 @pytest.mark.statistical
-def test_an_opposite_reward_keeps_the_world_and_drops_the_policy(judged, caplog):
+def test_an_opposite_reward_starts_afresh_with_no_teacher(judged, caplog):
     run = judged(OPPOSITE)
-    assert caplog.text.count("the rewards are the opposite of those that it expects. The old model is dropped.") == 1
-    assert run.plan.loaded == {"encoder", "forward"} and run.optimizer.algorithm.mode.anchor is None
+    assert caplog.text.count("The old model is dropped, and the agent starts afresh.") == 1
+    assert not run.plan.loaded and not run.inherited_steps and "imitates" not in caplog.text
     assert run.source["dropped_at"] < 6000
 
 
-@pytest.mark.statistical
-def test_a_drop_keeps_the_model_from_before_it_and_names_it(source, tmp_path, caplog):
-    config = exporting_config(PPO, 7000, 2000)
-    config["default_settings"]["keep_checkpoints"] = 1
-    config["default_settings"]["hyperparameters"]["transfer_from"] = str(source.path)
-    folder = train(tmp_path, "v2", config, world=OPPOSITE.world(seeded(1))).folder
-    kept = folder.path / "Pole.before_drop.onnx"
-    assert f"is kept as {kept}" in caplog.text and POLE.score(kept) > SKILLED > POLE.score(folder.export)
+def test_a_source_that_lost_part_of_its_score_teaches_fresh_weights_and_ships_meanwhile(source, tmp_path, monkeypatch):
+    lost = Verdict(Outcome.LOST, "it has lost much", score_left=SKILLED)
+    monkeypatch.setattr(Guard, "_look", lambda guard, evaluator, own, random: lost if len(own) > 1500 else None)
+    config = exporting_config(PPO, 3200, 2000)
+    config["default_settings"]["hyperparameters"].update(
+        transfer_from=str(source.path), probe_steps=200, buffer_size=512
+    )
+    trained = train(tmp_path, "v2", config, world=POLE.world(seeded(1)))
+    folder, kickstart = trained.folder, trained.trainer.controller.stage.kickstart
+    assert not trained.trainer.run.plan.loaded and trained.trainer.optimizer.algorithm.mode.explores
+    assert kickstart.weight > 0.5 and trained.curves["Losses/Imitation Loss"]
+    assert POLE.score(folder.best_export) > SKILLED > POLE.score(folder.export)
+    resumed = reopened(trained, config).stage.kickstart
+    assert resumed.state() == kickstart.state() and same(resumed.state_dict(), kickstart.state_dict())
 
 
 @pytest.mark.statistical
@@ -78,7 +83,7 @@ def test_many_agents_that_are_paid_only_at_the_end_keep_their_source(tmp_path, s
     caplog.set_level(logging.INFO)
     late = World("pole", "state,noise", 64, rules=Rules(pays_at_end=True))
     run = run_until(lambda each: each.run.guard is None, PPO, late, seeded(1), str(source.path)).run
-    assert run.plan.method == "surgery" and run.is_skilled and "dropped" not in caplog.text
+    assert run.plan.method == "surgery" and run.inherited_steps and "dropped" not in caplog.text
 
 
 @pytest.mark.parametrize("kind", ["checkpoint", "onnx"])
@@ -86,7 +91,7 @@ def test_many_agents_that_are_paid_only_at_the_end_keep_their_source(tmp_path, s
 def test_a_teacher_that_misleads_is_dropped(judged, source, caplog, monkeypatch, kind):
     monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.01)  # it is the teacher that is judged
     run = judged(OPPOSITE.but(sensors="mixed,teacher/state"), path=source.export if kind == "onnx" else source.path)
-    assert "The old model is dropped. The agent starts afresh." in caplog.text
+    assert "The old model is dropped, and the agent starts afresh." in caplog.text
     assert run.plan.method is None and run.method.stages == ("training",)
 
 
@@ -113,15 +118,3 @@ def test_a_frozen_part_outlasts_the_drop(judged, source):
     run = judged(OPPOSITE, train_model=False)
     assert run.plan.method is None and "reward" not in run.plan.trainable
     assert same(run.graph.reward.state_dict(), source.newest().read("reward"))
-
-
-@pytest.mark.parametrize("error", [0.5, 2.0])
-def test_the_papers_method_warns_once_of_a_model_that_explains_nothing(source, monkeypatch, caplog, error):
-    monkeypatch.setattr(model_trial, "JUDGED_AT", 300)
-    monkeypatch.setattr(model_error.ModelErrorTracker, "error", error)
-    changes = {"hyperparameters": {"transfer_method": "model"}}
-    ended = run_until(
-        lambda each: each.run.method.steps > 600, PPO, POLE.world(seeded(1)), seeded(1), str(source.path), changes
-    )
-    assert ended.run.plan.method == "model"
-    assert caplog.text.count("stays, since the config has `transfer_method: model`") == (error > 1)

@@ -9,7 +9,6 @@ from mlagents_transfer.cli.scores import exports
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.distillation import student
-from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.weights import refit
 from tests.builders import EVERY_SWITCH, MEMORY
 from tests.card import a_card
@@ -36,8 +35,6 @@ def sources(tmp_path_factory):
 
 @pytest.mark.parametrize(("edit", "trainer"), list(zip(EDITS, TRAINERS * 2)))
 def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit):
-    for budget in ("WARM_UP", "REWARD_CHECK"):
-        monkeypatch.setattr(budgets, budget, budgets.Budget(0, 300))
     monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.05)
     for limit in ("LEAST_UPDATES", "MOST_UPDATES"):
         monkeypatch.setattr(refit, limit, 20)
@@ -48,8 +45,12 @@ def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit
     for flags in ({}, {"resume": True}):
         world = World(GAME, sensors, actions=actions, rules=Rules(reward_scale=50))
         config = tiny(trainer, 10_000, network, transfer_from=str(source.folder.path), **switches)
+
+        def is_done(running):
+            return has_drawn(curve)(running) and running.get_step > running.model_saver.saved_step
+
         with a_card():
-            run = train(tmp_path, "v2", config, world=world, until=has_drawn(curve), **flags)
+            run = train(tmp_path, "v2", config, world=world, until=is_done, **flags)
     assert run.curves[curve] and run.folder.newest().manifest.step > run.trainer._resumed.manifest.step
     weights = [each for part in run.graph.parts.values() for each in part.parameters()]
     assert all(each.isfinite().all() for each in weights)

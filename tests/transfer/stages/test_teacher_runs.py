@@ -16,7 +16,7 @@ from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.training.algorithms import ppo
 from mlagents_transfer.transfer.evaluation import budgets
-from tests.builders import MEMORY, frames_for, same, snapshot
+from tests.builders import MEMORY, frames_for, same
 from tests.host import TRAINERS, files_of, has_drawn, seeded, stage_of, tiny, train
 from tests.sources import GRID, WIDE
 from tests.storage.test_onnx_source import UNITY_MODELS
@@ -27,7 +27,6 @@ PPO, SAC = TRAINERS
 @pytest.fixture(autouse=True)
 def short_phases(monkeypatch, caplog):
     monkeypatch.setattr(budgets, "STUDENT_ROUND", budgets.Budget(0, 150))
-    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 400))
     caplog.set_level(logging.INFO)
 
 
@@ -63,7 +62,7 @@ def test_the_student_gets_the_skill_and_its_export_has_no_teacher_sensor(
     transfer, tmp_path, operators, caplog, trainer
 ):
     before = files_of(tmp_path / "v1")
-    taught = transfer(trainer, "mixed,teacher/state,extra_after", flags=steps_after_the_hand_over(300))
+    taught = transfer(trainer, "mixed,teacher/state,extra_after", flags=steps_after_the_hand_over(1200))
     spec = World("grid", "mixed,extra_after").spec
     assert contract_breaches(taught.folder.export, operators, spec) == []
     assert taught.folder.newest().manifest.blueprint.spec == spec and not taught.folder.newest().has("teacher")
@@ -84,8 +83,8 @@ def test_the_teacher_plays_first_and_its_score_is_not_the_students(transfer, mon
     assert same(taught.folder.newest().read("policy"), taught.trainer._origin.read("policy"))
 
 
-def test_ppo_learns_from_no_action_but_its_own_and_its_critic_from_the_teachers_too(transfer, monkeypatch):
-    actors, heard = {True: set(), False: set()}, []
+def test_ppo_learns_from_no_action_but_its_own(transfer, monkeypatch):
+    actors, heard = set(), []
     add, loss = ppo.Rollout.add, ppo.ppo_loss
 
     def until(trainer):
@@ -94,38 +93,29 @@ def test_ppo_learns_from_no_action_but_its_own_and_its_critic_from_the_teachers_
 
     def watched_add(rollout, chunk):
         if rollout is heard[0].rollout:
-            actors[heard[0].mode.warms_up].update(chunk.steps["actor"].tolist())
+            actors.update(chunk.steps["actor"].tolist())
         return add(rollout, chunk)
 
     def watched_loss(graph, batch, policy_z, *rest):
-        if not gaps:  # the first batch is on-policy: each of its actions has the chance that this very policy gives it
+        if not gaps and "policy" in graph.learning:  # Each action has the chance that this very policy gives it.
             now, _ = graph.policy(batch.now(policy_z), batch.now(batch.allowed), None)
             gaps.append((now.log_prob(batch.extras["sample"], batch.discrete) - batch.extras["log_prob"]).abs().max())
-            assert not heard[0].mode.warms_up and graph.value.returns.count > 1
         return loss(graph, batch, policy_z, *rest)
 
     finished, gaps = steps_after_the_hand_over(600)["until"], []
     monkeypatch.setattr(ppo.Rollout, "add", watched_add)
     monkeypatch.setattr(ppo, "ppo_loss", watched_loss)
     transfer(PPO, "mixed,teacher/state", flags={"until": until}, load_value=False, network={**WIDE, "normalize": False})
-    assert actors == {True: {Actor.POLICY, Actor.TEACHER}, False: {Actor.POLICY}} and gaps[0] < 1e-4
+    assert actors == {Actor.POLICY} and gaps[0] < 1e-4
 
 
 @pytest.mark.parametrize("trainer", TRAINERS)
-def test_the_critic_warms_up_before_it_may_move_the_policy(transfer, tmp_path, trainer):
+def test_the_critic_learns_while_the_student_is_taught(transfer, tmp_path, monkeypatch, trainer):
+    monkeypatch.setattr(budgets, "STUDENT_ROUND", budgets.Budget(0, 10_000))
     shutil.copy(GRID.export, tmp_path / "Lone.onnx")
-    states = []
-
-    def until(running):
-        if stage_of(running) == "warm_up":
-            states.append(
-                {**snapshot(running.run.graph), "encoder": {"": running.run.graph.encoder.skip.weight.clone()}}
-            )
-        return stage_of(running) == "training"
-
-    transfer(trainer, "state", source="Lone.onnx", flags={"until": until})
-    moved = {part for part in states[0] if not same(states[0][part], states[-1][part])}
-    assert {"value", "forward", "reward"} <= moved and not moved & {"encoder", "policy", "entropy"}
+    taught = transfer(trainer, "state", source="Lone.onnx", flags={"until": has_drawn("Losses/Value Loss")})
+    assert stage_of(taught.trainer) == "distillation"
+    assert taught.graph.learning >= {"trunk", "value", "forward"} and not taught.graph.learning & {"encoder", "policy"}
 
 
 @pytest.mark.parametrize(("trainer", "source"), [(PPO, "Lone.onnx"), (SAC, "v1")])
@@ -169,16 +159,15 @@ def test_an_added_option_under_surgery_keeps_the_skill_and_resumes(transfer, cap
     assert score(next(iter(exports(carried.folder.path).values())), "grid", "state", 300, "added_option") > 0.65
     resumed = transfer(PPO, "state", 2300, actions="added_option", flags={"resume": True})
     assert resumed.graph.blueprint.option_generations == (0, 0, 0, 0, 0, 1)
-    assert resumed.trainer.optimizer.algorithm.mode.anchor._held.tolist() == [1, 1, 1, 1, 1, 0]
     transfer(PPO, "state", 50, "v3", "v2", **edit)
     assert "the old model's own run had this action_map" in caplog.text
 
 
 @pytest.mark.statistical
-def test_a_student_that_cannot_see_is_let_go_without_an_anchor(transfer, caplog):
+def test_a_student_that_cannot_see_is_let_go_to_explore_afresh(transfer, caplog):
     taught = transfer(PPO, "extra_after,teacher/state", flags=steps_after_the_hand_over(300))
     assert "learns no more from its teacher" in caplog.text
-    assert taught.trainer.optimizer.algorithm.mode.anchor is None and taught.curves["Losses/Policy Loss"]
+    assert not taught.trainer.run.inherited_steps and taught.curves["Losses/Policy Loss"]
 
 
 def test_a_teacher_sensor_with_other_values_is_refused(tmp_path):

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 
 from mlagents_transfer.cli.scores import exports
 from mlagents_transfer.errors import Refusal
@@ -12,7 +13,6 @@ from mlagents_transfer.networks.blueprint import PARTS, TARGETS
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
-from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import EVERY_SWITCH, same
 from tests.host import TRAINERS, files_of, has_drawn, tiny, train
 
@@ -28,10 +28,8 @@ def source(trainer, tmp_path_factory):
 
 
 @pytest.fixture
-def transfer(trainer, source, tmp_path, monkeypatch, caplog):
+def transfer(trainer, source, tmp_path, caplog):
     shutil.copytree(source.path.parent, tmp_path / "v1")
-    for budget in ("WARM_UP", "REWARD_CHECK"):
-        monkeypatch.setattr(budgets, budget, budgets.Budget(0, 300))
     caplog.set_level(logging.INFO)
 
     def run(sensors="more_state", steps=1300, run_id="v2", initialize_from="v1", flags=None, **hyperparameters):
@@ -70,21 +68,12 @@ def test_new_inputs_are_learnt_and_the_result_is_a_source_in_turn(transfer):
     np.testing.assert_allclose(actions_of(third.folder.export, "more_state,rays"), expected, atol=1e-5)
 
 
-def test_the_policy_rests_while_the_critic_settles(transfer, source, monkeypatch):
-    monkeypatch.setattr(budgets, "WARM_UP", budgets.Budget(0, 5000))
-    carried = transfer()
-    assert not same(carried.folder.newest().read("value"), source.newest().read("value"))
-    np.testing.assert_allclose(
-        actions_of(carried.folder.export, "more_state"), actions_of(source.export, "state"), atol=1e-5
-    )
-
-
 @pytest.mark.parametrize("group", ["encoder", "action", "model", "policy", "value"])
 def test_a_frozen_part_is_bit_identical_after_training(transfer, source, group):
     carried = transfer("state", 1100, **{f"train_{group}": False})
     for part in carried.graph.parts:
         untouched = same(carried.folder.newest().read(part), source.newest().read(TARGETS.get(part, part)))
-        assert untouched == (PARTS[part].group == group or part == "latent_value"), part  # Only a fresh start uses it.
+        assert untouched == (PARTS[part].group == group), part
 
 
 def test_the_papers_method_keeps_its_model_frozen_also_after_resuming(transfer, source, tmp_path):
@@ -188,3 +177,10 @@ def test_hundreds_of_agents_are_watched_for_more_than_one_step(trainer, source, 
     world = World("3dball", "state", agents=260, actions="swapped")
     run = train(tmp_path, "v2", config, world=world, until=lambda trainer: trainer.run.is_checked).trainer.run
     assert run.action_map["continuous"] == [1, 0]
+
+
+@pytest.mark.parametrize(("sensors", "is_handed_on"), [("state", True), ("state,noise", False)])
+def test_a_short_run_hands_its_sources_random_play_on_while_that_still_fits(tmp_path, sensors, is_handed_on):
+    first = train(tmp_path, "v1", tiny(TRAINERS[0], 700, probe_steps=500), "3dball", "state").folder.newest()
+    second = train(tmp_path, "v2", tiny(TRAINERS[0], 700), "3dball", sensors, initialize_from="v1").folder.newest()
+    assert torch.equal(second.read("probe")["reward"], first.read("probe")["reward"]) == is_handed_on

@@ -47,7 +47,8 @@ def test_a_removed_sensor_is_made_up_for_only_if_the_rest_holds_it(monkeypatch, 
     frames = [first, first[:, ::-1].copy() if redundant else other]
     changes, whole, before = match_sensors([VECTOR, SECOND], [VECTOR]), copy.deepcopy(source.encoder), snapshot(source)
     outcome = refit(source, changes, saved_play(source, frames), seed=0)
-    assert outcome.before < 0.3 and outcome.keeps_skill == redundant and changed(before, source) == {"encoder"}
+    assert outcome.before < 0.3 and outcome.keeps_skill == redundant
+    assert changed(before, source) == {"encoder", "target_encoder"}
 
     encoder = graph_for(sensors=[VECTOR], feature_size=16, network=network).encoder
     graft(source.encoder, encoder, changes.matches)

@@ -1,1 +1,0 @@
-"""How a skilled agent goes on learning without losing its skill."""
