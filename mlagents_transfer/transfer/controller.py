@@ -165,7 +165,7 @@ class TransferController:
 
     def _successor(self, verdict: Verdict) -> tuple[Run, str]:
         run, source = self.run, self._planner.checkpoint
-        if verdict.may_misread and verdict.score_left is None and source is not None:
+        if verdict.may_misread and source is not None:
             with contextlib.suppress(Refusal):  # for example, if the source saved no random play
                 fate = "Values may have been reordered or rescaled, so `align` takes over."
                 return self.builder.realigned(source, run.action_map), fate

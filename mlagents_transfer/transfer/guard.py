@@ -16,6 +16,7 @@ from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
 ENOUGH_RANDOM = 600  # steps, for the world model's check
 LOOK_GROWTH = 1.1  # The evidence grows by this factor between two looks, as each look risks a false verdict.
 AS_BEFORE, USEFUL = (0.6, 1.6), 0.5  # shares of the source's gain over random play
+WORTH_KEEPING = 0.25  # With about half of its gain left, a source learnt on faster than fresh weights that imitated it.
 
 
 class Outcome(Enum):
@@ -74,7 +75,7 @@ class Guard:
         both = compare(own, random, prize=factor * self.record.prize if self.record else 0.0)
         baseline = self.record and self.record.baseline(both.basis)
         share = both.lead / (factor * baseline.gain) if baseline else None
-        if both.answer() == Answer.BETTER and (share is None or model_check is None or share.value >= USEFUL):
+        if both.answer() == Answer.BETTER and (share is None or model_check is None or share.value >= WORTH_KEEPING):
             return Verdict(Outcome.KEEP, has_other_scale=bool(kept and not is_as_before))
         # The opening of an episode may cost what its end pays back. So it is a reason for doubt only if it costs more
         # than random play used to, and never one for a verdict.

@@ -55,7 +55,7 @@ def test_a_source_that_scores_as_it_did_costs_no_random_play():
         ({"score": 10}, Outcome.KEEP),
         ({"score": 0.1, "model_check": ModelCheck(factor=0.1)}, Outcome.KEEP),
         ({"score": -4, "random": -5, "model_check": ModelCheck()}, Outcome.KEEP),
-        ({"score": 0.55, "model_check": ModelCheck()}, Outcome.KEEP),
+        ({"score": 0.35, "model_check": ModelCheck()}, Outcome.KEEP),
         ({"score": 0.15, "model_check": ModelCheck()}, Outcome.LOST),
         ({"score": 0.15}, Outcome.KEEP),  # nothing tells whether the rewards have only become smaller
         ({"score": 5, "random": 6, "model_check": ModelCheck()}, Outcome.LOST),  # the game now pays for anything
