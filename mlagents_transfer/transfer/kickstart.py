@@ -55,7 +55,7 @@ class Kickstart(nn.Module):
         z = self.encoder([batch.now(frames) for frames in batch.observations])
         z = for_policy(self.styles, z, batch.extras.get(STYLE))
         # What fresh weights remember means nothing to the teacher, so it begins each sequence with a blank memory.
-        memory = torch.zeros_like(batch.policy_memory) if self._lost else batch.policy_memory
+        memory = torch.zeros_like(batch.policy_memory) if self.teaches_fresh_weights else batch.policy_memory
         return self.policy(z, batch.now(batch.allowed), memory, batch.length)[0]
 
     @property

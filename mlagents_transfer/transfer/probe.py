@@ -105,6 +105,12 @@ class Probe:
             if not self.is_whole:
                 self.experience.add(stretch)
                 self._played += len(stretch)
+        self._let_go_of_inherited()
+
+    def _let_go_of_inherited(self) -> None:
+        """A camera's can take hundreds of megabytes, so it is kept only for as long as a save would need it."""
+        if self.inherited is not None and 2 * self.experience.steps >= self.inherited.steps:
+            self.inherited = None
 
     @torch.no_grad()
     def state(self, encoder: Encoder) -> dict[str, Tensor]:
@@ -112,9 +118,8 @@ class Probe:
 
         A run that has gathered far less than its source hands the source's on, or a later `align` would lack it.
         """
-        play = self.experience
-        if self.inherited is not None and 2 * play.steps < self.inherited.steps:
-            play = self.inherited
+        self._let_go_of_inherited()
+        play = self.experience if self.inherited is None else self.inherited
         if needs_blocks(state := play.state()):
             return state
         latents = [encoder(observations) for observations in play.all_observations()]

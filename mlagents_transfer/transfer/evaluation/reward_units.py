@@ -12,10 +12,6 @@ LEAST_FACTOR = 1.5  # the critic adapts to a smaller factor by itself
 FEWEST_REWARDS = 5  # non-zero rewards needed for an estimate
 
 
-def _is_significant(factor: float, relative_error: float) -> bool:
-    return abs(math.log(factor)) > math.log(LEAST_FACTOR) + 2 * relative_error
-
-
 def _size_factor(old: np.ndarray, new: np.ndarray) -> float | None:
     """Returns the ratio of the mean absolute rewards, or None unless it is significantly beyond LEAST_FACTOR."""
     sides = np.abs(old), np.abs(new)
@@ -23,7 +19,7 @@ def _size_factor(old: np.ndarray, new: np.ndarray) -> float | None:
         return None
     error = math.hypot(*(side.std() / side.mean() / len(side) ** 0.5 for side in sides))
     factor = float(sides[1].mean() / sides[0].mean())
-    return factor if _is_significant(factor, error) else None
+    return factor if abs(math.log(factor)) > math.log(LEAST_FACTOR) + 2 * error else None
 
 
 def prize_factor(old: np.ndarray, new: np.ndarray) -> float:
