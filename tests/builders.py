@@ -10,10 +10,10 @@ from mlagents_transfer.experience.columns import step_columns
 from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.plugin import TRAINERS
+from mlagents_transfer.scoring.evaluator import Evaluator
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor
 from mlagents_transfer.training.configuration import make_blueprint
 from mlagents_transfer.training.optimizer import TransferOptimizer
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.kickstart import Kickstart
 from tests.host import parse, tiny
 

@@ -1,7 +1,7 @@
 """Cuts align short, for what holds whether or not it finds the skill."""
 
+from mlagents_transfer.scoring import budgets
 from mlagents_transfer.transfer.align import dynamics, encoder_distiller, fit, search
-from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.stages import alignment
 
 SHORT = {

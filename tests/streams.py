@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
-from mlagents_transfer.transfer.evaluation.source_scores import Baseline, SourceScores
+from mlagents_transfer.transfer.guarding.source_scores import Baseline, SourceScores
 
 GOOD, USELESS = 0.8, 0.05  # skills
 ENDLESS_SCALE = 500  # decisions that earn as much as an episode does

@@ -19,6 +19,7 @@ LAYERS = [
     "training",
     "settings",
     "transfer",
+    "scoring",
     "storage",
     "objectives",
     "experience",

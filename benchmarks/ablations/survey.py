@@ -17,10 +17,10 @@ from benchmarks.support.in_process import parse, train
 from benchmarks.support.jobs import measure_all
 from benchmarks.support.sources import PPO
 from mlagents_transfer.player.world import Rules, World
+from mlagents_transfer.scoring import budgets
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.algorithms.table import ALGORITHMS
 from mlagents_transfer.training.run_setup import run_builder
-from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck
 from mlagents_transfer.transfer.matching.sensors import SensorChanges, match_sensors
 from mlagents_transfer.transfer.matching.survey.recording import Recording

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from mlagents_transfer.transfer.guard import Outcome
+from mlagents_transfer.transfer.guarding.guard import Outcome
 from tests.builders import graph_for
+from tests.scoring.test_evaluator import CORNERS, guarded, taught
 from tests.streams import GOOD, USELESS, Game
-from tests.transfer.evaluation.test_evaluator import CORNERS, guarded, taught
 from tests.transfer.matching.test_random_edits import ANY_EDIT, check_edit
 
 GAMES = [*CORNERS, *(Game.drawn(np.random.default_rng(seed)) for seed in range(92))]

@@ -4,8 +4,8 @@ import pytest
 
 from benchmarks.support.race import run_until
 from mlagents_transfer.cli.scores import score
+from mlagents_transfer.scoring import budgets
 from mlagents_transfer.storage.onnx.export import export_onnx
-from mlagents_transfer.transfer.evaluation import budgets
 from tests import sources
 from tests.builders import same
 from tests.host import TRAINERS, seeded, tiny, train

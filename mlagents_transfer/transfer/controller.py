@@ -11,7 +11,7 @@ from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.transfer import saving
-from mlagents_transfer.transfer.guard import Outcome, Verdict
+from mlagents_transfer.transfer.guarding.guard import Outcome, Verdict
 from mlagents_transfer.transfer.kickstart import LostSource
 from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.planning.planner import PendingSource, Planner

@@ -13,8 +13,8 @@ from mlagents_transfer.experience.chunk import STYLE, Actor
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.networks.styles import for_policy
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.evaluator import Evaluator
 
 DEADLINE = 5  # times the budget for fading. A student may never catch up, and must then be left to find its own way.
 AGE_SHARE = 0.1  # Fresh weights may imitate for this share of the teacher's own training, where that is longer.

@@ -11,7 +11,7 @@ from torch import Tensor
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.imitation import Labels
-from mlagents_transfer.transfer.guard import Verdict
+from mlagents_transfer.transfer.guarding.guard import Verdict
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck
 from mlagents_transfer.transfer.probe import Probe
 

@@ -10,9 +10,9 @@ from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.scoring.budgets import PROBING_AGENTS
+from mlagents_transfer.scoring.evaluator import Evaluator
 from mlagents_transfer.storage.frame_blocks import needs_blocks
-from mlagents_transfer.transfer.evaluation.budgets import PROBING_AGENTS
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 
 DEFAULT_STEPS = 3000
 TRICKLE_SHARE = 0.05  # the share of steps that a skilled agent plays at random, until enough are collected

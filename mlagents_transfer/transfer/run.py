@@ -11,11 +11,11 @@ from mlagents_envs.logging_util import get_logger
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.recent import RecentPlay
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.scoring.evaluator import Evaluator
+from mlagents_transfer.scoring.model_error import ModelErrorTracker
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.distillation.teacher import Teacher
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
-from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
-from mlagents_transfer.transfer.guard import Guard
+from mlagents_transfer.transfer.guarding.guard import Guard
 from mlagents_transfer.transfer.kickstart import LostSource
 from mlagents_transfer.transfer.learner import Learner
 from mlagents_transfer.transfer.matching.survey.recording import Recording

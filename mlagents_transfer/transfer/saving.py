@@ -6,13 +6,13 @@ import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.networks.blueprint import PARTS
+from mlagents_transfer.scoring.play import Play
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.transfer.distillation.teacher import Teacher
-from mlagents_transfer.transfer.evaluation.play import Play
-from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
-from mlagents_transfer.transfer.guard import Guard, RivalGuard
+from mlagents_transfer.transfer.guarding.guard import Guard, RivalGuard
+from mlagents_transfer.transfer.guarding.source_scores import SourceScores
 from mlagents_transfer.transfer.matching.actions import match_actions
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.planning.plan import Plan, trainable_parts

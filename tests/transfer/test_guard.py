@@ -6,11 +6,11 @@ import torch
 
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.experience.rollout import Rollout
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
-from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
-from mlagents_transfer.transfer.evaluation.reward_units import prize_factor
-from mlagents_transfer.transfer.evaluation.source_scores import Baseline, SourceScores
-from mlagents_transfer.transfer.guard import Guard, Outcome, Verdict
+from mlagents_transfer.scoring.evaluator import Evaluator
+from mlagents_transfer.scoring.model_error import ModelErrorTracker
+from mlagents_transfer.transfer.guarding.guard import Guard, Outcome, Verdict
+from mlagents_transfer.transfer.guarding.reward_units import prize_factor
+from mlagents_transfer.transfer.guarding.source_scores import Baseline, SourceScores
 from tests.builders import chunk_for, graph_for
 
 LENGTH = 20

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from mlagents_transfer.experience.chunk import Actor
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.evaluator import Evaluator
 from mlagents_transfer.transfer.kickstart import DEADLINE, Kickstart
 from tests.builders import BRANCHES, batch_for, chunk_for, graph_for, kickstart, optimizer_for, scramble
 from tests.host import TRAINERS, reopened, tiny, train

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mlagents_transfer.paths import find_path
+from mlagents_transfer.scoring.score import Basis, Score
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor
 from mlagents_transfer.storage import host_logs
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
@@ -13,7 +14,6 @@ from mlagents_transfer.storage.demo_file import DemoFolder, Recording, demo_file
 from mlagents_transfer.storage.locate import Source, behavior_of, export_of, locate_all
 from mlagents_transfer.storage.onnx.contract import why_unity_refuses
 from mlagents_transfer.storage.onnx.source import NoModel, OnnxSource
-from mlagents_transfer.transfer.evaluation.score import Basis, Score
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.score import Basis, Score
 from mlagents_transfer.storage.checkpoint import Tensors
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.training.self_play.league import current_elo
 from mlagents_transfer.transfer.controller import TransferController
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.score import Basis, Score
 
 ROUND_SHARE = 0.01  # Rounds grow with the run, so that a long one does not give luck thousands of tries.
 

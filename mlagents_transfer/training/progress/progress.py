@@ -9,6 +9,10 @@ from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.figures import figure
+from mlagents_transfer.scoring.budgets import LONGEST_EPISODE, RESHAPING
+from mlagents_transfer.scoring.episode_totals import EpisodeTotals
+from mlagents_transfer.scoring.play import RATE_HORIZON
+from mlagents_transfer.scoring.score import Basis, Score
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.manifest import Manifest
@@ -17,10 +21,6 @@ from mlagents_transfer.training.progress.best_model import BestModel
 from mlagents_transfer.training.progress.stopping import Stopping
 from mlagents_transfer.training.shaping.shaping import Shaping
 from mlagents_transfer.transfer.controller import TransferController
-from mlagents_transfer.transfer.evaluation.budgets import LONGEST_EPISODE, RESHAPING
-from mlagents_transfer.transfer.evaluation.episode_totals import EpisodeTotals
-from mlagents_transfer.transfer.evaluation.play import RATE_HORIZON
-from mlagents_transfer.transfer.evaluation.score import Basis, Score
 
 logger = get_logger(__name__)
 

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from mlagents_transfer.transfer.evaluation.score import Basis, Score
+from mlagents_transfer.scoring.score import Basis, Score
 
 LEAST_GAIN = 0.01  # as a share of the score
 RECENT_SHARE = 0.25  # A run is still improving if its last gain lies within this last share of its steps.

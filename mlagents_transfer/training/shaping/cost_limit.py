@@ -15,12 +15,12 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.experience.outliers import unknown_column
 from mlagents_transfer.figures import figure
+from mlagents_transfer.scoring.play import RATE_HORIZON
+from mlagents_transfer.scoring.score import Basis, Score
 from mlagents_transfer.spec import COST_PREFIX, Actions
 from mlagents_transfer.training.shaping.ledger import READINGS, LimitLedger
 from mlagents_transfer.training.shaping.shaper import Shaper
 from mlagents_transfer.training.signals.signal import Signal, SignalSetup
-from mlagents_transfer.transfer.evaluation.play import RATE_HORIZON
-from mlagents_transfer.transfer.evaluation.score import Basis, Score
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
 AIM = 0.85  # of the limit. The cost wavers around what is aimed at, and should mostly be below the limit.

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.episode_totals import EpisodeTotals
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
-from mlagents_transfer.transfer.evaluation.score import Score
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.episode_totals import EpisodeTotals
+from mlagents_transfer.scoring.evaluator import Evaluator
+from mlagents_transfer.scoring.score import Score
 
 MEMORY = 10_000  # steps
 READINGS = 12  # An aim counts as met by the mean of so many totals, or else the best model would be a lucky one.

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.scoring import budgets
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.training.shaping.shaper import Shaper
-from mlagents_transfer.transfer.evaluation import budgets
 
 TUNINGS_PER_ROUND = 4
 

@@ -15,11 +15,11 @@ from mlagents_transfer.experience.columns import to_tensor
 from mlagents_transfer.figures import figure
 from mlagents_transfer.networks.adam import spare_from_absurd_gradients
 from mlagents_transfer.networks.layers import Swishes, linear
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.score import Score
 from mlagents_transfer.training.shaping.ledger import READINGS, Ledger, RewardSize
 from mlagents_transfer.training.shaping.shaper import Shaper
 from mlagents_transfer.training.signals.signal import Signal, SignalSetup
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.score import Score
 
 UNITS, RATE = 64, 3e-3  # of the discriminator
 MOST_GAMMA = 0.9  # A style shows within a few steps, and later rewards would only add noise.

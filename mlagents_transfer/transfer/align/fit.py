@@ -19,7 +19,7 @@ from mlagents_transfer.transfer.align.search import Search
 from mlagents_transfer.transfer.align.source_model import SourceModel
 from mlagents_transfer.transfer.align.statistics import events
 from mlagents_transfer.transfer.align.transitions import Transitions
-from mlagents_transfer.transfer.evaluation.reward_units import prize_factor
+from mlagents_transfer.transfer.guarding.reward_units import prize_factor
 from mlagents_transfer.transfer.matching.actions import ActionChanges
 from mlagents_transfer.transfer.matching.feeds import Feed
 

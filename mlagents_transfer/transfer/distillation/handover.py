@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from mlagents_transfer.experience.chunk import Actor
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.estimate import Answer
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator, compare
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.estimate import Answer
+from mlagents_transfer.scoring.evaluator import Evaluator, compare
 
 SHOWING, TRYING, DONE = "showing", "trying", "done"
 

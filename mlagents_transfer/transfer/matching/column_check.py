@@ -6,9 +6,9 @@ from mlagents_envs.logging_util import get_logger
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.normaliser import Normaliser
+from mlagents_transfer.scoring.budgets import COLUMN_CHECK
 from mlagents_transfer.spec import Actions, AgentSpec
 from mlagents_transfer.storage.checkpoint import Checkpoint
-from mlagents_transfer.transfer.evaluation.budgets import COLUMN_CHECK
 from mlagents_transfer.transfer.matching.map_lines import map_example, spans
 from mlagents_transfer.transfer.matching.match import Match
 from mlagents_transfer.transfer.matching.sensors import SensorChanges

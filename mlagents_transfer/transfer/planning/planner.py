@@ -5,9 +5,9 @@ from typing import Protocol, runtime_checkable
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.scoring import budgets
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.locate import Source
-from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck
 from mlagents_transfer.transfer.matching.survey.analysis import SurveyAnalysis
 from mlagents_transfer.transfer.matching.survey.recording import Recording

@@ -11,6 +11,8 @@ from mlagents_transfer.experience.recent import RecentPlay
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.mode import UNKNOWN_AGE
+from mlagents_transfer.scoring.evaluator import Evaluator
+from mlagents_transfer.scoring.model_error import ModelErrorTracker
 from mlagents_transfer.spec import Actions, AgentSpec, labels
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import source_elo
@@ -18,11 +20,9 @@ from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.align.source_model import FEWEST_OLD_STEPS
 from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
-from mlagents_transfer.transfer.evaluation.model_check import ModelCheck
-from mlagents_transfer.transfer.evaluation.model_error import ModelErrorTracker
-from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
-from mlagents_transfer.transfer.guard import Guard, RivalGuard
+from mlagents_transfer.transfer.guarding.guard import Guard, RivalGuard
+from mlagents_transfer.transfer.guarding.model_check import ModelCheck
+from mlagents_transfer.transfer.guarding.source_scores import SourceScores
 from mlagents_transfer.transfer.learner import Learner
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck, reference_of
 from mlagents_transfer.transfer.matching.feeds import Feed, feeds_for

@@ -13,17 +13,17 @@ from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.mode import TrainingMode
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.estimate import Answer, Estimate
+from mlagents_transfer.scoring.evaluator import Comparison, compare
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.transfer.align.encoder_distiller import EncoderDistiller
 from mlagents_transfer.transfer.align.fit import Fit, StateFitter
 from mlagents_transfer.transfer.align.source_model import SourceModel
 from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.estimate import Answer, Estimate
-from mlagents_transfer.transfer.evaluation.evaluator import Comparison, compare
-from mlagents_transfer.transfer.evaluation.reward_units import change_units
-from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
-from mlagents_transfer.transfer.guard import Outcome, Verdict, share_of_a_win
+from mlagents_transfer.transfer.guarding.guard import Outcome, Verdict, share_of_a_win
+from mlagents_transfer.transfer.guarding.reward_units import change_units
+from mlagents_transfer.transfer.guarding.source_scores import SourceScores
 from mlagents_transfer.transfer.matching.feeds import Feed
 from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.saved_play import SavedPlay

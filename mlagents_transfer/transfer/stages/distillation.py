@@ -8,13 +8,13 @@ from mlagents_envs.logging_util import get_logger
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.mode import TrainingMode
+from mlagents_transfer.scoring.budgets import LONGEST_EPISODE
+from mlagents_transfer.scoring.turns import LONGEST_TURN, SHOWING_SHARES, TRYING_SHARES, Turns
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.transfer.distillation.action_noise import ActionNoise
 from mlagents_transfer.transfer.distillation.handover import DONE, SHOWING, TRYING, HandOver
 from mlagents_transfer.transfer.distillation.student import Student
 from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
-from mlagents_transfer.transfer.distillation.turns import LONGEST_TURN, SHOWING_SHARES, TRYING_SHARES, Turns
-from mlagents_transfer.transfer.evaluation.budgets import LONGEST_EPISODE
 from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.run import Run
 from mlagents_transfer.transfer.stages.stage import Stage

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor
-from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.scoring import budgets
 from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.stages.stage import Stage
 

@@ -1,8 +1,8 @@
 import math
 
 from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.scoring.evaluator import Evaluator, compare
 from mlagents_transfer.training.groups.squads import Squads
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator, compare
 from tests.streams import chunk
 
 

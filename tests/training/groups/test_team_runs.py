@@ -16,12 +16,12 @@ from mlagents.trainers.torch_entities.components.reward_providers import Extrins
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.world import Rules, World
+from mlagents_transfer.scoring import budgets
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.host.trajectories import TrajectoryReader
 from mlagents_transfer.transfer.distillation import student
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.guard import RivalGuard
+from mlagents_transfer.transfer.guarding.guard import RivalGuard
 from tests.builders import MEMORY, changed, same, snapshot
 from tests.host import has_drawn, reopened, stage_of, tiny, train
 from tests.short_stages import shorten_align

@@ -10,9 +10,9 @@ import torch
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.recorder import record_demo
 from mlagents_transfer.player.world import World
+from mlagents_transfer.scoring import budgets
 from mlagents_transfer.training.host.device import settle_device
 from mlagents_transfer.transfer.distillation import student
-from mlagents_transfer.transfer.evaluation import budgets
 from tests import card
 from tests.builders import CAMERA, EVERY_SWITCH, MEMORY, VECTOR, chunk_for, optimizer_for
 from tests.card import a_card, hosts_torch

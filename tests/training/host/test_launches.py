@@ -13,13 +13,13 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.sensors import SENSOR_SETS, SensorSet
 from mlagents_transfer.player.world import World
+from mlagents_transfer.scoring import budgets
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder, check_name
 from mlagents_transfer.storage.onnx.contract import why_unity_refuses
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.training.host.environment import launchable
 from mlagents_transfer.training.host.run_lock import RunLock
 from mlagents_transfer.transfer.distillation import student
-from mlagents_transfer.transfer.evaluation import budgets
 from mlagents_transfer.transfer.weights import refit
 from tests.builders import same
 from tests.host import files_of, tiny, train

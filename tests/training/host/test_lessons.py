@@ -9,7 +9,7 @@ import yaml
 
 from mlagents_transfer import inspect
 from mlagents_transfer.player.world import World
-from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.scoring import budgets
 from tests.host import tiny, train
 
 VALUES = {"Trivial": 1000, "Easier": 100, "Easy": 10, "Hard": 1, "Tough": 1}

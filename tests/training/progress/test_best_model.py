@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.scoring.evaluator import Evaluator
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.training.progress.best_model import BestModel
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from tests.streams import chunk
 
 ROUND = 2000

@@ -13,11 +13,11 @@ from mlagents_transfer.cli.scores import score
 from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.world import Rules, World
+from mlagents_transfer.scoring import budgets, episode_totals
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import has_finished
 from mlagents_transfer.storage.onnx.export import export_onnx
-from mlagents_transfer.transfer.evaluation import budgets, episode_totals
 from tests.host import files_of, tiny, train
 from tests.sources import GRID, POLE, WIDE
 

@@ -1,7 +1,7 @@
 import pytest
 
+from mlagents_transfer.scoring.score import Basis, Score
 from mlagents_transfer.training.progress.stopping import Stopping
-from mlagents_transfer.transfer.evaluation.score import Basis, Score
 
 
 def stops_at(scores, at_score=None, plateau=None, error=0.0, basis=Basis.EPISODES, last_lesson_from=0):

@@ -5,8 +5,8 @@ import torch
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.world import Rules, World
+from mlagents_transfer.scoring import budgets
 from mlagents_transfer.training.policy import TransferPolicy
-from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import MEMORY
 from tests.host import TRAINERS, tiny, train
 

@@ -9,12 +9,12 @@ from mlagents.trainers.ghost.trainer import GhostTrainer
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.world import World
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.evaluator import Evaluator
 from mlagents_transfer.storage.host_logs import source_elo
 from mlagents_transfer.training.self_play.ghost import LeagueTrainer
 from mlagents_transfer.transfer.distillation.teacher import Teacher
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
-from mlagents_transfer.transfer.guard import Outcome, RivalGuard
+from mlagents_transfer.transfer.guarding.guard import Outcome, RivalGuard
 from tests.builders import same
 from tests.host import stage_of, tiny, train
 from tests.short_stages import shorten_align

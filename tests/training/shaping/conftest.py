@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from mlagents_transfer.transfer.evaluation import budgets
+from mlagents_transfer.scoring import budgets
 
 
 @pytest.fixture(autouse=True)

@@ -9,12 +9,12 @@ import yaml
 from mlagents_transfer.cli.evaluate.model import load_model
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import Rules, World
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.estimate import Answer
+from mlagents_transfer.scoring.evaluator import Comparison
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder, behavior_folders
 from mlagents_transfer.storage.onnx.export import export_onnx
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.estimate import Answer
-from mlagents_transfer.transfer.evaluation.evaluator import Comparison
-from mlagents_transfer.transfer.guard import Guard, Outcome, Verdict
+from mlagents_transfer.transfer.guarding.guard import Guard, Outcome, Verdict
 from tests.builders import MEMORY, changed, same, snapshot
 from tests.card import a_card
 from tests.docs.pages import section

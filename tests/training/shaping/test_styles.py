@@ -3,11 +3,11 @@ import pytest
 import torch
 
 from mlagents_transfer.networks.styles import for_policy
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.evaluator import Evaluator
 from mlagents_transfer.storage.onnx.contract import contract_breaches
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from mlagents_transfer.transfer.kickstart import Kickstart
 from tests.builders import MEMORY, batch_for, changed, chunk_for, frames_for, graph_for, scramble, snapshot, tensors
 from tests.shapers import shaped

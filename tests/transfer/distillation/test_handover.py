@@ -4,9 +4,9 @@ from collections import Counter
 import pytest
 
 from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.scoring.evaluator import Evaluator
+from mlagents_transfer.scoring.turns import LONGEST_TURN, SHOWING_SHARES, TRYING_SHARES, Turns
 from mlagents_transfer.transfer.distillation.handover import DONE, SHOWING, TRYING, HandOver
-from mlagents_transfer.transfer.distillation.turns import LONGEST_TURN, SHOWING_SHARES, TRYING_SHARES, Turns
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
 from tests.streams import chunk
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from mlagents_transfer.transfer.evaluation.reward_units import change_units
+from mlagents_transfer.transfer.guarding.reward_units import change_units
 from tests.builders import changed, graph_for, scramble, snapshot
 from tests.host import TRAINERS
 

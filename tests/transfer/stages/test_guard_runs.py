@@ -9,7 +9,7 @@ from benchmarks.support.common import exporting_config
 from benchmarks.support.race import run_until
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.transfer.distillation import student
-from mlagents_transfer.transfer.guard import Guard, Outcome, Verdict
+from mlagents_transfer.transfer.guarding.guard import Guard, Outcome, Verdict
 from tests import sources
 from tests.builders import same
 from tests.host import TRAINERS, reopened, seeded, stage_of, tiny, train

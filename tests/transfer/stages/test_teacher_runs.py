@@ -10,12 +10,12 @@ from mlagents_transfer.cli.scores import exports, score
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.player.world import World
+from mlagents_transfer.scoring import budgets
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.onnx.contract import contract_breaches
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.training.algorithms import ppo
-from mlagents_transfer.transfer.evaluation import budgets
 from tests.builders import MEMORY, frames_for, same
 from tests.host import TRAINERS, files_of, has_drawn, seeded, stage_of, tiny, train
 from tests.sources import GRID, WIDE

@@ -8,8 +8,8 @@ import numpy as np
 from mlagents_transfer.experience.columns import NO_ROW
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.normaliser import columns_of
+from mlagents_transfer.scoring.budgets import Budget
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor
-from mlagents_transfer.transfer.evaluation.budgets import Budget
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.estimate import Answer, Estimate
-from mlagents_transfer.transfer.evaluation.play import Play
-from mlagents_transfer.transfer.evaluation.score import Basis
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.estimate import Answer, Estimate
+from mlagents_transfer.scoring.play import Play
+from mlagents_transfer.scoring.score import Basis
 from mlagents_transfer.transfer.saved_play import SavedPlay
 
 FEWEST_SAVED_STEPS = 150

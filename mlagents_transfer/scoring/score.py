@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlagents_transfer.figures import figure
-from mlagents_transfer.transfer.evaluation.play import RATE_HORIZON, Play
+from mlagents_transfer.scoring.play import RATE_HORIZON, Play
 
 
 class Basis(Enum):

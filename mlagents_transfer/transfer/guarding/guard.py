@@ -6,12 +6,12 @@ from typing import Any
 
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.experience.rollout import Rollout
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.estimate import Answer, Estimate
-from mlagents_transfer.transfer.evaluation.evaluator import Comparison, Evaluator, compare
-from mlagents_transfer.transfer.evaluation.model_check import ModelCheck
-from mlagents_transfer.transfer.evaluation.play import Play
-from mlagents_transfer.transfer.evaluation.source_scores import SourceScores
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.estimate import Answer, Estimate
+from mlagents_transfer.scoring.evaluator import Comparison, Evaluator, compare
+from mlagents_transfer.scoring.play import Play
+from mlagents_transfer.transfer.guarding.model_check import ModelCheck
+from mlagents_transfer.transfer.guarding.source_scores import SourceScores
 
 ENOUGH_RANDOM = 600  # steps, for the world model's check
 LOOK_GROWTH = 1.1  # The evidence grows by this factor between two looks, as each look risks a false verdict.

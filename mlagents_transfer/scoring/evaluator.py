@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.estimate import Answer, Estimate
-from mlagents_transfer.transfer.evaluation.play import RATE_HORIZON, Play
-from mlagents_transfer.transfer.evaluation.score import Basis, Score, score_of_newest
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.estimate import Answer, Estimate
+from mlagents_transfer.scoring.play import RATE_HORIZON, Play
+from mlagents_transfer.scoring.score import Basis, Score, score_of_newest
 
 FEWEST_KEPT = 50_000  # steps of each player
 

@@ -7,8 +7,8 @@ import numpy as np
 from mlagents_transfer.experience.columns import NO_ROW
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.transfer.evaluation.model_error import WorldModel
-from mlagents_transfer.transfer.evaluation.reward_units import prize_factor
+from mlagents_transfer.scoring.model_error import WorldModel
+from mlagents_transfer.transfer.guarding.reward_units import prize_factor
 from mlagents_transfer.transfer.saved_play import SavedPlay
 
 HORIZON, MOST_CHAINS = 3, 512

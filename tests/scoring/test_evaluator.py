@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.scoring.estimate import Answer
+from mlagents_transfer.scoring.evaluator import Evaluator, compare
+from mlagents_transfer.scoring.play import Play
+from mlagents_transfer.scoring.score import Basis, Score
+from mlagents_transfer.scoring.turns import SHOWING_SHARES, TRYING_SHARES, Turns
 from mlagents_transfer.transfer.distillation.handover import SHOWING, HandOver
-from mlagents_transfer.transfer.distillation.turns import SHOWING_SHARES, TRYING_SHARES, Turns
-from mlagents_transfer.transfer.evaluation.estimate import Answer
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator, compare
-from mlagents_transfer.transfer.evaluation.play import Play
-from mlagents_transfer.transfer.evaluation.score import Basis, Score
-from mlagents_transfer.transfer.guard import Guard, Outcome
+from mlagents_transfer.transfer.guarding.guard import Guard, Outcome
 from mlagents_transfer.transfer.probe import Probe
 from tests.builders import chunk_for, graph_for
 from tests.streams import GOOD, USELESS, Game, Stream, by_skill, chunk

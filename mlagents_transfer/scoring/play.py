@@ -8,8 +8,8 @@ import numpy as np
 
 from mlagents_transfer.experience.columns import NO_ROW
 from mlagents_transfer.experience.rollout import Rollout
-from mlagents_transfer.transfer.evaluation import budgets
-from mlagents_transfer.transfer.evaluation.estimate import Estimate
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.estimate import Estimate
 
 RATE_HORIZON = 1000  # decisions
 UNFINISHED = 0.05  # the share of episodes that may run past the observed steps, for a return to count as complete

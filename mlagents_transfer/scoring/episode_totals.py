@@ -3,8 +3,8 @@
 import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
-from mlagents_transfer.transfer.evaluation.evaluator import Evaluator
-from mlagents_transfer.transfer.evaluation.score import Basis, Score
+from mlagents_transfer.scoring.evaluator import Evaluator
+from mlagents_transfer.scoring.score import Basis, Score
 
 BLOCK = 1000  # decisions
 

@@ -1,0 +1,1 @@
+"""Judges whether the source still has its skill in the changed game."""
