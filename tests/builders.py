@@ -5,16 +5,15 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.experience.chunk import LABEL, Chunk
 from mlagents_transfer.experience.columns import step_columns
 from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.objectives.imitation import Labels
 from mlagents_transfer.plugin import TRAINERS
-from mlagents_transfer.scoring.evaluator import Evaluator
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor
 from mlagents_transfer.training.configuration import make_blueprint
 from mlagents_transfer.training.optimizer import TransferOptimizer
-from mlagents_transfer.transfer.kickstart import Kickstart
 from tests.host import parse, tiny
 
 VECTOR = Sensor("VectorSensor_size5", (5,))
@@ -49,8 +48,12 @@ def in_mode(optimizer, **changes):
     optimizer.set_mode(replace(optimizer.algorithm.mode, **changes))
 
 
-def kickstart(optimizer, weight=1.0):
-    in_mode(optimizer, teacher=Kickstart(optimizer.graph, Evaluator()), imitation_weight=weight)
+@torch.no_grad()
+def labelled(graph, batch):
+    """Gives each step the label that this graph would, as a teacher."""
+    z = graph.encoder([batch.now(frames) for frames in batch.observations])
+    distribution, _ = graph.policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)
+    return batch.with_extras({LABEL: torch.cat(Labels.of(graph.policy, distribution, z[:, :0]), dim=1)})
 
 
 def graph_for(*arguments, **config):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.scoring.turns import Turns
 from mlagents_transfer.transfer.guarding.source_scores import Baseline, SourceScores
 
 GOOD, USELESS = 0.8, 0.05  # skills
@@ -34,6 +35,18 @@ class Game:
             for each in (1, 1000 / scale)
         ]
         return SourceScores(*marks, prize=0.0, had_skill=True)
+
+
+CORNERS = [
+    Game(64, 500, "end"),
+    Game(12, 500, "end"),
+    Game(256, 5000, "end"),
+    Game(1, 5000, "end"),
+    Game(256, 10, "sparse", may_fail=True),
+    Game(1, 10, "dense"),
+    Game(64, None, "dense"),
+    Game(1, None, "sparse"),
+]
 
 
 class Stream:
@@ -80,8 +93,20 @@ class Stream:
         return Chunk(name, number, start, [], columns, ended)
 
 
-def by_skill(policy):
-    return {Actor.POLICY: policy, Actor.TEACHER: GOOD, Actor.PERTURBED: GOOD / 2, Actor.PROBE: USELESS}
+def played(game, skill, seed, evaluator, shares):
+    """Yields the steps of each round of chunks. The policy has this skill, and `shares` gives those of its rivals."""
+    skills = {Actor.POLICY: skill, Actor.TEACHER: GOOD, Actor.PROBE: USELESS}
+    stream, turns = Stream(game, skills, seed), Turns()
+    evaluator.note_agents(game.agents)
+    while True:
+        chunks = stream.chunks(turns.choose(stream.names, shares(), evaluator.is_endless))
+        for _ in range(len(chunks[0]) - 1):
+            turns.choose(stream.names, shares(), evaluator.is_endless)
+        for each in chunks:
+            evaluator.observe(each)
+            if each.ended:
+                turns.end(each.agent)
+        yield sum(map(len, chunks))
 
 
 def chunk(episode, rewards, start=0, ended=True, actor=Actor.POLICY):

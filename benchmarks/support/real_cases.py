@@ -36,6 +36,11 @@ class Arm:
     length: float = 1.0  # in the usual source's steps
     stops_at_goal: bool = False  # once it has the usual source's score
 
+    @property
+    def keeps_skill(self) -> bool:
+        """Whether the old model scores in this game as it did in its own."""
+        return self.sensors in (NOISE, SWAPPED)
+
 
 BLIND = "state:keep={others}:name=Poses"
 CAMERA, POSES = "screen:side=30", "poses:stack=3:name=Poses"

@@ -57,6 +57,12 @@ def source_folder(results: Path, name: str, trainer: str, arm: str, seed: int) -
     return results.resolve() / "sources" / f"{name}-{trainer}-{arm}-{seed}"
 
 
+def model_to_ship(running: TransferTrainer) -> bytes:
+    """What the run would name if it were stopped now, without a look at its newest play."""
+    best, saved = running.progress.best.unsaved, running.folder.best_export
+    return export_onnx(best.graph) if best else saved.read_bytes() if saved.exists() else export_onnx(running.run.graph)
+
+
 def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> dict[str, Any]:
     """An arm that others start from leaves its run. The usual source also scores that, and random play."""
     task, arm = TASKS[name], ARMS[arm_name]
@@ -68,6 +74,7 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
     is_source = any(each.source == arm_name for each in ARMS.values())
     looks = RACE_LOOKS if arm.stops_at_goal else LOOKS[-1:] if is_source and arm_name != "fresh" else LOOKS
     found: dict[str, Any] = {"steps": [], "scores": []}
+    shipped: dict[bytes, float] = {}
 
     def is_done(running: TransferTrainer) -> bool:
         # The host's count of steps lags behind what the game has played.
@@ -75,6 +82,8 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
             return False
         found["steps"].append(running.policy.decisions)
         found["scores"].append(score(export_onnx(running.run.graph)))
+        if arm.keeps_skill and (model := model_to_ship(running)) not in shipped:
+            shipped[model] = score(model)
         return len(found["steps"]) == len(looks) or found["scores"][-1] >= goal
 
     with tempfile.TemporaryDirectory() as folder, ExitStack() as games:
@@ -92,6 +101,8 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
         except Refusal:  # It counts as a run that never does better than random play.
             flat = {"steps": (looks * steps).round().tolist(), "scores": [score.of_random_play()] * len(looks)}
             return {**flat, "method": "refused", "dropped_at": None}
+        if shipped:  # The lowest of several scores is partly bad luck, so that model plays again.
+            found["shipped"] = score(min(shipped, key=shipped.__getitem__), SOURCE_ROUNDS)
         if is_source:
             shutil.copytree(ended.folder.run, source_folder(results, name, trainer, arm_name, seed), dirs_exist_ok=True)
         if arm_name == "fresh":

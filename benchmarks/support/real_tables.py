@@ -107,6 +107,22 @@ def useless_edits(runs: Runs) -> Table:
     return ["", "games", "share of a resume's gain: an added sensor", "a swapped sensor"], rows
 
 
+def models_to_ship(runs: Runs) -> Table:
+    rows = []
+    for title, arms in [("an added sensor", ("added", "added_64")), ("a swapped sensor", ("swapped", "swapped_64"))]:
+        shares = np.hstack(
+            [
+                runs.scaled(pair, runs.figure(pair, arm, "shipped"))
+                / runs.scaled(pair, runs.figure(pair, "fresh", "source"))
+                for arm in arms
+                for pair in runs.with_arm(arm)
+            ]
+        )
+        counts = f"{(shares >= 0.9).sum()} of {len(shares)}"
+        rows.append([title, counts, f"{np.median(shares):.0%}", f"{shares.min():.0%}"])
+    return ["edit", "runs whose worst model to ship has 90% of the old model's gain", "median", "lowest"], rows
+
+
 EDITS = {
     "needed": "a needed sensor",
     "rewarded": "the opposite reward",
@@ -142,4 +158,4 @@ def races(runs: Runs) -> Table:
     return ["game", "run", "goal", "steps", "the source's steps"], rows
 
 
-TABLES = last_scores, useless_edits, beside_a_fresh_start, races
+TABLES = last_scores, useless_edits, models_to_ship, beside_a_fresh_start, races

@@ -9,7 +9,7 @@ from mlagents.torch_utils import default_device
 from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
-from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.experience.chunk import LABEL, Chunk
 from mlagents_transfer.spec import AgentSpec, Sensor, labels
 
 NO_ROW = -1
@@ -90,6 +90,7 @@ class Columns:
         }
         self._steps = [name for name in step_columns(spec, memory_size) if self.data[name][:1].size]
         self.extras: list[str] = []
+        self.label_size = 0  # the leading numbers of each label that it keeps
         self.clear()
 
     def keep_extras(self, names: Collection[str]) -> None:
@@ -129,6 +130,8 @@ class Columns:
         steps = rows[:-1]
         for name in self._steps:
             self.data[name][steps] = chunk.steps[name]
+        if self.label_size:
+            self._add_labels(chunk, steps)
         # ML-Agents drops the last frame's action mask, so the previous one is used until the next chunk, if any, comes.
         for name in ("allowed", *self.extras):
             self.data[name][rows[-1]] = chunk.steps[name][-1]
@@ -141,6 +144,14 @@ class Columns:
             if self._written - self._waiting[oldest][2] > self.capacity:  # overwritten; its agent may have left
                 del self._waiting[oldest]
         return steps
+
+    def _add_labels(self, chunk: Chunk, steps: np.ndarray) -> None:
+        """Their column is made when the first come, since most runs have none."""
+        has_labels = LABEL in chunk.steps and chunk.steps[LABEL].shape[1] >= self.label_size
+        if has_labels and LABEL not in self.data:
+            self.data[LABEL] = np.zeros((self.capacity, self.label_size), np.float32)
+        if LABEL in self.data:
+            self.data[LABEL][steps] = chunk.steps[LABEL][:, : self.label_size] if has_labels else 0
 
     def _storable(self, name: str, frames: np.ndarray) -> np.ndarray:
         if self.data[name].dtype != np.uint8:
@@ -170,7 +181,7 @@ class Columns:
         frames, is_step = self.chains(starts, length)
         steps = frames[: -len(starts)]
         policy_memory, value_memory = to_tensor(self.data["memory"][starts]).tensor_split(2, dim=1)
-        extras = {**{name: self.data[name] for name in self.extras}, **(extras or {})}
+        extras = {**{name: self.data[name] for name in (*self.extras, LABEL) if name in self.data}, **(extras or {})}
         observations = self.observations(frames)
         return Batch(
             length=length,

@@ -91,6 +91,7 @@ _FORMS_WITH = {
 _CHANGES = {
     **dict.fromkeys(("policy_form", "value_form"), "trainer_type changed"),
     **dict.fromkeys(("trunk_form", "trunk_size"), "the critic's layout changed"),
+    "squash": "this trainer learns better on another kind of network",
 }
 
 

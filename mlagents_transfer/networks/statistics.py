@@ -94,10 +94,6 @@ class RunningStatistics(nn.Module):
         self.means.copy_(mean.reshape(-1, 1))
         self.spreads.copy_(spread.reshape(-1, 1))
 
-    def multiply(self, factor: float) -> None:
-        self.means *= factor
-        self.spreads *= factor
-
     def _moved_on(self, rows: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> list[np.ndarray]:
         """Merges the oldest two windows, and opens an empty one."""
         mean, spread = (each[:, None] for each in _pooled(rows[:, 2:], means[:, 2:], spreads[:, 2:]))

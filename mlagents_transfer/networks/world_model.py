@@ -63,11 +63,6 @@ class RewardModel(nn.Module):
         reward, done_logit = self.head(self.hidden(torch.cat([z, action], dim=1))).unbind(dim=1)
         return reward, done_logit
 
-    @torch.no_grad()
-    def multiply(self, factor: float) -> None:
-        self.head.weight[0] *= factor
-        self.head.bias[0] *= factor
-
 
 class InverseModel(nn.Module):
     def __init__(self, blueprint: Blueprint) -> None:

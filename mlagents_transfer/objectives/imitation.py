@@ -1,4 +1,4 @@
-"""The distillation loss. Actions are compared as the game receives them, so any policy type can teach any other."""
+"""The imitation loss. Actions are compared as the game receives them, so any policy type can teach any other."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
-from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.networks.policy import ActionDistribution
+from mlagents_transfer.experience.chunk import LABEL
+from mlagents_transfer.networks.policy import ActionDistribution, PolicyNetwork
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.spec import Actions
 
@@ -21,33 +21,48 @@ STEEP_CHOICE_WEIGHT = 0.02
 class Labels(NamedTuple):
     """The teacher's outputs, which the student is trained to match. Any of them may have zero columns."""
 
-    latent: Tensor
     action: Tensor  # the mean action, as the game receives it
     spread: Tensor
     chances: Tensor  # the probability of each discrete option
+    latent: Tensor
+
+    @staticmethod
+    def size(actions: Actions) -> int:
+        """Without a latent."""
+        return 2 * actions.continuous + actions.options
 
     @staticmethod
     def cut(columns: Tensor, actions: Actions) -> "Labels":
         widths = [actions.continuous, actions.continuous, actions.options]
-        return Labels(*columns.split([columns.shape[1] - sum(widths), *widths], dim=1))
+        return Labels(*columns.split([*widths, columns.shape[1] - sum(widths)], dim=1))
+
+    @staticmethod
+    def of(policy: PolicyNetwork, distribution: ActionDistribution, z: Tensor) -> "Labels":
+        chances = torch.cat([z[:, :0], *distribution.branches], dim=1).exp()
+        return Labels(policy.to_game(distribution.mean), policy.spread_in_game(distribution), chances, z)
 
 
-def blind_errors(labels: Labels) -> dict[str, float]:
+def labelled_steps(batch: Batch) -> Tensor:
+    return batch.mask * batch.extras[LABEL].abs().sum(dim=1).sign()
+
+
+def blind_errors(labels: Labels, mask: Tensor) -> dict[str, Tensor]:
     """Returns the baseline for `imitation_errors`: the errors of a student that always predicts the mean label."""
-    from_mean = torch.xlogy(labels.chances, labels.chances / labels.chances.mean(dim=0).clamp(min=1e-12))
+    action, _, chances, latent = (mask @ each / mask.sum().clamp(min=1) for each in labels)
     found = {
-        "latent": labels.latent.var(dim=0, correction=0).mean() if labels.latent.shape[1] else 0.0,
-        "action": labels.action.var(dim=0, correction=0).mean() if labels.action.shape[1] else 0.0,
-        "choice": from_mean.sum(dim=1).mean(),
+        "latent": (labels.latent - latent).square().sum(dim=1) / max(len(latent), 1),
+        "action": (labels.action - action).square().sum(dim=1) / max(len(action), 1),
+        "choice": torch.xlogy(labels.chances, labels.chances / chances.clamp(min=1e-12)).sum(dim=1),
     }
-    return {name: float(miss) + LEAST_VARIANCE for name, miss in found.items()}
+    return {name: masked_mean(miss, mask) + LEAST_VARIANCE for name, miss in found.items()}
 
 
-def imitation_errors(graph: Graph, batch: Batch) -> dict[str, Tensor]:
-    """Returns each error that applies: squared errors of the latent, action and σ, and a KL for discrete actions."""
-    policy, mask = graph.policy, batch.mask
-    labels = Labels.cut(batch.extras["label"], policy.actions)
-    z = graph.encoder([batch.now(frames) for frames in batch.observations])
+def imitation_errors(policy: PolicyNetwork, batch: Batch, z: Tensor) -> dict[str, Tensor]:
+    """Returns each error that applies: squared errors of the latent, action and σ, and a KL for discrete actions.
+
+    `z` has a row for each of the batch's steps.
+    """
+    labels, mask = Labels.cut(batch.extras[LABEL], policy.actions), labelled_steps(batch)
     distribution, _ = policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)
     found = {}
     if labels.latent.shape[1]:
@@ -58,7 +73,7 @@ def imitation_errors(graph: Graph, batch: Batch) -> dict[str, Tensor]:
         action = straight + (policy.to_game(distribution.mean) - straight).detach()
         found["action"] = (action - labels.action).square().mean(dim=1)
         still = ActionDistribution(distribution.mean.detach(), distribution.log_sigma, [])
-        wanted = labels.spread.clamp(min=LEAST_SPREAD * (1 - labels.action.square()))
+        wanted = torch.maximum(labels.spread, LEAST_SPREAD * (1 - labels.action.square()))
         found["spread"] = (policy.spread_in_game(still) - wanted).square().mean(dim=1)
     if policy.actions.branches:
         log_chances = torch.cat(distribution.branches, dim=1).clamp(min=-1e4)  # masked options are near -1e8
@@ -66,27 +81,20 @@ def imitation_errors(graph: Graph, batch: Batch) -> dict[str, Tensor]:
     return {name: masked_mean(miss, mask) for name, miss in found.items()}
 
 
-def imitation_loss(found: dict[str, Tensor], blind: dict[str, float], logits_are_advantages: bool = False) -> Tensor:
-    """Sums the errors. The latent's and action's are divided by their baselines, so their scale does not matter."""
-    weights = {"latent": 1 / blind["latent"], "action": 1 / blind["action"], "spread": SPREAD_WEIGHT}
-    weights["choice"] = STEEP_CHOICE_WEIGHT if logits_are_advantages else 1.0
-    return torch.stack([weights[name] * miss for name, miss in found.items()]).sum()
-
-
-def divergence(old: ActionDistribution, new: ActionDistribution) -> Tensor:
-    """Returns KL(old ‖ new) for each row, averaged over the continuous actions and the branches."""
-    log_ratio, distance = old.log_sigma - new.log_sigma, (old.mean - new.mean) / new.log_sigma.exp()
-    gaussians = 0.5 * (torch.exp(2 * log_ratio) + distance.square() - 1) - log_ratio
-    branches = [(was.exp() * (was - now)).sum(1, keepdim=True) for was, now in zip(old.branches, new.branches)]
-    return torch.cat([gaussians, *branches], dim=1).mean(dim=1)
-
-
-def kickstart_loss(graph: Graph, batch: Batch, policy_z: Tensor, teacher: ActionDistribution, explores: bool) -> Tensor:
-    """`policy_z` has a row for each of the batch's frames, and `teacher` one for each of its steps.
+def imitation_loss(policy: PolicyNetwork, batch: Batch, z: Tensor, explores: bool = False) -> Tensor:
+    """Sums the errors. The latent's and action's are divided by their baselines, so their scale does not matter.
 
     A student that `explores` keeps its own noise, since a skilled teacher has all but given that up.
     """
-    student, _ = graph.policy(batch.now(policy_z), batch.now(batch.allowed), batch.policy_memory, batch.length)
-    if explores:
-        student = ActionDistribution(student.mean, student.log_sigma.detach(), student.branches)
-    return masked_mean(divergence(teacher, student), batch.mask)
+    blind = blind_errors(Labels.cut(batch.extras[LABEL], policy.actions), labelled_steps(batch))
+    weights: dict[str, Tensor | float] = {name: 1 / blind[name] for name in ("latent", "action")}
+    weights["spread"] = 0.0 if explores else SPREAD_WEIGHT
+    weights["choice"] = STEEP_CHOICE_WEIGHT if policy.logits_are_advantages else 1.0
+    return torch.stack([weights[name] * miss for name, miss in imitation_errors(policy, batch, z).items()]).sum()
+
+
+def relative_error(found: dict[str, Tensor], blind: dict[str, Tensor]) -> float:
+    """Returns 0 for a perfect copy of the teacher's decisions, and 1 for a student that sees nothing."""
+    return (
+        torch.stack([found[name] / blind[name] for name in ("action", "choice") if name in found]).mean().abs().item()
+    )

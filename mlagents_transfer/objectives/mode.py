@@ -1,10 +1,6 @@
 """The training settings that a stage of a transfer passes to the optimizer."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-
-from mlagents_transfer.experience.batch import Batch
-from mlagents_transfer.networks.policy import ActionDistribution
 
 UNKNOWN_AGE = 100_000  # steps, for a skill that comes without its run. By then, no aid of a fresh start is left.
 
@@ -16,6 +12,5 @@ class TrainingMode:
     learning: frozenset[str]
     inherited_steps: int = 0  # that the sources had trained for, where the policy has their skill
     keeps_latent: bool = False  # The encoder's input layers compensate for each update of its normalisers.
-    teacher: Callable[[Batch], ActionDistribution] | None = None  # whom the policy imitates as it learns
-    imitation_weight: float = 0.0  # from 1 down to 0
+    imitation_weight: float = 0.0  # of the steps' labels, from 1 down to 0
     explores: bool = False  # whether it imitates only what the teacher prefers, and not how little noise that has

@@ -1,4 +1,4 @@
-"""How much experience each stage of a transfer collects before it decides."""
+"""How much play is gathered before each decision."""
 
 from dataclasses import dataclass
 
@@ -14,21 +14,29 @@ class Budget:
         return max(self.decisions * agents, self.fewest_steps)
 
 
+@dataclass(frozen=True)
+class Limit:
+    """Where a rival in a play-off stops. Whole episodes are waited for, and then the first of these is enough."""
+
+    episodes: int
+    steps: int
+
+
 LONGEST_EPISODE = 5000  # decisions. A game with a longer one counts as endless.
 STRETCH = 200  # the fewest decisions that stand in for an episode where none has ended
 FEWEST_EPISODES = 4  # needed to estimate a score
 REPORTED_EPISODES = 20  # the most for which the current score reaches back beyond its round
-PROBING_AGENTS = 16  # the most that play at random at once, so that the steps reach deep into episodes
+MOST_RIVAL_AGENTS = 16  # that play at random, or for a teacher, at once
 
 COLUMN_CHECK = Budget(16, 500)
 SURVEY_LOOKS = (Budget(30, 500), Budget(60, 1000), Budget(120, 2000))
 GUARD_FIRST_LOOK = Budget(64, 600)
 GUARD_PASS = Budget(64, 1500)
-GUARD_EPISODES = 150  # of random play, after which the guard waits no longer for a clear answer
-GUARD_RANDOM = Budget(LONGEST_EPISODE, 8 * LONGEST_EPISODE)  # the same limit in steps, for long episodes
+GUARD_RANDOM = Limit(150, 8 * LONGEST_EPISODE)  # after which the guard waits no longer for a clear answer
 GUARD_NOTICE = Budget(STRETCH, 5000)  # after this, the guard tells the user that it is still undecided
-STUDENT_LOOK = Budget(16, 250)
-STUDENT_ROUND = Budget(16, 800)  # of the student's own play
+FIRST_LESSONS = Budget(16, 400)
+STUDENT_ROUND = Budget(32, 1000)
+TEACHER_PLAY = Limit(8, 4000)  # for its score
 ALIGN_PROBE = Budget(60, 1000)
 ALIGN_ROUND = Budget(64, 800)
 ALIGN_SURE = Budget(STRETCH, 3000)

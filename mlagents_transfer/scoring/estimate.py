@@ -37,3 +37,8 @@ class Estimate:
         if abs(self.value - bar) <= SURE * self.error:
             return Answer.UNKNOWN
         return Answer.BETTER if self.value > bar else Answer.WORSE
+
+    def side_of(self, bar: float, tolerance: float) -> Answer:
+        """Answers sooner than `against`, since it may err where the truth is within `tolerance` of the bar."""
+        side, beyond = (Answer.BETTER, bar - tolerance) if self.value >= bar else (Answer.WORSE, bar + tolerance)
+        return side if self.against(beyond) == side else Answer.UNKNOWN

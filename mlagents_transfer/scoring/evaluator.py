@@ -20,6 +20,7 @@ class Comparison:
     basis: Basis
     scores: list[Estimate]  # one for each play
     is_tie: bool  # every step of every play had the same reward
+    prize: float  # the largest reward, by its distance from the usual one
 
     @property
     def is_whole(self) -> bool:
@@ -29,6 +30,11 @@ class Comparison:
     @property
     def lead(self) -> Estimate:
         return self.scores[0] - self.scores[1]
+
+    @property
+    def share_of_prize(self) -> Estimate:
+        """Returns the lead in units of the largest reward, which under self-play is what a win pays."""
+        return self.lead / self.prize
 
     def answer(self, share: float = 1.0) -> Answer:
         """Tests the first score against `share` of the second. For a negative score too, a share below 1 is lower."""
@@ -41,15 +47,15 @@ def compare(*plays: Play, prize: float = 0.0) -> Comparison:
     rewards = np.concatenate([play.reward for play in plays])
     is_tie = bool((rewards == rewards[:1]).all())
     if all(play.has_whole_episodes for play in plays):
-        return Comparison(Basis.EPISODES, [play.by_episodes(prize) for play in plays], is_tie)
+        return Comparison(Basis.EPISODES, [play.by_episodes(prize) for play in plays], is_tie, prize)
     if any(play.is_endless for play in plays):
-        return Comparison(Basis.RATE, [play.by_rate(prize) for play in plays], is_tie)
+        return Comparison(Basis.RATE, [play.by_rate(prize) for play in plays], is_tie, prize)
     # Compare on the episode steps that all partial plays cover, unless few are shared, as when players share one agent.
     ages = [np.flatnonzero(np.bincount(play.age)) for play in plays if not play.has_whole_episodes]
     is_common = np.bincount(np.concatenate(ages), minlength=budgets.LONGEST_EPISODE) == len(ages)
     if 2 * is_common.sum() >= min(map(len, ages)):
         plays = tuple(play.where(is_common[play.age]) for play in plays)
-    return Comparison(Basis.STRETCH, [play.by_rate(prize) for play in plays], is_tie)
+    return Comparison(Basis.STRETCH, [play.by_rate(prize) for play in plays], is_tie, prize)
 
 
 class _Stretch(NamedTuple):
@@ -77,14 +83,12 @@ class Evaluator:
     def assume_endless(self) -> None:
         self.longest = max(self.longest, budgets.LONGEST_EPISODE + 1)
 
-    def with_random_play_alone(self) -> "Evaluator":
-        """Returns an evaluator for a new policy. It keeps only the random play, which does not depend on the policy."""
-        successor = Evaluator()
-        successor.agents, successor.longest = self.agents, self.longest
-        successor._players = dict.fromkeys(self._players, frozenset({Actor.PROBE}))
-        successor.steps[Actor.PROBE] = self.steps[Actor.PROBE]
-        successor._stretches[Actor.PROBE] = self._stretches[Actor.PROBE]
-        return successor
+    def take_random_play(self, earlier: "Evaluator") -> None:
+        """Goes on from another policy's evaluator, of which only the random play still holds."""
+        self.agents, self.longest = earlier.agents, earlier.longest
+        self._players = dict.fromkeys(earlier._players, frozenset({Actor.PROBE}))
+        self.steps[Actor.PROBE] = earlier.steps[Actor.PROBE]
+        self._stretches[Actor.PROBE] = earlier._stretches[Actor.PROBE]
 
     def note_agents(self, count: int) -> None:
         self.agents = max(self.agents, count)
@@ -125,6 +129,10 @@ class Evaluator:
         kept = 2 * max(self.agents, budgets.REPORTED_EPISODES) * min(self.longest, budgets.LONGEST_EPISODE)
         while self.steps[actor] - stretches[0].serial > max(kept, FEWEST_KEPT):
             stretches.popleft()
+
+    def has_own_episode(self, actor: Actor) -> bool:
+        """Whether the actor's newest steps are of an episode in which no other has played."""
+        return bool(self._stretches[actor]) and self._stretches[actor][-1].players == {actor}
 
     def play(self, *actors: Actor, since: int = 0) -> Play:
         """Returns the actors' steps, the newest stretch first. `since` is an earlier value of `steps[actor]`."""

@@ -65,6 +65,11 @@ class Play:
         """The largest absolute difference between a reward and the median reward."""
         return float(np.abs(self.reward - np.median(self.reward)).max()) if len(self) else 0.0
 
+    @property
+    def events(self) -> int:
+        """The number of rewards that differ from the median one."""
+        return int(np.count_nonzero(self.reward != np.median(self.reward))) if len(self) else 0
+
     @cached_property
     def life_table(self) -> LifeTable:
         own = self.where(self.is_own)

@@ -1,54 +1,72 @@
-"""Assigns each agent to the teacher, the student or the noisy player during distillation, as in DAgger."""
+"""Shares a game's agents out among the policy and other players."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.scoring.budgets import LONGEST_EPISODE, STRETCH
 
-# Each player's target share of the steps, before and after the student starts to play.
-SHOWING_SHARES = {Actor.TEACHER: 0.5, Actor.PERTURBED: 0.5}
-TRYING_SHARES = {Actor.TEACHER: 0.2, Actor.POLICY: 0.4, Actor.PERTURBED: 0.4}
-LONGEST_TURN = 1000  # decisions, where episodes may be endless
-EXPECTED_TURN = 200  # decisions that a turn in progress is expected to go on for
+Shares = Mapping[Actor, float]  # of the steps, for each player but the policy, which has the rest
+
+ENDLESS_TURN = 1000  # decisions
 
 
 class Turns:
     """A turn lasts an episode, so that each return belongs to one player. On a single agent, the players alternate."""
 
     def __init__(self) -> None:
-        self._shares = SHOWING_SHARES
+        self._shares: Shares = {}
         self._players: dict[str, Actor] = {}  # oldest turn first
         self._ages: Counter[str] = Counter()
-        self._played: Counter[Actor] = Counter()
+        self._owed: dict[Actor, float] = defaultdict(float)  # the steps that each player is behind its share
 
-    def choose(self, agents: Sequence[str], shares: dict[Actor, float], longest: int = LONGEST_TURN) -> np.ndarray:
-        """Team-mates come under one key, and take their turns as one."""
+    def choose(self, squads: Sequence[str], shares: Shares, is_endless: bool = False) -> np.ndarray:
+        """Returns the player of each agent. Team-mates come under one key, and take their turns as one."""
+        distinct, shares = list(dict.fromkeys(squads)), {player: share for player, share in shares.items() if share}
         if shares != self._shares:
             self._share_anew(shares)
-        distinct = list(dict.fromkeys(agents))
-        for agent in distinct:
-            if self._ages[agent] >= longest:
-                self.end(agent)
-        starting = [agent for agent in distinct if agent not in self._players]
-        busy = Counter(self._players.values() if starting else ())
-        for agent in starting:
-            player = min(
-                shares, key=lambda each: (self._played[each] + EXPECTED_TURN * (busy[each] + 0.1)) / shares[each]
-            )
-            self._players[agent] = player
-            busy[player] += 1
+        for squad in distinct if shares else ():
+            if self._ages[squad] >= (ENDLESS_TURN if is_endless else LONGEST_EPISODE):
+                self.end(squad)
         self._ages.update(distinct)
-        self._played.update(self._players[agent] for agent in distinct)
-        return np.array([self._players[agent] for agent in agents])
+        if not shares:
+            self._players.update(dict.fromkeys(distinct, Actor.POLICY))
+            return np.full(len(squads), Actor.POLICY)
+        self._begin([squad for squad in distinct if squad not in self._players])
+        played = Counter(self._players[squad] for squad in distinct)
+        for player, share in shares.items():  # One that has waited for an episode's end does not get all that time.
+            self._owed[player] = min(self._owed[player] + share * len(distinct) - played[player], STRETCH)
+        return np.array([self._players[squad] for squad in squads])
 
-    def _share_anew(self, shares: dict[Actor, float]) -> None:
-        """Switches to new shares. The teacher finishes its oldest turns, and other agents are reassigned at once."""
-        teachers = [agent for agent, player in self._players.items() if player == Actor.TEACHER]
-        kept = teachers[: max(1, round(shares[Actor.TEACHER] * len(self._players)))]
-        self._shares, self._players, self._played = shares, dict.fromkeys(kept, Actor.TEACHER), Counter()
+    def end(self, squad: str) -> None:
+        self._players.pop(squad, None)
+        self._ages.pop(squad, None)
 
-    def end(self, agent: str) -> None:
-        self._players.pop(agent, None)
-        self._ages.pop(agent, None)
+    @property
+    def _leaves_any(self) -> bool:
+        """Whether the policy has a share."""
+        return sum(self._shares.values()) < 1
+
+    def _begin(self, squads: Sequence[str]) -> None:
+        count, busy = len(self._players) + len(squads), Counter(self._players.values() if squads else ())
+        for squad in squads:
+            turns_due = {
+                player: share * count - busy[player] + self._owed[player] / STRETCH
+                for player, share in self._shares.items()
+            }
+            neediest = max(turns_due, key=turns_due.__getitem__)
+            self._players[squad] = Actor.POLICY if turns_due[neediest] < 0.5 and self._leaves_any else neediest
+            busy[self._players[squad]] += 1
+
+    def _share_anew(self, shares: Shares) -> None:
+        """A player whose share has fallen finishes only its oldest turns. The policy is cut short only without any."""
+        fallen = [player for player, was in self._shares.items() if shares.get(player, 0) < was]
+        self._shares, count = shares, len(self._players)
+        for player in fallen:
+            self._owed[player] = 0
+            own = [squad for squad, each in self._players.items() if each == player]
+            self._players.update(dict.fromkeys(own[round(shares.get(player, 0) * count) :], Actor.POLICY))
+        if not self._leaves_any:
+            self._players = {squad: player for squad, player in self._players.items() if player != Actor.POLICY}

@@ -66,19 +66,23 @@ def make_blueprint(
     algorithm: type[Algorithm],
     earlier: Blueprint | None = None,
     privileged: Sequence[Sensor] = (),
+    renews: bool = False,
 ) -> Blueprint:
-    """The latent and the critic's trunk stay as in the `earlier` run, so that an added sensor does not change them."""
+    """The latent and the critic's trunk stay as in the `earlier` run, so that an added sensor does not change them.
+
+    If it `renews`, they do so only where they are of the kind that a fresh run would have.
+    """
     network, options = settings.network_settings, settings.hyperparameters
     has_goal = any(sensor.is_goal for sensor in spec.sensors)
     had_goal = earlier is not None and earlier.sizes.goal_conditioning_type != "none"
-    had_deep_value = earlier is not None and earlier.sizes.value_layers == network.num_layers
-    squash = earlier.sizes.squash if earlier else algorithm.squash
-    feature_size = options.feature_size or (
-        earlier.sizes.feature_size if earlier else default_feature_size(spec, squash)
-    )
+    latent = earlier.sizes if earlier and not (renews and earlier.sizes.squash != algorithm.squash) else None
+    critic = earlier.sizes if earlier and not (renews and earlier.sizes.trunk_form == "encoder") else None
+    had_deep_value = critic is not None and critic.value_layers == network.num_layers
+    squash = latent.squash if latent else algorithm.squash
+    feature_size = options.feature_size or (latent.feature_size if latent else default_feature_size(spec, squash))
     trunk_form = "linear" if algorithm.has_trunk and not options.shares_encoder else "none"
     trunk_size = default_trunk_size([*spec.sensors, *privileged], network.hidden_units)
-    was = earlier.sizes if earlier and "trunk" in earlier.parts and trunk_form != "none" else None
+    was = critic if critic and "none" not in (critic.trunk_form, trunk_form) else None
     if was and (was.policy_form, was.hidden_units) == (algorithm.policy_form, network.hidden_units):
         trunk_form, trunk_size = was.trunk_form, was.trunk_size
     where_unset = {

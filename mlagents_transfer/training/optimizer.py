@@ -14,10 +14,11 @@ from torch import Tensor
 from mlagents_transfer.accelerate.routine import Routine
 from mlagents_transfer.errors import ChangedSizes
 from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.experience.chunk import LABEL
 from mlagents_transfer.networks.adam import NamedAdam, gradients_of
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.styles import for_critic, for_policy
-from mlagents_transfer.objectives.imitation import kickstart_loss
+from mlagents_transfer.objectives.imitation import imitation_loss
 from mlagents_transfer.objectives.latents import Latents, encode
 from mlagents_transfer.objectives.mode import TrainingMode
 from mlagents_transfer.objectives.model import encoder_loss, model_loss, model_losses
@@ -116,13 +117,13 @@ class TransferOptimizer(Optimizer):
     def update(self, batch: Batch, num_sequences: int | None = None) -> Curves:
         algorithm = self.algorithm
         rates, coefficients = algorithm.learning_rates(), algorithm.coefficients()
-        teacher = algorithm.mode.teacher
-        coefficients |= {} if teacher is None else {"imitation_weight": algorithm.mode.imitation_weight}
+        if imitates := bool(algorithm.mode.imitation_weight and LABEL in batch.extras):
+            coefficients["imitation_weight"] = algorithm.mode.imitation_weight
         batch = batch.with_extras({name: torch.tensor(each) for name, each in coefficients.items()})
         batch = algorithm.completed(batch)
         work = self._gradients_and_metrics if algorithm.moves_policy else self._those_of_the_critics
         found = self._routines[algorithm.moves_policy](
-            lambda: work(batch), batch.tensors(), (self.graph.learning, teacher)
+            lambda: work(batch), batch.tensors(), (self.graph.learning, imitates, algorithm.mode.explores)
         )
         if not self._adam.step(rates, found, algorithm.rate_gains()):
             return {}
@@ -175,12 +176,12 @@ class TransferOptimizer(Optimizer):
         latents = encode(graph, batch, options.reuse_encoder, last_frames_learn, read)
         # A resumed run keeps its trunk, so the config may count on the critic to train the encoder when it cannot.
         is_apart = options.separate_policy_train and not (options.shares_encoder and graph.trunk is not None)
-        policy_z = latents.z.detach() if is_apart else latents.z
-        policy_z = for_policy(graph.styles, policy_z, batch.styles)
+        plain_z = latents.z.detach() if is_apart else latents.z
+        policy_z = for_policy(graph.styles, plain_z, batch.styles)
         loss, metrics = own = algorithm.algorithm_loss(batch, policy_z, *self._critic_inputs(batch, latents))
-        if algorithm.mode.teacher is not None:
-            drift = kickstart_loss(graph, batch, policy_z, algorithm.mode.teacher(batch), algorithm.mode.explores)
-            loss = loss + algorithm.loss_per_nat * batch.extras["imitation_weight"] * drift
+        if "imitation_weight" in batch.extras:  # A teacher plays the first style, and leaves the others free.
+            drift = imitation_loss(graph.policy, batch, batch.now(plain_z), algorithm.mode.explores)
+            loss = loss + algorithm.imitation_scale * batch.extras["imitation_weight"] * drift
             metrics = {**metrics, "imitation_loss": drift}
         for penalty in (each.penalty(batch, policy_z, own) for each in penalised):
             loss, metrics = loss + penalty.total, {**metrics, **penalty.metrics}

@@ -9,7 +9,7 @@ from mlagents.trainers.trajectory import Trajectory
 from mlagents_envs.logging_util import get_logger
 from mlagents_envs.timers import hierarchical_timer
 
-from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.storage.host_logs import STOPPED
 from mlagents_transfer.training.checks.refusals import refusals
 from mlagents_transfer.training.host.curves import as_curves
@@ -54,7 +54,8 @@ class TransferTrainer(Saving):
                     self._learn_from(chunk)
 
     def _note(self, chunk: Chunk, earned: Return | None) -> None:
-        self._scoreboard.note(self.optimizer, chunk, earned, self.controller.stage.source_actor == Actor.TEACHER)
+        teacher = self.run.teacher
+        self._scoreboard.note(self.optimizer, chunk, earned, teacher is not None and not teacher.is_copy)
         if self._reader.saw_group_reward and not self.algorithm_class.shares_credit:
             self._warn_if_group_reward({BufferKey.GROUP_REWARD: True})
 

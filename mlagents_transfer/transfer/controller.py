@@ -4,19 +4,21 @@ import contextlib
 import copy
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.scoring.turns import Turns
 from mlagents_transfer.spec import Sensor
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.transfer import saving
 from mlagents_transfer.transfer.guarding.guard import Outcome, Verdict
-from mlagents_transfer.transfer.kickstart import LostSource
 from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.planning.planner import PendingSource, Planner
 from mlagents_transfer.transfer.planning.run_builder import RunBuilder
-from mlagents_transfer.transfer.run import Run
+from mlagents_transfer.transfer.run import LostSource, Run
 from mlagents_transfer.transfer.stages.stage import Stage
 from mlagents_transfer.transfer.stages.table import STAGES
 from mlagents_transfer.transfer.weights.graft import graft_trunk
@@ -30,6 +32,7 @@ class TransferController:
         self.builder = builder
         self.has_settled_plan = False  # After that, the game's data can no longer get the run refused.
         self._planner = Planner(builder, None)
+        self._turns = Turns()
         self._playing: set[str] = set()  # Agents may decide at different times, so no one message need hold them all.
 
     def start(self, source: Source | PendingSource | None) -> None:
@@ -51,12 +54,20 @@ class TransferController:
 
     @property
     def label_size(self) -> int:
-        return max(self.stage.label_size, self.run.method.label_size)
+        return max(self.run.teacher.label_size if self.run.teacher else 0, self.run.method.label_size)
 
     def act(self, decisions: Decisions) -> None:
         run = self.run
         self._playing.update(decisions.agents)
         run.evaluator.note_agents(len(self._playing))
+        decisions.actor[:] = self._turns.choose(decisions.squads, self.stage.shares(), run.evaluator.is_endless)
+        if (at_random := np.flatnonzero((decisions.actor == Actor.PROBE) | (decisions.actor == Actor.SURVEY))).size:
+            decisions.play_at_random(at_random, run.graph, run.rng)
+            run.probe.played += np.count_nonzero(decisions.actor == Actor.PROBE)
+        if run.teacher is not None:
+            labels = run.teacher.label(decisions.agents, decisions.observations, decisions.allowed)
+            decisions.label[:, : labels.shape[1]] = labels
+            decisions.play_by(labels, decisions.actor == Actor.TEACHER, run.graph, run.rng)
         self.stage.act(decisions)
         run.method.act(decisions)
         if run.recording is not None:
@@ -65,14 +76,13 @@ class TransferController:
 
     def end_episode(self, agent: str) -> None:
         self._playing.discard(agent)
-        for listener in (self.run.recording, self.run.rival, self.stage, self.run.method):
+        for listener in (self.run.recording, self.run.teacher, self.run.rival, self.stage, self.run.method):
             if listener is not None:
                 listener.end_episode(agent)
 
     def end_turns(self, squads: Iterable[str]) -> None:
         for squad in squads:
-            self.run.probe.end_episode(squad)
-            self.stage.end_turn(squad)
+            self._turns.end(squad)
 
     # What the trainer tells it between those steps
 
@@ -84,7 +94,7 @@ class TransferController:
 
     @property
     def needs_teacher_sensors(self) -> bool:
-        return not self.has_settled_plan or self.stage.source_actor == Actor.TEACHER
+        return not self.has_settled_plan or self.stage.name == "distillation"
 
     def do_without(self, gone: Sequence[Sensor]) -> None:
         """Goes on without sensors that were only for training. An old model cannot stay an opponent without its own."""
@@ -92,8 +102,10 @@ class TransferController:
         run.say(f"it goes on without {' and '.join(map(str, gone))}, which the agent itself never read.")
         if set(gone).intersection(run.graph.blueprint.privileged):
             graft_trunk(copy.deepcopy(run.graph), run.graph, gone=gone)
-        if run.rival is not None and run.method.teaches and not set(gone).isdisjoint(run.game_sensors.teacher_sensors):
-            run.rival = run.guard = None
+        if run.method.teaches and not set(gone).isdisjoint(run.game_sensors.teacher_sensors):
+            run.teacher = run.teacher if run.teacher and run.teacher.is_copy else None
+            if run.rival is not None:
+                run.rival = run.guard = None
 
     def advance(self, final: bool = False) -> None:
         """Lets the stage work, and moves on where it is done. With `final`, no more experience will come."""
@@ -135,21 +147,18 @@ class TransferController:
         run = self.run
         if run.trades_score and "policy" in self.stage.mode().learning:
             run.guard = None
-        verdict, run.method.verdict = run.method.verdict, None
-        if verdict is None and run.guard is not None and run.is_checked and not final:
-            verdict = run.guard.verdict(run.evaluator, self.stage.source_actor)
-        if verdict is None:
+        if run.guard is None or final or not run.is_checked or self.stage.trains_policy_itself:
+            return
+        if (verdict := run.guard.verdict()) is None:
             return
         if verdict.outcome != Outcome.WAIT:
             run.guard = None
         if verdict.has_other_scale and run.source is not None:
             run.source["has_other_scale"], run.probe.inherited = True, None
-        if verdict.is_unskilled:
-            run.inherited_steps = 0
         if verdict.outcome == Outcome.LOST:
             self._replace_source(verdict)
         elif verdict.why:
-            run.say(f"{verdict.why}. The old model is kept{', but explores as a new one does' * verdict.is_unskilled}.")
+            run.say(f"{verdict.why}. The old model is kept.")
 
     def _replace_source(self, verdict: Verdict) -> None:
         run = self.run
@@ -171,8 +180,8 @@ class TransferController:
                 return self.builder.realigned(source, run.action_map), fate
         successor = self.builder.without_source(run)
         fate = "The old model is dropped, and the agent starts afresh."
-        if verdict.score_left is not None:
-            successor.lost = LostSource(run.graph, verdict.score_left, run.inherited_steps)
+        if verdict.beats_random:
+            successor.lost = LostSource(run.graph, run.inherited_steps)
             fate += " It imitates the old model, which also stays the one to ship, until it has that score."
         if kept := sorted(successor.plan.loaded):
             fate += f" The config keeps these parts: {', '.join(kept)}."
@@ -189,4 +198,6 @@ class TransferController:
     def _enter(self, name: str) -> None:
         self.stage = STAGES[name](self.run)
         self.stage.begin()
+        if self.run.guard is not None:
+            self.run.guard.play_off.restart()
         self.apply_mode()

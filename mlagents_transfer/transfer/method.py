@@ -8,10 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.experience.chunk import Chunk
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.imitation import Labels
-from mlagents_transfer.transfer.guarding.guard import Verdict
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck
 from mlagents_transfer.transfer.probe import Probe
 
@@ -32,8 +31,7 @@ class Decisions:
     def __post_init__(self) -> None:
         self.squads = self.squads or self.agents
 
-    def play_at_random(self, rows: np.ndarray, actor: Actor, graph: Graph, rng: np.random.Generator) -> None:
-        self.actor[rows] = actor
+    def play_at_random(self, rows: np.ndarray, graph: Graph, rng: np.random.Generator) -> None:
         self.continuous[rows] = rng.uniform(-1, 1, self.continuous[rows].shape)
         self.discrete[rows] = graph.blueprint.spec.actions.random_choices(self.allowed[rows], rng)
 
@@ -72,7 +70,6 @@ class Method:
         self.check = check  # until the first observations have been held against the source's
         self.steps = 0
         self.curves: dict[str, float] = {}  # metrics, until the trainer takes them
-        self.verdict: Verdict | None = None  # on the source, until the controller acts on it
         self._rng = np.random.default_rng([seed, 2])
 
     def act(self, decisions: Decisions) -> None:

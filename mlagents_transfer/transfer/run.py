@@ -16,7 +16,6 @@ from mlagents_transfer.scoring.model_error import ModelErrorTracker
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.guarding.guard import Guard
-from mlagents_transfer.transfer.kickstart import LostSource
 from mlagents_transfer.transfer.learner import Learner
 from mlagents_transfer.transfer.matching.survey.recording import Recording
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
@@ -34,6 +33,14 @@ class Origin:
 
     model: Graph | OnnxSource
     play: SavedPlay | None = None
+
+
+@dataclass(frozen=True)
+class LostSource:
+    """A source that has lost much of its score in today's game, but still beats random play."""
+
+    graph: Graph
+    age: int
 
 
 @dataclass
@@ -59,6 +66,7 @@ class Run:
     lost: LostSource | None = None  # the same, in a run that starts afresh in its place
     recording: Recording | None = None  # during a survey, and until the first observations have been checked
     guard: Guard | None = None  # until it has given its verdict
+    teacher: Teacher | None = None  # It labels each step, until kickstarting ends.
     rival: Teacher | None = None  # the source as an opponent in self-play, if its sensors are at hand
 
     inherited_steps: int = 0  # that its sources had trained for. It is 0 unless the policy has their skill.
@@ -102,7 +110,7 @@ class Run:
         """Goes on from the run that played before the plan was settled, or before the guard's verdict."""
         self.method.steps = earlier.steps
         if not self.plays_itself:  # Otherwise, that random play was against another opponent.
-            self.evaluator = earlier.evaluator.with_random_play_alone()
+            self.evaluator.take_random_play(earlier.evaluator)
         self.probe.restore(earlier.probe.experience.state())
 
     def report(self, metric: str, value: float) -> None:

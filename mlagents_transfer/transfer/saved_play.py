@@ -4,6 +4,7 @@ from functools import cached_property
 
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.blueprint import Blueprint
+from mlagents_transfer.scoring.score import Basis, Score
 from mlagents_transfer.storage.behavior_folder import warn_once
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.manifest import Damage
@@ -25,6 +26,16 @@ class SavedPlay:
             source = manifest.source or {}
             return None if source.get("endless") else source.get("score")
         return None if manifest.transfer.get("endless") else manifest.score
+
+    @property
+    def score_so_far(self) -> float | None:
+        """Of episodes that were still running, if its steps paid, so that they would have earned at least this."""
+        score = (
+            None
+            if self._prefix
+            else Score.from_json(self._checkpoint.manifest.transfer.get("progress", {}).get("score"))
+        )
+        return score.value if score and score.basis == Basis.STRETCH and score.rate > 0 else None
 
     @cached_property
     def probe(self) -> Rollout:

@@ -11,7 +11,7 @@ from mlagents_transfer.spec import Actions
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.transfer.distillation.teacher import Teacher
-from mlagents_transfer.transfer.guarding.guard import Guard, RivalGuard
+from mlagents_transfer.transfer.guarding.guard import Guard, SelfPlayGuard
 from mlagents_transfer.transfer.guarding.source_scores import SourceScores
 from mlagents_transfer.transfer.matching.actions import match_actions
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
@@ -78,12 +78,13 @@ def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
         run.recent.restore(checkpoint.read("recent"))
     run.model_error.sums = np.array(state["foresight"])
     if (guard := state["guard"]) and run.goes_by_score:  # It watches anew, and by the score alone.
-        run.guard = Guard(run.probe.experience, SourceScores.from_json(guard["record"]), None)
+        run.guard = Guard(run.evaluator, run.probe.experience, SourceScores.from_json(guard["record"]))
     # The source needs its sensors to play, and a teacher's may have been taken off by now.
     if state["rival"] and run.plays_itself and GameSensors.of_saved(saved).sensors == builder.game_sensors.sensors:
         assert run.plan.actions is not None
-        run.rival = Teacher.restore(state["rival"], checkpoint.read("rival"), run.plan.actions, 0)
-        run.guard = RivalGuard(run.probe.experience, None, None) if guard else None
+        run.rival = Teacher.restore(state["rival"], checkpoint.read("rival"), run.plan.actions)
+    if guard and run.plays_itself and (run.rival or run.method.fits):
+        run.guard = SelfPlayGuard(run.evaluator, run.probe.experience, None)
 
     run.inherited_steps = transfer["inherited_steps"]
     stage = STAGES[transfer["stage"]](run)

@@ -16,7 +16,8 @@ from tests.builders import (
     MEMORY,
     VECTOR,
     batch_for,
-    kickstart,
+    in_mode,
+    labelled,
     optimizer_for,
     scramble,
     snapshot,
@@ -44,13 +45,13 @@ def test_an_update_from_a_tape_is_the_plain_update(trainer, options):
     for use_tape in (False, True):
         torch.manual_seed(0)
         optimizer = optimizer_for(trainer, use_tape=use_tape, **options)
-        graph = scramble(optimizer.graph)
-        kickstart(optimizer)
+        graph, teacher = scramble(optimizer.graph), scramble(optimizer_for(trainer, **options).graph)
+        in_mode(optimizer, imitation_weight=1.0)
         for number in range(2 * CALLS):  # SAC has two kinds of update.
             optimizer.algorithm.step = 15 * number  # The coefficients move.
             batch = batch_for(graph, length=optimizer.algorithm.sequence_length)
             batch.reward.normal_(), batch.observations[0].normal_()
-            curves = optimizer.update(batch)
+            curves = optimizer.update(labelled(teacher, batch))
         weights = snapshot(graph)
         for part in weights.values():  # a key's bias has no true gradient, so Adam moves it by rounding errors alone
             for name in [each for each in part if each.endswith("fc_k.bias")]:

@@ -20,7 +20,7 @@ from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from tests.builders import MEMORY, same
 from tests.host import TRAINERS, seeded, tiny, train
-from tests.short_stages import shorten_align
+from tests.short_stages import shorten_stages
 
 PPO, SAC = TRAINERS
 COLOUR, GREY = "painted_camera:side=20", "painted_camera:grey=true:side=20"
@@ -172,7 +172,7 @@ def test_a_removed_value_and_a_removed_sensor(edited):
 def test_the_source_is_its_own_teacher(edited, new, changes, line):
     printed, _, folder = edited("3dball", GREY, new, steps=330, **changes)
     assert re.search(line, printed) and "teacher (picked by auto)" in printed
-    assert folder.newest().manifest.transfer["state"]["handover"]["error"] is not None
+    assert folder.newest().manifest.transfer["stage"] == "distillation"
     assert OnnxPolicy(folder.export).inputs["obs_0"] == World("3dball", new).spec.sensors[0].shape
 
 
@@ -250,7 +250,7 @@ def test_the_lesson_is_carried_over(schooled, tmp_path, carry_lesson, lesson):
 
 
 def test_with_no_old_sensor_left_align_is_picked_and_writes_an_export(edited, monkeypatch, request):
-    shorten_align(monkeypatch)
+    shorten_stages(monkeypatch)
     printed, _, folder = edited("pole", "state", "shuffled", steps=2000 if request.config.option.through_grpc else 700)
     assert "align (picked by auto)" in printed and "is being fitted to its new" in printed
     assert set(np.unique(actions_of(first_export(folder), "pole", "shuffled"))) <= {0, 1}

@@ -9,7 +9,7 @@ import torch
 from torch import tensor
 
 from mlagents_transfer.networks.policy import ActionDistribution
-from mlagents_transfer.objectives import imitation, model, ppo, sac
+from mlagents_transfer.objectives import model, ppo, sac
 from mlagents_transfer.spec import Actions
 
 LAST_MASKED = tensor([1.0, 1.0, 0.0])
@@ -58,14 +58,6 @@ def test_model_weights():
         "kl_loss": tensor(1000.0),
     }
     assert model.model_loss(terms).item() == 1 + 5 + 50 + 200
-
-
-def test_divergence():
-    old = ActionDistribution(tensor([[1.0]]), tensor([[0.0]]), [tensor([[0.5, 0.5]]).log()])
-    new = ActionDistribution(tensor([[0.0]]), tensor([[2.0]]).log(), [tensor([[0.25, 0.75]]).log()])
-    gaussian, categorical = math.log(2) + (1 + 1) / 8 - 0.5, 0.5 * math.log(4 / 3)
-    assert imitation.divergence(old, new).item() == near((gaussian + categorical) / 2)
-    assert imitation.divergence(old, old).item() == 0
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from torch import nn, tensor
 
 from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.objectives import dqn
-from mlagents_transfer.objectives.imitation import imitation_loss
 from mlagents_transfer.objectives.latents import encode
 from mlagents_transfer.spec import Actions
 from tests.builders import BRANCHES, MEMORY, batch_for, chunk_for, graph_for, reached_by, scramble
@@ -136,12 +135,3 @@ def test_each_loss_reaches_only_its_own_parts(network, distributional):
     if distributional:
         assert reached_by(found["distribution_loss"], graph) == {"encoder", "value"}
     assert not found["return"].requires_grad
-
-
-@pytest.mark.parametrize(("trainer", "wanted"), [("dqn_transfer", 0.6), ("sac_transfer", 5.5), ("ppo_transfer", 5.5)])
-def test_a_student_whose_logits_are_advantages_goes_mostly_by_the_latent(trainer, wanted):
-    logits_are_advantages = graph_for(trainer, actions=BRANCHES).policy.logits_are_advantages
-    loss = imitation_loss(
-        {"latent": tensor(0.1), "choice": tensor(5.0)}, {"latent": 0.2, "action": 1.0}, logits_are_advantages
-    )
-    assert loss.item() == near(wanted)

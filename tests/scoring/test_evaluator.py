@@ -1,4 +1,4 @@
-"""Scores that can be worked out by hand, and the guard and the hand-over on simulated streams."""
+"""Scores that can be worked out by hand."""
 
 import json
 
@@ -13,23 +13,8 @@ from mlagents_transfer.scoring.estimate import Answer
 from mlagents_transfer.scoring.evaluator import Evaluator, compare
 from mlagents_transfer.scoring.play import Play
 from mlagents_transfer.scoring.score import Basis, Score
-from mlagents_transfer.scoring.turns import SHOWING_SHARES, TRYING_SHARES, Turns
-from mlagents_transfer.transfer.distillation.handover import SHOWING, HandOver
-from mlagents_transfer.transfer.guarding.guard import Guard, Outcome
-from mlagents_transfer.transfer.probe import Probe
 from tests.builders import chunk_for, graph_for
-from tests.streams import GOOD, USELESS, Game, Stream, by_skill, chunk
-
-CORNERS = [
-    Game(64, 500, "end"),
-    Game(12, 500, "end"),
-    Game(256, 5000, "end"),
-    Game(1, 5000, "end"),
-    Game(256, 10, "sparse", may_fail=True),
-    Game(1, 10, "dense"),
-    Game(64, None, "dense"),
-    Game(1, None, "sparse"),
-]
+from tests.streams import chunk
 
 
 def evaluated(*chunks):
@@ -129,55 +114,3 @@ def test_saved_play_scores_as_it_did_live():
 def test_a_long_run_keeps_only_its_newest_play():
     evaluator = evaluated(*(chunk(number, [0] * 100) for number in range(2000)))
     assert evaluator.steps[Actor.POLICY] == 200_000 and len(evaluator.play(Actor.POLICY)) == 50_000
-
-
-def guarded(graph, game, skill, record, seed):
-    stream, evaluator, probe = Stream(game, by_skill(skill), seed), Evaluator(), Probe(graph, 0, trickle=True)
-    guard = Guard(probe.experience, record, None)
-    evaluator.note_agents(game.agents)
-    while True:
-        actors = np.full(game.agents, Actor.POLICY)
-        if guard.wants_random_play:
-            actors[probe.choose_episodes(stream.names, evaluator)] = Actor.PROBE
-        else:
-            probe.note_playing(stream.names)
-        for each in stream.chunks(actors):
-            evaluator.observe(each)
-            if each.ended:
-                probe.end_episode(each.agent)
-        if (verdict := guard.verdict(evaluator)) and verdict.outcome != Outcome.WAIT:
-            return verdict.outcome
-
-
-def taught(game, skill, seed, episodes_end):
-    """The imitation error is too high to pass a student, so that the score decides."""
-    stream, evaluator, turns = Stream(game, by_skill(skill), seed), Evaluator(), Turns()
-    handover = HandOver(episodes_end=episodes_end)
-    evaluator.note_agents(game.agents)
-    while handover.phase != "done":
-        chunks = stream.chunks(
-            turns.choose(stream.names, SHOWING_SHARES if handover.phase == SHOWING else TRYING_SHARES, 40)
-        )
-        for each in chunks:
-            evaluator.observe(each)
-            if each.ended:
-                turns.end(each.agent)
-        handover.advance(sum(map(len, chunks)), 0.2, evaluator)
-    return handover, stream.decisions
-
-
-@pytest.mark.parametrize("game", CORNERS, ids=str)
-def test_in_the_hardest_games_a_good_source_is_kept_and_a_useless_student_is_not_passed(game):
-    """benchmarks/learning counts the errors in a hundred games."""
-    assert guarded(graph_for(), game, GOOD, game.record(), CORNERS.index(game)) == Outcome.KEEP
-    assert not taught(game, USELESS, CORNERS.index(game), game.length is not None)[0].has_passed
-
-
-def test_a_useless_source_is_dropped():
-    game = Game(12, 100, "dense")
-    assert guarded(graph_for(), game, USELESS, game.record(), 0) == Outcome.LOST
-
-
-def test_a_good_student_of_many_agents_does_not_wait_for_an_endless_episode():
-    handover, decisions = taught(Game(64, None, "dense"), GOOD, 0, episodes_end=False)
-    assert handover.is_skilled and decisions <= 1000

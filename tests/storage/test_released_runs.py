@@ -18,7 +18,7 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from tests.builders import same
 from tests.host import files_of, stage_of, train
-from tests.short_stages import shorten_align
+from tests.short_stages import shorten_stages
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RUNS = {
@@ -69,7 +69,7 @@ def stored(request, tmp_path):
 
 
 def test_it_resumes_whole_and_goes_on_learning(stored, monkeypatch):
-    shorten_align(monkeypatch)
+    shorten_stages(monkeypatch)
     saved, looks = stored.folder.newest(), []
     tensors = {name: saved.read(name) for name in (Path(file).stem for file in saved.manifest.files)}
     tensors = {"kickstart" if name == "anchor" else name: each for name, each in tensors.items()}

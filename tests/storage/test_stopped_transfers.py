@@ -10,7 +10,8 @@ import yaml
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
-from mlagents_transfer.transfer.align import dynamics, encoder_distiller, search
+from mlagents_transfer.transfer.align import dynamics, search
+from mlagents_transfer.transfer.distillation import student
 from mlagents_transfer.transfer.stages import alignment
 from tests.builders import same
 from tests.host import files_of, stage_of, train
@@ -38,7 +39,7 @@ def config_of(stage):
 def test_it_resumes_with_its_weights_and_finishes_its_transfer(stage, tmp_path, monkeypatch):
     for module, name in [(dynamics, "UPDATES"), (search, "FIRST_UPDATES")]:
         monkeypatch.setattr(module, name, 10)
-    for module, name in [(search, "POLISH_UPDATES"), (encoder_distiller, "VECTOR_UPDATES"), (alignment, "ATTEMPTS")]:
+    for module, name in [(search, "POLISH_UPDATES"), (student, "VECTOR_UPDATES"), (alignment, "ATTEMPTS")]:
         monkeypatch.setattr(module, name, 1)
     saved, looks = BehaviorFolder(STOPPED / stage / "Pole").newest(), []
 

@@ -1,5 +1,7 @@
 """The guard's verdicts, on play whose rewards are made to order."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -22,45 +24,53 @@ def episode(spec, number, score, actor=Actor.POLICY):
     return chunk_for(spec, LENGTH, episode=number, ended=True, **steps)
 
 
-class ModelCheck:
-    def __init__(self, surprise=None, factor=1.0):
-        self.surprise = lambda probe: surprise
-        self.reward_factor = lambda probe: factor
+class Record(SourceScores):
+    factor = 1.0
+
+    def reward_factor(self, probe):
+        return self.factor
 
 
-def judged(score, random=0.0, was=1.0, model_check=None, noise=0.1, seed=0):
+def judged(score, random=0.0, was=1.0, factor=1.0, surprise=None, noise=0.1, seed=0, pays=1.0):
     """The verdict, and the random steps that it took."""
     graph, rng = graph_for(), np.random.default_rng(seed)
     spec = graph.blueprint.spec
-    record = None if was is None else SourceScores(Baseline(0, was), Baseline(0, was), prize=0, had_skill=was > 0)
-    guard, evaluator = Guard(probe := Rollout(spec, 0, 1), record, model_check), Evaluator()
+    record = None if was is None else Record(Baseline(0, was), Baseline(0, was), prize=0, had_skill=was > 0)
+    if record:
+        record.factor = factor
+    model_check = SimpleNamespace(surprise=lambda probe: surprise)
+    guard = Guard(evaluator := Evaluator(), probe := Rollout(spec, 0, 1), record, model_check)
     for number in range(1000):
-        if guard.wants_random_play and number % 2:
-            probe.add(chunk := episode(spec, number, rng.normal(random, noise), Actor.PROBE))
+        is_paid = rng.random() < pays
+        if guard.play_off.shares and number % 2:
+            probe.add(chunk := episode(spec, number, is_paid * rng.normal(random, noise), Actor.PROBE))
         else:
-            chunk = episode(spec, number, rng.normal(score, noise))
+            chunk = episode(spec, number, is_paid * rng.normal(score, noise))
         evaluator.observe(chunk)
-        if (verdict := guard.verdict(evaluator)) and verdict.outcome != Outcome.WAIT:
+        if (verdict := guard.verdict()) and verdict.outcome != Outcome.WAIT:
             return verdict, probe.steps
     raise AssertionError("no verdict")
 
 
 def test_a_source_that_scores_as_it_did_costs_no_random_play():
-    assert judged(0.9) == (Verdict(Outcome.KEEP), 0)
+    assert judged(0.9) == (Verdict(Outcome.SKILLED), 0)
 
 
 @pytest.mark.parametrize(
     ("case", "outcome"),
     [
-        ({"score": 10}, Outcome.KEEP),
-        ({"score": 0.1, "model_check": ModelCheck(factor=0.1)}, Outcome.KEEP),
-        ({"score": -4, "random": -5, "model_check": ModelCheck()}, Outcome.KEEP),
-        ({"score": 0.35, "model_check": ModelCheck()}, Outcome.KEEP),
-        ({"score": 0.15, "model_check": ModelCheck()}, Outcome.LOST),
-        ({"score": 0.15}, Outcome.KEEP),  # nothing tells whether the rewards have only become smaller
-        ({"score": 5, "random": 6, "model_check": ModelCheck()}, Outcome.LOST),  # the game now pays for anything
-        ({"score": 0, "model_check": ModelCheck()}, Outcome.LOST),
-        ({"score": 1, "was": None}, Outcome.KEEP),
+        ({"score": 10}, Outcome.SKILLED),
+        ({"score": 0.1, "factor": 0.1, "noise": 0.01}, Outcome.SKILLED),
+        ({"score": -4, "random": -5}, Outcome.SKILLED),
+        ({"score": 0.35}, Outcome.SKILLED),
+        ({"score": 0.15}, Outcome.LOST),
+        (
+            {"score": 0.15, "factor": None},
+            Outcome.SKILLED,
+        ),  # nothing tells whether the rewards have only become smaller
+        ({"score": 5, "random": 6}, Outcome.LOST),  # the game now pays for anything
+        ({"score": 0}, Outcome.LOST),
+        ({"score": 1, "was": None}, Outcome.SKILLED),
         ({"score": -0.2, "was": None}, Outcome.LOST),
         ({"score": -1, "was": 0}, Outcome.LOST),
     ],
@@ -70,19 +80,19 @@ def test_the_outcome_fits_the_evidence(case, outcome):
 
 
 def test_a_lost_source_is_worth_imitating_only_if_it_beats_random_play():
-    assert judged(0.15, noise=0.01, model_check=ModelCheck())[0].score_left == pytest.approx(0.15, abs=0.01)
-    assert judged(0, model_check=ModelCheck())[0].score_left is None
+    assert judged(0.15, noise=0.01)[0].beats_random
+    assert not judged(0)[0].beats_random
 
 
 @pytest.mark.parametrize("surprise", ["odd", None])
 def test_its_sensors_are_doubted_only_where_the_game_moves_otherwise(surprise):
-    assert judged(0, model_check=ModelCheck(surprise))[0].may_misread == bool(surprise)
+    assert judged(0, surprise=surprise)[0].may_misread == bool(surprise)
 
 
 @pytest.mark.parametrize("was", [1.0, None])
 def test_noise_as_large_as_its_gain_hardly_ever_drops_a_good_source(was):
     outcomes = [judged(0.7, was=was, noise=1.0, seed=seed)[0].outcome for seed in range(20)]
-    assert outcomes.count(Outcome.KEEP) >= 19
+    assert outcomes.count(Outcome.LOST) <= 1
 
 
 def test_the_looks_grow_only_with_the_logarithm_of_the_wait(monkeypatch):
@@ -94,12 +104,12 @@ def test_the_looks_grow_only_with_the_logarithm_of_the_wait(monkeypatch):
 
 def test_a_source_that_cannot_be_told_from_random_play_is_kept():
     for verdict, _ in (judged(0, noise=0), judged(0, was=None)):
-        assert verdict.outcome == Outcome.KEEP and "not known" in verdict.why and not verdict.is_unskilled
+        assert verdict.outcome == Outcome.SKILLED and "not known" in verdict.why
 
 
-def test_a_source_that_never_beat_random_play_keeps_its_weights_but_not_its_age():
-    verdict, _ = judged(0, was=0)
-    assert verdict.outcome == Outcome.KEEP and verdict.is_unskilled
+def test_a_source_that_never_beat_random_play_is_dropped_unless_the_game_hardly_ever_pays():
+    assert judged(0, was=0)[0].outcome == Outcome.LOST
+    assert judged(0, was=0, pays=0.05)[0].outcome == Outcome.SKILLED
 
 
 def test_a_model_that_expects_nothing_to_move_has_an_error_of_one():

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import torch
 
@@ -6,43 +5,59 @@ from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.scoring import budgets
 from mlagents_transfer.scoring.evaluator import Evaluator
 from mlagents_transfer.transfer.kickstart import DEADLINE, Kickstart
-from tests.builders import BRANCHES, batch_for, chunk_for, graph_for, kickstart, optimizer_for, scramble
+from tests.builders import BRANCHES, batch_for, in_mode, labelled, optimizer_for, scramble
 from tests.host import TRAINERS, reopened, tiny, train
+from tests.streams import chunk
 
 PPO, SAC = TRAINERS
 FADED = budgets.KICKSTART.steps(1)
 
 
-def weights_after(*scores, random=None):
-    """Each score is that of one round, after the fading is over."""
-    graph, evaluator, episodes, found = graph_for(), Evaluator(), iter(range(10**6)), []
-
-    def play(actor, score):
-        steps = {"reward": np.full(50, score / 50), "actor": np.full(50, actor)}
-        for _ in range(budgets.SCORE_ROUND.steps(1) // 50):
-            evaluator.observe(chunk_for(graph.blueprint.spec, 50, episode=next(episodes), ended=True, **steps))
-
-    if random is not None:
-        play(Actor.PROBE, random)
-    teacher = Kickstart(graph, evaluator)
-    teacher.steps = FADED
-    for score in scores:
-        play(Actor.POLICY, score)
-        teacher.compare_scores()
-        found.append(teacher.weight)
-    return found
+def begun(kickstart, goes_by_score=True):
+    kickstart.begin(evaluator := Evaluator(), goes_by_score)
+    return kickstart, evaluator
 
 
-def test_the_weight_is_the_share_of_the_teachers_gain_that_the_student_lacks():
-    assert weights_after(10, 7, 12, -5) == pytest.approx([0, 0.3, 0, 1])
-    assert weights_after(-200, -400, random=-1000) == pytest.approx([0, 0.25])
+def after_a_round(student, teacher, random=None, ended=True, holds=False):
+    kickstart, evaluator = begun(Kickstart(holds))
+    scores = {Actor.POLICY: student, Actor.TEACHER: teacher} | ({} if random is None else {Actor.PROBE: random})
+    for number in range(200):
+        for actor, score in scores.items():
+            evaluator.observe(chunk(10 * number + actor, [score / 10] * 10, ended=ended, actor=actor))
+    kickstart.compare_scores()
+    return kickstart
 
 
-def test_the_weight_fades_and_ends_at_a_deadline():
-    teacher, found = Kickstart(graph_for(), Evaluator()), []
-    for teacher.steps in (0, FADED // 4, FADED, DEADLINE * FADED):
-        found.append((teacher.weight, teacher.is_over))
-    assert found == [(1, False), (0.75, False), (0, False), (0, True)]
+@pytest.mark.parametrize(
+    ("scores", "weight"), [((10, 10), 0), ((7, 10), 0.3), ((12, 10), 0), ((-5, 10), 1), ((-400, -200, -1000), 0.25)]
+)
+def test_the_weight_is_the_share_of_the_teachers_gain_that_the_student_lacks(scores, weight):
+    kickstart = after_a_round(*scores)
+    assert kickstart.weight == pytest.approx(weight, abs=0.01) and kickstart.is_over == (not weight)
+
+
+def test_a_part_of_an_episode_can_raise_the_weight_but_not_end_it():
+    assert after_a_round(5, 10, ended=False).weight and not after_a_round(10, 10, ended=False).is_over
+
+
+def test_it_holds_the_policy_for_as_long_as_no_reward_has_come():
+    (kickstart := after_a_round(0, 0, ended=False, holds=True)).note_steps(DEADLINE * FADED)
+    assert kickstart.weight == 1 and not kickstart.is_over
+
+
+def test_without_scores_the_weight_fades():
+    kickstart, found = begun(Kickstart.of_fresh_weights(0), goes_by_score=False)[0], []
+    for kickstart.steps in (0, FADED // 4, FADED):
+        found.append((kickstart.weight, kickstart.is_over))
+    assert found == [(1, False), (0.75, False), (0, True)]
+
+
+@pytest.mark.parametrize(("age", "deadline"), [(0, DEADLINE * FADED), (10**7, 10**6)])
+def test_fresh_weights_that_never_catch_up_are_let_go_at_a_deadline(age, deadline):
+    kickstart, found = begun(Kickstart.of_fresh_weights(age))[0], []
+    for kickstart.steps in (deadline - 1, deadline):
+        found.append((kickstart.weight, kickstart.is_over))
+    assert found == [(1, False), (1, True)]
 
 
 @pytest.mark.parametrize("trainer", [*TRAINERS, "dqn_transfer"])
@@ -52,11 +67,11 @@ def test_the_loss_holds_the_policy_near_its_teacher(trainer):
         optimizer = optimizer_for(
             trainer, actions=BRANCHES, learning_rate=0.01, **{"n_step": 1} if trainer != PPO else {}
         )
-        batch = batch_for(scramble(optimizer.graph))
-        kickstart(optimizer, weight / optimizer.algorithm.loss_per_nat)
+        batch = labelled(scramble(optimizer.graph), batch_for(optimizer.graph))
+        in_mode(optimizer, imitation_weight=weight / optimizer.algorithm.imitation_scale)
         return [optimizer.update(batch) for _ in range(41)][-1]["Losses/Imitation Loss"]
 
-    assert drift(100) < drift(0) / 10
+    assert drift(5000) < drift(1e-6) / 10
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """Behavioural cloning without a game: fits the encoder and the policy to recorded actions."""
 
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from mlagents_transfer.cli.imitate.episodes import IS_KNOWN
 from mlagents_transfer.experience.batch import Batch
@@ -14,15 +16,21 @@ from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import PolicyNetwork
-from mlagents_transfer.objectives.imitation import Labels, blind_errors, imitation_errors, imitation_loss
+from mlagents_transfer.objectives.imitation import (
+    Labels,
+    blind_errors,
+    imitation_errors,
+    labelled_steps,
+    relative_error,
+)
 from mlagents_transfer.objectives.latents import encode
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.objectives.model import model_loss, model_losses
-from mlagents_transfer.transfer.fitter import Fitter
+from mlagents_transfer.transfer.fitter import HELD_OUT_BATCHES, Fitter, Lessons
 
 BATCH, RATE = 128, 1e-3
 EPOCHS, FEWEST_UPDATES, MOST_UPDATES = 60, 1000, 20_000
-CHECKS = 20  # on the held-out episodes. The weights with the least error among them are kept.
+REPORTS = 5
 ACTION_NOISE = 0.1  # A recording does not show how much to explore, and later training needs some.
 
 
@@ -40,51 +48,32 @@ class Split(NamedTuple):
     held_out: np.ndarray
 
 
-class _Labelled:
-    def __init__(self, play: Rollout, is_own: np.ndarray, graph: Graph, length: int) -> None:
-        self._play, self._length = play, length
-        self.steps = np.flatnonzero(is_own & (play[IS_KNOWN] > 0))
-        choices = [np.eye(size)[play["discrete"][:, at]] for at, size in enumerate(graph.policy.actions.branches)]
-        noise = np.full_like(play["continuous"], ACTION_NOISE)
-        self.labels = np.hstack([play["continuous"], noise, *choices]).astype(np.float32)
-        self.sequences = np.flatnonzero(is_own & (play.positions() % length == 0))
-
-    def batch(self, starts: np.ndarray) -> Batch:
-        return self._play.batch(starts, self._length, {"label": self.labels})
-
-
-def _known(batch: Batch) -> Batch:
-    return replace(batch, mask=batch.mask * batch.extras[IS_KNOWN])
+class _Cloner(Fitter):
+    def loss(self, batch: Batch) -> Tensor:
+        """The world model learns too, since a later transfer asks it whether the game has changed."""
+        latents = encode(self.graph, batch, reuse_encoder=True, last_frames_learn=False)
+        model = model_losses(self.graph, batch, latents, attached=False, reuse_encoder=True, with_prior=False)
+        model.pop("inverse_loss", None)  # It alone would move the encoder.
+        return super().loss(batch) + model_loss(model)
 
 
 def clone(
     graph: Graph, play: Rollout, split: Split, length: int, rng: np.random.Generator, tell: Callable[[str], None]
 ) -> Errors:
     """`length` is that of a sequence, for an agent with memory. Returns the errors on the held-out play."""
-    lessons, test = (_Labelled(play, is_own, graph, length) for is_own in split)
-    blind = blind_errors(Labels.cut(to_tensor(lessons.labels[lessons.steps]), graph.policy.actions))
-    # The world model learns too, since a later transfer asks it whether the game has changed.
+    choices = [np.eye(size)[play["discrete"][:, at]] for at, size in enumerate(graph.policy.actions.branches)]
+    labels = np.hstack([play["continuous"], np.full_like(play["continuous"], ACTION_NOISE), *choices])
+    labels, begins = (labels * play[IS_KNOWN][:, None]).astype(np.float32), play.positions() % length == 0
+    lessons, held_out = (Lessons(play, np.flatnonzero(is_own & begins), length, labels) for is_own in split)
     parts = [name for name in graph.blueprint.own_parts if PARTS[name].group != "value" and name != "entropy"]
     _set_action_noise(graph.policy)
-
-    def learn() -> None:
-        batch = lessons.batch(rng.choice(lessons.sequences, max(BATCH // length, 4)))
-        latents = encode(graph, batch, reuse_encoder=True, last_frames_learn=False)
-        model = model_losses(graph, batch, latents, attached=False, reuse_encoder=True, with_prior=False)
-        model.pop("inverse_loss", None)  # It alone would move the encoder.
-        (imitation_loss(imitation_errors(graph, _known(batch)), blind) + model_loss(model)).backward()
-
-    fitter, best = Fitter(graph, parts), _errors(graph, test)
-    fitter.note_error(best.error)
-    updates = int(np.clip(EPOCHS * len(lessons.steps) / BATCH, FEWEST_UPDATES, MOST_UPDATES))
-    for update in fitter.updates(learn, dict.fromkeys(parts, RATE), updates):
-        if update % (updates // CHECKS) == 0:
-            errors = _errors(graph, test)
-            best = errors if fitter.note_error(errors.error) else best
-            if update % (4 * (updates // CHECKS)) == 0:
-                tell(f"{update / updates:.0%} done. The lowest error on held-out play so far is {best.error:.2f}.")
-    fitter.finish()
-    return best
+    fitter = _Cloner(graph, parts, BATCH, rng)
+    updates = int(np.clip(EPOCHS * play[IS_KNOWN][split.learnt].sum() / BATCH, FEWEST_UPDATES, MOST_UPDATES))
+    some = held_out.batch(rng.permutation(held_out.starts)[: max(HELD_OUT_BATCHES * BATCH // length, 4)])
+    for update in fitter.fit([lessons], [some], updates, dict.fromkeys(parts, RATE)):
+        if update % (updates // REPORTS) == 0:
+            tell(f"{update / updates:.0%} done. The lowest error on held-out play so far is {fitter.error:.2f}.")
+    return _errors(fitter, held_out, to_tensor(labels[split.held_out & (play[IS_KNOWN] > 0)]))
 
 
 @torch.no_grad()
@@ -95,24 +84,18 @@ def _set_action_noise(policy: PolicyNetwork) -> None:
 
 
 @torch.no_grad()
-def _errors(graph: Graph, test: _Labelled) -> Errors:
-    sums, actions = {"action": 0.0, "choice": 0.0, "right": 0.0}, graph.policy.actions
-    for starts in np.array_split(test.sequences, min(1 + len(test.steps) // BATCH, len(test.sequences))):
-        batch = _known(test.batch(starts))
-        share, z = batch.mask.sum().item() / len(test.steps), graph.encoder(list(map(batch.now, batch.observations)))
-        found = imitation_errors(graph, batch)
-        if actions.branches:
-            policy, _ = graph.policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)
-            found["right"] = masked_mean(
-                (policy.likeliest_branches() == batch.discrete).float().mean(dim=1), batch.mask
-            )
-        sums = {name: total + share * float(found.get(name, 0)) for name, total in sums.items()}
-    blind = blind_errors(Labels.cut(to_tensor(test.labels[test.steps]), actions))
-    shares = [
-        sums[name] / blind[name] for name, has in [("action", actions.continuous), ("choice", actions.branches)] if has
-    ]
-    return Errors(
-        sum(shares) / len(shares),
-        sums["action"] ** 0.5 if actions.continuous else None,
-        sums["right"] if actions.branches else None,
-    )
+def _errors(fitter: Fitter, test: Lessons, labels: Tensor) -> Errors:
+    """`labels` are those of all the test's known steps."""
+    policy, sums = fitter.graph.policy, defaultdict[str, Tensor](lambda: torch.zeros(()))
+    for starts in np.array_split(test.starts, min(1 + len(labels) // BATCH, len(test.starts))):
+        batch = test.batch(starts)
+        z, known = fitter.latent(batch), labelled_steps(batch)
+        found = imitation_errors(policy, batch, z)
+        if policy.actions.branches:
+            chosen = policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)[0].likeliest_branches()
+            found["right"] = masked_mean((chosen == batch.discrete).float().mean(dim=1), known)
+        for name, mean in found.items():
+            sums[name] += mean * known.sum() / len(labels)
+    error = relative_error(sums, blind_errors(Labels.cut(labels, policy.actions), torch.ones(len(labels))))
+    action_error = sums["action"].sqrt().item() if policy.actions.continuous else None
+    return Errors(error, action_error, sums["right"].item() if policy.actions.branches else None)

@@ -128,8 +128,3 @@ class TwinQ(nn.Module):
         """BatchNorm makes a layer's size irrelevant, so that layers which were left to grow would learn ever slower."""
         for weights in self.layers:
             weights.div_(torch.linalg.vector_norm(weights, dim=2, keepdim=True))
-
-    def multiply(self, factor: float) -> None:
-        self.unit *= factor
-        self.reach *= factor
-        self.sizes.multiply(factor)

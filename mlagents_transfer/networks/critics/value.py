@@ -31,11 +31,6 @@ class StateValue(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         return self.head(self.hidden(features)).squeeze(1) * self.scale + self.shift
 
-    def multiply(self, factor: float) -> None:
-        self.shift *= factor
-        self.scale *= factor
-        self.returns.multiply(factor)
-
     @torch.no_grad()
     def rescale(self, returns: Tensor) -> None:
         """Updates the running mean and scale from these returns, and adjusts the head to preserve its outputs."""
@@ -68,10 +63,6 @@ class CategoricalValue(StateValue):
 
     def forward(self, features: Tensor) -> Tensor:
         return self.log_chances(features).exp() @ self.atoms
-
-    def multiply(self, factor: float) -> None:
-        super().multiply(factor)
-        self.atoms *= factor
 
     def _make_up_for(self, shift: Tensor, scale: Tensor) -> None:
         """Does nothing, since the head outputs logits, which do not depend on the returns' normalisation."""

@@ -21,6 +21,7 @@ def migrated(old: Json) -> Json:
     if "state" in transfer:
         state = transfer["state"] = _state(transfer["state"])
         stage = transfer.get("stage") or _stage(state)
+        state["teacher"] = state.get("teacher") or {"blueprint": _blueprint(old)}  # The anchor's is the agent's own.
         transfer["stage"] = _LATER_STAGES.get(stage["name"], stage["name"])
         is_getting_skill = stage["name"] in ("distillation", "alignment")
         if (stage["has_skill"] or is_getting_skill) and not state.get("released"):
@@ -43,13 +44,13 @@ def _blueprint(old: Json) -> Json:
 
 def _state(old: Json) -> Json:
     state = {"guard": None, "rival": None, "foresight": [0.0, 0.0], **old}
-    state["kickstart"] = {"steps": 0, "score": None, "shortfall": 0.0, "lost": None}
+    state["kickstart"] = {"holds": True}
     for name in filter(state.get, NESTED_MODELS):
         feeds = [{"columns": None, "shape": None, "greys": False, **feed} for feed in state[name]["feeds"]]
         state[name] = {"feeds": feeds, "blueprint": state[name]["blueprint"] and _blueprint(state[name]["blueprint"])}
     if handover := state.get("handover"):
         was_behind = max(handover["standing"] or 0, handover["best_standing"] or 0) < _GOOD_ENOUGH
-        state["handover"] = {"has_passed": False, "episodes_end": False, "is_behind": was_behind, **handover}
+        state["handover"], state["has_fit"] = {"is_behind": was_behind, **handover}, handover["phase"] != "showing"
     if state["guard"] and "skilled" in (record := state["guard"]["record"] or {}):
         sums = record["random"]["sums"], record["skilled"]["sums"]
         random, skilled = (reward / (endings + steps / _RATE_HORIZON) for reward, endings, steps in sums)

@@ -35,6 +35,8 @@ class OldParts:
         is_sac = blueprint.sizes.value_form == "action"
         if part == "optimizer":
             return _moments(tensors, "trunk" in blueprint.parts, is_sac)
+        if part == "kickstart":
+            return {name: each for name, each in tensors.items() if not name.startswith("styles.")}
         if is_sac and part in ("value", "target_value"):
             return self._critic("value", "")
         if is_sac and part.startswith("signal_"):

@@ -36,7 +36,7 @@ class Algorithm(ABC):
     policy_form: ClassVar[str]  # These two choose the networks' heads.
     value_form: ClassVar[str]
     squash: ClassVar[str] = "tanh"  # of a new latent
-    loss_per_nat: ClassVar[float] = 0.5  # what a KL divergence of 1 weighs beside its own loss
+    imitation_scale: ClassVar[float] = 0.5  # what an imitation loss of 1 weighs beside its own loss
     has_trunk: ClassVar[bool] = True  # whether its critic can have a trunk of its own
     has_critic_per_signal: ClassVar[bool] = True
     shares_credit: ClassVar[bool] = False  # whether it learns from team-mates, which its chunks then hold

@@ -25,7 +25,7 @@ ADVANTAGE_RATE = 0.03
 class DQN(OffPolicy):
     policy_form = "advantage"
     value_form = "duelling"
-    loss_per_nat = 1e-3  # as much as a small error in an action's value
+    imitation_scale = 0.05  # Its choices count for little in that loss, so this is a small error in an action's value.
     has_trunk = False  # Its Q is its policy.
     has_critic_per_signal = False  # The policy acts on one set of advantages, so there can be only one Q function.
 

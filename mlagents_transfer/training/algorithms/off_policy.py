@@ -6,6 +6,7 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import LONGEST_CHUNK, Chunk
 from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.objectives.imitation import Labels
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
 
@@ -14,6 +15,7 @@ UPDATES_PER_GAME_STEP, STEPS_PER_UPDATE = 4, (1, 4)
 # A policy that follows a critic which has seen too little settles for an odd way to move. So where buffer_init_steps is
 # unset, learning waits for this many steps for each pair of continuous actions, but not for much of a short run.
 STEPS_PER_ACTION_PAIR, LONGEST_WAIT, WAITING_SHARE = 150, 5000, 1 / 20
+REFILL_SHARE = 1 / 5  # of the steps that a critic has learnt from, which a replay that was lost has to hold again
 MOST_SAVED_BYTES = 100_000_000  # of the replay's newest rows, where save_replay_buffer is unset
 
 
@@ -25,9 +27,10 @@ class OffPolicy(Algorithm):
         blueprint = graph.blueprint
         rows = self.rows_held(settings)
         self.replay = self.replay_class(blueprint.spec, blueprint.sizes.memory_size, rows, blueprint.privileged)
+        self.replay.label_size = Labels.size(blueprint.spec.actions)
         self._steps_added = self._steps_lost = 0
         self._steps_per_update = self.hyperparameters.steps_per_update or STEPS_PER_UPDATE[1]
-        self._updates_due = self._signal_updates_due = 0.0
+        self._updates_due = self._updates_put_off = self._signal_updates_due = 0.0
 
     @property
     def replay_class(self) -> type[Replay]:
@@ -36,7 +39,7 @@ class OffPolicy(Algorithm):
     @property
     def steps_before_learning(self) -> int:
         asked, pairs = self.hyperparameters.buffer_init_steps, self.graph.policy.actions.continuous**2
-        usual = min(STEPS_PER_ACTION_PAIR * pairs, self._longest_wait)
+        usual = min(STEPS_PER_ACTION_PAIR * pairs, self._longest_wait) - self.mode.inherited_steps
         return max(usual if asked is None else asked, self._steps_to_refill)
 
     @property
@@ -46,7 +49,8 @@ class OffPolicy(Algorithm):
     @property
     def _steps_to_refill(self) -> int:
         """A trained critic would forget all that a nearly empty replay lacks (Zhou et al., 2024)."""
-        return min(self.mode.inherited_steps + self._steps_lost, self._longest_wait, self.replay.capacity // 2)
+        lost = int(REFILL_SHARE * (self.mode.inherited_steps + self._steps_lost))
+        return min(lost, self._longest_wait, self.replay.capacity // 2)
 
     @property
     def lacks_experience(self) -> bool:
@@ -64,14 +68,21 @@ class OffPolicy(Algorithm):
         self._steps_added += len(chunk)
 
     def is_ready(self, decisions: int) -> bool:
-        # Updates are paced by decisions, since trajectories arrive in bursts. None accrue while the replay buffer first
-        # fills, since catching up would freeze the Unity Editor.
+        # Updates are paced by decisions, since trajectories arrive in bursts. Those that a refill has put off are made
+        # up for at the same pace, since catching up at once would freeze the Unity Editor.
         options = self.hyperparameters
         if options.steps_per_update is None and decisions:
             fewest, most = STEPS_PER_UPDATE
             self._steps_per_update = min(max(max(self.agents, decisions) / UPDATES_PER_GAME_STEP, fewest), most)
+        updates = decisions / self._steps_per_update
         if self._steps_added >= max(options.batch_size, self.steps_before_learning):
-            self._updates_due += decisions / self._steps_per_update
+            made_up = min(updates, self._updates_put_off)
+            self._updates_due, self._updates_put_off = (
+                self._updates_due + updates + made_up,
+                self._updates_put_off - made_up,
+            )
+        elif self.lacks_experience:
+            self._updates_put_off += updates
         return self._updates_due >= 1
 
     def batches(self) -> Iterator[Batch]:

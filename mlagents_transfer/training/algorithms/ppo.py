@@ -14,6 +14,7 @@ from mlagents_transfer.experience.rollout import ROWS_PER_PASS, Rollout
 from mlagents_transfer.networks.critics.value import StateValue
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.styles import for_critic, for_policy
+from mlagents_transfer.objectives.imitation import Labels
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.ppo import advantages, critic_loss, latent_value_loss, ppo_loss
 from mlagents_transfer.training.algorithms.algorithm import Algorithm, AlgorithmSettings
@@ -76,6 +77,7 @@ class PPO(Algorithm):
         self.rollout.keep_extras(names)
 
     def add(self, chunk: Chunk) -> None:
+        self.rollout.label_size = Labels.size(self.graph.policy.actions)
         for stretch in chunk.played_by(Actor.POLICY):
             self.rollout.add(stretch)
 

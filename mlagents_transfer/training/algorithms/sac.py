@@ -30,7 +30,7 @@ class SAC(OffPolicy):
     policy_form = "squashed"
     value_form = "action"
     squash = "norm"
-    loss_per_nat = 0.05  # a few steps' rewards, in the critic's unit
+    imitation_scale = 0.05  # a few steps' rewards, in the critic's unit
     learns_from_last_frames = True  # They count in BatchNorm's statistics.
 
     @property

@@ -76,11 +76,11 @@ def resume(controller: TransferController, checkpoint: Checkpoint) -> None:
 def _changes(builder: RunBuilder, checkpoint: Checkpoint) -> list[str]:
     old, old_sensors = checkpoint.manifest.blueprint, GameSensors.of_saved(checkpoint.manifest)
     new = builder.make_blueprint(old)
-    changes = new.changes_since(old)
+    changes, is_taught = new.changes_since(old), checkpoint.manifest.transfer.get("stage") == "distillation"
     if old.spec.sensors != new.spec.sensors:
         was, now = (", ".join(map(str, spec.sensors)) for spec in (old.spec, new.spec))
         changes.insert(0, f"sensors changed from {was} to {now}")
-    elif builder.trains and checkpoint.has("teacher") and old_sensors.sensors != builder.game_sensors.sensors:
+    elif builder.trains and is_taught and old_sensors.sensors != builder.game_sensors.sensors:
         was, now = (
             ", ".join(map(str, game_sensors.teacher_sensors)) or "none"
             for game_sensors in (old_sensors, builder.game_sensors)

@@ -28,7 +28,7 @@ class Scoreboard:
             for name, total in {"Extrinsic": extrinsic, **signal_sums}.items():
                 report(f"Policy/{name} Reward", total)
             self._curriculum.appendleft(earned.own)
-        if earned is not None and earned.actor == Actor.TEACHER:
+        if is_taught and earned is not None and earned.actor == Actor.TEACHER:
             report("Teacher/Cumulative Reward", earned.own)
         if is_taught:
             report("Teacher/Share of Steps", float(np.mean(chunk.steps["actor"] == Actor.TEACHER)))

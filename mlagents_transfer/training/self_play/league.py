@@ -63,7 +63,7 @@ class TeamPolicy(TransferPolicy):
     def _overrule(self, decisions: Decisions) -> None:
         everyone = np.arange(len(decisions.agents))
         if (opponent := self._league.opponent) is None:
-            decisions.play_at_random(everyone, self.actor, self.graph, self._rng)
+            decisions.play_at_random(everyone, self.graph, self._rng)
         elif isinstance(opponent, Teacher):
             labels = opponent.label(decisions.agents, decisions.observations, decisions.allowed)
             decisions.play_by(labels, everyone, self.graph, self._rng)

@@ -1,92 +1,80 @@
-"""Fits the agent's encoder and policy to the teacher's labels."""
+"""Fits the agent's own networks to a teacher, whether that reads its old sensors or what `align` has recovered."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mlagents_transfer.experience.chunk import Chunk
-from mlagents_transfer.experience.columns import NO_ROW, to_tensor
-from mlagents_transfer.experience.replay import Replay
+from mlagents_transfer.experience.batch import Batch
+from mlagents_transfer.networks.adam import NamedAdam
+from mlagents_transfer.networks.blueprint import Blueprint
+from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.objectives.imitation import Labels, blind_errors, imitation_errors, imitation_loss
-from mlagents_transfer.transfer.fitter import Fitter
+from mlagents_transfer.transfer.distillation.input_layers import WhitenedSteps, fit_input_layers, is_vector
+from mlagents_transfer.transfer.fitter import Fitter, Lessons
+from mlagents_transfer.transfer.planning.plan import Plan
 
-MOST_ROWS, MOST_VALUES = 50_000, 500_000_000  # limits of the replay buffer: steps, and observation values
-BATCH = 64
-RATE = 3e-3
-# Adam's first steps move every weight by the whole rate, however faint its gradient. Behind a magnified picture, that
-# sets the student back for thousands of steps, so its rate rises over these. Other students gain nothing by it.
-RAMP_UPDATES = 100
-UPDATES_PER_STEP = 0.5
-EAGER_STEPS = 2000  # after these, the learning rate and the updates per step decay as 1/√steps
-MOST_UPDATES_AT_ONCE = 32  # limited because the game is blocked during updates
+VECTOR_UPDATES, VECTOR_BATCH = 500, 128
+PICTURE_UPDATES, PICTURE_BATCH = 700, 48
+RATE, GENTLE_RATE = 3e-3, 1e-3  # for what starts from nothing, and for what is near its teacher already
+NEAR, COPY = 0.1, 0.01  # imitation errors
 
 
-class Student:
-    def __init__(self, graph: Graph, parts: frozenset[str], label_size: int, sequence_length: int, seed: int) -> None:
-        self._graph, self._parts, self._length = graph, parts, sequence_length
-        spec = graph.blueprint.spec
-        capacity = int(np.clip(MOST_VALUES // sum(sensor.size for sensor in spec.sensors), 1000, MOST_ROWS))
-        self._replay = Replay(spec, graph.blueprint.sizes.memory_size, capacity)
-        self._labels = np.zeros((capacity, label_size), np.float32)
-        self._unseen: list[np.ndarray] = []  # the rows of each chunk that no update has seen
-        self._rng = np.random.default_rng([seed, 4])
-        self._blind: dict[str, float] = {}
-        self._due = 0.0
-        self._fewest_steps = BATCH
-        self._steps = 0
-        self._ramp_updates = RAMP_UPDATES if any(sensor.kind == "camera" for sensor in spec.sensors) else 1
-        self._fitter = Fitter(graph, parts)
+class Student(Fitter):
+    def __init__(self, graph: Graph, plan: Plan, rng: np.random.Generator) -> None:
+        """A loaded policy is left as it is, unless the encoder is frozen: only the latent has to be right for it."""
+        self.has_only_vectors = all(sensor.kind == "vector" for sensor in graph.blueprint.spec.sensors)
+        keeps_policy = "policy" in plan.loaded and "encoder" in plan.trainable
+        parts = plan.trainable & ({"encoder"} if keeps_policy else {"encoder", "policy"})
+        super().__init__(graph, parts, VECTOR_BATCH if self.has_only_vectors else PICTURE_BATCH, rng)
+        self._is_grafted = "encoder" in plan.loaded
+        self.has_studied = False
+        self._whitened: WhitenedSteps | None = None
 
-    def add(self, chunk: Chunk) -> None:
-        rows = self._replay.add(chunk)
-        self._labels[rows] = chunk.steps["label"]
-        self._unseen.append(rows)
+    def refresh(self) -> None:
+        """Applies the normalisers' new statistics, without changing what it has learnt."""
+        if "encoder" in self.parts:
+            self.graph.refresh(steady=self.has_studied or self._is_grafted)
+
+    def fits_layers_of(self, source: Blueprint) -> bool:
+        return "encoder" in self.parts and not self.graph.blueprint.changes_since(source, "encoder")
 
     @torch.no_grad()
-    def held_out_error(self) -> tuple[float, int]:
-        """Returns the imitation error on the steps that arrived since the last call, and their number.
+    def start_near(self, source: Encoder, inputs: Tensor, old_inputs: Tensor) -> None:
+        """Takes the source's own layers, behind the linear map that best gives their inputs from the agent's.
 
-        The error is 0 for a perfect copy of the teacher's actions, and 1 for the best constant prediction.
+        Where the new sensors hold the old values in any linear form, that is an exact copy.
         """
-        if not self._unseen:
-            return 0.0, 0
-        unseen, self._unseen = self._unseen, []
-        rows = np.flatnonzero(self._replay.data["next"][: self._replay.rows] != NO_ROW)
-        some = rows if len(rows) <= 1024 else self._rng.choice(rows, 1024)
-        self._blind = blind_errors(Labels.cut(to_tensor(self._labels[some]), self._graph.policy.actions))
-        starts = np.array([each[0] for each in unseen])
-        found = imitation_errors(
-            self._graph, self._replay.batch(starts, max(map(len, unseen)), {"label": self._labels})
-        )
-        shares = [found[name].item() / self._blind[name] for name in ("action", "choice") if name in found]
-        return min(sum(shares) / len(shares), 1.0), sum(map(len, unseen))
+        encoder = self.graph.encoder
+        encoder.take_deep_layers(source)
+        for layer in () if self._is_grafted or self.has_studied else encoder.input_layers:
+            layer.weight[:, is_vector(encoder)] = 0
+        if encoder.goal is not None and source.goal is not None:  # Any value may turn out to hold the old goal.
+            encoder.goal.reads.fill_(1)
+        fit_input_layers(encoder, inputs, [layer(old_inputs) for layer in source.input_layers])
 
-    def train(self, decisions: int) -> None:
-        self._steps += decisions
-        if self._replay.steps < self._fewest_steps or not self._parts:
-            return
-        ease = min(1.0, (EAGER_STEPS / self._steps) ** 0.5)
-        self._due = min(self._due + decisions * UPDATES_PER_STEP * ease, MOST_UPDATES_AT_ONCE)
-        if self._due < 1:
-            return
-        if "encoder" in self._parts:
-            self._graph.encoder.refresh()
-        while self._due >= 1:
-            self._due -= 1
-            ramp = min(1.0, (self._fitter.adam.steps + 1) / self._ramp_updates)
-            self._fitter.update(self._learn, dict.fromkeys(self._parts, RATE * ease * ramp))
-        self._fitter.finish()
+    def study(self, lessons: Sequence[Lessons]) -> Iterator[float]:
+        """Yields the cost of each piece of its work."""
+        learnt, held_out = [each.split()[0] for each in lessons], self.held_out(lessons)
+        self.error = self.error_on(held_out)
+        updates = VECTOR_UPDATES if self.has_only_vectors else PICTURE_UPDATES
+        updates *= bool(self.parts) and self.error > COPY
+        rate = GENTLE_RATE if self.error < NEAR else RATE
+        with torch.no_grad():
+            batches = (each.draw(self.rng, self.batch_size) for each in learnt * math.ceil(16 / len(learnt)))
+            inputs = torch.cat([self.graph.encoder.features(each.observations) for each in batches])
+        self._whitened = WhitenedSteps(self.graph.encoder, inputs) if "encoder" in self.parts else None
+        helpers = {} if self._whitened is None else {"whitened": self._whitened}
+        for _ in self.fit(learnt, held_out, updates, dict.fromkeys([*self.parts, *helpers], rate), helpers):
+            yield 0.4 if self.has_only_vectors else 2.0
+        self.has_studied = True
 
-    def _learn(self) -> None:
-        batch = self._replay.sample(self._rng, max(BATCH // self._length, 4), self._length, {"label": self._labels})
-        advantages = self._graph.policy.logits_are_advantages
-        imitation_loss(imitation_errors(self._graph, batch), self._blind, advantages).backward()
-
-    def state(self) -> dict[str, Tensor]:
-        return self._fitter.adam.state("imitation")
-
-    def restore(self, state: dict[str, Tensor], steps: int) -> None:
-        """The replay buffer is not saved, so updates wait until it has refilled enough to avoid overfitting."""
-        self._fitter.adam.restore("imitation", state)
-        self._steps, self._fewest_steps = steps, min(max(steps, BATCH), EAGER_STEPS, self._replay.capacity // 2)
+    def learn(self, batch: Batch, adam: NamedAdam, rates: Mapping[str, float]) -> None:
+        if self._whitened is None:
+            return super().learn(batch, adam, rates)
+        self.loss(batch).backward()
+        self._whitened.take_gradients()
+        adam.step(rates)
+        self._whitened.give_steps()

@@ -1,5 +1,6 @@
 """The teacher: runs the source's policy on the changed game's observations, to label them for the student."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -13,9 +14,11 @@ from mlagents_transfer.experience.columns import to_tensor
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.objectives.imitation import Labels
 from mlagents_transfer.storage.onnx.source import Answer, OnnxSource
-from mlagents_transfer.transfer.matching.actions import NEW_SPREAD, ActionChanges
+from mlagents_transfer.transfer.matching.actions import NEW_SPREAD, ActionChanges, match_actions
 from mlagents_transfer.transfer.matching.feeds import Feed
+from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
 
 class GraphSource(nn.Module):
@@ -34,60 +37,81 @@ class GraphSource(nn.Module):
         return source
 
     @torch.no_grad()
-    def latent(self, observations: list[np.ndarray]) -> Tensor:
-        fronts = self.encoder.fronts
-        return self.encoder([front.normaliser.filled(to_tensor(frames)) for front, frames in zip(fronts, observations)])
+    def features(self, observations: list[np.ndarray]) -> Tensor:
+        pairs = zip(self.encoder.fronts, observations)
+        return self.encoder.features([front.normaliser.filled(to_tensor(frames)) for front, frames in pairs])
+
+    @torch.no_grad()
+    def latent(self, features: Tensor) -> Tensor:
+        return self.encoder.squash(self.encoder.layers(features)[0])
 
     @torch.no_grad()
     def answer(self, z: Tensor, allowed: np.ndarray, memory: np.ndarray) -> Answer:
         distribution, remembered = self.policy(z, to_tensor(allowed), to_tensor(memory))
-        action, spread = self.policy.to_game(distribution.mean), self.policy.spread_in_game(distribution)
-        chances = torch.cat([z[:, :0], *distribution.branches], dim=1).exp()
+        action, spread, chances, _ = Labels.of(self.policy, distribution, z)
         return Answer(*(each.cpu().numpy() for each in (action, spread, chances, remembered)))
 
 
 class Teacher:
-    def __init__(
-        self, source: GraphSource | OnnxSource, feeds: Sequence[Feed], actions: ActionChanges, feature_size: int
-    ) -> None:
-        """`feature_size` is the student's latent size. The latent is distilled too if the teacher's has that size."""
-        self._source, self._feeds, self._actions = source, feeds, actions
-        shares_latent = isinstance(source, GraphSource) and source.blueprint.sizes.feature_size == feature_size
-        self.latent_size = feature_size if shares_latent else 0
+    def __init__(self, source: GraphSource | OnnxSource, feeds: Sequence[Feed], actions: ActionChanges) -> None:
+        self.source, self._feeds, self._actions = source, feeds, actions
+        self.latent_size = 0  # of the latent in its labels
+        self.is_copy = False  # whether it is the agent itself as it once was, and so needs no sensor of its own
         self._memories: dict[str, np.ndarray] = {}
+
+    @staticmethod
+    def copy_of(graph: Graph, sensors: GameSensors) -> "Teacher":
+        feeds, actions = [Feed((index,)) for index in sensors.kept], graph.policy.actions
+        teacher = Teacher(copy.deepcopy(GraphSource(graph)), feeds, match_actions(actions, actions))
+        teacher.is_copy = True
+        return teacher
+
+    def share_latent_with(self, student: Blueprint) -> None:
+        """The latent is taught too if the student's is of the same kind."""
+        if isinstance(self.source, GraphSource):
+            was, now = ((each.sizes.feature_size, each.sizes.squash) for each in (self.source.blueprint, student))
+            self.latent_size = now[0] if was == now else 0
+
+    @property
+    def label_size(self) -> int:
+        return Labels.size(self._actions.new) + self.latent_size
+
+    def inputs(self, observations: list[np.ndarray]) -> list[np.ndarray]:
+        """Makes the source's own observations from all that the game sends."""
+        return [feed.read(observations) for feed in self._feeds]
 
     def label(self, agents: Sequence[str], observations: list[np.ndarray], allowed: np.ndarray) -> np.ndarray:
         """Returns a row of `objectives.imitation.Labels` for each agent, in the student's action space."""
-        inputs = [feed.read(observations) for feed in self._feeds]
-        blank = np.zeros(self._source.memory_size, np.float32)
+        inputs = self.inputs(observations)
+        blank = np.zeros(self.source.memory_size, np.float32)
         memory = np.stack([self._memories.get(agent, blank) for agent in agents])
         latent = np.zeros((len(agents), 0))
-        if isinstance(self._source, GraphSource):
-            z = self._source.latent(inputs)
+        if isinstance(self.source, GraphSource):
+            z = self.source.latent(self.source.features(inputs))
             latent = z.cpu().numpy()[:, : self.latent_size]
-            answer = self._source.answer(z, self._allowed_of_old(allowed), memory)
+            answer = self.source.answer(z, self._allowed_of_old(allowed), memory)
         else:
-            answer = self._source.answer(inputs, self._allowed_of_old(allowed), memory)
-        if self._source.memory_size:
+            answer = self.source.answer(inputs, self._allowed_of_old(allowed), memory)
+        if self.source.memory_size:
             self._memories.update(zip(agents, answer.memory))
         return self._columns(latent, answer, allowed)
 
     def label_play(self, z: Tensor, play: Rollout) -> np.ndarray:
         """Like `label`, for every row of stored play. `z` holds the source's latent for each row."""
-        assert isinstance(self._source, GraphSource)
-        allowed, memory = play["allowed"], np.zeros((play.rows + 1, self._source.memory_size), np.float32)
-        if self._source.memory_size:
+        assert isinstance(self.source, GraphSource)
+        allowed, memory = play["allowed"], np.zeros((play.rows + 1, self.source.memory_size), np.float32)
+        if self.source.memory_size:
             positions = play.positions()
             for rows in (np.flatnonzero(positions == position) for position in range(positions.max())):
-                answer = self._source.answer(z[rows], self._allowed_of_old(allowed[rows]), memory[rows])
+                answer = self.source.answer(z[rows], self._allowed_of_old(allowed[rows]), memory[rows])
                 memory[play["next"][rows]] = answer.memory  # a row with no successor writes to the spare last row
-        answer = self._source.answer(z, self._allowed_of_old(allowed), memory[:-1])
+        answer = self.source.answer(z, self._allowed_of_old(allowed), memory[:-1])
         return self._columns(z.cpu().numpy()[:, : self.latent_size], answer, allowed)
 
     def _columns(self, latent: np.ndarray, answer: Answer, allowed: np.ndarray) -> np.ndarray:
         action = _moved(answer.action, self._actions.continuous, 0.0).clip(-1, 1)
         spread = _moved(answer.spread, self._actions.continuous, NEW_SPREAD).clip(0, 1)
-        return np.hstack([latent, action, spread, self._chances(answer.chances, allowed)]).astype(np.float32)
+        return np.hstack([action, spread, self._chances(answer.chances, allowed), latent]).astype(np.float32)
 
     def end_episode(self, agent: str) -> None:
         self._memories.pop(agent, None)
@@ -112,24 +136,26 @@ class Teacher:
         return chances
 
     def state(self) -> dict[str, Any]:
-        blueprint = self._source.blueprint.to_json() if isinstance(self._source, GraphSource) else None
+        blueprint = self.source.blueprint.to_json() if isinstance(self.source, GraphSource) else None
         return {"feeds": [asdict(feed) for feed in self._feeds], "blueprint": blueprint}
 
     def tensors(self) -> dict[str, Tensor]:
-        if isinstance(self._source, GraphSource):
-            return self._source.state_dict()
-        return {"onnx": torch.from_numpy(np.frombuffer(self._source.content, np.uint8).copy())}
+        if isinstance(self.source, GraphSource):
+            return self.source.state_dict()
+        return {"onnx": torch.from_numpy(np.frombuffer(self.source.content, np.uint8).copy())}
+
+    def load(self, tensors: dict[str, Tensor]) -> None:
+        assert isinstance(self.source, GraphSource)
+        self.source.load_state_dict(tensors)
 
     @staticmethod
-    def restore(
-        state: dict[str, Any], tensors: dict[str, Tensor], actions: ActionChanges, feature_size: int
-    ) -> "Teacher":
+    def restore(state: dict[str, Any], tensors: dict[str, Tensor], actions: ActionChanges) -> "Teacher":
         source: GraphSource | OnnxSource
         if state["blueprint"] is None:
             source = OnnxSource(Path("teacher.safetensors"), tensors["onnx"].numpy().tobytes())
         else:
             source = GraphSource.restore(state["blueprint"], tensors)
-        return Teacher(source, [Feed.from_json(feed) for feed in state["feeds"]], actions, feature_size)
+        return Teacher(source, [Feed.from_json(feed) for feed in state["feeds"]], actions)
 
 
 def _moved(old: np.ndarray, origins: Sequence[int | None], filler: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Checks whether the source's world model still predicts the changed game's dynamics, and sizes up its rewards."""
+"""Checks whether the source's world model still predicts the changed game's dynamics."""
 
 import copy
 
@@ -8,7 +8,6 @@ from mlagents_transfer.experience.columns import NO_ROW
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.scoring.model_error import WorldModel
-from mlagents_transfer.transfer.guarding.reward_units import prize_factor
 from mlagents_transfer.transfer.saved_play import SavedPlay
 
 HORIZON, MOST_CHAINS = 3, 512
@@ -21,7 +20,6 @@ class ModelCheck:
 
     def __init__(self, source: Graph, saved: SavedPlay, loaded: Graph) -> None:
         self._model = copy.deepcopy(WorldModel(loaded))
-        self._old_probe = saved.probe
         self._old_error = _error(WorldModel(source), saved.probe)
 
     def surprise(self, probe: Rollout) -> str | None:
@@ -30,9 +28,6 @@ class ModelCheck:
         if was is None or now is None or now <= ERROR_GROWTH * was + ERROR_MARGIN:
             return None
         return f"the game does not move as the old model expects (error {now:.2f}, was {was:.2f})"
-
-    def reward_factor(self, probe: Rollout) -> float:
-        return prize_factor(self._old_probe.rewards, probe.rewards)
 
 
 def _error(model: WorldModel, play: Rollout) -> float | None:

@@ -1,14 +1,10 @@
-"""Detects that the game's rewards were rescaled, and rescales the critic, reward model and temperature to match."""
+"""Detects that the game's rewards were rescaled."""
 
 import math
-from collections.abc import Collection
 
 import numpy as np
-import torch
 
-from mlagents_transfer.networks.graph import Graph
-
-LEAST_FACTOR = 1.5  # the critic adapts to a smaller factor by itself
+LEAST_FACTOR = 1.5  # A smaller one is within what the guard allows for anyway.
 FEWEST_REWARDS = 5  # non-zero rewards needed for an estimate
 
 
@@ -29,15 +25,3 @@ def prize_factor(old: np.ndarray, new: np.ndarray) -> float:
     """
     prizes = [each[each != 0] for each in (side - np.median(side) if len(side) else side for side in (old, new))]
     return _size_factor(*(prizes if min(map(len, prizes)) >= FEWEST_REWARDS else (old, new))) or 1.0
-
-
-@torch.no_grad()
-def change_units(graph: Graph, factor: float, parts: Collection[str]) -> None:
-    """Rescales outputs directly. Gradient descent would take thousands of updates, and harm the policy meanwhile."""
-    if "value" in parts:
-        for value in filter(None, (graph.value, graph.target_value)):
-            value.multiply(factor)
-    if "reward" in parts and graph.reward is not None:
-        graph.reward.multiply(factor)
-    if "entropy" in parts and graph.entropy is not None:
-        graph.entropy.log_alpha.add_(math.log(factor))

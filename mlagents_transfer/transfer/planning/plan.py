@@ -45,6 +45,11 @@ class TransferRequest:
         return frozenset(name for name, part in PARTS.items() if part.group in groups)
 
     @property
+    def leaves_networks_open(self) -> bool:
+        """Whether the source may teach networks of another kind, since nothing in the config counts on its own."""
+        return self.method in ("auto", "teacher") and not self.pinned_parts
+
+    @property
     def key_that_keeps_policy(self) -> str | None:
         """The setting that dropping the source's policy would override, if there is one."""
         if self.method != "auto":
@@ -76,10 +81,10 @@ class Plan:
         return self.method_class.teaches or self.method_class.fits or {"encoder", "policy"} <= self.loaded
 
     @property
-    def is_exact(self) -> bool:
-        """Whether the policy and the critic are the source's own, so that training can go on as after a resume."""
-        is_grafted = not (self.method_class.teaches or self.method_class.fits)
-        return is_grafted and {"encoder", "policy", "value", "trunk"}.isdisjoint(self.trainable - self.loaded)
+    def keeps_critic(self) -> bool:
+        """Whether the critic is the source's own, on the same inputs, so that the policy can trust it at once."""
+        is_grafted = not (self.method_class.teaches or self.method_class.fits) and "encoder" in self.loaded
+        return {"value", "trunk"}.isdisjoint(self.trainable - self.loaded) and (is_grafted or "trunk" in self.loaded)
 
     @property
     def needs_check(self) -> bool:

@@ -148,7 +148,7 @@ def _notes(request: TransferRequest, source: Source, blueprint: Blueprint) -> li
         shared_credit = "group_value" in source.manifest.blueprint.parts
         if request.action_map and request.action_map == transfer.get("action_map"):
             notes.append("the old model's own run had this action_map. If it is left from then, stop and remove it")
-        if source.has("teacher"):
+        if transfer.get("stage") == "distillation":
             notes.append("the old model was still being taught. To carry over all of the skill, --resume it first")
     if shared_credit and "group_value" not in blueprint.parts:
         notes.append("each agent now counts group rewards as its own. To go on sharing the credit, use poca_transfer")

@@ -20,7 +20,7 @@ from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.align.source_model import FEWEST_OLD_STEPS
 from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
-from mlagents_transfer.transfer.guarding.guard import Guard, RivalGuard
+from mlagents_transfer.transfer.guarding.guard import Guard, SelfPlayGuard
 from mlagents_transfer.transfer.guarding.model_check import ModelCheck
 from mlagents_transfer.transfer.guarding.source_scores import SourceScores
 from mlagents_transfer.transfer.learner import Learner
@@ -35,7 +35,7 @@ from mlagents_transfer.transfer.methods import Surveying
 from mlagents_transfer.transfer.planning import plan as plans
 from mlagents_transfer.transfer.planning.plan import Plan, TransferRequest
 from mlagents_transfer.transfer.planning.report import announce_fresh_start, announce_transfer
-from mlagents_transfer.transfer.probe import Probe, probe_steps
+from mlagents_transfer.transfer.probe import Probe
 from mlagents_transfer.transfer.run import Origin, Run
 from mlagents_transfer.transfer.saved_play import SavedPlay
 from mlagents_transfer.transfer.weights.action_graft import graft_critic
@@ -64,7 +64,7 @@ class RunBuilder:
     lesson_lines: Sequence[str]
     shaping: Mapping[str, Any]  # the keys that shape the agent's play, where the config sets them
     shaping_lines: Sequence[str]
-    make_blueprint: Callable[[Blueprint | None], Blueprint]  # takes the source's blueprint, if there is one
+    make_blueprint: Callable[..., Blueprint]  # takes the source's blueprint if there is one, and `renews`
     make_optimizer: Callable[[Graph, Plan], Learner]
 
     def recording(self) -> Recording:
@@ -131,14 +131,13 @@ class RunBuilder:
                 graph.encoder.record([each.cpu().numpy() for each in frames])
         graph.copy_to_targets()
         run = self.assemble(graph, Plan(None, kept, plans.trainable_parts(graph.blueprint, None, kept, self.request)))
-        run.source = {**(earlier.source or {}), "dropped_at": earlier.steps}
+        run.source, run.probe.trickles = {**(earlier.source or {}), "dropped_at": earlier.steps}, True
         return run
 
     def assemble(
         self, graph: Graph, plan: Plan, check: ColumnCheck | None = None, method_class: type[Method] | None = None
     ) -> Run:
-        asked, blueprint = self.request.probe_steps, graph.blueprint
-        probe = Probe(graph, probe_steps(asked, self.max_steps), plan.starts_skilled, is_set=asked is not None)
+        blueprint, probe = graph.blueprint, Probe(graph, self.request.probe_steps, self.max_steps, plan.starts_skilled)
         method = (method_class or plan.method_class)(graph, plan.trainable, probe, check, self.seed)
         method.behavior, optimizer = self.behavior, self.make_optimizer(graph, plan)
         evaluator = Evaluator()
@@ -174,7 +173,7 @@ class RunBuilder:
 
     def _from_checkpoint(self, source: Checkpoint, request: TransferRequest, recording: Recording) -> tuple[Run, Lines]:
         old, saved = source.manifest, SavedPlay(source)
-        blueprint = self.make_blueprint(old.blueprint)
+        blueprint = self.make_blueprint(old.blueprint, renews=self.trains and request.leaves_networks_open)
         plan, old_graph, refitted = self._plan(source, saved, blueprint, request)
         assert plan.actions is not None and plan.sent is not None
         lines = {"sensors": [str(refitted)] if refitted else []}
@@ -190,16 +189,16 @@ class RunBuilder:
         run.origin = Origin(old_graph, saved)
         if plan.changes_nothing and self.request.probe_steps != 0:
             run.probe.inherited = saved.probe
-        if plan.starts_skilled and (refitted is None or refitted.keeps_skill):
+        if plan.starts_skilled:
             run.inherited_steps = old.transfer["inherited_steps"] + old.step
         run.source = {"path": source.path.as_posix(), "run_uuid": old.run_uuid, "step": old.step, "score": old.score}
         run.source.update({"endless": True} if old.transfer.get("endless") else {})
         self._enlist(run, source, GraphSource(old_graph), feeds_for(plan.sent))
         _inherit_learning(run, source, old_graph)
         run.note_shaping_of(old.transfer)
-        if plan.starts_skilled and not run.method.fits:  # The alignment stage judges its own fits.
+        if plan.starts_skilled:
             # A student's latent does not match the loaded world model yet, so the model's error would mean nothing.
-            has_model = "forward" in plan.loaded and not run.method.teaches
+            has_model = "forward" in plan.loaded and not (run.method.teaches or run.method.fits)
             run.guard = self._guard(
                 run, SourceScores.of(saved), ModelCheck(old_graph, saved, graph) if has_model else None
             )
@@ -210,7 +209,7 @@ class RunBuilder:
         if self.plays_itself and run.plan.starts_skilled:
             assert run.source is not None and run.plan.actions is not None
             run.source["elo"] = source_elo(source, self.behavior)
-            run.rival = None if run.method.fits else Teacher(model, feeds, run.plan.actions, 0)
+            run.rival = None if run.method.fits else Teacher(model, feeds, run.plan.actions)
 
     def _plan(
         self, source: Checkpoint, saved: SavedPlay, blueprint: Blueprint, request: TransferRequest
@@ -236,8 +235,8 @@ class RunBuilder:
         if self.request.probe_steps == 0:  # A guard needs random play.
             return None
         if self.plays_itself:
-            return RivalGuard(run.probe.experience, None, model_check)
-        return Guard(run.probe.experience, scores, model_check) if self.goes_by_score else None
+            return SelfPlayGuard(run.evaluator, run.probe.experience, None, model_check)
+        return Guard(run.evaluator, run.probe.experience, scores, model_check) if self.goes_by_score else None
 
     def _left_over(self, source: Checkpoint) -> list[int]:
         """Returns the indices of the privileged sensors that already fed a teacher in the source's own run."""

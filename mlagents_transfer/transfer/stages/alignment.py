@@ -2,63 +2,46 @@
 
 import copy
 import math
+import sys
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-from mlagents_envs.logging_util import get_logger
+import torch
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.objectives.mode import TrainingMode
 from mlagents_transfer.scoring import budgets
 from mlagents_transfer.scoring.estimate import Answer, Estimate
-from mlagents_transfer.scoring.evaluator import Comparison, compare
+from mlagents_transfer.scoring.evaluator import Comparison
+from mlagents_transfer.scoring.play_off import PlayOff
+from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
-from mlagents_transfer.transfer.align.encoder_distiller import EncoderDistiller
 from mlagents_transfer.transfer.align.fit import Fit, StateFitter
 from mlagents_transfer.transfer.align.source_model import SourceModel
 from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
-from mlagents_transfer.transfer.guarding.guard import Outcome, Verdict, share_of_a_win
-from mlagents_transfer.transfer.guarding.reward_units import change_units
+from mlagents_transfer.transfer.fitter import Lessons
 from mlagents_transfer.transfer.guarding.source_scores import SourceScores
 from mlagents_transfer.transfer.matching.feeds import Feed
-from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.saved_play import SavedPlay
-from mlagents_transfer.transfer.stages.stage import Stage
+from mlagents_transfer.transfer.stages.studying import WAIT, Studying
 
-logger = get_logger(__name__)
-
-# The work is a generator, which yields the cost of each piece. A cost of 1 takes about 5 ms.
-WAIT = math.inf  # a cost that ends the work until the game has stepped
-LEAST_WORK, WORK_PER_DECISION, MOST_WORK = 24.0, 1.5, 64.0  # for each of the game's steps
 SEARCH_AT = 0.7  # The search starts with this share of the probe. The rest comes in meanwhile, for the last polish.
 ATTEMPTS, MORE_STEPS = 3, 700
 SURE_ERROR = 0.15
 ROUNDS, PATIENCE, REAL_GAIN = 8, 2, 0.05
-GOOD, SKILLED, USEFUL, HOPELESS = 0.92, 0.8, 0.5, 0.1  # shares of the source's gain over random play
+GOOD, RIGHT_PAIRING, USEFUL, HOPELESS = 0.92, 0.8, 0.5, 0.1  # shares of the source's gain over random play
 MOST_OWN_ROWS = 6000
 
 
-@dataclass(frozen=True)
-class _Trial:
-    share: float
-    score: float
-    beats_random: bool
-    is_known: bool
-    networks: dict[str, Any]
-
-
-class Alignment(Stage):
+class Alignment(Studying):
     name = "alignment"
-    trains_policy_itself = is_on_trial = True
+    unfinished = "was still being fitted to its new sensors, so its export may lack the old model's skill. To finish,"
+    is_on_trial = True
 
-    _has_fit = _is_done = False
     _is_probing = True  # Every agent plays at random, until there is a fit to try.
-    _decisions = 0  # since the last `advance`
-    _best: _Trial | None = None
+    _best_share = -math.inf
 
     def begin(self) -> None:
         origin = self.run.origin
@@ -66,55 +49,29 @@ class Alignment(Stage):
         self._prepare(GraphSource(origin.model), origin.play, self.run.plan.feeds)
 
     def _prepare(self, source: GraphSource, saved: SavedPlay, feeds: Sequence[Feed]) -> None:
-        run, plan, blueprint = self.run, self.run.plan, self.run.graph.blueprint
-        assert plan.actions is not None
-        self._source_scores = SourceScores.of(saved) if run.goes_by_score else None
+        run, actions, blueprint = self.run, self.run.plan.actions, self.run.graph.blueprint
+        assert actions is not None
+        self._record = SourceScores.of(saved) if run.goes_by_score else None
+        self._episodes_end = saved.episode_score is not None
         old = SourceModel(source, saved.probe, saved.recent)
-        self._fitter = StateFitter(old, blueprint.spec, feeds, plan.actions, run.probe.experience)
-        teacher, length = (
-            Teacher(source, (), plan.actions, blueprint.sizes.feature_size),
-            run.optimizer.algorithm.sequence_length,
-        )
-        self._distiller = EncoderDistiller(
-            run.graph, source.encoder, teacher, plan.trainable, plan.loaded, feeds, length
-        )
+        self._fitter = StateFitter(old, blueprint.spec, feeds, actions, run.probe.experience)
+        self._teacher = Teacher(source, (), actions)
+        self._teacher.share_latent_with(blueprint)
         self._own_play = Rollout(blueprint.spec, blueprint.sizes.memory_size, 1)
-        self._work = self._align()
-
-    def mode(self) -> TrainingMode:
-        return self.critic_mode(critic_learns=not self._is_probing)
+        run.probe.most_steps = sys.maxsize
 
     @property
     def is_worth_saving(self) -> bool:
-        return self._has_fit
+        return self.student.has_studied
 
-    def act(self, decisions: Decisions) -> None:
-        run = self.run
-        self._decisions += len(decisions.agents)
-        if self._is_probing:
-            decisions.play_at_random(run.probe.choose_all(decisions.agents), Actor.PROBE, run.graph, run.rng)
-        else:
-            super().act(decisions)
+    def shares(self) -> Shares:
+        return {Actor.PROBE: 1.0} if self._is_probing else {}
 
     def observe(self, chunk: Chunk) -> None:
         for stretch in chunk.played_by(Actor.POLICY):
             self._own_play.add(stretch)
 
-    def advance(self, final: bool) -> bool:
-        if final:
-            logger.warning(
-                f"{self.run.behavior} was still being fitted to its new sensors, so its export may lack the old "
-                "model's skill. To finish, use --resume, with max_steps high enough."
-            )
-            return False
-        work = np.clip(WORK_PER_DECISION * self._decisions, LEAST_WORK, MOST_WORK) if self._decisions else 0.0
-        self._decisions = 0
-        while work > 0:
-            work -= next(self._work, WAIT)
-        return self._is_done
-
-    def _align(self) -> Iterator[float]:
-        """The whole stage, as one piece of work that pauses whenever the game should go on."""
+    def work(self) -> Iterator[float]:
         run, fitter, probe = self.run, self._fitter, self.run.probe
         yield from fitter.old.learn()
         run.report("align_model_error", fitter.old.model_error())
@@ -129,16 +86,21 @@ class Alignment(Stage):
             )
             fit = yield from fitter.search(trust_pairing=not attempt)
             yield from self._improve_in_play(fit)
-            assert self._best is not None
-            if self._best.share >= (SKILLED if fit.is_pairing else USEFUL):
+            if self._best_share >= (RIGHT_PAIRING if fit.is_pairing else USEFUL):
                 break
             wanted = probe.experience.steps + MORE_STEPS * (not fit.is_pairing)
-        self._conclude()
+        for part, weights in self._best_weights.items():
+            run.graph.parts[part].load_state_dict(weights)
+        run.graph.copy_to_targets(self._best_weights)
+        run.teacher = Teacher.copy_of(run.graph, run.game_sensors)
+        fit_kept = f"best fit ({self._best_share:.0%})" if self._is_judged else "first fit, which no score can judge"
+        run.say(f"it keeps its {fit_kept}, and ordinary training goes on.")
 
     def _improve_in_play(self, fit: Fit) -> Iterator[float]:
         """A mirror image explains random play as well as the truth does. Only playing tells them apart for sure."""
         self._own_play.clear()
-        best, best_fit, stalls, needs_practice = -math.inf, fit, 0, self._distiller.needs_practice
+        needs_practice = not self.student.has_only_vectors  # It gets better with each round, and not just each fit.
+        best, best_fit, stalls = -math.inf, fit, 0
         for number in range(ROUNDS):
             self._own_play.keep_newest(MOST_OWN_ROWS)
             if number and not fit.is_pairing:  # A free map could only blur values that are there as they were.
@@ -153,85 +115,69 @@ class Alignment(Stage):
                 return
 
     def _distil(self, fit: Fit) -> Iterator[float]:
-        run, fitter = self.run, self._fitter
-        plays = [play for play in (run.probe.experience, self._own_play) if play.steps]
-        labelled = [self._distiller.label(play, fitter.old_features(fit, play)) for play in plays]
+        """The fit only supplies a teacher, so the export is an ordinary model with nothing of the fit inside it."""
+        run, student, source = self.run, self.student, self._fitter.old.source
+        plays = [play.snapshot() for play in (run.probe.experience, self._own_play) if play.steps]
+        features = [torch.cat(list(self._fitter.old_features(fit, play))) for play in plays]
+        labels = [self._teacher.label_play(source.latent(each), play) for each, play in zip(features, plays)]
         yield WAIT
-        yield from self._distiller.distil(labelled)
-        if not self._has_fit and fitter.reward_factor != 1:
-            change_units(run.graph, fitter.reward_factor, run.plan.loaded & run.plan.trainable)
-        run.report("align_loss", fitter.loss or 0.0)
-        self._is_probing, self._has_fit = False, True
+        student.refresh()
+        if student.fits_layers_of(source.blueprint) and (student.has_only_vectors or not student.has_studied):
+            with torch.no_grad():
+                inputs = [run.graph.encoder.features(frames) for play in plays for frames in play.all_observations()]
+            student.start_near(source.encoder, torch.cat(inputs), torch.cat(features))
+            yield 10.0
+        length = run.optimizer.algorithm.sequence_length
+        yield from student.study([Lessons.of(play, length, each) for play, each in zip(plays, labels)])
+        run.report("align_loss", self._fitter.loss or 0.0)
+        # Kickstarting will need labels on the play that a replay buffer gathers meanwhile.
+        self._is_probing, run.teacher = False, Teacher.copy_of(run.graph, run.game_sensors)
 
     def _try(self) -> Generator[float, None, float]:
         """Lets the agent play until its score is plainly short of the source's, or surely near. Returns its share."""
-        run, evaluator = self.run, self.run.evaluator
-        since, wanted = evaluator.steps[Actor.POLICY], budgets.ALIGN_ROUND.steps(evaluator.agents)
-        while True:
-            while evaluator.steps[Actor.POLICY] - since < wanted:
-                yield WAIT
-            own = evaluator.play(Actor.POLICY, since=since)
-            both = compare(own, random := evaluator.play(Actor.PROBE))
-            share = share_of_a_win(both, own, random) if run.plays_itself else self._share_of(both)
-            beats_random = both.answer() == Answer.BETTER
-            has_baseline = run.plays_itself or (self._source_scores is not None and self._source_scores.had_skill)
-            has_scored = beats_random or compare(own).is_whole or not has_baseline
-            is_short = share.value + (1 if share.error < SURE_ERROR else 3) * share.error < GOOD
-            if has_scored and (is_short or wanted >= budgets.ALIGN_SURE.steps(evaluator.agents)):
+        run, evaluator, before = self.run, self.run.evaluator, self.run.evaluator.steps[Actor.POLICY]
+        # Random play may have left an agent where no skill helps, such as on its back.
+        while self._episodes_end and not evaluator.is_endless:
+            yield WAIT
+            if evaluator.steps[Actor.POLICY] > before and evaluator.has_own_episode(Actor.POLICY):
                 break
-            wanted += wanted // 4
+        play_off = PlayOff(evaluator, budgets.ALIGN_ROUND)
+        while True:
+            while not play_off.is_look_due():
+                yield WAIT
+            both = play_off.compare(Actor.PROBE)
+            share = self._share_of(both)
+            has_scored = both.answer() == Answer.BETTER or play_off.compare().is_whole or not self._is_judged
+            is_short = share.value + (1 if share.error < SURE_ERROR else 3) * share.error < GOOD
+            if has_scored and (is_short or play_off.played >= budgets.ALIGN_SURE.steps(run.evaluator.agents)):
+                break
+        run.report("align_share", share.value)
         if self._is_judged:
-            run.report("align_share", share.value)
-            run.say(f"it has {share.value:.0%} of {self._full_gain} over random play.")
-        if self._best is None or share.value > self._best.share:
-            networks = {part: run.graph.parts[part].state_dict() for part in ("encoder", "policy")}
-            self._best = _Trial(
-                share.value, both.scores[0].value, beats_random, not both.is_tie, copy.deepcopy(networks)
-            )
+            gain = "a sure win's gain" if run.plays_itself else "the old model's gain"
+            run.say(f"it has {share.value:.0%} of {gain} over random play.")
+        if share.value > self._best_share:
+            weights = {part: run.graph.parts[part].state_dict() for part in ("encoder", "policy")}
+            self._best_share, self._best_weights = share.value, copy.deepcopy(weights)
         return share.value
 
     @property
     def _is_judged(self) -> bool:
-        return self.run.goes_by_score or self.run.plays_itself
-
-    @property
-    def _full_gain(self) -> str:
-        """Under self-play the source, which has lost its sensors, cannot be played against. Random play stands in."""
-        return "a sure win's gain" if self.run.plays_itself else "the old model's gain"
+        """A source that never clearly beat random play sets no baseline, so any fit is as good as it was."""
+        return self.run.plays_itself or (self._record is not None and self._record.had_skill)
 
     def _share_of(self, both: Comparison) -> Estimate:
-        """A source that never clearly beat random play sets no baseline, so any fit is as good as it was."""
-        baseline = self._source_scores.baseline(both.basis) if self._source_scores else None
-        if baseline is None:
+        if self.run.plays_itself:  # The source has lost its sensors, and so cannot be played against.
+            return both.share_of_prize
+        if self._record is None or (baseline := self._record.baseline(both.basis)) is None:
             return Estimate(1.0)
         # Random play's error is left out, since it is the same for all fits.
         return Estimate(both.lead.value, both.scores[0].error) / (self._fitter.reward_factor * baseline.gain)
-
-    def _conclude(self) -> None:
-        run, best = self.run, self._best
-        assert best is not None
-        for part, weights in best.networks.items():
-            run.graph.parts[part].load_state_dict(weights)
-        run.graph.copy_to_targets(best.networks)
-        run.optimizer.algorithm.forget_policy()
-        self._is_done = True
-        if self._is_judged and best.share < SKILLED:
-            run.inherited_steps = 0
-        if not self._is_judged:
-            run.say("it keeps its first fit, which no score can judge in this run, and ordinary training goes on.")
-        elif not best.is_known:
-            run.say("it keeps its first fit. Whether that helps is not known yet, since every reward so far was alike.")
-        elif best.share >= USEFUL or (best.beats_random and run.plays_itself):
-            run.say(f"it keeps its best fit ({best.share:.0%}), and ordinary training goes on.")
-        else:
-            why = f"the best of {ATTEMPTS} fits has {max(best.share, 0):.0%} of {self._full_gain} over random play"
-            run.method.verdict = Verdict(Outcome.LOST, why, score_left=best.score if best.beats_random else None)
 
     def state(self) -> dict[str, Any]:
         blueprint, feeds = self._fitter.old.source.blueprint, self._fitter.feeds
         return {
             "source": {"blueprint": blueprint.to_json(), "feeds": list(map(asdict, feeds))},
-            "has_fit": self._has_fit,
+            "has_fit": self.student.has_studied,
         }
 
     def parts(self) -> dict[str, Tensors]:
@@ -242,5 +188,5 @@ class Alignment(Stage):
     def restore(self, state: dict[str, Any], checkpoint: Checkpoint) -> None:
         """A search that was under way is not saved, so it fits anew, on the probe that it has."""
         source = GraphSource.restore(state["source"]["blueprint"], checkpoint.read("source"))
-        self._has_fit, feeds = state["has_fit"], list(map(Feed.from_json, state["source"]["feeds"]))
+        self.student.has_studied, feeds = state["has_fit"], list(map(Feed.from_json, state["source"]["feeds"]))
         self._prepare(source, SavedPlay(checkpoint, source.blueprint), feeds)

@@ -1,10 +1,8 @@
 """Random play before the plan, for when only the game's data can tell what has changed."""
 
-import numpy as np
-
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.scoring import budgets
-from mlagents_transfer.transfer.method import Decisions
+from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.transfer.stages.stage import Stage
 
 
@@ -16,8 +14,8 @@ class Survey(Stage):
     def begin(self) -> None:
         self._budgets = list(budgets.SURVEY_LOOKS)
 
-    def act(self, decisions: Decisions) -> None:
-        decisions.play_at_random(np.arange(len(decisions.agents)), Actor.SURVEY, self.run.graph, self.run.rng)
+    def shares(self) -> Shares:
+        return {Actor.SURVEY: 1.0}
 
     def advance(self, final: bool) -> bool:
         assert self.run.recording is not None

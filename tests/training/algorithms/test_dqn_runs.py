@@ -1,5 +1,7 @@
 """dqn_transfer in the host's loop, and beside the other trainers."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -18,7 +20,7 @@ from tests.builders import (
     changed,
     chunk_for,
     in_mode,
-    kickstart,
+    labelled,
     optimizer_for,
     same,
     scramble,
@@ -102,9 +104,10 @@ def test_a_taped_update_is_the_plain_one_and_moves_every_part(switches):
     for use_tape in (False, True):
         optimizer = filled(use_tape=use_tape, **switches)
         before = snapshot(optimizer.graph)
-        kickstart(optimizer)
+        in_mode(optimizer, imitation_weight=1.0)
+        teacher = copy.deepcopy(optimizer.graph)
         for _ in range(15):
-            curves = optimizer.update(optimizer.algorithm.draw())
+            curves = optimizer.update(labelled(teacher, optimizer.algorithm.draw()))
         outcomes.append((snapshot(optimizer.graph), curves))
         assert changed(before, optimizer.graph) == set(before) and bool(optimizer._routines[True].tapes) == use_tape
     torch.testing.assert_close(*outcomes, rtol=1e-3, atol=1e-3)

@@ -20,11 +20,10 @@ from mlagents_transfer.scoring import budgets
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.host.trajectories import TrajectoryReader
-from mlagents_transfer.transfer.distillation import student
-from mlagents_transfer.transfer.guarding.guard import RivalGuard
+from mlagents_transfer.transfer.guarding.guard import SelfPlayGuard
 from tests.builders import MEMORY, changed, same, snapshot
 from tests.host import has_drawn, reopened, stage_of, tiny, train
-from tests.short_stages import shorten_align
+from tests.short_stages import shorten_stages
 
 POCA, PPO = "poca_transfer", "ppo_transfer"
 GROUP_REWARD = "Environment/Group Cumulative Reward"
@@ -133,8 +132,7 @@ def test_the_first_export_acts_as_the_source_and_training_goes_on(
 )
 def test_a_whole_group_plays_for_one_actor(sources, tmp_path, read, monkeypatch, caplog, source, method, changes):
     caplog.set_level(logging.INFO)
-    shorten_align(monkeypatch)
-    monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.1)
+    shorten_stages(monkeypatch)
     monkeypatch.setattr(budgets, "STUDENT_ROUND", budgets.Budget(0, 100))
     config = tiny(POCA, 20_000, transfer_from=str(sources / source), probe_steps=400)
 
@@ -168,5 +166,5 @@ def test_format_4_resumes_and_transfers_for_good(tmp_path):
         run = train(
             tmp_path, run_id, config, world=world, until=lambda each: each.policy.decisions, **flags
         ).trainer.run
-        assert run.rival is not None and isinstance(run.guard, RivalGuard)
+        assert run.rival is not None and isinstance(run.guard, SelfPlayGuard)
         assert not changed(saved, run.graph) - {"target_encoder"}

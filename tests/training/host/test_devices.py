@@ -12,12 +12,11 @@ from mlagents_transfer.player.recorder import record_demo
 from mlagents_transfer.player.world import World
 from mlagents_transfer.scoring import budgets
 from mlagents_transfer.training.host.device import settle_device
-from mlagents_transfer.transfer.distillation import student
 from tests import card
 from tests.builders import CAMERA, EVERY_SWITCH, MEMORY, VECTOR, chunk_for, optimizer_for
 from tests.card import a_card, hosts_torch
 from tests.host import has_drawn, on_device, tiny, train
-from tests.short_stages import shorten_align
+from tests.short_stages import shorten_stages
 from tests.sources import BALL, BLIND, WIDE
 
 PPO, SAC, DQN = "ppo_transfer", "sac_transfer", "dqn_transfer"
@@ -26,10 +25,9 @@ PPO, SAC, DQN = "ppo_transfer", "sac_transfer", "dqn_transfer"
 @pytest.fixture
 def on_the_card(monkeypatch, caplog):
     caplog.set_level(logging.INFO)
-    shorten_align(monkeypatch)
-    for budget in ("STUDENT_LOOK", "COLUMN_CHECK"):
+    shorten_stages(monkeypatch)
+    for budget in ("FIRST_LESSONS", "COLUMN_CHECK"):
         monkeypatch.setattr(budgets, budget, budgets.Budget(0, 100))
-    monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.1)
     with a_card():
         yield
 

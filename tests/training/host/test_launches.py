@@ -19,11 +19,10 @@ from mlagents_transfer.storage.onnx.contract import why_unity_refuses
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.training.host.environment import launchable
 from mlagents_transfer.training.host.run_lock import RunLock
-from mlagents_transfer.transfer.distillation import student
 from mlagents_transfer.transfer.weights import refit
 from tests.builders import same
 from tests.host import files_of, tiny, train
-from tests.short_stages import shorten_align
+from tests.short_stages import shorten_stages
 from tests.sources import BALL, GRID, POLE, WIDE
 
 PPO = "ppo_transfer"
@@ -188,10 +187,9 @@ def with_an_empty_sensor(tmp_path_factory):
     ],
 )
 def test_a_sensor_of_size_zero(with_an_empty_sensor, empty_sensor, tmp_path, monkeypatch, sensors, kind):
-    shorten_align(monkeypatch)
+    shorten_stages(monkeypatch)
     for limit in ("LEAST_UPDATES", "MOST_UPDATES"):
         monkeypatch.setattr(refit, limit, 20)
-    monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.1)
     monkeypatch.setattr(budgets, "COLUMN_CHECK", budgets.Budget(0, 200))
     monkeypatch.setattr(budgets, "SURVEY_LOOKS", [budgets.Budget(0, 200)])
     source = shutil.copy(with_an_empty_sensor.export, tmp_path) if kind == "onnx" else with_an_empty_sensor.path

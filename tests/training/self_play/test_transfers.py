@@ -14,10 +14,10 @@ from mlagents_transfer.scoring.evaluator import Evaluator
 from mlagents_transfer.storage.host_logs import source_elo
 from mlagents_transfer.training.self_play.ghost import LeagueTrainer
 from mlagents_transfer.transfer.distillation.teacher import Teacher
-from mlagents_transfer.transfer.guarding.guard import Outcome, RivalGuard
+from mlagents_transfer.transfer.guarding.guard import Outcome, SelfPlayGuard
 from tests.builders import same
 from tests.host import stage_of, tiny, train
-from tests.short_stages import shorten_align
+from tests.short_stages import shorten_stages
 from tests.streams import chunk
 
 PPO = "ppo_transfer"
@@ -41,23 +41,25 @@ def leagues(monkeypatch):
     return made
 
 
-@pytest.mark.parametrize(("randoms_wins", "outcome"), [(0.1, Outcome.KEEP), (0.5, Outcome.KEEP), (0.95, Outcome.LOST)])
+@pytest.mark.parametrize(
+    ("randoms_wins", "outcome"), [(0.1, Outcome.SKILLED), (0.5, Outcome.SKILLED), (0.95, Outcome.LOST)]
+)
 def test_the_guard_goes_by_how_random_play_fares_against_the_source(randoms_wins, outcome):
-    guard, evaluator, verdict = RivalGuard(None, None, None), Evaluator(), None
+    guard, verdict = SelfPlayGuard(evaluator := Evaluator(), None, None), None
     for game in range(2000):
         actor, wins = [(Actor.POLICY, 0.5), (Actor.PROBE, randoms_wins)][game % 2]
         result = np.sign(wins - (game // 2 * 0.618) % 1)
         evaluator.observe(chunk(game, [0] * 9 + [result], actor=actor))
-        if verdict := guard.verdict(evaluator):
+        if verdict := guard.verdict():
             break
-    assert verdict.outcome == outcome and guard.wants_random_play
+    assert verdict.outcome == outcome and guard.has_doubts
 
 
 @pytest.mark.parametrize("sensors", ["state,extra_after", "mixed,teacher/state"])
 def test_the_source_is_the_opponent_until_the_verdict_and_then_one_of_them(
     source, tmp_path, leagues, monkeypatch, sensors
 ):
-    monkeypatch.setattr(budgets, "GUARD_EPISODES", 20)
+    monkeypatch.setattr(budgets, "GUARD_RANDOM", budgets.Limit(20, 10_000))
     seen = []
 
     def note(learner):
@@ -83,7 +85,7 @@ def test_the_source_stays_an_opponent_after_a_resume(source, tmp_path, leagues):
 
 def test_align_is_judged_against_random_play(source, tmp_path, leagues, monkeypatch, caplog):
     caplog.set_level(logging.INFO)
-    shorten_align(monkeypatch)
+    shorten_stages(monkeypatch)
     opponents = set()
 
     def note(learner):

@@ -88,10 +88,10 @@ def test_as_the_only_change_the_source_is_judged_first_and_a_falling_score_is_le
     source = BehaviorFolder(sources / trainer / game.title()).newest().graph()
     judged = []
 
-    def verdict(guard, evaluator, player):
-        guard.wants_random_play = True
+    def verdict(guard):
+        guard.has_doubts = True
         judged.append(guard)
-        return Verdict(Outcome.KEEP) if evaluator.steps.total() > 700 else None
+        return Verdict(Outcome.SKILLED) if guard.play_off.played > 700 else None
 
     def watch(running):
         if running.run.guard is not None:

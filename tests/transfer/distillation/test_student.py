@@ -1,41 +1,34 @@
-"""The student's updates."""
+"""The least squares with which a student starts."""
 
-import numpy as np
-import pytest
-from torch.nn.utils import parameters_to_vector
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from mlagents_transfer.networks.adam import NamedAdam
-from mlagents_transfer.spec import Actions
-from mlagents_transfer.transfer.distillation.student import RAMP_UPDATES, RATE, UPDATES_PER_STEP, Student
-from tests.builders import CAMERA, VECTOR, chunk_for, graph_for
-
-STEPS_PER_UPDATE = round(1 / UPDATES_PER_STEP)
+from mlagents_transfer.spec import Sensor
+from mlagents_transfer.transfer.distillation.input_layers import fit_input_layers
+from tests.builders import graph_for
 
 
-def student_of(graph):
-    student = Student(graph, frozenset({"encoder", "policy"}), label_size=4, sequence_length=1, seed=0)
-    student.add(chunk_for(graph.blueprint.spec, 400, label=np.random.default_rng(0).random((400, 4))))
-    student.held_out_error()
-    return student
+def fitted(inputs, wanted_of):
+    """Returns the miss on rows that the fit has not seen, as a share of the wanted outputs' spread."""
+    encoder = graph_for(sensors=[Sensor("New", inputs.shape[1:])]).encoder
+    seen, unseen = inputs.chunk(2)
+    wanted = [
+        wanted_of(inputs) @ torch.randn(wanted_of(inputs).shape[1], each.out_features) for each in encoder.input_layers
+    ]
+    fit_input_layers(encoder, seen, [each.chunk(2)[0] for each in wanted])
+    truth = wanted[0].chunk(2)[1]
+    return ((encoder.skip(unseen) - truth).std() / truth.std()).item()
 
 
-@pytest.mark.parametrize(("sensors", "move"), [([VECTOR, CAMERA], RATE / RAMP_UPDATES), ([VECTOR], RATE)])
-def test_the_first_update_is_gentle_for_a_student_with_a_camera(sensors, move):
-    graph = graph_for(sensors=sensors, actions=Actions(2, ()))
-    before = parameters_to_vector(graph.encoder.parameters())
-    student_of(graph).train(STEPS_PER_UPDATE)
-    moves = parameters_to_vector(graph.encoder.parameters()) - before
-    assert moves.abs().max().item() == pytest.approx(move, rel=0.01)
+@settings(max_examples=10)
+@given(st.integers(1, 20), st.integers(0, 20))
+def test_any_linear_form_of_the_old_values_is_found(old, distractors):
+    torch.manual_seed(old)
+    mix = torch.linalg.qr(torch.randn(old + distractors, old + distractors))[0][:, :old]
+    assert fitted(3 + torch.randn(800, old + distractors), lambda inputs: inputs @ mix) < 1e-3
 
 
-def test_a_resumed_student_goes_on_up_the_ramp_to_the_whole_rate(monkeypatch):
-    rates, step = [], NamedAdam.step
-    monkeypatch.setattr(NamedAdam, "step", lambda adam, given: (rates.append(given["encoder"]), step(adam, given)))
-    graph, half = graph_for(sensors=[CAMERA], actions=Actions(2, ())), RAMP_UPDATES // 2
-    first, resumed = student_of(graph), student_of(graph)
-    for _ in range(half):
-        first.train(STEPS_PER_UPDATE)
-    resumed.restore(first.state(), half * STEPS_PER_UPDATE)
-    for _ in range(half + 5):
-        resumed.train(STEPS_PER_UPDATE)
-    assert rates == pytest.approx([*np.linspace(RATE / RAMP_UPDATES, RATE, RAMP_UPDATES), *[RATE] * 5])
+def test_with_about_as_many_values_as_rows_it_does_not_fit_the_noise():
+    inputs, noise = torch.randn(400, 190), torch.randn(400, 4)
+    assert fitted(inputs, lambda inputs: inputs[:, :4] + noise) < 1.2

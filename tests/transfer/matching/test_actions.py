@@ -165,14 +165,15 @@ def test_a_teacher_labels_changed_actions_as_surgery_would_take_them(trainer, ed
     allowed[:, [changes.options.index(0), changes.options.index(3)]] = True
     for branch, mask in zip(changes.branches, changes.new.split(allowed)):
         mask[:, 0] |= branch.old is None
-    label = Teacher(GraphSource(source), [Feed((0,))], changes, 16).label(range(ROWS), frames, allowed)
+    (teacher := Teacher(GraphSource(source), [Feed((0,))], changes)).share_latent_with(graph.blueprint)
+    label = teacher.label(range(ROWS), frames, allowed)
     z = graph.encoder(tensors(frames))
     would = choose(graph, z, torch.from_numpy(allowed).float())
     expected = [
-        z,
         graph.policy.to_game(would.mean),
         graph.policy.spread_in_game(would),
         torch.cat(would.branches, 1).exp(),
+        z,
     ]
     np.testing.assert_allclose(label, torch.cat(expected, 1), atol=0.005)
 
@@ -183,7 +184,7 @@ def test_a_teacher_takes_its_next_best_for_a_removed_option():
         HYBRID, Actions(0, (2,)), converters.action_map({"branches": [{"from": 0, "options": [2, 0]}]})
     )
     frames = frames_for([VECTOR], ROWS, np.random.default_rng(0))
-    label = Teacher(GraphSource(source), [Feed((0,))], changes, 0).label(range(ROWS), frames, np.ones((ROWS, 2), bool))
+    label = Teacher(GraphSource(source), [Feed((0,))], changes).label(range(ROWS), frames, np.ones((ROWS, 2), bool))
     expected = choose(source, source.encoder(tensors(frames))).branches[0][:, [2, 0]].softmax(1)
     np.testing.assert_allclose(label, expected.detach(), atol=1e-5)
 

@@ -89,7 +89,6 @@ def saved_source(folder, game, readings, trainer):
         game.step(actions[-1])
     by_sensor = [np.stack(each, axis=1) for each in zip(*frames)]
     scramble(run.graph, [each.reshape(-1, *each.shape[2:]) for each in by_sensor])
-    run.probe.choose_all(range(50 * AGENTS))
     for agent in range(AGENTS):
         played = {"continuous": np.array(actions)[:50, agent], "actor": [Actor.PROBE] * 50}
         seen = [each[agent] for each in by_sensor]

@@ -11,10 +11,10 @@ from mlagents_transfer.cli.scores import exports
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
-from mlagents_transfer.transfer.stages import alignment
+from mlagents_transfer.transfer.guarding.guard import Guard, Outcome, Verdict
 from tests.builders import EVERY_SWITCH, MEMORY, same
 from tests.host import TRAINERS, files_of, has_drawn, seeded, stage_of, tiny, train
-from tests.short_stages import shorten_align
+from tests.short_stages import shorten_stages
 
 PPO, SAC = TRAINERS
 
@@ -32,7 +32,7 @@ def sources(tmp_path_factory):
 @pytest.fixture
 def aligned(sources, tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO)
-    shorten_align(monkeypatch)
+    shorten_stages(monkeypatch)
 
     def run(game="pole", old="state", new="mixed", was=PPO, trainer=PPO, actions="usual", memory=False, **more):
         if not (tmp_path / "v1").exists() and not more.get("flags", {}).get("resume"):
@@ -107,12 +107,12 @@ def test_a_run_that_stops_early_warns_and_resumes_without_its_source(aligned, tm
 
 @pytest.mark.parametrize("method", ["auto", "align"])
 def test_a_fit_that_finds_no_skill_is_dropped_unless_the_user_asked_for_it(aligned, monkeypatch, caplog, method):
-    monkeypatch.setattr(alignment.Alignment, "_share_of", lambda *_: alignment.Estimate(0.0))
-    ended = aligned(transfer_method=method)
+    monkeypatch.setattr(Guard, "_look", lambda _: Verdict(Outcome.LOST, "it has no skill"))
+    ended = aligned(transfer_method=method, steps=3200)
     assert ended.folder.newest().manifest.transfer["method"] == (None if method == "auto" else "align")
     assert ("agent starts afresh" if method == "auto" else "the config has `transfer_method: align`") in caplog.text
-    assert not ended.trainer.run.inherited_steps
-    assert aligned(steps=2700, transfer_method=method, flags={"resume": True}).curves["Losses/Policy Loss"]
+    assert bool(ended.trainer.run.inherited_steps) == (method == "align")
+    assert aligned(steps=3500, transfer_method=method, flags={"resume": True}).curves["Losses/Policy Loss"]
 
 
 @pytest.mark.parametrize(

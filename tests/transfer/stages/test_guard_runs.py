@@ -8,7 +8,6 @@ from benchmarks.support.agents import Agent
 from benchmarks.support.common import exporting_config
 from benchmarks.support.race import run_until
 from mlagents_transfer.player.world import Rules, World
-from mlagents_transfer.transfer.distillation import student
 from mlagents_transfer.transfer.guarding.guard import Guard, Outcome, Verdict
 from tests import sources
 from tests.builders import same
@@ -63,8 +62,8 @@ def test_an_opposite_reward_starts_afresh_with_no_teacher(judged, caplog):
 
 
 def test_a_source_that_lost_part_of_its_score_teaches_fresh_weights_and_ships_meanwhile(source, tmp_path, monkeypatch):
-    lost = Verdict(Outcome.LOST, "it has lost much", score_left=SKILLED)
-    monkeypatch.setattr(Guard, "_look", lambda guard, evaluator, own, random: lost if len(own) > 1500 else None)
+    lost = Verdict(Outcome.LOST, "it has lost much", beats_random=True)
+    monkeypatch.setattr(Guard, "_look", lambda guard: lost if guard.play_off.played > 1500 else None)
     config = exporting_config(PPO, 3200, 2000)
     config["default_settings"]["hyperparameters"].update(
         transfer_from=str(source.path), probe_steps=200, buffer_size=512
@@ -74,8 +73,10 @@ def test_a_source_that_lost_part_of_its_score_teaches_fresh_weights_and_ships_me
     assert not trained.trainer.run.plan.loaded and trained.trainer.optimizer.algorithm.mode.explores
     assert kickstart.weight > 0.5 and trained.curves["Losses/Imitation Loss"]
     assert POLE.score(folder.best_export) > SKILLED > POLE.score(folder.export)
-    resumed = reopened(trained, config).stage.kickstart
-    assert resumed.state() == kickstart.state() and same(resumed.state_dict(), kickstart.state_dict())
+    resumed = reopened(trained, config)
+    assert resumed.stage.kickstart == kickstart and same(
+        resumed.run.teacher.tensors(), trained.trainer.run.teacher.tensors()
+    )
 
 
 @pytest.mark.statistical
@@ -88,8 +89,7 @@ def test_many_agents_that_are_paid_only_at_the_end_keep_their_source(tmp_path, s
 
 @pytest.mark.parametrize("kind", ["checkpoint", "onnx"])
 @pytest.mark.statistical
-def test_a_teacher_that_misleads_is_dropped(judged, source, caplog, monkeypatch, kind):
-    monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.01)  # it is the teacher that is judged
+def test_a_teacher_that_misleads_is_dropped(judged, source, caplog, kind):
     run = judged(OPPOSITE.but(sensors="mixed,teacher/state"), path=source.export if kind == "onnx" else source.path)
     assert "The old model is dropped, and the agent starts afresh." in caplog.text
     assert run.plan.method is None and run.method.stages == ("training",)

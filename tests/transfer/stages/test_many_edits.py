@@ -8,11 +8,11 @@ import pytest
 from mlagents_transfer.cli.scores import exports
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
-from mlagents_transfer.transfer.distillation import student
 from mlagents_transfer.transfer.weights import refit
 from tests.builders import EVERY_SWITCH, MEMORY
 from tests.card import a_card
 from tests.host import TRAINERS, has_drawn, tiny, train
+from tests.short_stages import shorten_stages
 
 GAME, SENSORS = "hybrid_collector", "state,rays,painted_camera:side=20,entities"
 EDITS = {
@@ -35,7 +35,7 @@ def sources(tmp_path_factory):
 
 @pytest.mark.parametrize(("edit", "trainer"), list(zip(EDITS, TRAINERS * 2)))
 def test_train_transfer_and_resume(sources, tmp_path, monkeypatch, trainer, edit):
-    monkeypatch.setattr(student, "UPDATES_PER_STEP", 0.05)
+    shorten_stages(monkeypatch)
     for limit in ("LEAST_UPDATES", "MOST_UPDATES"):
         monkeypatch.setattr(refit, limit, 20)
     source = sources(trainer)

@@ -16,6 +16,7 @@ from mlagents_transfer.storage.onnx.contract import contract_breaches
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.training.algorithms import ppo
+from mlagents_transfer.transfer.distillation import student
 from tests.builders import MEMORY, frames_for, same
 from tests.host import TRAINERS, files_of, has_drawn, seeded, stage_of, tiny, train
 from tests.sources import GRID, WIDE
@@ -26,7 +27,10 @@ PPO, SAC = TRAINERS
 
 @pytest.fixture(autouse=True)
 def short_phases(monkeypatch, caplog):
-    monkeypatch.setattr(budgets, "STUDENT_ROUND", budgets.Budget(0, 150))
+    monkeypatch.setattr(budgets, "STUDENT_ROUND", budgets.Budget(0, 400))
+    monkeypatch.setattr(budgets, "SCORE_ROUND", budgets.Budget(0, 300))
+    monkeypatch.setattr(budgets, "KICKSTART", budgets.Budget(0, 300))
+    monkeypatch.setattr(student, "VECTOR_UPDATES", 300)
     caplog.set_level(logging.INFO)
 
 
@@ -49,7 +53,7 @@ def steps_after_the_hand_over(steps):
     done = []
 
     def until(trainer):
-        if not done and stage_of(trainer) == "training":
+        if not done and stage_of(trainer) == "training" and trainer.run.teacher is None:
             done.append(trainer.get_step)
         return bool(done) and trainer.get_step >= done[0] + steps
 
@@ -68,7 +72,7 @@ def test_the_student_gets_the_skill_and_its_export_has_no_teacher_sensor(
     assert taught.folder.newest().manifest.blueprint.spec == spec and not taught.folder.newest().has("teacher")
     assert score(taught.folder.export, "grid", "mixed,extra_after", 300) > 0.65
     assert taught.curves["Losses/Policy Loss"] and taught.curves["Teacher/Cumulative Reward"]
-    assert taught.curves["Teacher/Imitation Error"][-1] < taught.curves["Teacher/Imitation Error"][0]
+    assert taught.curves["Teacher/Imitation Error"][-1] < 0.3
     assert files_of(tmp_path / "v1") == before
     for line in ["for training alone", "why      the sensor VectorSensor_size4 [4] is left to", "hand-over is done"]:
         assert line in caplog.text
@@ -76,7 +80,7 @@ def test_the_student_gets_the_skill_and_its_export_has_no_teacher_sensor(
 
 @pytest.mark.statistical
 def test_the_teacher_plays_first_and_its_score_is_not_the_students(transfer, monkeypatch):
-    monkeypatch.setattr(budgets, "STUDENT_LOOK", budgets.Budget(0, 10_000))
+    monkeypatch.setattr(budgets, "FIRST_LESSONS", budgets.Budget(0, 10_000))
     taught = transfer(PPO, "camera:side=20,teacher/state", 600, train_policy=False)
     assert np.mean(taught.curves["Teacher/Cumulative Reward"]) > 0.3
     assert not taught.curves["Environment/Cumulative Reward"] and not taught.trainer.reward_buffer
@@ -112,6 +116,7 @@ def test_ppo_learns_from_no_action_but_its_own(transfer, monkeypatch):
 @pytest.mark.parametrize("trainer", TRAINERS)
 def test_the_critic_learns_while_the_student_is_taught(transfer, tmp_path, monkeypatch, trainer):
     monkeypatch.setattr(budgets, "STUDENT_ROUND", budgets.Budget(0, 10_000))
+    monkeypatch.setattr(student, "VECTOR_UPDATES", 10)
     shutil.copy(GRID.export, tmp_path / "Lone.onnx")
     taught = transfer(trainer, "state", source="Lone.onnx", flags={"until": has_drawn("Losses/Value Loss")})
     assert stage_of(taught.trainer) == "distillation"
@@ -164,10 +169,32 @@ def test_an_added_option_under_surgery_keeps_the_skill_and_resumes(transfer, cap
 
 
 @pytest.mark.statistical
-def test_a_student_that_cannot_see_is_let_go_to_explore_afresh(transfer, caplog):
-    taught = transfer(PPO, "extra_after,teacher/state", flags=steps_after_the_hand_over(300))
+def test_a_student_that_cannot_see_is_warned_of_and_starts_afresh(transfer, caplog):
+    taught = transfer(PPO, "extra_after,teacher/state", flags={"until": lambda each: each.run.plan.method is None})
     assert "learns no more from its teacher" in caplog.text
-    assert not taught.trainer.run.inherited_steps and taught.curves["Losses/Policy Loss"]
+    assert not taught.trainer.run.inherited_steps and taught.trainer.get_step < 15_000
+
+
+@pytest.mark.parametrize("trainer", TRAINERS)
+def test_values_in_another_linear_form_are_copied_from_the_first_lessons(tmp_path, trainer):
+    source = train(tmp_path, "v1", tiny(trainer, 1000)).folder
+    flags = {"initialize_from": "v1", "until": lambda each: stage_of(each) == "training"}
+    taught = train(tmp_path, "v2", tiny(trainer, 5000), sensors="shuffled_state,teacher/state", **flags)
+    frames = sorted(World("3dball", "shuffled_state,teacher/state").observations, key=lambda each: each.shape[1])
+    was, now = (
+        OnnxPolicy(folder.export, deterministic=True)([each], None)[0]
+        for folder, each in zip((source, taught.folder), frames)
+    )
+    np.testing.assert_allclose(now, was, atol=1e-3)
+    assert taught.trainer.get_step < 700
+
+
+def test_a_run_that_is_kickstarted_resumes_with_its_teacher_or_without_its_sensor(transfer, tmp_path):
+    flags = {"until": lambda each: stage_of(each) == "training"}
+    assert transfer(PPO, "mixed,teacher/state", flags=flags).folder.newest().has("teacher")
+    for sensors in ("mixed,teacher/state", "mixed"):
+        resumed = transfer(PPO, sensors, flags={"resume": True, "until": lambda each: each.policy.decisions})
+        assert (resumed.trainer.run.teacher is not None) == ("teacher" in sensors) and not resumed.has_failed
 
 
 def test_a_teacher_sensor_with_other_values_is_refused(tmp_path):
@@ -196,7 +223,10 @@ def test_inference_cannot_teach(transfer):
 
 @pytest.fixture
 def early_look(monkeypatch):
-    monkeypatch.setattr(budgets, "STUDENT_LOOK", budgets.Budget(0, 40))
+    for budget in ("FIRST_LESSONS", "COLUMN_CHECK"):
+        monkeypatch.setattr(budgets, budget, budgets.Budget(0, 40))
+    for updates in ("VECTOR_UPDATES", "PICTURE_UPDATES"):
+        monkeypatch.setattr(student, updates, 2)
 
 
 class Noise(World):

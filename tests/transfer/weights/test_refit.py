@@ -43,6 +43,8 @@ def test_a_removed_sensor_is_made_up_for_only_if_the_rest_holds_it(monkeypatch, 
     source = scramble(graph_for(sensors=[VECTOR, SECOND], network=network))
     for layer in source.encoder.input_layers:
         layer.weight.data[:, :5] *= 0.1  # most of its decisions hang on the second
+    for head in (source.policy.mean, *source.policy.logits):
+        head.weight.data *= 10  # or else they would hardly vary
     first, other = frames_for([VECTOR, SECOND], 1000, np.random.default_rng(0))
     frames = [first, first[:, ::-1].copy() if redundant else other]
     changes, whole, before = match_sensors([VECTOR, SECOND], [VECTOR]), copy.deepcopy(source.encoder), snapshot(source)
@@ -53,7 +55,7 @@ def test_a_removed_sensor_is_made_up_for_only_if_the_rest_holds_it(monkeypatch, 
     encoder = graph_for(sensors=[VECTOR], feature_size=16, network=network).encoder
     graft(source.encoder, encoder, changes.matches)
     latent = whole(tensors(frames))
-    assert ((encoder(tensors([first])) - latent).square().mean() < 0.1 * latent.var(dim=0).mean()) == redundant
+    assert ((encoder(tensors([first])) - latent).square().mean() < 0.2 * latent.var(dim=0).mean()) == redundant
 
 
 def test_too_little_saved_play_changes_nothing():
@@ -96,7 +98,8 @@ def test_grafted_weights_and_a_fed_teacher_give_one_latent(old, new, encoder_typ
     grey_backgrounds(source, changes)
     graft(source.encoder, encoder, changes.matches)
     feeds = [Feed.from_json(vars(feed)) for feed in feeds_for(changes)]
-    taught = GraphSource(source).latent([feed.read(frames) for feed in feeds])
+    teacher = GraphSource(source)
+    taught = teacher.latent(teacher.features([feed.read(frames) for feed in feeds]))
     torch.testing.assert_close(encoder(tensors(frames)), taught, atol=1e-4, rtol=0)
 
 
