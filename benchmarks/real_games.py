@@ -19,7 +19,7 @@ def main() -> None:
 
     options = parse_arguments(__doc__, "real_games", add)
     cases = [(*pair, arm) for pair, arms in CASES.items() if "-".join(pair) in options.games for arm in arms.split()]
-    first = [case for case in cases if ARMS[case[-1]].source is None and not ARMS[case[-1]].stops_at_goal]
+    first = [case for case in cases if ARMS[case[-1]].source is None and not ARMS[case[-1]].goal]
     sources = measure_all(real, first, options, options.jobs)
     runs = Runs(sources | measure_all(real, [case for case in cases if case not in first], options, options.jobs))
     for table in TABLES:

@@ -117,7 +117,7 @@ def same(first, second):
 
 
 def changed(before, graph):
-    return {name for name, state in snapshot(graph).items() if not same(state, before[name])}
+    return {name for name, state in snapshot(graph).items() if not same(state, before.get(name, {}))}
 
 
 def reached_by(loss, graph):

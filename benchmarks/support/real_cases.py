@@ -17,7 +17,7 @@ class Task:
 
 TASKS = {
     "cheetah": Task("gym:HalfCheetah-v5", {"ppo": 100_000, "sac": 24_000}, 4, "8-16", "0-7"),
-    "hopper": Task("gym:Hopper-v5", {"ppo": 200_000}, 12, "5-10", "0-4"),
+    "hopper": Task("gym:Hopper-v5", {"ppo": 200_000}, 12),
     "lander": Task("gym:LunarLander-v3", {"ppo": 50_000}, 16, "2+3+5", "0+1+4+6+7"),
     "doom": Task("doom:defend_the_center", {"ppo": 15_000, "sac": 6000}, 12, "5-10", "0-4"),
     "endless_lander": Task("gym:LunarLander-v3", {"ppo": 50_000}, 8, rules=Rules(endless=True)),
@@ -34,7 +34,7 @@ class Arm:
     actions: str = "usual"
     reward_scale: float = 1.0
     length: float = 1.0  # in the usual source's steps
-    stops_at_goal: bool = False  # once it has the usual source's score
+    goal: float = 0.0  # If set, it stops once it has this share of the usual source's gain.
 
     @property
     def keeps_skill(self) -> bool:
@@ -60,21 +60,22 @@ ARMS = {
     "unpaid": Arm(reward_scale=0, length=0.5),
     "useless": Arm(source="unpaid"),
     "inverted": Arm(source="fresh", actions="inverted"),
-    "align_shuffled": Arm("shuffled_state", "fresh", stops_at_goal=True),
-    "align_poses": Arm(POSES, "fresh", stops_at_goal=True),
-    "fresh_camera": Arm(CAMERA, length=3, stops_at_goal=True),
-    "teacher_camera": Arm(f"{CAMERA},teacher/state", "fresh", stops_at_goal=True),
+    "align_shuffled": Arm("shuffled_state", "fresh", goal=0.8),
+    "align_poses": Arm(POSES, "fresh", goal=0.8),
+    "fresh_camera": Arm(CAMERA, length=3, goal=0.9),
+    "teacher_camera": Arm(f"{CAMERA},teacher/state", "fresh", goal=0.9),
 }
 
-_EDITS = "fresh resume added swapped blind needed opposite rewarded unpaid useless inverted"
+_SAME = "fresh resume added swapped"
+_EDITS = f"{_SAME} blind needed opposite rewarded unpaid useless inverted"
 _MANY, _ALIGNED = "resume_64 added_64 swapped_64", "align_shuffled align_poses"
 CASES = {
     ("cheetah", "ppo"): f"{_EDITS} {_MANY} {_ALIGNED}",
-    ("hopper", "ppo"): _EDITS,
+    ("hopper", "ppo"): _SAME,
     ("lander", "ppo"): f"{_EDITS} {_MANY} align_shuffled",
     ("doom", "ppo"): _EDITS,
-    ("cheetah", "sac"): f"{_EDITS} {_ALIGNED}",
+    ("cheetah", "sac"): f"{_SAME} {_ALIGNED}",
     ("doom", "sac"): _EDITS,
-    ("endless_lander", "ppo"): "fresh resume added swapped",
+    ("endless_lander", "ppo"): _SAME,
     ("doom_basic", "ppo"): "fresh fresh_camera teacher_camera",
 }

@@ -70,9 +70,11 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
     config, score = shipped_config(f"{trainer}_transfer"), Scorer(task, sensors, arm.actions)
     config["default_settings"].update(checkpoint_interval=10**9, keep_checkpoints=1)
     usual = source_folder(results, name, trainer, "fresh", seed)
-    goal = json.loads((usual / "score.json").read_text()) if arm.stops_at_goal else np.inf
+    goal = np.inf
+    if arm.goal:
+        goal = arm.goal * json.loads((usual / "score.json").read_text()) + (1 - arm.goal) * score.of_random_play()
     is_source = any(each.source == arm_name for each in ARMS.values())
-    looks = RACE_LOOKS if arm.stops_at_goal else LOOKS[-1:] if is_source and arm_name != "fresh" else LOOKS
+    looks = RACE_LOOKS if arm.goal else LOOKS[-1:] if is_source and arm_name != "fresh" else LOOKS
     found: dict[str, Any] = {"steps": [], "scores": []}
     shipped: dict[bytes, float] = {}
 
@@ -100,7 +102,7 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
             ended = train(Path(folder), "run", config, world=world, seed=own_seed, until=is_done, **flags)
         except Refusal:  # It counts as a run that never does better than random play.
             flat = {"steps": (looks * steps).round().tolist(), "scores": [score.of_random_play()] * len(looks)}
-            return {**flat, "method": "refused", "dropped_at": None}
+            return {**flat, "has_arrived": False, "method": "refused", "dropped_at": None}
         if shipped:  # The lowest of several scores is partly bad luck, so that model plays again.
             found["shipped"] = score(min(shipped, key=shipped.__getitem__), SOURCE_ROUNDS)
         if is_source:
@@ -109,4 +111,9 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
             found |= {"source": score(ended.folder.export, SOURCE_ROUNDS), "random": score.of_random_play()}
             (usual / "score.json").write_text(json.dumps(found["source"]))
     run = ended.trainer.run
-    return {**found, "method": run.plan.method, "dropped_at": (run.source or {}).get("dropped_at")}
+    return {
+        **found,
+        "has_arrived": found["scores"][-1] >= goal,
+        "method": run.plan.method,
+        "dropped_at": (run.source or {}).get("dropped_at"),
+    }

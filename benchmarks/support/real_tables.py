@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.support.common import mean_and_error, median_and_range
 from benchmarks.support.jobs import Case
-from benchmarks.support.real_cases import TASKS
+from benchmarks.support.real_cases import ARMS, TASKS
 
 Table = tuple[list[str], list[list[str]]]
 Pair = tuple[str, str]  # a game and a trainer
@@ -41,13 +41,10 @@ class Runs:
     def gain(self, pair: Pair, arm: str) -> np.ndarray:
         return self.last(pair, arm) - self.scaled(pair, self.figure(pair, "fresh", "source"))
 
-    def arrival(self, pair: Pair, arm: str, share: float) -> tuple[list[int], int]:
-        """Each seed's steps until that share of its source's gain, and how many never had it. Those count in full."""
-        random, own = self.figure(pair, "fresh", "random").mean(), self.found[pair[0], pair[1], arm]
-        goals = random + share * (self.figure(pair, "fresh", "source") - random)
-        reached = [np.array(scores) >= goal for scores, goal in zip(own["scores"], goals)]
-        steps = [each[has.argmax() if has.any() else -1] for each, has in zip(own["steps"], reached)]
-        return steps, sum(not has.any() for has in reached)
+    def arrival(self, pair: Pair, arm: str) -> tuple[list[int], int]:
+        """Each seed's steps until its goal, and how many never had it. Those count in full."""
+        own = self.found[pair[0], pair[1], arm]
+        return [each[-1] for each in own["steps"]], own["has_arrived"].count(False)
 
 
 def interquartile_mean(values: np.ndarray) -> np.ndarray:
@@ -141,20 +138,22 @@ def beside_a_fresh_start(runs: Runs) -> Table:
 
 
 RACES = {
-    "teacher_camera": ("a teacher, to the camera", 0.9),
-    "fresh_camera": ("a fresh start with the camera", 0.9),
-    "align_shuffled": ("`align`, to shuffled values", 0.8),
-    "align_poses": ("`align`, to frames of poses", 0.8),
+    "teacher_camera": "a teacher, to the camera",
+    "fresh_camera": "a fresh start with the camera",
+    "align_shuffled": "`align`, to shuffled values",
+    "align_poses": "`align`, to frames of poses",
 }
 
 
 def races(runs: Runs) -> Table:
     rows = []
-    for arm, (title, share) in RACES.items():
+    for arm, title in RACES.items():
         for pair in runs.with_arm(arm):
-            steps, missed = runs.arrival(pair, arm, share)
+            steps, missed = runs.arrival(pair, arm)
             arrival = median_and_range(steps, ",.0f") + f", {missed} never" * bool(missed)
-            rows.append([_name(pair), title, f"{share:.0%}", arrival, f"{TASKS[pair[0]].source_steps[pair[1]]:,}"])
+            rows.append(
+                [_name(pair), title, f"{ARMS[arm].goal:.0%}", arrival, f"{TASKS[pair[0]].source_steps[pair[1]]:,}"]
+            )
     return ["game", "run", "goal", "steps", "the source's steps"], rows
 
 

@@ -209,6 +209,8 @@ class Columns:
         self.clear()
         dropped = max(len(state["next"]) - self.capacity, 0)
         self._written = len(state["next"]) - dropped
+        if self.label_size and LABEL in state:
+            self.data[LABEL] = np.zeros((self.capacity, self.label_size), np.float32)
         for name, column in self.data.items():
             if name.startswith("privileged/") and name not in state:  # It is new, so the critic gives it no weight yet.
                 continue

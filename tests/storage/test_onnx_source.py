@@ -58,7 +58,7 @@ def test_an_export_of_ours_answers_as_its_checkpoint(tmp_path, trainer):
     frames, memory = frames_for(graph.blueprint.spec.sensors, 4, rng), rng.random((4, 8), np.float32)
     allowed = np.tile([True, False, True, True, True], (4, 1))
     own = GraphSource(graph)
-    expected = own.answer(own.latent(frames), allowed, memory)
+    expected = own.answer(own.latent(own.features(frames)), allowed, memory)
     answer = OnnxSource(tmp_path, export_onnx(graph)).answer(frames, allowed, memory)
     for name, value in vars(expected).items():
         np.testing.assert_allclose(getattr(answer, name), value, atol=1e-4)

@@ -16,8 +16,9 @@ from mlagents_transfer import inspect
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
+from mlagents_transfer.transfer.distillation import student
 from tests.builders import same
-from tests.host import files_of, stage_of, train
+from tests.host import files_of, has_drawn, stage_of, train
 from tests.short_stages import shorten_stages
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -73,6 +74,7 @@ def test_it_resumes_whole_and_goes_on_learning(stored, monkeypatch):
     saved, looks = stored.folder.newest(), []
     tensors = {name: saved.read(name) for name in (Path(file).stem for file in saved.manifest.files)}
     tensors = {"kickstart" if name == "anchor" else name: each for name, each in tensors.items()}
+    tensors.pop("imitation", None)  # A student's optimiser now starts anew in each round.
 
     def has_learnt(trainer):
         if not looks:
@@ -93,9 +95,28 @@ def test_it_resumes_whole_and_goes_on_learning(stored, monkeypatch):
 
 def test_it_is_a_source_whose_transfer_acts_as_its_export_did(stored):
     before, more = files_of(stored.folder.run), f"{stored.own_sensors},rays"
-    stored.config["default_settings"]["hyperparameters"]["transfer_method"] = "auto"
+    stored.config["default_settings"]["hyperparameters"]["transfer_method"] = "surgery"
     world = stored.world(more)
     moved = train(stored.results, "v2", stored.config, world=world, initialize_from="v1", until=lambda t: t.get_step)
     then, now = stored.actions(stored.folder.export, stored.own_sensors), stored.actions(moved.folder.export, more)
     assert then and all(np.allclose(now[name], then[name], atol=1e-5) for name in then)
     assert inspect(stored.folder.run).behaviors[0].unity.loads and files_of(stored.folder.run) == before
+
+
+def test_under_auto_it_hands_its_skill_to_the_networks_of_a_fresh_run(stored, monkeypatch):
+    monkeypatch.setattr(student, "PICTURE_UPDATES", 100)
+    stored.config["default_settings"]["max_steps"] = 30_000
+    stored.config["default_settings"]["hyperparameters"].update(transfer_method="auto", probe_steps=0)
+    is_sac, world = (
+        stored.config["default_settings"]["trainer_type"] == "sac_transfer",
+        stored.world(stored.own_sensors),
+    )
+
+    until = has_drawn("Teacher/Imitation Error") if is_sac else lambda each: each.get_step
+    trainer = (
+        ended := train(stored.results, "v2", stored.config, world=world, initialize_from="v1", until=until)
+    ).trainer
+    sizes, fresh = trainer.run.graph.blueprint.sizes, trainer.controller.builder.make_blueprint(None).sizes
+    assert (sizes.squash, sizes.trunk_form, sizes.trunk_size) == (fresh.squash, fresh.trunk_form, fresh.trunk_size)
+    assert trainer.run.plan.method == ("teacher" if is_sac else "surgery")
+    assert not is_sac or ended.curves["Teacher/Imitation Error"][-1] < 0.4

@@ -57,6 +57,7 @@ def test_it_resumes_with_its_weights_and_finishes_its_transfer(stage, tmp_path, 
 def test_it_serves_as_a_source(stage, tmp_path):
     before, config = files_of(tmp_path / "v1"), config_of(stage)
     config["default_settings"]["max_steps"] = 50
+    config["default_settings"]["hyperparameters"]["transfer_method"] = "surgery"  # or SAC's would teach new networks
     old = SENSORS[stage].removesuffix(",teacher/state")
     train(tmp_path, "v2", config, "pole", f"{old},rays", initialize_from="v1")
     choices = [

@@ -82,7 +82,8 @@ def test_the_loss_holds_the_policy_near_its_teacher(trainer):
 def test_only_an_inexact_graft_is_kickstarted_and_that_resumes_and_ends(tmp_path, monkeypatch, trainer, keys, is_held):
     train(tmp_path, "v1", config := tiny(trainer, 800, probe_steps=0, **keys))
     second = train(tmp_path, "v2", config, initialize_from="v1")
-    assert bool(second.curves["Losses/Imitation Loss"]) == second.folder.newest().has("kickstart") == is_held
+    assert second.folder.newest().has("kickstart") == is_held
+    assert bool(second.curves["Losses/Imitation Loss"]) == bool(keys)  # A critic that is whole gets no help unasked.
     assert reopened(second, config).stage.state() == second.trainer.controller.stage.state()
     monkeypatch.setattr(budgets, "KICKSTART", budgets.Budget(0, 10))
     last = train(tmp_path, "v2", tiny(trainer, 1200), resume=True)

@@ -31,7 +31,7 @@ SEARCH_AT = 0.7  # The search starts with this share of the probe. The rest come
 ATTEMPTS, MORE_STEPS = 3, 700
 SURE_ERROR = 0.15
 ROUNDS, PATIENCE, REAL_GAIN = 8, 2, 0.05
-GOOD, RIGHT_PAIRING, USEFUL, HOPELESS = 0.92, 0.8, 0.5, 0.1  # shares of the source's gain over random play
+GOOD, ENOUGH, HOPELESS = 0.92, 0.8, 0.1  # shares of the source's gain over random play
 MOST_OWN_ROWS = 6000
 
 
@@ -86,7 +86,7 @@ class Alignment(Studying):
             )
             fit = yield from fitter.search(trust_pairing=not attempt)
             yield from self._improve_in_play(fit)
-            if self._best_share >= (RIGHT_PAIRING if fit.is_pairing else USEFUL):
+            if self._best_share >= ENOUGH:
                 break
             wanted = probe.experience.steps + MORE_STEPS * (not fit.is_pairing)
         for part, weights in self._best_weights.items():

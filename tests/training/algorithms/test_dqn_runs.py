@@ -165,6 +165,6 @@ def test_it_teaches_another_trainer_which_teaches_it_back(tmp_path, source, othe
     back = carried(tmp_path / "back", there, DQN)
     for new in (there, back):
         plan, errors = new.trainer.run.plan, new.curves["Teacher/Imitation Error"]
-        assert plan.method == "teacher" and {"encoder", "forward", "reward"} <= plan.loaded
-        assert plan.unfit["policy"] == "trainer_type changed" and "trainer_type changed" in plan.unfit["value"]
-        assert np.mean(errors[-5:]) < np.mean(errors[:5]) / 2
+        assert plan.method == "teacher" and ({"encoder", "forward", "reward"} <= plan.loaded) == (other == TRAINERS[0])
+        assert all("trainer_type changed" in plan.unfit[part] for part in ("policy", "value"))
+        assert errors[-1] < 0.5

@@ -1,3 +1,4 @@
+import copy
 import errno
 import shutil
 import signal
@@ -260,7 +261,9 @@ def test_format_1_resumes_and_transfers_for_good(tmp_path, trainer, game):
         now = OnnxPolicy(run.folder.export).run(World(game, sensors).observations)
         return all(np.allclose(now[name], then[name], atol=1e-5) for name in then if name.startswith(("det", "rec")))
 
-    moved = train(tmp_path, "v2", config, game, "more_state", initialize_from="moved", until=lambda t: t.get_step)
+    as_it_is = copy.deepcopy(config)
+    as_it_is["default_settings"]["hyperparameters"]["transfer_method"] = "surgery"  # or SAC's would teach new networks
+    moved = train(tmp_path, "v2", as_it_is, game, "more_state", initialize_from="moved", until=lambda t: t.get_step)
     assert moved.trainer.run.plan.method == "surgery" and acts_as_then(moved, "more_state")
     resumed = train(tmp_path, "moved", config, game, "state", resume=True)
     restored = resumed.trainer.controller.parts()

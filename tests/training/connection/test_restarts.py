@@ -95,9 +95,9 @@ def test_the_critic_gives_no_weight_to_a_sensor_that_has_gone(tmp_path, monkeypa
 
 
 def test_a_teacher_keeps_its_sensors_until_it_has_taught(tmp_path):
-    config = tiny(PPO, 10**5, WIDE, transfer_from=str(GRID.path))
+    config = tiny(PPO, 10**4, WIDE, transfer_from=str(GRID.path))
     with pytest.raises(Refusal, match="(?s)not finished teaching. Put its sensors back.*--resume"):
-        edited(tmp_path, config, "mixed,teacher/state", "mixed", messages=100)
+        edited(tmp_path, config, "mixed,teacher/state", "mixed", messages=40)
     assert BehaviorFolder(tmp_path / "v1" / "Grid").newest().has("teacher")
 
 

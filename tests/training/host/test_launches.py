@@ -193,7 +193,8 @@ def test_a_sensor_of_size_zero(with_an_empty_sensor, empty_sensor, tmp_path, mon
     monkeypatch.setattr(budgets, "COLUMN_CHECK", budgets.Budget(0, 200))
     monkeypatch.setattr(budgets, "SURVEY_LOOKS", [budgets.Budget(0, 200)])
     source = shutil.copy(with_an_empty_sensor.export, tmp_path) if kind == "onnx" else with_an_empty_sensor.path
-    config = tiny(PPO, 100 if kind in ("teacher", "onnx") else 2500, transfer_from=str(source))
+    asked = {"transfer_method": kind} if kind == "align" else {}  # An untrained source needs none of its sensors.
+    config = tiny(PPO, 100 if kind in ("teacher", "onnx") else 2500, transfer_from=str(source), **asked)
     ended = train(tmp_path, "v2", config, "grid", sensors, until=lambda each: each.controller.stage.is_worth_saving)
     assert ended.trainer.run.plan.method == kind.replace("onnx", "teacher") and not ended.has_failed
     assert why_unity_refuses(OnnxSource(ended.folder.export), ended.graph.blueprint.spec) == []

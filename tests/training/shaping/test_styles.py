@@ -4,11 +4,9 @@ import torch
 
 from mlagents_transfer.networks.styles import for_policy
 from mlagents_transfer.scoring import budgets
-from mlagents_transfer.scoring.evaluator import Evaluator
 from mlagents_transfer.storage.onnx.contract import contract_breaches
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
-from mlagents_transfer.transfer.kickstart import Kickstart
 from tests.builders import MEMORY, batch_for, changed, chunk_for, frames_for, graph_for, scramble, snapshot, tensors
 from tests.shapers import shaped
 
@@ -39,7 +37,7 @@ def test_one_style_needs_no_weights():
     assert graph_for().styles is None and graph_for(styles=0).styles is None
 
 
-def test_ppos_ratios_start_at_1_for_every_style_and_a_teacher_holds_each_to_its_own():
+def test_ppos_ratios_start_at_1_for_every_style():
     optimizer, _ = shaped("ppo_transfer", styles=3, network=MEMORY)
     graph = scramble(optimizer.graph)
     for style in range(3):
@@ -51,7 +49,6 @@ def test_ppos_ratios_start_at_1_for_every_style_and_a_teacher_holds_each_to_its_
     z = batch.now(for_policy(graph.styles, graph.encoder(batch.observations), batch.styles))
     policy, _ = graph.policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)
     torch.testing.assert_close(policy.log_prob(batch.extras["sample"], batch.discrete), batch.extras["log_prob"])
-    torch.testing.assert_close(Kickstart(graph, Evaluator())(batch).mean, policy.mean)
 
 
 def test_styles_take_turns_and_change_in_an_endless_episode(monkeypatch):

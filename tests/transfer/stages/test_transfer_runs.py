@@ -49,7 +49,11 @@ def actions_of(model, sensors):
 @pytest.mark.parametrize("sensors", ["state", "state,extra_before,extra_after", "more_state,camera:side=20,entities"])
 def test_the_first_export_acts_as_the_source_and_training_goes_on(transfer, source, tmp_path, sensors):
     before = files_of(tmp_path / "v1")
-    carried = transfer(sensors, flags={"until": has_drawn("Losses/Policy Loss")})
+
+    def has_learnt(running):
+        return has_drawn("Losses/Policy Loss")(running) and running.get_step > running.model_saver.saved_step
+
+    carried = transfer(sensors, flags={"until": has_learnt})
     first, last = exports(carried.folder.path).values()
     expected = actions_of(source.export, "state")
     np.testing.assert_allclose(actions_of(first, sensors), expected, atol=1e-5)
