@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 
 from mlagents_transfer.transfer.guarding.guard import Outcome
+from mlagents_transfer.transfer.kickstart import CAUGHT_UP
 from tests.streams import CORNERS, GOOD, USELESS, Game
 from tests.transfer.matching.test_random_edits import ANY_EDIT, check_edit
 from tests.transfer.test_simulated_games import guarded, kickstarted
@@ -27,7 +28,7 @@ def test_a_useless_source_is_dropped_in_nine_streams_of_ten():
 
 
 def test_a_useless_student_passes_for_its_teacher_in_at_most_one_stream_of_twenty():
-    passed = [not kickstarted(game, USELESS, seed).shortfall for seed, game in enumerate(GAMES)]
+    passed = [(kickstarted(game, USELESS, seed).share or 0) >= CAUGHT_UP for seed, game in enumerate(GAMES)]
     assert sum(passed) <= len(GAMES) / 20
 
 

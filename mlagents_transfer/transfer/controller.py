@@ -1,4 +1,13 @@
-"""TransferController: owns a behaviour's run and its stage, and is the only thing that changes either."""
+"""A transfer's whole life. The controller owns a behaviour's run and its stage, and alone changes either.
+
+1. Match. The planner finds which old sensors and actions the new ones are. Where names and shapes leave that open, or
+   the first observations contradict it, a survey plays at random first.
+2. Graft. The builder moves all that fits into new networks. If that is everything, the run goes on as a resume would.
+3. Kickstart. If not, a student is fitted to a teacher, who reads the old sensors or what `align` has recovered of them.
+   Ordinary training then imitates that teacher for as long as the agent scores less.
+4. Play-off. The guard holds the agent against random play. If the skill is lost, a run with fresh weights takes over,
+   and is kickstarted by whatever is left.
+"""
 
 import contextlib
 import copy

@@ -31,9 +31,9 @@ class Probe:
     @property
     def share(self) -> float:
         """Of the game's steps, for random play."""
-        held = max(self.played, self.inherited.steps if self.inherited else 0)
-        if held >= self._steps:
+        if self.played >= self._steps:
             return 0.0
+        held = max(self.played, self.inherited.steps if self.inherited else 0)
         return (EARLY_SHARE if held < LEAST_USEFUL_STEPS else LATE_SHARE) if self.trickles else 1.0
 
     def observe(self, chunk: Chunk) -> None:

@@ -92,7 +92,7 @@ class Progress:
             return None
         if run.source.get("score") is not None and not run.source.get("has_other_scale"):
             return run.source["score"]
-        taught = run.evaluator.current(Actor.TEACHER, since=0)
+        taught = run.evaluator.current(Actor.TEACHER, since=0) if run.method.teaches else None
         return taught.value if taught and taught.is_whole else None
 
     def _share_of_source(self, score: Score) -> float | None:

@@ -110,7 +110,7 @@ class Guard:
 
     def _judge(self, both: Comparison, lacks_skill: bool, is_spent: bool) -> Verdict | None:
         answer = both.answer()
-        scores = "the old model scores {} where random play scores {}".format(*(figure(s.value) for s in both.scores))
+        scores = "the agent scores {} where random play scores {}".format(*(figure(s.value) for s in both.scores))
         if answer == Answer.WORSE or (lacks_skill and not both.is_tie):
             why = f"{scores}, and {surprise}" if (surprise := self._surprise) else scores
             may_help = both.lead.value > both.lead.error
