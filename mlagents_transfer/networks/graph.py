@@ -66,11 +66,6 @@ class Graph:
         if TARGETS[target] in self.learning:
             torch._foreach_lerp_(self._parameters[target], self._parameters[TARGETS[target]], tau)
 
-    def sync_targets(self) -> None:
-        """Sets each target equal to its online network, if that is learning. Distillation needs no lagging targets."""
-        for target in self.targets:
-            self.polyak_update(target, 1.0)
-
     @torch.no_grad()
     def refresh(self, steady: bool) -> None:
         """Applies the normalisers' latest statistics. With `steady`, the input layers compensate so that the latent is

@@ -98,11 +98,13 @@ class Guard:
             self._doubt()
         if not (self.has_doubts and both.is_whole) or self._evaluator.steps[Actor.PROBE] < ENOUGH_RANDOM:
             return None
-        never_had_any = self.record is not None and not self.record.had_skill
-        lacks_skill = side == Answer.WORSE or (
-            never_had_any and self.play_off.play(Actor.PROBE).events >= FEWEST_EVENTS
-        )
-        return self._judge(both, lacks_skill, self._is_spent)
+        return self._judge(both, side == Answer.WORSE or self._never_had_skill(both), self._is_spent)
+
+    def _never_had_skill(self, both: Comparison) -> bool:
+        """An agent that seems to have learnt something meanwhile is given the time to show it."""
+        if self.record is None or self.record.had_skill or self.play_off.play(Actor.PROBE).events < FEWEST_EVENTS:
+            return False
+        return both.scores[1].against(both.scores[0].value) != Answer.WORSE
 
     @property
     def _surprise(self) -> str | None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.columns import Columns, to_tensor
+from mlagents_transfer.experience.rollout import VALUES_PER_PASS
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.scoring import budgets
 from mlagents_transfer.scoring.estimate import Answer
@@ -43,7 +44,8 @@ class Distillation(Studying):
         blueprint = run.graph.blueprint
         capacity = int(np.clip(MOST_VALUES // sum(sensor.size for sensor in blueprint.spec.sensors), 1000, MOST_ROWS))
         self._play = Columns(blueprint.spec, blueprint.sizes.memory_size, capacity)
-        self._first_chunks: list[Chunk] = []
+        self._first_chunks: list[Chunk] = []  # for least squares. They go through the networks in one pass.
+        self._steps_per_pass = VALUES_PER_PASS // sum(sensor.size for sensor in run.game_sensors.sensors)
         self._steps = 0  # of lessons, since it was begun or restored
         self._noise = ActionNoise(run.graph.policy.actions, run.rng)
 
@@ -77,7 +79,7 @@ class Distillation(Studying):
     def observe(self, chunk: Chunk) -> None:
         if not np.isin(chunk.steps["actor"], (Actor.SURVEY, Actor.GHOST)).any():  # Those steps have no labels.
             self._play.add(chunk)
-            self._first_chunks += [chunk] * (self._steps < self._first_steps)
+            self._first_chunks += [chunk] * (self._steps <= min(self._first_steps - 1, self._steps_per_pass))
             self._steps += len(chunk)
 
     @property
