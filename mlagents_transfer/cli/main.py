@@ -26,6 +26,7 @@ COMMANDS = {
     "sweep": ("sweep.command", "Train every variant in a sweep file with every seed, or search for good settings."),
 }
 INTERRUPTED = 130
+EVALUATE_ERROR = 2  # as for a wrong flag. Its status 1 says that a model has failed a check, and nothing else.
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -44,11 +45,24 @@ def main(arguments: Sequence[str] | None = None) -> None:
                 print(json.dumps({"error": message}, indent=2), file=output)
             if isinstance(error, KeyboardInterrupt):
                 sys.exit(INTERRUPTED)
+            if arguments[:1] == ["evaluate"]:
+                _end_with(error, EVALUATE_ERROR)
             raise
     if report is not None:
         print(json.dumps(report.data, indent=2) if options.json else report.text, file=output)
         if report.status:
             sys.exit(report.status)
+
+
+def _end_with(error: BaseException, status: int) -> None:
+    """Prints the error as Python would. One that has a status of its own is left to that."""
+    if not isinstance(error, SystemExit):
+        sys.excepthook(type(error), error, error.__traceback__)
+    elif isinstance(error.code, str):
+        print(error.code, file=sys.stderr)
+    else:
+        return
+    raise SystemExit(status) from error
 
 
 def _message_of(error: BaseException) -> str | None:

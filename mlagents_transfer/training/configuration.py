@@ -45,6 +45,11 @@ def check_host_settings(settings: TrainerSettings) -> None:
             (self_play_settings, "window", whole(1)),
             (self_play_settings, "play_against_latest_model_ratio", number(at_most=1)),
         ]
+        if (goal := settings.hyperparameters.stop_at_score) is not None and goal <= self_play_settings.initial_elo:
+            faults.add(
+                f"The config has `stop_at_score: {goal:g}`, but under self-play the score is the ELO, which starts at "
+                f"{self_play_settings.initial_elo:g}. So the run would stop at once. Give a higher ELO, or remove it."
+            )
     if network.memory:
         ranges.append((network.memory, "sequence_length", whole(1)))
     for owner, key, check in ranges:

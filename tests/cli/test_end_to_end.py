@@ -49,7 +49,7 @@ def test_a_stock_poca_run_moves_in_and_then_swaps_its_sensor_and_gains_an_action
     folder = BehaviorFolder(tmp_path / "v3" / "Grid")
     assert OnnxPolicy(folder.export).inputs == {"obs_0": (3, 32, 32), "action_masks": (6,)}
     events = b"".join(path.read_bytes() for path in folder.path.glob("events.*"))
-    assert b"Teacher/Cumulative Reward" in events and b"Teacher/Imitation Error" in events
+    assert b"Teacher/Cumulative Reward" in events and b"Teacher/Share of Steps" in events
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.figures import figure
 from mlagents_transfer.paths import tidied
 
+FAILED, NOT_KNOWN = 1, 3  # exit statuses
+
 
 def _parameter(typed: str) -> tuple[str, float]:
     name, _, value = typed.rpartition("=")
@@ -36,7 +38,7 @@ def _share(typed: str) -> float:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, usual = parser.add_argument, PlayOptions()
-    add("model", nargs="?", help="an .onnx file, or a run for its newest")
+    add("model", nargs="?", help="an .onnx file, or a run for the model that it says to ship")
     add("--run-id", help="the same, as mlagents-learn names a run")
     add("--episodes", type=at_least(1), default=usual.episodes, help="default: %(default)s")
     add(
@@ -57,7 +59,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--opponent", metavar="MODEL", help="plays the other team")
     add("--min-score", type=float, help="the exit status is 1 if the model scores less")
-    add("--baseline", metavar="MODEL", help="the exit status is 1 if the model clearly scores less than this one")
+    add(
+        "--baseline",
+        metavar="MODEL",
+        help="the exit status is 1 if the model is worse than this one, and 3 if that is not known",
+    )
+    add(
+        "--tolerance",
+        type=_share,
+        default=usual.tolerance,
+        help="the share of the baseline's score whose loss fails a model (default: %(default)s)",
+    )
     task = parser.add_mutually_exclusive_group().add_argument
     task("--all", action="store_true", help="ranks every export that the run has kept")
     task("--record", type=tidied, metavar="DEMO", help="writes its play to this .demo file, and with --game a GIF too")
@@ -76,7 +88,7 @@ def run(arguments: argparse.Namespace) -> Report:
     if (model := arguments.model or arguments.run_id) is None:
         raise Refusal("Name the model to play: an .onnx file, or a run's id.")
     game, gates = GameOptions.of(arguments), {"min_score": arguments.min_score, "baseline": arguments.baseline}
-    keys = "episodes", "max_decisions", "deterministic", "behavior", "opponent", "results_dir"
+    keys = "episodes", "max_decisions", "deterministic", "tolerance", "behavior", "opponent", "results_dir"
     given = {key: getattr(arguments, key) for key in keys}
     options = PlayOptions(**given, parameters=dict(arguments.parameter), tell=partial(print, flush=True))
     if arguments.levels is not None:
@@ -88,9 +100,13 @@ def run(arguments: argparse.Namespace) -> Report:
         rows = [[Path(each.model).name, f"{each.step or 0:,}", _with_interval(each.score)] for each in ranking]
         table = in_columns([["model", "step", "score"], *rows])
         data = {**_as_data(ranking[0]), "ranking": list(map(_as_data, ranking))}
-        return Report(data, f"{table}\n\n{_in_words(ranking[0], gates)}", int(not ranking[0].passed))
+        return Report(data, f"{table}\n\n{_in_words(ranking[0], gates)}", _status(ranking[0]))
     found = evaluate(model, game, options, **gates, record=arguments.record)
-    return Report(_as_data(found), _in_words(found, gates), int(not found.passed))
+    return Report(_as_data(found), _in_words(found, gates), _status(found))
+
+
+def _status(found: Evaluation) -> int:
+    return FAILED if found.failures else NOT_KNOWN if found.doubts else 0
 
 
 def _as_data(found: Evaluation) -> dict[str, Any]:
@@ -130,7 +146,11 @@ def _in_words(found: Evaluation, gates: dict[str, Any]) -> str:
         lines.append(f"The baseline, {found.baseline.model}, scores {_with_interval(found.baseline.score)}.")
     lines += [f"Recorded: {each}" for each in found.recordings]
     if any(each is not None for each in gates.values()):
-        lines += [f"Failed. {each}" for each in found.failures] or ["Passed."]
+        lines += (
+            [f"Failed. {each}" for each in found.failures]
+            or [f"Not known. {each}" for each in found.doubts]
+            or ["Passed."]
+        )
     return "\n".join(lines)
 
 

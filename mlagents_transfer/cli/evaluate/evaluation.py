@@ -18,8 +18,12 @@ from mlagents_transfer.cli.evaluate.tally import Tally
 from mlagents_transfer.cli.statistics import Estimate, estimate, mean
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.figures import figure
+from mlagents_transfer.scoring.estimate import Answer
+from mlagents_transfer.scoring.gate import gate
 
 Named = str | Path  # an .onnx file, or a run's id or folder
+USUAL_TOLERANCE = 0.1
+MOST_ROUNDS = 40  # of `episodes` each, for a model and its baseline
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +34,7 @@ class PlayOptions:
     max_decisions: int = 10_000
     deterministic: bool = False
     behavior: str | None = None
+    tolerance: float = USUAL_TOLERANCE  # the share of a baseline's score whose loss is to fail a model
     parameters: Mapping[str, float] = field(default_factory=dict)
     opponent: Named | None = None
     results_dir: Named = "results"
@@ -54,13 +59,14 @@ class Evaluation:
     outcomes: dict[str, int] | None  # the wins, draws and losses against an opponent
     baseline: "Evaluation | None" = None
     failures: list[str] = field(default_factory=list)  # why it does not pass `min_score` or `baseline`
+    doubts: list[str] = field(default_factory=list)  # why it is not known whether it does
     recordings: list[str] = field(default_factory=list)
     # An episode's mean, by each cost sensor's name. It is None if the sensor sent NaN or an infinite value.
     costs: dict[str, float | None] = field(default_factory=dict)
 
     @property
     def passed(self) -> bool:
-        return not self.failures
+        return not (self.failures or self.doubts)
 
 
 class Session:
@@ -69,6 +75,23 @@ class Session:
 
     def play(self, model: Model, recorder: DemoRecorder | None = None) -> Evaluation:
         return self._evaluation(model, self.games.play(model, self._options.episodes, recorder))
+
+    def play_against(self, model: Model, baseline: Model, recorder: DemoRecorder | None = None) -> Evaluation:
+        """They play in rounds, until it is known whether the model is as good. Only the first round is recorded."""
+        episodes, tolerance = self._options.episodes, self._options.tolerance
+        other = self.games.play(baseline, episodes)  # It comes first, so that the film shows the model.
+        if other.was_stopped:
+            raise Refusal("It was stopped while the baseline played, so the model has no score. Let it run.")
+        own = self.games.play(model, episodes, recorder)
+        for _ in range(MOST_ROUNDS - 1):
+            if own.was_stopped or _answer(own.scores, other.scores, tolerance) != Answer.UNKNOWN:
+                break
+            self._options.tell(f"After {len(own.scores)} episodes each, it is too close to tell. They play on.")
+            other.extend(self.games.play(baseline, episodes))
+            own.was_stopped = other.was_stopped
+            if not own.was_stopped:
+                own.extend(self.games.play(model, episodes))
+        return replace(self._evaluation(model, own), baseline=self._evaluation(baseline, other))
 
     def _evaluation(self, model: Model, tally: Tally) -> Evaluation:
         if not tally.scores:
@@ -97,6 +120,8 @@ class Session:
 def session_for(model: Model, game: GameOptions, options: PlayOptions) -> Iterator[Session]:
     if min(options.episodes, options.max_decisions) < 1:
         raise Refusal("episodes and max_decisions must each be 1 or more.")
+    if not 0 <= options.tolerance <= 1:
+        raise Refusal(f"--tolerance is {options.tolerance:g}. Give a share between 0 and 1, such as 0.1 or 10%.")
     parameters = parameters_for(model.source, options.parameters)
     opponent = None if options.opponent is None else options.load(options.opponent, game.seed + 1)
     match = Match(options.behavior, options.deterministic, options.max_decisions, opponent, options.tell)
@@ -113,7 +138,7 @@ def evaluate(
     baseline: Named | None = None,
     record: Named | None = None,
 ) -> Evaluation:
-    """Plays a model, or a run's newest. Without a `game`, it waits for Play in the Unity Editor."""
+    """Plays a model, or the one that a run says to ship. Without a `game`, it waits for Play in the Unity Editor."""
     game, options = game or GameOptions(), options or PlayOptions()
     own, other = options.load(model, game.seed), _baseline(baseline, min_score, game, options)
     demo, film = _recordings(record, game)
@@ -121,15 +146,12 @@ def evaluate(
     if film:
         game = replace(game, env_args=[*game.env_args, f"--film={film.resolve()}"])
     with session_for(own, game, options) as session:
-        against = None if other is None else session.play(other)  # It comes first, so that the film shows the model.
-        if against is not None and against.was_stopped:
-            raise Refusal("It was stopped while the baseline played, so the model has no score. Let it run.")
-        found = session.play(own, recorder)
+        found = session.play(own, recorder) if other is None else session.play_against(own, other, recorder)
     if demo and recorder:
         with writing(demo, "--record"):
             recorder.save(demo, session.games.behavior)
     recordings = [str(each) for each in (demo, film) if each and each.is_file()]
-    return replace(_gated(found, min_score, against), recordings=recordings)
+    return replace(_gated(found, min_score, options.tolerance), recordings=recordings)
 
 
 def rank(
@@ -142,16 +164,22 @@ def rank(
 ) -> list[Evaluation]:
     """Plays each export that a run has kept, all in the run's last lesson. Returns the highest score first."""
     game, options = game or GameOptions(), options or PlayOptions()
-    newest, other = options.load(run, game.seed), _baseline(baseline, min_score, game, options)
-    exports, found = exports_beside(newest), []
-    with session_for(newest, game, options) as session:
-        against = None if other is None else session.play(other)
+    shipped, other = options.load(run, game.seed), _baseline(baseline, min_score, game, options)
+    exports, found = exports_beside(shipped), []
+    is_best = shipped.path == shipped.folder.best_export  # That may be from an earlier lesson.
+    with session_for(options.load(shipped.folder.export, game.seed) if is_best else shipped, game, options) as session:
         for number, export in enumerate(exports, start=1):
             options.tell(f"Playing {export.name} ({number} of {len(exports)}).")
-            found.append(_gated(session.play(options.load(export, game.seed)), min_score, against))
+            found.append(session.play(options.load(export, game.seed)))
             if found[-1].was_stopped:
                 break
-    return sorted(found, key=lambda each: (not each.was_stopped, each.score.value, each.step or 0), reverse=True)
+        was_stopped = found[-1].was_stopped
+        found.sort(key=lambda each: (not each.was_stopped, each.score.value, each.step or 0), reverse=True)
+        if other is not None and was_stopped:
+            found[0] = replace(found[0], doubts=["It was stopped before the baseline had played."])
+        elif other is not None:  # The highest plays anew, since luck has helped it to its place.
+            found[0] = session.play_against(options.load(found[0].model, game.seed), other)
+    return [_gated(each, min_score, options.tolerance) for each in found]
 
 
 def _baseline(baseline: Named | None, min_score: float | None, game: GameOptions, options: PlayOptions) -> Model | None:
@@ -161,17 +189,26 @@ def _baseline(baseline: Named | None, min_score: float | None, game: GameOptions
     return None if baseline is None else options.load(baseline, game.seed)
 
 
-def _gated(found: Evaluation, min_score: float | None, baseline: Evaluation | None) -> Evaluation:
-    failures = []
+def _answer(scores: list[float], baseline: list[float], tolerance: float) -> Answer:
+    return gate(scores, baseline, tolerance * abs(sum(baseline)) / max(len(baseline), 1))
+
+
+def _gated(found: Evaluation, min_score: float | None, tolerance: float) -> Evaluation:
+    failures, doubts, baseline = [], [*found.doubts], found.baseline
     if found.was_stopped and (min_score is not None or baseline is not None):
-        failures.append("It was stopped before all of its episodes had ended.")
+        return replace(found, doubts=["It was stopped before all of its episodes had ended."])
     if min_score is not None and np.float32(found.score.value) < np.float32(min_score):  # Unity's rewards are float32.
         failures.append(f"Its score of {found.score.value:.5g} is below --min-score {min_score:g}.")
     if baseline is not None:
-        lead = estimate(np.array(found.scores), mean, minus=np.array(baseline.scores))
-        if (lead.value if lead.high is None else lead.high) < 0:
-            failures.append(f"It scores clearly less than the baseline, by {figure(-lead.value)}.")
-    return replace(found, baseline=baseline, failures=failures)
+        answer = _answer(found.scores, baseline.scores, tolerance)
+        if answer == Answer.WORSE:
+            failures.append(f"It scores less than the baseline, by {figure(baseline.score.value - found.score.value)}.")
+        elif answer == Answer.UNKNOWN:
+            doubts.append(
+                f"{len(found.scores):,} episodes could not show whether it is within {tolerance:.0%} of the baseline. "
+                "Raise --episodes or --tolerance."
+            )
+    return replace(found, failures=failures, doubts=doubts)
 
 
 def _recordings(record: Named | None, game: GameOptions) -> tuple[Path | None, Path | None]:

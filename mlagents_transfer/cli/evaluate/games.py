@@ -114,7 +114,8 @@ class Games:
             rewards = np.add(steps.reward, steps.group_reward).tolist()
             for row, (agent, reward) in enumerate(zip(steps.agent_id.tolist(), rewards)):
                 counted = tally.counts(key := (game, team, agent))
-                tally.note(key, reward, steps is ended, player.costs(steps.obs, row))
+                timed_out = steps is ended and bool(ended.interrupted[row])
+                tally.note(key, reward, steps is ended, player.costs(steps.obs, row), timed_out)
                 if recorder is not None and (counted or tally.counts(key)):
                     recorder.note(key, spec, steps[agent], taken, row)
 

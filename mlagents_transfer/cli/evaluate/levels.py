@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -134,8 +133,6 @@ def make_levels(
         raise Refusal("--levels takes three rising shares from 0 to 1, as in `--levels 0.3 0.6 0.9`, or none.")
     game, options = game or GameOptions(), options or PlayOptions()
     skilled = options.load(run, game.seed)
-    if Path(run).suffix not in (".onnx", ".parts") and skilled.folder.best_export.is_file():
-        skilled = options.load(skilled.folder.best_export, game.seed)
     with_mistakes(skilled.onnx, 0.0)  # A format that cannot have levels is refused before the game starts.
     beside = skilled.folder.export if skilled.folder.path.is_dir() else skilled.path
     files = list(map(BehaviorFolder(beside.with_suffix("")).level, LEVELS))

@@ -88,7 +88,7 @@ class Model:
 def load_model(
     model: str | Path, behavior: str | None = None, *, results_dir: str | Path = "results", seed: int = 0
 ) -> Model:
-    """Opens an .onnx file, or a run's newest export. A run with several behaviours needs a `behavior`."""
+    """Opens an .onnx file, or the model that a run says to ship. A run with several behaviours needs a `behavior`."""
     path = existing_source(str(model), Path(results_dir))
     try:
         if path.suffix == ".onnx":
@@ -98,6 +98,10 @@ def load_model(
         if len(by_name) > 1 and behavior not in by_name:
             raise Refusal(f"{path} has several behaviours: {', '.join(by_name)}. Name one with --behavior.")
         source = by_name.get(behavior or "") or next(iter(by_name.values()))
+        if isinstance(source, Checkpoint) and path.is_dir() and path.suffix != ".parts":
+            folder = BehaviorFolder(source.path.parent)
+            if folder.best_export.is_file() and (best := folder.best(source.manifest.run_uuid)):
+                return Model(OnnxSource(folder.best_export), best, seed)
         return Model(OnnxSource(export_of(source)) if isinstance(source, Checkpoint) else source, source, seed)
     except NoModel as fault:
         raise Refusal(f"{fault.path} cannot be played: {fault.why}. Name a model that mlagents-learn made.") from None

@@ -28,7 +28,14 @@ class Tally:
     def counts(self, agent: Hashable) -> bool:
         return agent in self._open
 
-    def note(self, agent: Hashable, reward: float, ends: bool, costs: Mapping[str, float] | None = None) -> None:
+    def note(
+        self,
+        agent: Hashable,
+        reward: float,
+        ends: bool,
+        costs: Mapping[str, float] | None = None,
+        timed_out: bool = False,
+    ) -> None:
         """The reward that comes with an episode's first request is left out, since no action of the model earned it."""
         if agent in self._open:
             score, length = self._open.pop(agent)
@@ -38,13 +45,21 @@ class Tally:
                 self.costs.update({name: self.costs[name] + cost for name, cost in spent.items()})
                 self.scores.append(score + reward)
                 self.lengths.append(length)
-                self.last_rewards.append(reward * ends)
+                self.last_rewards.append(reward * (ends and not timed_out))
                 self.cut_short += not ends
             else:
                 self._open[agent], self._open_costs[agent] = (score + reward, length + 1), spent
         elif not ends and agent not in self._playing and len(self.scores) + len(self._open) < self.wanted:
             self._open[agent] = 0.0, 1
         (self._playing.discard if ends else self._playing.add)(agent)
+
+    def extend(self, later: "Tally") -> None:
+        """Takes in the episodes of a later round, once both rounds are over."""
+        self.scores += later.scores
+        self.lengths += later.lengths
+        self.last_rewards += later.last_rewards
+        self.costs.update({name: self.costs[name] + cost for name, cost in later.costs.items()})
+        self.cut_short, self.was_stopped = self.cut_short + later.cut_short, later.was_stopped
 
     @property
     def is_stuck(self) -> bool:

@@ -121,13 +121,16 @@ class Progress:
     def _outlook(self, step: int) -> str:
         if self.why_stopped:
             return f"It has stopped, since {self.why_stopped}."
+        way_on = "--resume" if step < self._max_steps else "a higher max_steps and --resume"
         if not self.best.is_eligible:
-            return "Its shaping had not settled at what you asked for, so training on with --resume may make it better."
+            return (
+                f"Its shaping had not settled at what you asked for, so training on with {way_on} may make it better."
+            )
         is_improving, gained_at = self._stopping.is_improving(step), self._stopping.gained_at
         if is_improving is None:
             return "The run was too short to tell whether it was still improving."
         if is_improving:
-            return "It was still improving, so training on with --resume may make it better."
+            return f"It was still improving, so training on with {way_on} may make it better."
         return f"Its score had not risen since step {gained_at:,}." if gained_at else "Its score never clearly rose."
 
     def state(self) -> dict[str, Any]:

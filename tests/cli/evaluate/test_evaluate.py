@@ -11,7 +11,7 @@ from mlagents_envs.communicator_objects.command_pb2 import RESET
 from PIL import Image
 
 from mlagents_transfer import PlayOptions, evaluate, inspect, load_model, rank
-from mlagents_transfer.cli.evaluate import games
+from mlagents_transfer.cli.evaluate import evaluation, games
 from mlagents_transfer.cli.evaluate.tally import Tally
 from mlagents_transfer.cli.learn import program
 from mlagents_transfer.cli.main import main
@@ -158,17 +158,38 @@ def test_the_gates_set_the_exit_status(in_json, tmp_path):
         assert (found[0], found[1]["passed"], len(found[1]["failures"])) == (status, not status, status)
 
 
+def test_a_gate_that_cannot_tell_says_so_after_its_last_round(in_json, monkeypatch):
+    monkeypatch.setattr(evaluation, "MOST_ROUNDS", 3)
+    status, found = in_json(GRID.run, f"--baseline={GRID.export}", "--tolerance=0.1%", "--episodes=5")
+    assert (status, found["passed"], found["failures"], len(found["doubts"])) == (3, False, [], 1)
+    assert len(found["scores"]) == len(found["baseline"]["scores"]) == 15
+
+
+def test_a_run_means_the_model_that_it_says_to_ship_and_a_file_means_that_file(tmp_path):
+    folder = train(tmp_path, "v1", tiny("ppo_transfer", 300)).folder
+    paths = [load_model(each).path for each in (folder.run, folder.path, folder.export, folder.newest().path)]
+    assert paths == [folder.best_export, folder.best_export, folder.export, folder.export]
+
+
+def test_a_time_out_is_a_draw_whatever_its_last_reward():
+    tally = Tally(2, 100)
+    for agent, timed_out in enumerate((False, True)):
+        tally.note(agent, 0, False)
+        tally.note(agent, -0.01, True, timed_out=timed_out)
+    assert tally.last_rewards == [-0.01, 0]
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["nowhere"], 1, "does not exist"),
-        ([], 1, "Name the model"),
+        (["nowhere"], 2, "does not exist"),
+        ([], 2, "Name the model"),
         ([GRID.run, "--episodes=many"], 2, "--episodes: it is many"),
         ([GRID.run, "--parameter=height"], 2, "wall_height=4.5"),
-        ([GRID.run, "--min-score=nan"], 1, "Give a number"),
-        ([GRID.run, "--num-envs=2"], 1, "Give 1 for the Editor"),
-        ([GRID.run, f"--opponent={GRID.run}"], 1, "only one team"),
-        ([GRID.run, "--levels", "0.9", "0.3"], 1, "three rising shares"),
+        ([GRID.run, "--min-score=nan"], 2, "Give a number"),
+        ([GRID.run, "--num-envs=2"], 2, "Give 1 for the Editor"),
+        ([GRID.run, f"--opponent={GRID.run}"], 2, "only one team"),
+        ([GRID.run, "--levels", "0.9", "0.3"], 2, "three rising shares"),
     ],
 )
 def test_json_gives_an_error_where_there_is_no_result(in_json, arguments, status, message):

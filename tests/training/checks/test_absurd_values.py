@@ -98,3 +98,9 @@ def test_ruined_weights_are_never_saved(tmp_path):
         train(tmp_path, "v1", tiny("ppo_transfer", 900, top={"checkpoint_interval": 250}), until=ruin)
     assert all(int(path.stem.split("-")[1]) <= 300 for path in (tmp_path / "v1" / "3DBall").glob("*.parts"))
     assert (tmp_path / "v1" / "3DBall.onnx").is_file()
+
+
+def test_under_self_play_a_goal_below_the_first_elo_is_refused(tmp_path):
+    config = tiny(TRAINERS[0], top={"self_play": {"window": 2}}, stop_at_score=0.9)
+    with pytest.raises(Refusal, match="the ELO, which starts at 1200"):
+        train(tmp_path, "v1", config, world=World("nim", is_duel=True))

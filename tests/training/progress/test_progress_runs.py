@@ -18,6 +18,8 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import has_finished
 from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.training.progress import best_model
+from mlagents_transfer.training.self_play.league import current_elo
 from tests.host import files_of, tiny, train
 from tests.sources import GRID, POLE, WIDE
 
@@ -122,10 +124,11 @@ def test_a_finished_behaviour_saves_no_more_while_another_trains(tmp_path):
     assert files_of(grid.path) == before and max(BehaviorFolder(grid.run / "Pole").checkpoints()) > 3200
 
 
-def test_self_play_goes_by_the_elo_and_can_stop(tmp_path, caplog):
+def test_self_play_goes_by_the_elo_and_can_stop(tmp_path, caplog, monkeypatch):
     top = {"self_play": {"save_steps": 300, "swap_steps": 150, "team_change": 100_000}}
     world = World("nim", agents=4)
-    config = tiny(PPO, 50_000, top=top, probe_steps=0, stop_at_score=1000)
+    config = tiny(PPO, 50_000, top=top, probe_steps=0, stop_at_score=1300)
+    monkeypatch.setattr(best_model, "current_elo", lambda behavior: 200 + current_elo(behavior))
     folder = train(tmp_path, "v1", config, world=world, player=Duels(world, 0)).folder
     (facts,) = inspect(shutil.copytree(folder.run, tmp_path / "copy")).behaviors
     assert facts.step < 5000 and facts.best.elo > 1000 and facts.elo > 1000 and "it scored ELO 1" in caplog.text
