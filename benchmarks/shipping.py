@@ -1,4 +1,4 @@
-"""The best model against the newest, difficulty levels, learning from a recording, and a smaller model."""
+"""Difficulty levels, learning from a recording, and a smaller model."""
 
 import argparse
 import os
@@ -11,11 +11,11 @@ import numpy as np
 from benchmarks.support.common import median_and_range, parse_arguments, print_table
 from benchmarks.support.in_process import train
 from benchmarks.support.jobs import measure_all
-from benchmarks.support.sources import PPO, SAC
+from benchmarks.support.sources import PPO
 from mlagents_transfer import imitate
 from mlagents_transfer.cli.evaluate.levels import DEFAULT_SHARES, Search
 from mlagents_transfer.cli.learn import shipped_config
-from mlagents_transfer.cli.scores import exports, score
+from mlagents_transfer.cli.scores import score
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
@@ -27,18 +27,16 @@ STEPS = {
     (PPO, "3dball"): 40_000,
     (PPO, "grid"): 20_000,
     (PPO, "gym:LunarLander-v3"): 30_000,
-    (SAC, "pole"): 12_000,
-    (SAC, "gym:Hopper-v5"): 12_000,
 }
 RUNS = list(STEPS)
-EXPORTS, EPISODES, LEVEL_EPISODES = 8, 48, 50
+EPISODES, LEVEL_EPISODES = 48, 50
 SMALL = {"network_settings": {"hidden_units": 32}, "hyperparameters": {"feature_size": 8}}
 
 
 def _config(trainer: str, game: str) -> dict[str, Any]:
     """The start of a run on the shipped config, in which the learning rate has not run down yet."""
     config, steps = shipped_config(trainer), STEPS[trainer, game]
-    config["default_settings"].update(max_steps=steps, checkpoint_interval=steps // EXPORTS, keep_checkpoints=0)
+    config["default_settings"].update(max_steps=steps)
     config["default_settings"]["hyperparameters"]["learning_rate_schedule"] = "constant"
     return config
 
@@ -50,16 +48,6 @@ def _folder(results: Path, seed: int, trainer: str, game: str) -> BehaviorFolder
     if max(folder.checkpoints(), default=0) < STEPS[trainer, game]:
         train(results, run, _config(trainer, game), game, seed=seed, force=True)
     return folder
-
-
-def best(results: Path, seed: int, trainer: str, game: str) -> dict[str, float]:
-    folder = _folder(results, seed, trainer, game)
-    newest = folder.newest()
-    assert newest is not None
-    scores = [score(each, game, "state", EPISODES) for each in exports(folder.path).values()]
-    current = newest.manifest.transfer["progress"]["score"]["value"]
-    chosen = score(folder.best_export, game, "state", EPISODES)
-    return {"best model": chosen, "newest": scores[-1], "as reported": current, "highest export": max(scores)}
 
 
 def levels(results: Path, seed: int, trainer: str, game: str) -> dict[str, float]:
@@ -101,8 +89,7 @@ def smaller(results: Path, seed: int, trainer: str, game: str) -> dict[str, floa
 
 
 PARTS: dict[str, tuple[Any, list[Any]]] = {
-    "best": (best, RUNS),
-    "levels": (levels, RUNS[:3]),
+    "levels": (levels, RUNS),
     "imitation": (imitation, [("Expert3DBall.demo",)]),
     "smaller": (smaller, RUNS[:1]),
 }

@@ -15,7 +15,7 @@ _PUBLIC = {
     "evaluate": "cli.evaluate.evaluation",
     "imitate": "cli.imitate.imitation",
     "inspect": "cli.inspect.inspection",
-    "load_model": "cli.evaluate.model",
+    "load_model": "training.shipped.model",
     "make_levels": "cli.evaluate.levels",
     "rank": "cli.evaluate.evaluation",
 }
@@ -28,12 +28,12 @@ if TYPE_CHECKING:
     from mlagents_transfer.cli.evaluate.evaluation import evaluate as evaluate
     from mlagents_transfer.cli.evaluate.evaluation import rank as rank
     from mlagents_transfer.cli.evaluate.levels import make_levels as make_levels
-    from mlagents_transfer.cli.evaluate.model import load_model as load_model
     from mlagents_transfer.cli.imitate.imitation import imitate as imitate
     from mlagents_transfer.cli.inspect.inspection import inspect as inspect
     from mlagents_transfer.errors import Refusal as Refusal
     from mlagents_transfer.training.optimizer import TransferOptimizer as TransferOptimizer
     from mlagents_transfer.training.policy import TransferPolicy as TransferPolicy
+    from mlagents_transfer.training.shipped.model import load_model as load_model
     from mlagents_transfer.training.trainer import TransferTrainer as TransferTrainer
 else:
 

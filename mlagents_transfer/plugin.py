@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from mlagents.trainers import learn
 from mlagents.trainers.settings import RunOptions
 from mlagents.trainers.stats import StatsWriter
 
@@ -21,6 +22,7 @@ from mlagents_transfer.training.host.environment import stated_channels
 from mlagents_transfer.training.host.interrupts import look_after_workers
 from mlagents_transfer.training.host.lessons import LessonCarrier
 from mlagents_transfer.training.host.run_lock import run_lock
+from mlagents_transfer.training.host.transcript import transcript
 from mlagents_transfer.training.self_play.ghost import wrap_ours_in_leagues
 from mlagents_transfer.training.trainer import TransferTrainer
 from mlagents_transfer.training.trainers import (
@@ -42,6 +44,7 @@ def trainer_types() -> tuple[dict[str, type], dict[str, type]]:
     settings: dict[str, type] = {trainer.name: trainer.settings_class for trainer in TRAINERS}
     host_errors.install(settings)
     wrap_ours_in_leagues()
+    vars(learn)["setup_init_path"] = launch.set_init_paths
     return {trainer.name: trainer for trainer in TRAINERS}, settings
 
 
@@ -61,6 +64,7 @@ def prepare(options: RunOptions, config: Mapping[str, Any]) -> list[StatsWriter]
     run = Path(checkpoints.write_path)
     if is_ours:
         run_lock.take(run)
+        transcript.listen()
     launch.remember(options, config)
     is_overwritten = not (checkpoints.resume or checkpoints.inference or launch.has_source_inside(run))
     earlier = files_of_run(run) if is_overwritten and (is_ours or holds_ours(run)) else []

@@ -59,6 +59,7 @@ class TransferSettings(HyperparamSettings):
     teacher_sensors: AsTyped = setting(None, converters.names)
     action_map: AsTyped = setting(None, converters.action_map)
     carry_lesson: AsTyped = setting(True, flag)
+    keep_as_shipped: AsTyped = setting(False, flag)
     probe_steps: AsTyped = setting(None, whole(0))
     channels_last: AsTyped = setting(None, flag)
     opponent_draw: AsTyped = setting("prioritized", one_of("prioritized", "uniform"))

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.support.in_process import train
-from mlagents_transfer.cli.evaluate.model import load_model
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.cli.scores import SCORING_SEED
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.training.shipped.model import load_model
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from mlagents.plugins.trainer_type import register_trainer_plugins
-from mlagents.trainers.directory_utils import setup_init_path
 from mlagents.trainers.env_manager import EnvironmentStep
 from mlagents.trainers.environment_parameter_manager import EnvironmentParameterManager
 from mlagents.trainers.ghost.trainer import GhostTrainer
@@ -38,6 +37,7 @@ from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.host_logs import STATUS
 from mlagents_transfer.training.connection.manager import CarefulManager
+from mlagents_transfer.training.host import launch
 from mlagents_transfer.training.host.ending import ending
 from mlagents_transfer.training.host.environment import GameEnvironment, stated_channels
 from mlagents_transfer.training.host.overlap import overlap
@@ -163,7 +163,7 @@ def train(
     options = parse(config, results_dir=str(results), run_id=run_id, **flags)
     checkpoints = options.checkpoint_settings
     if checkpoints.maybe_init_path:
-        setup_init_path(options.behaviors, checkpoints.maybe_init_path)
+        launch.set_init_paths(options.behaviors, checkpoints.maybe_init_path)
     GlobalTrainingStatus.saved_state.clear()
     if checkpoints.resume and (status := Path(checkpoints.write_path, STATUS)).is_file():
         GlobalTrainingStatus.load_state(str(status))

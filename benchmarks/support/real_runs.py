@@ -59,8 +59,7 @@ def source_folder(results: Path, name: str, trainer: str, arm: str, seed: int) -
 
 def model_to_ship(running: TransferTrainer) -> bytes:
     """What the run would name if it were stopped now, without a look at its newest play."""
-    best, saved = running.progress.best.unsaved, running.folder.best_export
-    return export_onnx(best.graph) if best else saved.read_bytes() if saved.exists() else export_onnx(running.run.graph)
+    return export_onnx((running.progress.best.snapshot or running.run).graph)
 
 
 def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> dict[str, Any]:

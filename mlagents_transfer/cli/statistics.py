@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-RESAMPLES, CONFIDENCE = 2000, 0.95
+from mlagents_transfer.scoring.score import CONFIDENCE
+
+RESAMPLES = 2000
 Statistic = Callable[[np.ndarray], np.ndarray]  # over the last axis
 
 

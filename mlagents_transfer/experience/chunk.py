@@ -9,6 +9,7 @@ import numpy as np
 # The horizon given to ML-Agents, so that steps arrive promptly. The buffer rejoins them and applies time_horizon.
 LONGEST_CHUNK = 16
 STYLE = "style"  # the column that says in which style a step was played, counted from 0
+ENTRANT = "entrant"  # the column that says for which frozen model's record a step counts, or 0 for none
 LABEL = "label"  # the column that says what a teacher would have done. It is all 0 for a step without one.
 
 
@@ -21,6 +22,7 @@ class Actor(IntEnum):
     PERTURBED = 3  # the teacher or the policy, in an episode with action noise
     SURVEY = 4  # random play before the transfer is planned, so it has no teacher labels
     GHOST = 5  # a self-play snapshot. Its steps arrive only at the moment when its team starts to learn.
+    FROZEN = 6  # an export of earlier weights, whose score is being measured
 
 
 @dataclass

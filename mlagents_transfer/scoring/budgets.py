@@ -42,4 +42,6 @@ ALIGN_ROUND = Budget(64, 800)
 ALIGN_SURE = Budget(STRETCH, 3000)
 KICKSTART = Budget(STRETCH, 10_000)  # over which the imitation fades
 SCORE_ROUND = Budget(64, 2000)
+RECORD = Limit(200, 50_000)  # of a frozen model's own play, beyond which its score counts as known
+SHORTEST_BOUT = 200  # steps
 RESHAPING = Budget(500, 20_000)  # for which the newest model counts as the best, after the shaping has changed

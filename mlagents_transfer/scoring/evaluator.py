@@ -130,6 +130,11 @@ class Evaluator:
         while self.steps[actor] - stretches[0].serial > max(kept, FEWEST_KEPT):
             stretches.popleft()
 
+    def has_one_player(self, chunk: Chunk) -> bool:
+        """Whether one actor alone has played in the chunk's episode. It is asked before the chunk is observed."""
+        earlier = self._players.get(chunk.agent, frozenset()) if chunk.start else frozenset()
+        return len(earlier.union(chunk.steps["actor"].tolist())) == 1
+
     def has_own_episode(self, actor: Actor) -> bool:
         """Whether the actor's newest steps are of an episode in which no other has played."""
         return bool(self._stretches[actor]) and self._stretches[actor][-1].players == {actor}

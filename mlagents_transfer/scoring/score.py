@@ -10,6 +10,9 @@ import numpy as np
 from mlagents_transfer.figures import figure
 from mlagents_transfer.scoring.play import RATE_HORIZON, Play
 
+ROUNDING = 1e-5  # A thousand rewards of 0.1 do not add up to 100 exactly.
+CONFIDENCE, HALF_WIDTH = 0.95, 1.96  # of an interval, which reaches so many standard errors to each side
+
 
 class Basis(Enum):
     EPISODES = auto()  # the mean return of an episode
@@ -25,6 +28,21 @@ class Score:
     basis: Basis
     rate: float = 0.0  # the newest steps' reward per RATE_HORIZON decisions
     episode_length: float = 0.0
+    episodes: float = 0.0  # behind it, where it is of one model's own play
+
+    @property
+    def low(self) -> float:
+        return self.value - HALF_WIDTH * self.error
+
+    @property
+    def high(self) -> float:
+        return self.value + HALF_WIDTH * self.error
+
+    def __sub__(self, other: "Score") -> "Score":
+        return Score(self.value - other.value, math.hypot(self.error, other.error), self.basis)
+
+    def is_clearly_below(self, other: "Score") -> bool:
+        return self.basis == other.basis and self.is_whole and (self - other).high < -ROUNDING * abs(other.value)
 
     @property
     def is_whole(self) -> bool:
@@ -44,6 +62,18 @@ class Score:
             return figure(self.value)
         pace = f"at this pace, {figure(self.rate)} in {RATE_HORIZON:,} decisions"
         return f"{figure(self.value)} so far in episodes that are still running ({pace})"
+
+    @property
+    def interval(self) -> str:
+        return f"{CONFIDENCE:.0%} interval: {figure(self.low)} to {figure(self.high)}"
+
+    def with_interval(self) -> str:
+        return f"{self} ({self.interval})"
+
+    def as_claim(self) -> dict[str, Any]:
+        """Returns it as an export's metadata gives it."""
+        span = f"{RATE_HORIZON} decisions" if self.basis == Basis.RATE else "episode"
+        return {"value": self.value, "low": self.low, "high": self.high, "per": span, "episodes": round(self.episodes)}
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "error": self.error if math.isfinite(self.error) else None, "basis": self.basis.name}

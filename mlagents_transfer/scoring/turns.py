@@ -40,6 +40,10 @@ class Turns:
             self._owed[player] = min(self._owed[player] + share * len(distinct) - played[player], STRETCH)
         return np.array([self._players[squad] for squad in squads])
 
+    def cut_short(self) -> None:
+        """Gives every turn that is under way to the policy."""
+        self._share_anew({})
+
     def end(self, squad: str) -> None:
         self._players.pop(squad, None)
         self._ages.pop(squad, None)

@@ -19,6 +19,7 @@ CONFIGURATION = "configuration.yaml"
 STOPPED = "stopped"  # in a behaviour's status: why stop_at_score or stop_after_plateau ended it
 STATUS = "run_logs/training_status.json"
 SOURCE_NOTE = "run_logs/source.json"  # written by this plugin, not by ML-Agents
+TRANSCRIPT = "run_logs/transfer.log"  # and so is this
 _UNREADABLE = (OSError, ValueError, yaml.YAMLError, LookupError, TypeError, AttributeError)
 
 
@@ -58,9 +59,12 @@ def step_and_score(source: OnnxSource, behavior: str) -> tuple[int | None, float
         return int(step) if step.isdecimal() and step != source.path.stem else None, None
 
 
-def initialized_from(source: OnnxSource) -> str | None:
+def started_from(run: Path) -> str | None:
+    """Returns the run's --initialize-from. ML-Agents' own record of it is lost with a resume."""
+    with contextlib.suppress(*_UNREADABLE):
+        return json.loads((run / SOURCE_NOTE).read_bytes())["initialize_from"]
     try:
-        named = _configuration(run_folder(source))["checkpoint_settings"]["initialize_from"]
+        named = _configuration(run)["checkpoint_settings"]["initialize_from"]
         return None if named == "null" else named
     except _UNREADABLE:
         return None
@@ -152,6 +156,14 @@ def source_elo(source: Checkpoint | OnnxSource, behavior: str) -> float | None:
         if score and score["basis"] == "ELO":
             return score["value"]
     return elo(source, behavior)
+
+
+def config_of(run: Path, behavior: str) -> dict[str, Any]:
+    """Returns a behaviour's settings and the environment parameters, with all values as text."""
+    try:
+        return {**_settings(run, behavior), "environment_parameters": _configuration(run)["environment_parameters"]}
+    except _UNREADABLE:
+        return {}
 
 
 def _settings(run: Path, behavior: str) -> Any:

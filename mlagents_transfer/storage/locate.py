@@ -97,9 +97,11 @@ def export_of(checkpoint: Checkpoint) -> Path:
 
 
 def behavior_of(source: Source) -> str:
-    """Returns the behaviour's name. An ONNX file does not store one, so it is taken from the file's name."""
+    """Returns the behaviour's name. For a file without our metadata, it is taken from the file's name."""
     if isinstance(source, Checkpoint):
         return source.manifest.behavior
+    if source.metadata is not None:
+        return source.metadata.behavior
     is_its_name = source.path.with_suffix("").is_dir()
     return source.path.stem if is_its_name else without_role(re.sub(r"-\d+$", "", source.path.stem))
 

@@ -40,6 +40,8 @@ class Manifest:
     files: dict[str, str] = field(default_factory=dict)  # name: SHA-256
     model_error: float | None = None  # the world model's multi-step prediction error on held-out experience
     lesson_names: dict[str, str] = field(default_factory=dict)  # A number alone goes stale when lessons are inserted.
+    parameters: dict[str, Any] = field(default_factory=dict)  # each environment parameter's value in that lesson
+    run_id: str = ""
     is_migrated: bool = field(default=False, compare=False)  # whether its parts have to be migrated as they are read
 
     def to_bytes(self) -> bytes:
@@ -67,6 +69,7 @@ class Manifest:
             data = manifests.migrated(data) if (is_old := manifests.is_old(data)) else data
             given = {key: data[key] for key in (*_KINDS, "score", "source", "files", "model_error")}
             given |= {"lesson_names": dict(data["lesson_names"]), "is_migrated": is_old}
+            given |= {"parameters": dict(data.get("parameters", {})), "run_id": str(data.get("run_id", ""))}
             manifest = Manifest(blueprint=Blueprint.from_json(data), **given)
             manifest._check(path)
             return manifest

@@ -7,7 +7,7 @@ from pathlib import Path
 from mlagents_transfer.networks.blueprint import MOST_STYLES
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.behavior_folder import LEVELS, behavior_folders
-from mlagents_transfer.storage.host_logs import CONFIGURATION, STATUS
+from mlagents_transfer.storage.host_logs import CONFIGURATION, STATUS, TRANSCRIPT
 from mlagents_transfer.storage.stock_run import HOST_MARKER, numbered
 
 
@@ -18,7 +18,7 @@ def holds_ours(run: Path) -> bool:
 def files_of_run(run: Path) -> list[Path]:
     """Returns what trainers and tools have saved, and no file of the user's own. The checkpoints come last, so that a
     run whose removal was cut off still resumes."""
-    files, checkpoints = [run / CONFIGURATION, run / STATUS], list[Path]()
+    files, checkpoints = [run / CONFIGURATION, run / STATUS, run / TRANSCRIPT], list[Path]()
     for folder in (each for each in behavior_folders(run) if each.path.is_dir()):
         files += [folder.export, folder.best_export, folder.best_parts]
         files += [*map(folder.style, range(1, MOST_STYLES + 1)), *map(folder.level, LEVELS)]

@@ -19,6 +19,7 @@ from mlagents_transfer.networks.styles import for_critic, for_policy
 from mlagents_transfer.training.groups.squads import Squads
 from mlagents_transfer.training.host.threads import Threads
 from mlagents_transfer.training.host.trajectories import pack_notes
+from mlagents_transfer.training.progress.contest import Contest
 from mlagents_transfer.training.shaping.shaping import Shaping
 from mlagents_transfer.transfer.controller import TransferController
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
@@ -51,6 +52,7 @@ class TransferPolicy(Policy):
         if self.use_recurrent:  # The critic's memory is carried along as the agent plays.
             self._kept += sensors.for_teacher
         self.shaping = Shaping()
+        self.contest: Contest | None = None
         self._step, self.squads = 0, Squads()
         self.exploration = 0.0  # the epsilon of epsilon-greedy exploration, applied to each branch separately
         self._rng = np.random.default_rng([seed, 6])
@@ -98,6 +100,8 @@ class TransferPolicy(Policy):
     def _overrule(self, decisions: Decisions) -> None:
         if self._controller is not None:
             self._controller.act(decisions)
+        if self.contest is not None:
+            self.contest.act(decisions)
 
     def _decide(self, agents: list[str], frames: list[np.ndarray], given: dict[str, np.ndarray]) -> list[np.ndarray]:
         if self.use_recurrent:
@@ -149,6 +153,8 @@ class TransferPolicy(Policy):
                 if self._controller is not None:
                     self._controller.end_episode(agent)
                     self._controller.end_turns([squad] if squad else [])
+                if self.contest is not None:
+                    self.contest.end_episode(agent)
 
     def increment_step(self, n_steps: int) -> int:
         self._step += n_steps

@@ -7,6 +7,7 @@ from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.training.checks.refusals import refusals
 from mlagents_transfer.training.host.ending import ending
 from mlagents_transfer.training.host.interrupts import interrupts
+from mlagents_transfer.training.progress.closing import conclude
 from mlagents_transfer.training.setting_up import SettingUp
 
 logger = get_logger(__name__)
@@ -54,7 +55,7 @@ class Saving(SettingUp):
                 self._finish_or_fail()
             if self._may_save and (step := max(self.model_saver.saved_step, self.model_saver.exported_step)):
                 self.model_saver.save_best(self.run, self.progress.best)
-                self.progress.conclude(self.folder, step)
+                conclude(self.progress, self.run, self.folder, step)
             self.trainer_settings.max_steps = self._max_steps
             try:
                 if self is refusals.behaviors[-1]:  # The run may have been stopped with refusals still deferred.
@@ -77,11 +78,12 @@ class Saving(SettingUp):
                 self.controller.advance(final=True)
             if refusals.has(self.brain_name):
                 return
+        self.controller.announce()
         if self._trained_step > self.model_saver.saved_step:
-            self.progress.best.finish(self._step)
+            self.progress.finish(self._step)
             self._save()
         elif self._resumed is not None:
-            self.model_saver.export_again(self.run, self.model_saver.saved_step)
+            self.model_saver.export_again(self.run, self._resumed.manifest)
         if not (self._has_updated or self.controller.stage.trains_policy_itself):  # Such a stage has its own warning.
             advice = "let it run" if self.should_still_train else f"raise max_steps above {self._step}, and"
             logger.warning(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import ClassVar, cast
+from typing import Any, ClassVar, cast
 
 import attr
 from mlagents.trainers.behavior_id_utils import BehaviorIdentifiers
@@ -21,6 +21,7 @@ from mlagents_transfer.experience.outliers import OutlierFilter
 from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import STOPPED
 from mlagents_transfer.training.algorithms.algorithm import Algorithm
 from mlagents_transfer.training.checks import preflight
@@ -38,6 +39,7 @@ from mlagents_transfer.training.policy import TransferPolicy
 from mlagents_transfer.training.progress.progress import Progress
 from mlagents_transfer.training.run_setup import run_builder
 from mlagents_transfer.training.self_play.league import League, TeamPolicy
+from mlagents_transfer.training.shipped.kept import KeptTrainer
 from mlagents_transfer.transfer.controller import TransferController
 from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
 from mlagents_transfer.transfer.planning.run_builder import RunBuilder
@@ -57,6 +59,10 @@ class SettingUp(RLTrainer):
     policy: TransferPolicy
     progress: Progress
     _reader: TrajectoryReader
+
+    def __new__(cls, *arguments: Any) -> Any:
+        """ML-Agents picks a trainer's class by its trainer_type alone."""
+        return KeptTrainer(*arguments) if arguments[2].hyperparameters.keep_as_shipped else super().__new__(cls)
 
     def __init__(
         self,
@@ -164,6 +170,8 @@ class SettingUp(RLTrainer):
         self._memory = preflight.memory_check(builder, settings, rows, game)
         faults = preflight.faults_of_demonstrations(builder, settings)
         self.controller = TransferController(builder)
+        if self._resumed is None and isinstance(self._origin, Checkpoint):
+            launch.tell_of_exact_fit(self._origin, AgentSpec(sensors.kept_sensors, builder.actions))
         with faults.gathered():
             if self.is_training:
                 self._memory.check()
@@ -173,10 +181,10 @@ class SettingUp(RLTrainer):
                 resume(self.controller, self._resumed)
                 self._step = self.model_saver.saved_step = self._resumed.manifest.step
         faults.refuse()
-        self.progress = Progress(self.controller, settings, self._step)
+        self.progress = Progress(self.controller, settings, self._resumed.manifest if self._resumed else None)
         if self._resumed is not None and self.is_training:
             GlobalTrainingStatus.saved_state[self.brain_name].pop(STOPPED, None)
-            self.progress.restore(self._resumed.manifest, self.model_saver.best_of(self._resumed.manifest))
+            self.model_saver.restore_best(self._resumed.manifest, self.progress.best)
         outliers = OutlierFilter(self.brain_name, AgentSpec.from_host(game).sensors)
         self._reader = TrajectoryReader(builder.actions, sensors, outliers, self.optimizer.algorithm.shares_credit)
         self.policy = TransferPolicy(
@@ -192,6 +200,7 @@ class SettingUp(RLTrainer):
         )
         self.policy.increment_step(self._step)
         self.policy.shaping = self.optimizer.shaping
+        self.policy.contest = self.progress.contest if self.is_training else None
         if settings.self_play is not None:
             self.league = League(self.policy)
         self.is_set_up = True

@@ -50,6 +50,7 @@ class TransferTrainer(Saving):
                 learning = self.should_still_train
                 super()._process_trajectory(trajectory)
                 self._note(chunk, earned)
+                self.progress.contest.observe(chunk)
                 if learning:
                     self._learn_from(chunk)
 
@@ -64,9 +65,11 @@ class TransferTrainer(Saving):
         self._memory.observe(chunk)
         self.controller.observe(chunk)
         self.progress.observe(chunk)
-        self.run.graph.record([each[:-1] for each in chunk.observations + chunk.privileged], self.run.plan.trainable)
         self.optimizer.shaping.observe(chunk)
-        self.optimizer.algorithm.add(chunk)
+        if not self.controller.is_resting:
+            frames = [each[:-1] for each in chunk.observations + chunk.privileged]
+            self.run.graph.record(frames, self.run.plan.trainable)
+            self.optimizer.algorithm.add(chunk)
 
     def advance(self) -> None:
         if self.threaded:
@@ -97,7 +100,8 @@ class TransferTrainer(Saving):
 
     def _follow_progress(self) -> None:
         self.progress.update(self._step, self.optimizer.shaping)
-        if self.progress.why_stopped and self.should_still_train:
+        if self.progress.why_stopped and self._step >= self.progress.last_step and self.should_still_train:
+            self._write_summary(self._step)
             logger.info(f"{self.brain_name} stops at step {self._step}, since {self.progress.why_stopped}.")
             GlobalTrainingStatus.saved_state[self.brain_name][STOPPED] = self.progress.why_stopped
             # Self-play's wrapper shares these settings, and goes by them alone. `save_model` puts the value back.

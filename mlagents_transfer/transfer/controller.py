@@ -12,6 +12,7 @@
 import contextlib
 import copy
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -40,6 +41,8 @@ class TransferController:
     def __init__(self, builder: RunBuilder) -> None:
         self.builder = builder
         self.has_settled_plan = False  # After that, the game's data can no longer get the run refused.
+        self.frozen_share = 0.0  # of the steps, for a frozen model whose score is being measured
+        self.is_resting = False  # If set, nothing learns or changes any more, and the stage's players sit out.
         self._planner = Planner(builder, None)
         self._turns = Turns()
         self._playing: set[str] = set()  # Agents may decide at different times, so no one message need hold them all.
@@ -69,7 +72,8 @@ class TransferController:
         run = self.run
         self._playing.update(decisions.agents)
         run.evaluator.note_agents(len(self._playing))
-        decisions.actor[:] = self._turns.choose(decisions.squads, self.stage.shares(), run.evaluator.is_endless)
+        shares = {**({} if self.is_resting else self.stage.shares()), Actor.FROZEN: self.frozen_share}
+        decisions.actor[:] = self._turns.choose(decisions.squads, shares, run.evaluator.is_endless)
         if (at_random := np.flatnonzero((decisions.actor == Actor.PROBE) | (decisions.actor == Actor.SURVEY))).size:
             decisions.play_at_random(at_random, run.graph, run.rng)
             run.probe.played += np.count_nonzero(decisions.actor == Actor.PROBE)
@@ -92,6 +96,9 @@ class TransferController:
     def end_turns(self, squads: Iterable[str]) -> None:
         for squad in squads:
             self._turns.end(squad)
+
+    def cut_turns_short(self) -> None:
+        self._turns.cut_short()
 
     # What the trainer tells it between those steps
 
@@ -118,6 +125,8 @@ class TransferController:
 
     def advance(self, final: bool = False) -> None:
         """Lets the stage work, and moves on where it is done. With `final`, no more experience will come."""
+        if self.is_resting and not final:
+            return
         while self._check_sensors(final) or self._advance_stage(final):
             pass
         self.run.method.update(final)
@@ -126,7 +135,8 @@ class TransferController:
         self.apply_mode()
 
     def apply_mode(self) -> None:
-        self.run.optimizer.set_mode(self.stage.mode())
+        mode = self.stage.mode()
+        self.run.optimizer.set_mode(replace(mode, learning=frozenset()) if self.is_resting else mode)
 
     def _check_sensors(self, final: bool) -> bool:
         """Returns whether the first observations were so unlike the source's that a survey has taken over."""
@@ -136,6 +146,7 @@ class TransferController:
         if not final and (survey := self._planner.survey_if_suspicious(check)):
             self._begin(survey, run)
             return True
+        self.announce()
         check.conclude()
         run.method.check = run.recording = None
         return False
@@ -200,9 +211,17 @@ class TransferController:
         if earlier is not None:
             run.take_over(earlier)
         self.run = run
+        if run.is_checked or not self.builder.trains:
+            self.announce()
         self._enter(run.method.stages[0])
         run.origin = run.lost = None  # A source's saved play can take hundreds of megabytes.
         run.optimizer.algorithm.start_parts(run.plan.trainable - run.plan.loaded)
+
+    def announce(self) -> None:
+        """Prints the plan, unless that has been done."""
+        if self.run.announce is not None:
+            self.run.announce()
+        self.run.announce = None
 
     def _enter(self, name: str) -> None:
         self.stage = STAGES[name](self.run)

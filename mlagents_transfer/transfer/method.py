@@ -30,6 +30,7 @@ class Decisions:
 
     def __post_init__(self) -> None:
         self.squads = self.squads or self.agents
+        self.entrant = np.zeros(len(self.agents))
 
     def play_at_random(self, rows: np.ndarray, graph: Graph, rng: np.random.Generator) -> None:
         self.continuous[rows] = rng.uniform(-1, 1, self.continuous[rows].shape)

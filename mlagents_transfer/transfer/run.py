@@ -1,7 +1,7 @@
 """What all the stages of a run share. A new plan makes a new run, with networks of its own."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,6 +65,7 @@ class Run:
     origin: Origin | None = None  # until the first stage has begun
     lost: LostSource | None = None  # the same, in a run that starts afresh in its place
     recording: Recording | None = None  # during a survey, and until the first observations have been checked
+    announce: Callable[[], None] | None = None  # prints the plan, which waits until the game's data have confirmed it
     guard: Guard | None = None  # until it has given its verdict
     teacher: Teacher | None = None  # It labels each step, until kickstarting ends.
     rival: Teacher | None = None  # the source as an opponent in self-play, if its sensors are at hand

@@ -1,5 +1,6 @@
 """Reads the curves in a behaviour's TensorBoard files."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,9 @@ from pathlib import Path
 import numpy as np
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.lineage import shipped_by
 from mlagents_transfer.training.host.curves import NAMES
 
 EVENT_FILES = "events.out.tfevents.*"
@@ -23,12 +27,15 @@ class Curve:
     seconds: np.ndarray  # of training, since the game connected
     episodes: np.ndarray | None = None  # behind each value, where that is known
     current: "Curve | None" = None  # our trainers' score, in which running episodes count too
+    shipped: float | None = None  # the score of the model to ship, where the run names one
 
     def at(self, steps: np.ndarray | float) -> np.ndarray:
         return np.asarray(np.interp(steps, self.steps, self.values))
 
     @property
     def final(self) -> float:
+        if self.shipped is not None:
+            return self.shipped
         if self.current is not None and self.current.steps[-1] >= self.steps[-1]:
             return self.current.final
         is_late = self.steps >= (1 - FINAL_SHARE) * self.steps[-1]
@@ -64,5 +71,12 @@ def read_curves(behavior_folder: Path) -> dict[str, Curve]:
     current = None if ELO in curves else curves.get(NAMES["score"])  # Under self-play, that curve is the ELO.
     if score := curves.get(SCORE, current):
         counts = np.array([episodes.get(step, 1.0) for step in score.steps.tolist()]) if episodes else None
-        curves[SCORE] = replace(score, episodes=counts, current=current)
+        curves[SCORE] = replace(score, episodes=counts, current=current, shipped=_shipped_score(behavior_folder))
     return curves
+
+
+def _shipped_score(behavior_folder: Path) -> float | None:
+    with contextlib.suppress(Refusal):
+        if newest := BehaviorFolder(behavior_folder).newest():
+            return shipped_by(newest).manifest.score
+    return None

@@ -18,10 +18,10 @@ th:first-child, td:first-child { text-align: left }
 """
 _LEGEND = (
     f"Each figure is the interquartile mean of a group's runs, with its {CONFIDENCE:.0%} bootstrap interval in "
-    f"brackets. With fewer than five runs, do not trust the interval. The final score is over the last "
-    f"{FINAL_SHARE:.0%} of the steps, or more if few episodes ended in them. The head start is the lead over the first "
-    "row, at the first step for which both have a score. A run that never reached the score counts with all of its "
-    'steps and time, hence "over".'
+    "brackets. With fewer than five runs, do not trust the interval. The final score is that of the model to ship. For "
+    f"a run that names none, it is over the last {FINAL_SHARE:.0%} of the steps, or more if few episodes ended in "
+    "them. The head start is the lead over the first row, at the first step for which both have a score. A run that "
+    'never reached the score counts with all of its steps and time, hence "over".'
 )
 _DASHES = ("-", "--", ":", "-.")
 _COLOURS = 10

@@ -8,6 +8,7 @@ from pathlib import Path
 from mlagents_transfer.cli.compare.comparison import Comparison, compare_curves
 from mlagents_transfer.cli.compare.curves import SCORE, Curve, read_curves
 from mlagents_transfer.cli.compare.groups import behaviors_of, find_groups
+from mlagents_transfer.cli.compare.rewards import reward_warnings
 from mlagents_transfer.errors import Refusal, did_you_mean
 
 NO_EPISODE = " No episode that its policy played alone had ended by its last summary; `evaluate` scores its export."
@@ -17,7 +18,7 @@ Groups = Mapping[str, Sequence[Path]]
 @dataclass(frozen=True)
 class Comparisons:
     behaviors: dict[str, Comparison]
-    notes: list[str]  # on the runs that are left out
+    notes: list[str]  # on runs that are left out, or that had different rewards
 
 
 def compare(
@@ -38,6 +39,7 @@ def compare(
     for name, folders in _folders_by_behavior(groups, behavior).items():
         if curves := _curves(folders, tag, found.notes):
             found.behaviors[name] = compare_curves(name, tag, curves, score)
+            found.notes.extend(reward_warnings(folders) if tag == SCORE else ())
     if not found.behaviors:
         advice = "No other run has it either. Train for longer than summary_freq, or choose a --tag."
         raise Refusal(f"{found.notes[0]} {advice}")

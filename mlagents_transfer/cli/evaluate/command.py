@@ -59,6 +59,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--opponent", metavar="MODEL", help="plays the other team")
     add("--min-score", type=float, help="the exit status is 1 if the model scores less")
+    for flag, side in [("--min-stat", "less"), ("--max-stat", "more")]:
+        add(
+            flag,
+            type=_parameter,
+            action="append",
+            default=[],
+            metavar="NAME=VALUE",
+            help=f"the exit status is 1 if the game's StatsRecorder gives {side} under this name",
+        )
     add(
         "--baseline",
         metavar="MODEL",
@@ -90,19 +99,25 @@ def run(arguments: argparse.Namespace) -> Report:
     game, gates = GameOptions.of(arguments), {"min_score": arguments.min_score, "baseline": arguments.baseline}
     keys = "episodes", "max_decisions", "deterministic", "tolerance", "behavior", "opponent", "results_dir"
     given = {key: getattr(arguments, key) for key in keys}
-    options = PlayOptions(**given, parameters=dict(arguments.parameter), tell=partial(print, flush=True))
+    given.update(
+        parameters=dict(arguments.parameter), min_stat=dict(arguments.min_stat), max_stat=dict(arguments.max_stat)
+    )
+    options = PlayOptions(**given, tell=partial(print, flush=True))
+    is_gated = any(each is not None for each in gates.values()) or bool(options.min_stat or options.max_stat)
     if arguments.levels is not None:
-        if any(each is not None for each in gates.values()):
-            raise Refusal("--levels makes models, and goes with neither --min-score nor --baseline. Leave them out.")
+        if is_gated:
+            raise Refusal(
+                "--levels makes models, and goes with no gate, such as --min-score or --baseline. Leave it out."
+            )
         return _levels_report(make_levels(model, game, options, arguments.levels or DEFAULT_SHARES))
     if arguments.all:
         ranking = rank(model, game, options, **gates)
         rows = [[Path(each.model).name, f"{each.step or 0:,}", _with_interval(each.score)] for each in ranking]
         table = in_columns([["model", "step", "score"], *rows])
         data = {**_as_data(ranking[0]), "ranking": list(map(_as_data, ranking))}
-        return Report(data, f"{table}\n\n{_in_words(ranking[0], gates)}", _status(ranking[0]))
+        return Report(data, f"{table}\n\n{_in_words(ranking[0], is_gated)}", _status(ranking[0]))
     found = evaluate(model, game, options, **gates, record=arguments.record)
-    return Report(_as_data(found), _in_words(found, gates), _status(found))
+    return Report(_as_data(found), _in_words(found, is_gated), _status(found))
 
 
 def _status(found: Evaluation) -> int:
@@ -124,13 +139,20 @@ def _amount(cost: float | None) -> str:
     return "not known, since it was NaN or infinite in some steps" if cost is None else f"{figure(cost)} an episode"
 
 
-def _in_words(found: Evaluation, gates: dict[str, Any]) -> str:
+def _statistic_line(name: str, found: Evaluation) -> str:
+    own, other = found.statistics[name], found.baseline.statistics.get(name) if found.baseline else None
+    value, baselines = ("no number" if each is None else figure(each) for each in (own, other))
+    return f"The game's '{name}' is {value}{f', and {baselines} for the baseline' * (other is not None)}."
+
+
+def _in_words(found: Evaluation, is_gated: bool) -> str:
     scores, length = found.scores, sum(found.lengths) / len(found.lengths)
     lines = [
         f"{found.model} scores {_with_interval(found.score)}.",
         f"Episodes: {len(scores)}, from {figure(min(scores))} to {figure(max(scores))}, with a mean of "
         f"{figure(length)} decisions. Actions: {'deterministic' if found.deterministic else 'sampled'}.",
         *(f"The cost '{name}' is {_amount(cost)}." for name, cost in found.costs.items()),
+        *(_statistic_line(name, found) for name in found.statistics),
         *(f"Parameter {name}: {value}" for name, value in found.parameters.items()),
         *found.warnings,
     ]
@@ -144,8 +166,9 @@ def _in_words(found: Evaluation, gates: dict[str, Any]) -> str:
         lines.append("It was stopped early, so short episodes count for more than their share.")
     if found.baseline:
         lines.append(f"The baseline, {found.baseline.model}, scores {_with_interval(found.baseline.score)}.")
+        lines += [each for each in found.baseline.warnings if each not in found.warnings]
     lines += [f"Recorded: {each}" for each in found.recordings]
-    if any(each is not None for each in gates.values()):
+    if is_gated:
         lines += (
             [f"Failed. {each}" for each in found.failures]
             or [f"Not known. {each}" for each in found.doubts]

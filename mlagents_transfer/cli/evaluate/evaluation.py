@@ -12,14 +12,14 @@ from mlagents_transfer.cli.command import writing
 from mlagents_transfer.cli.connection import GameOptions
 from mlagents_transfer.cli.evaluate.demo_recorder import DemoRecorder
 from mlagents_transfer.cli.evaluate.games import Games, Match, Tell, connected
-from mlagents_transfer.cli.evaluate.model import Model, exports_beside, load_model
 from mlagents_transfer.cli.evaluate.parameters import Parameters, parameters_for
 from mlagents_transfer.cli.evaluate.tally import Tally
 from mlagents_transfer.cli.statistics import Estimate, estimate, mean
-from mlagents_transfer.errors import Refusal
+from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.figures import figure
 from mlagents_transfer.scoring.estimate import Answer
 from mlagents_transfer.scoring.gate import gate
+from mlagents_transfer.training.shipped.model import Model, exports_beside, load_model
 
 Named = str | Path  # an .onnx file, or a run's id or folder
 USUAL_TOLERANCE = 0.1
@@ -35,6 +35,8 @@ class PlayOptions:
     deterministic: bool = False
     behavior: str | None = None
     tolerance: float = USUAL_TOLERANCE  # the share of a baseline's score whose loss is to fail a model
+    min_stat: Mapping[str, float] = field(default_factory=dict)  # by the name that the game gives its StatsRecorder
+    max_stat: Mapping[str, float] = field(default_factory=dict)
     parameters: Mapping[str, float] = field(default_factory=dict)
     opponent: Named | None = None
     results_dir: Named = "results"
@@ -63,6 +65,7 @@ class Evaluation:
     recordings: list[str] = field(default_factory=list)
     # An episode's mean, by each cost sensor's name. It is None if the sensor sent NaN or an infinite value.
     costs: dict[str, float | None] = field(default_factory=dict)
+    statistics: dict[str, float | None] = field(default_factory=dict)  # the game's own. None stands for no number.
 
     @property
     def passed(self) -> bool:
@@ -79,7 +82,7 @@ class Session:
     def play_against(self, model: Model, baseline: Model, recorder: DemoRecorder | None = None) -> Evaluation:
         """They play in rounds, until it is known whether the model is as good. Only the first round is recorded."""
         episodes, tolerance = self._options.episodes, self._options.tolerance
-        other = self.games.play(baseline, episodes)  # It comes first, so that the film shows the model.
+        other = self.games.play(baseline, episodes, successor=model)  # It is first, so that a film shows the model.
         if other.was_stopped:
             raise Refusal("It was stopped while the baseline played, so the model has no score. Let it run.")
         own = self.games.play(model, episodes, recorder)
@@ -87,7 +90,7 @@ class Session:
             if own.was_stopped or _answer(own.scores, other.scores, tolerance) != Answer.UNKNOWN:
                 break
             self._options.tell(f"After {len(own.scores)} episodes each, it is too close to tell. They play on.")
-            other.extend(self.games.play(baseline, episodes))
+            other.extend(self.games.play(baseline, episodes, successor=model))
             own.was_stopped = other.was_stopped
             if not own.was_stopped:
                 own.extend(self.games.play(model, episodes))
@@ -108,7 +111,9 @@ class Session:
             cut_short=tally.cut_short,
             was_stopped=tally.was_stopped,
             parameters=self._parameters.words,
-            warnings=self.games.warnings + self._parameters.warnings,
+            warnings=[*self.games.warnings, *self._parameters.warnings, *dict.fromkeys(tally.warnings)],
+            doubts=list(dict.fromkeys(tally.doubts)),
+            statistics={name: each if math.isfinite(each) else None for name, each in tally.statistics.items()},
             outcomes=outcomes if self._options.opponent else None,
             costs={
                 name: None if math.isnan(total) else total / len(tally.scores) for name, total in tally.costs.items()
@@ -122,7 +127,10 @@ def session_for(model: Model, game: GameOptions, options: PlayOptions) -> Iterat
         raise Refusal("episodes and max_decisions must each be 1 or more.")
     if not 0 <= options.tolerance <= 1:
         raise Refusal(f"--tolerance is {options.tolerance:g}. Give a share between 0 and 1, such as 0.1 or 10%.")
-    parameters = parameters_for(model.source, options.parameters)
+    for name, bound in [*options.min_stat.items(), *options.max_stat.items()]:
+        if not math.isfinite(bound):
+            raise Refusal(f"The bound for '{name}' is {bound}. Give a number.")
+    parameters = parameters_for(model, options.parameters)
     opponent = None if options.opponent is None else options.load(options.opponent, game.seed + 1)
     match = Match(options.behavior, options.deterministic, options.max_decisions, opponent, options.tell)
     with connected(game, model, parameters.samplers, match) as games:
@@ -151,7 +159,7 @@ def evaluate(
         with writing(demo, "--record"):
             recorder.save(demo, session.games.behavior)
     recordings = [str(each) for each in (demo, film) if each and each.is_file()]
-    return replace(_gated(found, min_score, options.tolerance), recordings=recordings)
+    return replace(_gated(found, min_score, options), recordings=recordings)
 
 
 def rank(
@@ -179,11 +187,11 @@ def rank(
             found[0] = replace(found[0], doubts=["It was stopped before the baseline had played."])
         elif other is not None:  # The highest plays anew, since luck has helped it to its place.
             found[0] = session.play_against(options.load(found[0].model, game.seed), other)
-    return [_gated(each, min_score, options.tolerance) for each in found]
+    return [_gated(each, min_score, options) for each in found]
 
 
 def _baseline(baseline: Named | None, min_score: float | None, game: GameOptions, options: PlayOptions) -> Model | None:
-    """Checks both gates before any game is started."""
+    """Checks both of these gates before any game is started."""
     if min_score is not None and not math.isfinite(min_score):
         raise Refusal(f"--min-score is {min_score}. Give a number.")
     return None if baseline is None else options.load(baseline, game.seed)
@@ -193,13 +201,24 @@ def _answer(scores: list[float], baseline: list[float], tolerance: float) -> Ans
     return gate(scores, baseline, tolerance * abs(sum(baseline)) / max(len(baseline), 1))
 
 
-def _gated(found: Evaluation, min_score: float | None, tolerance: float) -> Evaluation:
-    failures, doubts, baseline = [], [*found.doubts], found.baseline
-    if found.was_stopped and (min_score is not None or baseline is not None):
+def _gated(found: Evaluation, min_score: float | None, options: PlayOptions) -> Evaluation:
+    failures, doubts, baseline, tolerance = [], [*found.doubts], found.baseline, options.tolerance
+    if found.was_stopped and (min_score is not None or baseline is not None or options.min_stat or options.max_stat):
         return replace(found, doubts=["It was stopped before all of its episodes had ended."])
     if min_score is not None and np.float32(found.score.value) < np.float32(min_score):  # Unity's rewards are float32.
         failures.append(f"Its score of {found.score.value:.5g} is below --min-score {min_score:g}.")
+    for flag, sign, bounds in [("--min-stat", 1, options.min_stat), ("--max-stat", -1, options.max_stat)]:
+        for name, bound in bounds.items():
+            if (value := found.statistics.get(name)) is None:
+                doubts.append(
+                    f"The game recorded no number as '{name}'.{did_you_mean(name, found.statistics.keys() - {name})}"
+                )
+            elif sign * np.float32(value) < sign * np.float32(bound):
+                failures.append(
+                    f"'{name}' is {value:.5g}, which is {'below' if sign > 0 else 'above'} {flag} {bound:g}."
+                )
     if baseline is not None:
+        doubts += baseline.doubts
         answer = _answer(found.scores, baseline.scores, tolerance)
         if answer == Answer.WORSE:
             failures.append(f"It scores less than the baseline, by {figure(baseline.score.value - found.score.value)}.")

@@ -20,13 +20,13 @@ from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 
 from mlagents_transfer.cli.connection import ENGINE_SETTINGS, GameOptions, environment_factory, host_flags
 from mlagents_transfer.cli.evaluate.demo_recorder import DemoRecorder
-from mlagents_transfer.cli.evaluate.model import Model
-from mlagents_transfer.cli.evaluate.model_player import ModelPlayer
 from mlagents_transfer.cli.evaluate.tally import Tally
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.storage.host_logs import channels_last, engine_settings
 from mlagents_transfer.training.connection.rebinding import connect_through_ours
+from mlagents_transfer.training.shipped.model import Model
+from mlagents_transfer.training.shipped.model_player import ModelPlayer
 
 SECONDS_BETWEEN_NEWS = 5
 
@@ -51,7 +51,7 @@ class Games:
         name, patience = match.behavior or model.behavior, 0 if is_ours else match.max_decisions
         teams, has_waited = _wait_for(name, first, copies[first], match, patience)
         # A file outside its run may have been given any name.
-        may_be_another = not match.behavior and (is_ours or not model.is_in_its_run)
+        may_be_another = not match.behavior and (is_ours or not model.knows_its_behavior)
         self.behavior, self._own_team = _chosen(name, teams, match, may_be_another, patience)
         self.warnings = [
             f"No behaviour '{name}' appeared, so it played the game's only one, {self.behavior}. If that is right, "
@@ -59,34 +59,48 @@ class Games:
         ] * (has_waited and self.behavior != name)
         self._just_reset = set() if has_waited else {first}
 
-    def play(self, model: Model, episodes: int, recorder: DemoRecorder | None = None) -> Tally:
-        """Ctrl-C, or leaving Play mode, returns what has been scored so far."""
+    def play(
+        self, model: Model, episodes: int, recorder: DemoRecorder | None = None, successor: Model | None = None
+    ) -> Tally:
+        """Ctrl-C, or leaving Play mode, returns what has been scored so far. A baseline has a `successor`."""
         tally, news_at = Tally(episodes, self._match.max_decisions), time.monotonic() + SECONDS_BETWEEN_NEWS
         players: dict[tuple[BaseEnv, str], ModelPlayer] = {}
+
+        def player_for(game: BaseEnv, team: str, is_opposing: bool) -> ModelPlayer:
+            if (game, team) not in players:
+                agent, opponent = AgentSpec.from_host(game.behavior_specs[team]), self._match.opponent
+                playing, later = (opponent, successor or model) if opponent and is_opposing else (model, successor)
+                players[game, team] = ModelPlayer(playing, agent, self._match.deterministic, later)
+            return players[game, team]
+
         try:
             with ThreadPoolExecutor(len(self._copies)) as pool:
                 each_copy = pool.map if len(self._copies) > 1 else map
                 list(each_copy(lambda game: game.reset(), self._copies.keys() - self._just_reset))
                 self._just_reset = set()
+                for stats in self._copies.values():  # They are of the episodes before the reset.
+                    stats.get_and_reset_stats()
                 while not (tally.is_whole or tally.is_stuck):
                     for game, stats in self._copies.items():
-                        stats.get_and_reset_stats()
+                        tally.note_statistics(stats.get_and_reset_stats())
                         for team in game.behavior_specs:
-                            self._answer(game, team, model, players, tally, recorder)
+                            self._answer(game, team, player_for, tally, recorder)
                     list(each_copy(lambda game: game.step(), self._copies))
                     if time.monotonic() > news_at:
                         self._match.tell(f"{len(tally.scores)} of {tally.wanted} episodes have ended.")
                         news_at = time.monotonic() + SECONDS_BETWEEN_NEWS
         except (KeyboardInterrupt, UnityCommunicatorStoppedException):
             tally.was_stopped = True
+        for player in {team: each for (_, team), each in players.items()}.values():
+            tally.warnings += player.warnings
+            tally.doubts += player.doubts
         return tally
 
     def _answer(
         self,
         game: BaseEnv,
         team: str,
-        model: Model,
-        players: dict[tuple[BaseEnv, str], ModelPlayer],
+        player_for: Callable[[BaseEnv, str, bool], ModelPlayer],
         tally: Tally,
         recorder: DemoRecorder | None,
     ) -> None:
@@ -99,13 +113,10 @@ class Games:
         is_opposing = opponent is not None and named.team_id != self._own_team
         if not (is_opposing or named.brain_name == self.behavior):
             return
-        if (game, team) not in players:
-            playing = opponent if opponent is not None and is_opposing else model
-            players[game, team] = ModelPlayer(playing, AgentSpec.from_host(spec), self._match.deterministic)
-        player, (asking, ended) = players[game, team], game.get_steps(team)
+        player, (asking, ended) = player_for(game, team, is_opposing), game.get_steps(team)
         for agent in ended.agent_id.tolist():
             player.forget(agent)
-        action = player.act(asking) if len(asking) else None
+        action = player.act(asking, asking.agent_id.tolist()) if len(asking) else None
         if action is not None:
             game.set_actions(team, action)
         for steps, taken in (

@@ -9,13 +9,13 @@ import numpy as np
 from mlagents_transfer.cli.command import writing
 from mlagents_transfer.cli.connection import GameOptions
 from mlagents_transfer.cli.evaluate.evaluation import Named, PlayOptions, session_for
-from mlagents_transfer.cli.evaluate.model import Model
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.figures import figure
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.behavior_folder import LEVELS, BehaviorFolder
 from mlagents_transfer.storage.onnx.mistakes import with_mistakes
 from mlagents_transfer.storage.onnx.source import OnnxSource
+from mlagents_transfer.training.shipped.model import Model
 
 DEFAULT_SHARES = (0.3, 0.6, 0.9)
 PROMISE = 0.1  # A level's share lies within this of the one that was asked for.

@@ -8,8 +8,9 @@ import cattr
 from mlagents.trainers.settings import ConstantSettings, ParameterRandomizationSettings
 
 from mlagents_transfer.errors import Refusal, did_you_mean
-from mlagents_transfer.storage.host_logs import current_lessons, lessons_reached
-from mlagents_transfer.storage.locate import Source
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.host_logs import Lesson, current_lessons, lessons_reached
+from mlagents_transfer.training.shipped.model import Model
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,13 @@ class Parameters:
     warnings: list[str]
 
 
-def parameters_for(source: Source, given: Mapping[str, float]) -> Parameters:
-    lessons, samplers, words = current_lessons(source), {}, {}
+def parameters_for(model: Model, given: Mapping[str, float]) -> Parameters:
+    source, samplers, words = model.source, {}, {}
+    # A file's own record is of its step, and goes with it. One beside a checkpoint can also name its lessons.
+    own = {
+        name: Lesson("", each, False) for name, each in (model.metadata.parameters if model.metadata else {}).items()
+    }
+    lessons = own | current_lessons(source) if isinstance(source, Checkpoint) else own or current_lessons(source)
     for name, lesson in lessons.items():
         sampler = samplers[name] = cattr.structure(lesson.value, ParameterRandomizationSettings)
         value = f"{sampler.value:g}" if isinstance(sampler, ConstantSettings) else str(sampler)

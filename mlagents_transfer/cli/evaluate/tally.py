@@ -4,6 +4,16 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
+from mlagents_envs.side_channel.stats_side_channel import EnvironmentStats, StatsAggregationMethod
+
+
+@dataclass
+class _Statistic:
+    total: float = 0.0
+    count: int = 0
+    last: float = 0.0
+    method: StatsAggregationMethod = StatsAggregationMethod.AVERAGE
+
 
 @dataclass
 class Tally:
@@ -17,6 +27,10 @@ class Tally:
     costs: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # by name, of all the scored episodes
     cut_short: int = 0
     was_stopped: bool = False
+    warnings: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # why its score may be lower than the model deserves
+    _statistics: dict[str, _Statistic] = field(default_factory=lambda: defaultdict(_Statistic))
+    _ended: int = 0  # episodes, also those that do not count, since the game's statistics do not tell them apart
     _open: dict[Hashable, tuple[float, int]] = field(default_factory=dict)
     _open_costs: dict[Hashable, dict[str, float]] = field(default_factory=dict)
     _playing: set[Hashable] = field(default_factory=set)
@@ -51,7 +65,29 @@ class Tally:
                 self._open[agent], self._open_costs[agent] = (score + reward, length + 1), spent
         elif not ends and agent not in self._playing and len(self.scores) + len(self._open) < self.wanted:
             self._open[agent] = 0.0, 1
+        self._ended += ends
         (self._playing.discard if ends else self._playing.add)(agent)
+
+    def note_statistics(self, recorded: EnvironmentStats) -> None:
+        for name, values in recorded.items():
+            for value, method in values:
+                self._add(name, _Statistic(value, 1, value, method))
+
+    def _add(self, name: str, more: _Statistic) -> None:
+        was = self._statistics[name]
+        self._statistics[name] = _Statistic(was.total + more.total, was.count + more.count, more.last, more.method)
+
+    @property
+    def statistics(self) -> dict[str, float]:
+        """What the game gave to its StatsRecorder: a mean, the most recent value, or a sum for each episode."""
+        episodes = max(self._ended, len(self.scores), 1)
+        return {
+            name: {
+                StatsAggregationMethod.MOST_RECENT: each.last,
+                StatsAggregationMethod.SUM: each.total / episodes,
+            }.get(each.method, each.total / each.count)
+            for name, each in sorted(self._statistics.items())
+        }
 
     def extend(self, later: "Tally") -> None:
         """Takes in the episodes of a later round, once both rounds are over."""
@@ -59,6 +95,9 @@ class Tally:
         self.lengths += later.lengths
         self.last_rewards += later.last_rewards
         self.costs.update({name: self.costs[name] + cost for name, cost in later.costs.items()})
+        for name, each in later._statistics.items():
+            self._add(name, each)
+        self._ended += later._ended
         self.cut_short, self.was_stopped = self.cut_short + later.cut_short, later.was_stopped
 
     @property

@@ -1,7 +1,7 @@
 """Makes a run from recordings alone: an ONNX file, and a checkpoint that a later run can start from."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ from mlagents_transfer.paths import find_path
 from mlagents_transfer.plugin import TRAINERS
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder, check_name, holds_files
 from mlagents_transfer.storage.demo_file import DemoFolder, demo_files
-from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.storage.onnx.export import export_with_metadata
 from mlagents_transfer.training.checks.memory_check import COPIES_WHILE_SAVING, Need, hold, needs_of_learning
 from mlagents_transfer.training.checks.memory_limits import tightest_limit
 from mlagents_transfer.training.host.run_lock import RunLock
@@ -93,7 +93,8 @@ def imitate(
             errors = clone(
                 run.graph, play, split, run.optimizer.algorithm.sequence_length, np.random.default_rng(seed), tell
             )
-            folder.save(controller.manifest(0, None, {}), controller.parts(), export_onnx(run.graph), keep=1)
+            manifest = replace(controller.manifest(0, None, {}), run_id=folder.run.name)
+            folder.save(manifest, controller.parts(), export_with_metadata(run.graph, manifest), keep=1)
             folder.remove_best()
         finally:
             lock.release()

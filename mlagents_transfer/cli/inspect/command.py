@@ -1,28 +1,33 @@
 """mlagents-transfer inspect"""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from mlagents_transfer.cli.command import NO_PICTURE, add_results_dir, can_draw, writing
+from mlagents_transfer.cli.inspect.history import Version
 from mlagents_transfer.cli.inspect.inspection import Behavior, Best, UnityVerdict, inspect
 from mlagents_transfer.cli.inspect.latents import latent_map
 from mlagents_transfer.cli.report import Report
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.figures import figure
 from mlagents_transfer.paths import tidied
+from mlagents_transfer.scoring.score import CONFIDENCE
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.demo_file import Recording
+from mlagents_transfer.storage.onnx.metadata import Metadata
 from mlagents_transfer.storage.onnx.source import NoModel
 
 PICTURE = "latent.png"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run_or_file", help="a run's id or folder, a .parts folder, a model or a .demo file")
+    parser.add_argument(
+        "run_or_file", help="a folder of runs, a run's id or folder, a .parts folder, a model or a .demo file"
+    )
     parser.add_argument("--latent", action="store_true", help="draws the saved latents, coloured by their value")
     parser.add_argument("--out", type=tidied, help="that picture (default: results/latent.png)")
     add_results_dir(parser)
@@ -38,6 +43,7 @@ def run(options: argparse.Namespace) -> Report:
         broken = {"path": str(fault.path), "unity": asdict(unity)}
         return Report({"behaviors": [broken], "recordings": []}, "\n".join(_unity_lines(unity)), 1)
     data, paragraphs = asdict(found), [*map(_in_words, found.behaviors), *map(_recording_in_words, found.recordings)]
+    paragraphs += ("\n".join([first.behavior, *_tree_lines(first, "  ")]) for first in found.versions)
     if options.latent:
         data["picture"] = str(_draw_latents(found.behaviors, options.out or options.results_dir / PICTURE))
         paragraphs.append(f"The picture: {data['picture']}")
@@ -75,6 +81,7 @@ def _in_words(found: Behavior) -> str:
     ]
     sections = {
         "from": [found.path],
+        **_metadata_sections(found.metadata),
         "training": [_listed(training) or "not known: a model by itself keeps no record of it"],
         "best": [_best_line(found.best)] if found.best else [],
         "lesson": [f"{name}: {number}{names.get(name, '')}" for name, number in found.lessons.items()],
@@ -86,6 +93,47 @@ def _in_words(found: Behavior) -> str:
         "Unity": _unity_lines(found.unity),
     }
     return _paragraph(found.behavior, sections)
+
+
+def _metadata_sections(about: Metadata | None) -> dict[str, list[str]]:
+    if about is None:
+        return {}
+    earlier = [
+        f"from {each['run']}" + f", at step {each['step'] or 0:,}" * bool(each["step"]) for each in about.sources
+    ]
+    return {
+        "run": [about.run, *earlier],
+        "score": [_claim(about.score) if about.score else "not measured"],
+        "game": [f"{name}: {_parameter(each)}" for name, each in about.parameters.items()],
+    }
+
+
+def _parameter(sampler: dict[str, Any]) -> str:
+    values = {key: each for key, each in sampler["sampler_parameters"].items() if key != "seed"}
+    return str(values["value"]) if "value" in values else f"{sampler['sampler_type']} {values}"
+
+
+def _claim(score: dict[str, Any]) -> str:
+    span = "" if score["per"] == "episode" else f" for {score['per']}"
+    return (
+        f"{figure(score['value'])}{span} ({CONFIDENCE:.0%} interval: {figure(score['low'])} to {figure(score['high'])})"
+    )
+
+
+def _tree_lines(version: Version, indent: str) -> Iterator[str]:
+    """A later version is indented under the one that it started from."""
+    training = (
+        version.training_score is not None and f"score not measured ({figure(version.training_score)} in training)"
+    )
+    score = f"score {_claim(version.score)}" if version.score else training or "score not known"
+    steps = version.steps is not None and f"{version.steps:,} steps"
+    yield f"{indent}- {version.run}: {version.fault or _listed([steps, score])}"
+    ship = [version.model] if version.model else []
+    details = {"ship": ship, "agent": version.agent_changes, "config": version.config_changes}
+    for title, body in details.items():
+        yield from (f"{indent}  {'' if n else title:<8}{line}" for n, line in enumerate(body))
+    for later in version.later:
+        yield from _tree_lines(later, f"{indent}    ")
 
 
 def _recording_in_words(found: Recording) -> str:
@@ -101,7 +149,8 @@ def _paragraph(heading: str, sections: dict[str, list[str]]) -> str:
 
 def _best_line(best: Best) -> str:
     scores = [
-        best.score is not None and f"which scored {figure(best.score)}",
+        best.measured and f"which scored {_claim(best.measured)}",
+        not best.measured and best.score is not None and f"where training scored {figure(best.score)}",
         best.elo is not None and f"ELO {best.elo:.0f}",
     ]
     return _listed([best.model, f"from step {best.step:,}", *scores])
@@ -112,7 +161,7 @@ def _source_line(source: dict[str, Any] | None) -> str:
         return "none: it started afresh"
     details = [
         source.get("path"),
-        source.get("score") is not None and f"which scored {figure(source['score'])}",
+        source.get("score") is not None and f"which scored {figure(source['score'])} in its own run",
         source.get("method") and f"by {source['method']}",
         "dropped_at" in source and f"dropped at step {source['dropped_at']:,}, since it did not help",
     ]

@@ -3,12 +3,16 @@
 import copy
 import io
 import warnings
+from dataclasses import replace
 
+import onnx
 import torch
 from mlagents.trainers.torch_entities.model_serialization import exporting_to_onnx
 from torch import Tensor, nn
 
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.storage.manifest import Manifest
+from mlagents_transfer.storage.onnx.metadata import Metadata
 
 MODEL_VERSION = 3
 OPSET = 9  # the same as in ML-Agents' own exports
@@ -53,8 +57,16 @@ class _GameModel(nn.Module):
         return tuple(outputs)
 
 
-def style_exports(graph: Graph) -> list[bytes]:
-    return [export_onnx(graph, style) for style in range(graph.blueprint.sizes.styles)] if graph.styles else []
+def export_with_metadata(graph: Graph, manifest: Manifest, style: int = 0) -> bytes:
+    """Only the first style's score is measured."""
+    model, metadata = onnx.load_from_string(export_onnx(graph, style)), Metadata.of(manifest, graph)
+    (replace(metadata, score=None) if style else metadata).write(model)
+    return model.SerializeToString()
+
+
+def style_exports(graph: Graph, manifest: Manifest) -> list[bytes]:
+    styles = range(graph.blueprint.sizes.styles) if graph.styles else ()
+    return [export_with_metadata(graph, manifest, style) for style in styles]
 
 
 def export_onnx(graph: Graph, style: int = 0) -> bytes:

@@ -1,5 +1,6 @@
 """Makes a model weaker, by adding nodes that now and then replace its decision with a random one."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,8 @@ def with_mistakes(source: OnnxSource, chance: float) -> bytes:
         raise Refusal(f"{source.path} has a format from which no levels can be made. Transfer it to a new run first.")
     if any(each.name.startswith(_PREFIX) for each in model.graph.initializer):
         raise Refusal(f"{source.path} is a difficulty level already. Name the model that it was made from.")
+    if source.metadata is not None:
+        replace(source.metadata, score=None).write(model)
     node = _Nodes(model.graph)
     kinds = {
         each.name: each.type.tensor_type.elem_type for each in model.graph.output if each.name.endswith("_actions")

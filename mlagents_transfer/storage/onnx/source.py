@@ -10,6 +10,7 @@ import onnx
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor
 from mlagents_transfer.storage.onnx.distribution import NOISE, expose_logits, take_noise_as_input
+from mlagents_transfer.storage.onnx.metadata import Metadata
 from mlagents_transfer.storage.onnx.run import open_session
 
 JOINED_VECTORS = "vector_observation"  # version 2 takes all vector sensors as this one input
@@ -56,7 +57,7 @@ class OnnxSource:
 
     def _open(self) -> None:
         model = _parse(self.content)
-        graph = model.graph
+        graph, self.metadata = model.graph, Metadata.read(model)
         # The releases that trained with TensorFlow end names in ":0", and put a camera's channels last.
         self._channels_last = any(each.name.endswith(":0") for each in graph.input)
         self._names = {each.name.removesuffix(":0"): each.name for each in [*graph.input, *graph.output]}

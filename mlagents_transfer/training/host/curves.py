@@ -9,6 +9,7 @@ Curves = dict[str, float]  # metric values, keyed by their TensorBoard names
 NAMES = {
     "score": "Progress/Score",
     "share_of_source": "Progress/Share of Source's Skill",
+    "lead": "Progress/Lead over Earlier Model",
     "steps_per_second": "Progress/Steps per Second",
     "policy_loss": "Losses/Policy Loss",
     "value_loss": "Losses/Value Loss",

@@ -19,6 +19,7 @@ from mlagents_transfer.storage import atomic, overwriting
 from mlagents_transfer.storage.behavior_folder import has_saved, holds_files
 from mlagents_transfer.storage.host_logs import SOURCE_NOTE, STATUS
 from mlagents_transfer.training.host.run_lock import run_lock
+from mlagents_transfer.training.host.transcript import transcript
 
 CURVES = "**/events.out.*"
 
@@ -63,6 +64,8 @@ class Ending(StatsWriter):
         if key == "Step" and not self.has_stepped:
             self.has_stepped = True
             overwriting.remove(() if self.was_refused else self._overwritten)
+            if not (self.was_refused or self.is_watching):
+                transcript.begin(self._run)
         elif key == "Self-play/ELO":  # ML-Agents records it only at exit, so a killed run would lose it.
             GlobalTrainingStatus.set_parameter_state(category, StatusType.ELO, value)
 
@@ -76,6 +79,7 @@ class Ending(StatsWriter):
         if self.has_stepped:
             self._remove_half_written_status()
         run_lock.release()
+        transcript.stop()
         has_failed = self.has_failed
         self._forget()
         return has_failed

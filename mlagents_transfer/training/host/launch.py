@@ -12,15 +12,20 @@ from typing import Any
 import attr
 import yaml
 from mlagents.trainers.cli_utils import DetectDefault
+from mlagents.trainers.directory_utils import setup_init_path
 from mlagents.trainers.settings import NetworkSettings, RunOptions, TrainerSettings
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.settings import TransferSettings
-from mlagents_transfer.storage import atomic
-from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.spec import AgentSpec
+from mlagents_transfer.storage import atomic, host_logs
+from mlagents_transfer.storage.behavior_folder import BEST, BehaviorFolder
+from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import SOURCE_NOTE
-from mlagents_transfer.storage.locate import NoSuchBehavior, Source, existing_source, locate_source
+from mlagents_transfer.storage.lineage import earlier_runs, forerunner_with, is_whole_run, starting_point
+from mlagents_transfer.storage.locate import NoSuchBehavior, Source, existing_source
+from mlagents_transfer.storage.stock_run import HOST_MARKER
 from mlagents_transfer.training.checks import typed_config
 from mlagents_transfer.training.checks.refusals import refusals
 from mlagents_transfer.training.checks.retry import OwnSource
@@ -34,6 +39,7 @@ class _Launch:
     config: Mapping[str, Any] = field(default_factory=dict)  # the raw YAML, before ML-Agents converts it
     connected: set[str] = field(default_factory=set)  # the behaviours that have a trainer of ours
     appeared: set[str] = field(default_factory=set)  # the behaviours that the game has shown
+    kept: set[str] = field(default_factory=set)  # those that have keep_as_shipped
     has_ignored_deterministic: bool = False
     first_source: str | None = None  # under --resume, the --initialize-from that the run was started with
 
@@ -49,7 +55,7 @@ _launch = _Launch()
 
 def remember(options: RunOptions, config: Mapping[str, Any]) -> None:
     _launch.options, _launch.config, _launch.connected = options, config, set()
-    _launch.appeared, _launch.has_ignored_deterministic = set(), False
+    _launch.appeared, _launch.kept, _launch.has_ignored_deterministic = set(), set(), False
     refusals.begin()
 
 
@@ -67,6 +73,14 @@ def run_folder() -> Path:
 
 def note_appeared(behavior: str) -> None:
     _launch.appeared.add(behavior)
+
+
+def note_kept(behavior: str) -> None:
+    _launch.kept.add(behavior)
+
+
+def are_all_kept(behaviors: set[str]) -> bool:
+    return behaviors <= _launch.kept
 
 
 def is_in_use(behavior: str) -> bool:
@@ -154,13 +168,45 @@ def find_source(settings: TrainerSettings, own: BehaviorFolder) -> Source | Unma
         logger.warning(f"`transfer_from: {from_config}` is not used: --initialize-from and init_path win over it.")
     if not named:
         return None
+    results, as_shipped = (
+        Path(_launch.options.checkpoint_settings.results_dir),
+        settings.hyperparameters.keep_as_shipped,
+    )
     try:
-        source = locate_source(named, own.behavior, Path(_launch.options.checkpoint_settings.results_dir))
+        source = starting_point(named, own.behavior, results, as_shipped)
     except NoSuchBehavior as absence:
         _refuse_own(absence.run, own)
-        return UnmatchedBehavior(own.behavior, absence)
+        if (earlier := forerunner_with(own.behavior, absence.run)) is None or _lies_in(earlier, own.run):
+            return UnmatchedBehavior(own.behavior, absence)
+        logger.info(f"{absence.run.name} has no model of {own.behavior}, so it goes on from {earlier.name}.")
+        source = starting_point(str(earlier), own.behavior, results, as_shipped)
     _refuse_own(source.path, own)
+    if not as_shipped and source.path.stem.endswith(f"-{BEST}") and is_whole_run(named, results):
+        logger.info(f"{own.behavior} starts from the old run's best model, since its newest was clearly worse.")
     return source
+
+
+def set_init_paths(behaviors: dict[str, TrainerSettings], init_dir: str) -> None:
+    """Stands in for ML-Agents' function, which refuses a named behaviour that only an earlier version had."""
+    for name, settings in behaviors.items():
+        is_absent = settings.init_path is None and not Path(init_dir, name).exists()
+        if is_absent and isinstance(settings.hyperparameters, TransferSettings):
+            earlier = forerunner_with(name, Path(init_dir))
+            settings.init_path = earlier and str(earlier / name / HOST_MARKER)
+    setup_init_path(behaviors, init_dir)
+
+
+def tell_of_exact_fit(source: Checkpoint, spec: AgentSpec) -> None:
+    """An edit may undo an earlier one. A run from before that still has what the runs in between have lost."""
+    behavior = source.manifest.behavior
+    for run in earlier_runs(host_logs.run_folder(source)) if source.manifest.blueprint.spec != spec else ():
+        with contextlib.suppress(Refusal):
+            if (saved := BehaviorFolder(run / behavior, behavior).newest()) and saved.manifest.blueprint.spec == spec:
+                logger.info(
+                    f"The earlier run {run.name} has exactly {behavior}'s sensors and actions of today. If you have "
+                    f"undone an edit, `--initialize-from={run.name}` may keep more of the skill."
+                )
+                return
 
 
 def _refuse_own(source: Path, own: BehaviorFolder) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import cattr
 from mlagents.trainers.settings import Lesson, RunOptions
 from mlagents.trainers.stats import StatsPropertyType, StatsWriter
 from mlagents.trainers.training_status import GlobalTrainingStatus, StatusType
@@ -15,7 +16,8 @@ from mlagents_transfer.settings import TransferSettings
 from mlagents_transfer.storage.behavior_folder import behavior_folders, has_saved
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import find_lesson, lesson_name, lessons_reached
-from mlagents_transfer.storage.locate import NoSuchBehavior, Source, locate_source
+from mlagents_transfer.storage.lineage import starting_point
+from mlagents_transfer.storage.locate import NoSuchBehavior, Source
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.training.host.launch import named_source
 
@@ -23,6 +25,7 @@ logger = get_logger(__name__)
 
 _words: list[str] = []
 _names: dict[str, list[str]] = {}  # of each parameter's lessons, in today's config
+_values: dict[str, list[Any]] = {}  # of the same lessons
 
 
 def current_lessons() -> dict[str, int]:
@@ -33,8 +36,10 @@ def is_at_last_lesson() -> bool:
     return all(number >= len(_names[name]) - 1 for name, number in current_lessons().items())
 
 
-def with_lesson_names(manifest: Manifest) -> Manifest:
-    return replace(manifest, lesson_names={name: _names[name][number] for name, number in manifest.lesson.items()})
+def with_lesson_values(manifest: Manifest) -> Manifest:
+    lessons = manifest.lesson.items()
+    names = {name: _names[name][number] for name, number in lessons}
+    return replace(manifest, lesson_names=names, parameters={name: _values[name][number] for name, number in lessons})
 
 
 def todays_lessons(saved: Checkpoint) -> dict[str, int]:
@@ -57,8 +62,10 @@ class LessonCarrier(StatsWriter):
     def __init__(self, options: RunOptions) -> None:
         _words.clear()
         _names.clear()
+        _values.clear()
         for parameter, settings in (options.environment_parameters or {}).items():
             _names[parameter] = [str(lesson.name) for lesson in settings.curriculum]
+            _values[parameter] = [cattr.unstructure(lesson.value) for lesson in settings.curriculum]
         self._carried: dict[str, tuple[list[Lesson], int]] = {}
         checkpoints = options.checkpoint_settings
         if checkpoints.resume and has_saved(Path(checkpoints.write_path)):
@@ -135,7 +142,7 @@ def _lesson_to_carry(options: RunOptions, parameter: str, lessons: list[Lesson])
 def _source(named: str, behavior: str, results: Path) -> Source | None:
     try:
         try:
-            return locate_source(named, behavior, results)
+            return starting_point(named, behavior, results)
         except NoSuchBehavior as absence:
             return absence.lone_source() if len(absence.others) == 1 else None
     except Refusal:  # the trainer will say so

@@ -13,12 +13,11 @@ from mlagents_envs.logging_util import get_logger
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder, warn_once
-from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import CONFIGURATION, STATUS, note_lesson_names
 from mlagents_transfer.storage.manifest import Damage, Manifest
-from mlagents_transfer.storage.onnx.export import export_onnx, style_exports
+from mlagents_transfer.storage.onnx.export import export_with_metadata, style_exports
 from mlagents_transfer.training.host import launch
-from mlagents_transfer.training.host.lessons import current_lessons, with_lesson_names
+from mlagents_transfer.training.host.lessons import todays_lessons
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.progress.best_model import BestModel, Snapshot
 from mlagents_transfer.training.progress.progress import Progress
@@ -38,11 +37,11 @@ class PartsSaver:
     def save(self, controller: TransferController, progress: Progress, step: int, score: float | None) -> None:
         run = controller.run
         _check_finite(run)
-        manifest = controller.manifest(step, score, current_lessons())
+        manifest = progress.manifest_at(step, score)
         manifest.transfer["progress"] = progress.state()
-        parts, onnx = controller.parts(), export_onnx(run.graph)
+        parts, onnx = controller.parts(), export_with_metadata(run.graph, manifest)
         try:
-            model = self.folder.save(with_lesson_names(manifest), parts, onnx, self._keep)
+            model = self.folder.save(manifest, parts, onnx, self._keep)
         except OSError:
             if self.folder.export.is_file() and self.folder.export.read_bytes() == onnx:
                 self.exported_step = step
@@ -61,14 +60,14 @@ class PartsSaver:
         ModelCheckpointManager.track_final_checkpoint(run.behavior, final)
         self._write_logs()
         self.saved_step = step
-        if progress.best.score is None:  # The newest model stands in, until one has been scored.
+        if progress.best.snapshot is None:  # The newest model stands in, until one has been scored.
             self._save_best(run, Snapshot(run.graph, manifest, parts["recent"]), onnx)
         else:
             self.save_best(run, progress.best)
 
     def save_best(self, run: Run, best: BestModel) -> None:
-        if best.unsaved is not None and self._save_best(run, best.unsaved, export_onnx(best.unsaved.graph)):
-            best.unsaved = None
+        if (new := best.unsaved) and self._save_best(run, new, export_with_metadata(new.graph, new.manifest)):
+            best.note_saved()
 
     def _save_best(self, run: Run, best: Snapshot, onnx: bytes) -> bool:
         """Saves only what a transfer reads from its source. Returns False if it has to be tried again."""
@@ -76,23 +75,26 @@ class PartsSaver:
         parts |= {"probe": run.probe.state(best.graph.encoder), "recent": best.recent or {}}
         parts |= cast(TransferOptimizer, run.optimizer).heritage()
         try:
-            self.folder.save_best(with_lesson_names(best.manifest), parts, onnx)
-            self.folder.save_styles(style_exports(best.graph))
+            self.folder.save_best(best.manifest, parts, onnx)
+            self.folder.save_styles(style_exports(best.graph, best.manifest))
         except OSError as error:
             warn_once(f"{self.folder.best_export} could not be saved ({error.strerror}). Each save tries again.")
             return False
         return True
 
-    def best_of(self, resumed: Manifest) -> Checkpoint | None:
-        best = self.folder.best(resumed.run_uuid)
+    def restore_best(self, resumed: Manifest, best: BestModel) -> None:
+        if (saved := self.folder.best(resumed.run_uuid)) is None:
+            return
         try:
-            if best is not None:  # A run that was killed while saving may have left an older export beside it.
-                self.folder.mend_best(export_onnx(graph := best.graph()))
-                self.folder.save_styles(style_exports(graph))
+            graph, recent = saved.graph(), saved.read("recent") if saved.has("recent") else None
         except Damage as damage:
             logger.warning(f"{damage.finding} So the best model is looked for anew.")
-            return None
-        return best
+            return
+        # A run that was killed while saving may have left an older export beside it.
+        self.folder.mend_best(export_with_metadata(graph, saved.manifest))
+        self.folder.save_styles(style_exports(graph, saved.manifest))
+        if "bar" in saved.manifest.transfer.get("progress", {}):  # Otherwise it only stood in, and has no score.
+            best.restore(Snapshot(graph, saved.manifest, recent), todays_lessons(saved), resumed.step)
 
     def why_not_saved(self, error: OSError) -> str:
         name = self.folder.behavior
@@ -101,9 +103,9 @@ class PartsSaver:
             kept += f" The model of step {self.exported_step} did fit, and is {self.folder.export}."
         return f"{name} could not be saved ({error}).{kept} Free some space, or check the folder's rights."
 
-    def export_again(self, run: Run, step: int) -> None:
+    def export_again(self, run: Run, saved: Manifest) -> None:
         """Repairs the ONNX exports, since a run killed while saving may have a checkpoint but a stale or no export."""
-        self.folder.mend_exports(step, export_onnx(run.graph))
+        self.folder.mend_exports(saved.step, export_with_metadata(run.graph, saved))
 
     def _write_logs(self) -> None:
         """Writes the training status and the configuration now, since ML-Agents writes them only at exit."""

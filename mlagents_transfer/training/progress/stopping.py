@@ -1,16 +1,16 @@
 """Whether a run is still improving, and whether stop_at_score or stop_after_plateau ends it."""
 
 import math
-from typing import Any
 
-from mlagents_transfer.scoring.score import Basis, Score
+from mlagents_transfer.scoring.score import ROUNDING, Basis, Score
 
 LEAST_GAIN = 0.01  # as a share of the score
 RECENT_SHARE = 0.25  # A run is still improving if its last gain lies within this last share of its steps.
-ROUNDING = 1e-5  # A thousand rewards of 0.1 do not add up to 100 exactly.
 
 
 class Stopping:
+    """It starts anew after a resume, since the scores from before may be of another game."""
+
     def __init__(self, at_score: float | None, after_plateau: int | None, is_endless: bool = False) -> None:
         """`at_score` is for an episode, or with `is_endless` for RATE_HORIZON decisions."""
         self._at_score, self._after_plateau, self._is_endless = at_score, after_plateau, is_endless
@@ -45,6 +45,11 @@ class Stopping:
             return f"its score has not risen for {flat:,} steps (stop_after_plateau)"
         return None
 
+    def note_gain(self, step: int | None) -> None:
+        """Takes in a gain that the scores may not show."""
+        if step is not None:
+            self.gained_at = max(step, self.gained_at or 0)
+
     def _is_gain(self, score: Score) -> bool:
         if (earlier := self._reference) is None or (score.is_whole and score.basis != earlier.basis):
             return True  # Nothing comparable came before.
@@ -56,11 +61,3 @@ class Stopping:
         if self._rounds < 2 and self.gained_at is None:
             return None
         return self.gained_at is not None and self.gained_at >= (1 - RECENT_SHARE) * step
-
-    def state(self) -> dict[str, Any]:
-        reference = self._reference and self._reference.to_json()
-        return {"gained_at": self.gained_at, "reference": reference, "may_stop_since": self._may_stop_since}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        self.gained_at, self._may_stop_since = state["gained_at"], state["may_stop_since"]
-        self._reference = Score.from_json(state["reference"])

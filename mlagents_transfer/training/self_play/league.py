@@ -4,7 +4,6 @@ import copy
 
 import numpy as np
 from mlagents.trainers.action_info import ActionInfo
-from mlagents.trainers.training_status import GlobalTrainingStatus, StatusType
 from mlagents_envs.base_env import DecisionSteps
 
 from mlagents_transfer.experience.chunk import Actor
@@ -12,11 +11,6 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.training.policy import TransferPolicy
 from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.method import Decisions
-
-
-def current_elo(behavior: str) -> float | None:
-    """Returns ML-Agents' rating of the learner, which `Ending` records after each game."""
-    return GlobalTrainingStatus.get_parameter_state(behavior, StatusType.ELO)
 
 
 class League:

@@ -150,7 +150,9 @@ class CostLimit(Shaper):
             else:
                 self.curves[name] = cost.value
             self.findings.append(_finding(name, cost, None if critic is None else critic.limit))
-            self.is_met &= critic is None or (cost is not None and cost.is_whole and cost.value <= critic.limit)
+            self.is_met &= critic is None or (
+                cost is not None and cost.is_whole and max(cost.value, newest.value) <= critic.limit
+            )
 
     def state(self) -> dict[str, Tensor]:
         return {name: critic.multiplier for name, critic in self._critics.items()}
@@ -165,10 +167,8 @@ def _finding(sensor: str, cost: Score | None, limit: float | None) -> str:
         unknown = f"The cost '{sensor.removeprefix(COST_PREFIX)}' is not known, since some of its values are no number"
         return f"{unknown}." if limit is None else f"{unknown}, so its limit of {limit:g} does not count as met."
     spans = {Basis.RATE: f"in {RATE_HORIZON:,} decisions", Basis.STRETCH: "so far in episodes that are still running"}
-    amount = (
-        f"The cost '{sensor.removeprefix(COST_PREFIX)}' is {figure(cost.value)} {spans.get(cost.basis, 'an episode')}"
-    )
+    span = spans.get(cost.basis, "an episode")
+    amount = f"In training, the cost '{sensor.removeprefix(COST_PREFIX)}' has been {figure(cost.value)} {span}"
     if limit is None:
         return f"{amount}, and it has no limit."
-    verdict = "is not kept" if cost.value > limit else "is kept" if cost.is_whole else "is kept for now"
-    return f"{amount}, so its limit of {limit:g} {verdict}."
+    return f"{amount}, which is {'over' if cost.value > limit else 'within'} its limit of {limit:g}."

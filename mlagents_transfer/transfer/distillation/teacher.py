@@ -89,9 +89,9 @@ class Teacher:
         if isinstance(self.source, GraphSource):
             z = self.source.latent(self.source.features(inputs))
             latent = z.cpu().numpy()[:, : self.latent_size]
-            answer = self.source.answer(z, self._allowed_of_old(allowed), memory)
+            answer = self.source.answer(z, self._actions.allowed_of_old(allowed), memory)
         else:
-            answer = self.source.answer(inputs, self._allowed_of_old(allowed), memory)
+            answer = self.source.answer(inputs, self._actions.allowed_of_old(allowed), memory)
         if self.source.memory_size:
             self._memories.update(zip(agents, answer.memory))
         return self._columns(latent, answer, allowed)
@@ -103,9 +103,9 @@ class Teacher:
         if self.source.memory_size:
             positions = play.positions()
             for rows in (np.flatnonzero(positions == position) for position in range(positions.max())):
-                answer = self.source.answer(z[rows], self._allowed_of_old(allowed[rows]), memory[rows])
+                answer = self.source.answer(z[rows], self._actions.allowed_of_old(allowed[rows]), memory[rows])
                 memory[play["next"][rows]] = answer.memory  # a row with no successor writes to the spare last row
-        answer = self.source.answer(z, self._allowed_of_old(allowed), memory[:-1])
+        answer = self.source.answer(z, self._actions.allowed_of_old(allowed), memory[:-1])
         return self._columns(z.cpu().numpy()[:, : self.latent_size], answer, allowed)
 
     def _columns(self, latent: np.ndarray, answer: Answer, allowed: np.ndarray) -> np.ndarray:
@@ -115,16 +115,6 @@ class Teacher:
 
     def end_episode(self, agent: str) -> None:
         self._memories.pop(agent, None)
-
-    def _allowed_of_old(self, allowed: np.ndarray) -> np.ndarray:
-        """Returns the action mask in the old action space. Removed options are masked, so the next best is taken."""
-        old = np.zeros((len(allowed), self._actions.old.options), bool)
-        for now, was in enumerate(self._actions.options):
-            if was is not None:
-                old[:, was] = allowed[:, now]
-        for branch in self._actions.old.split(old):
-            branch[~branch.any(axis=1)] = True
-        return old
 
     def _chances(self, old: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         chances = _moved(old, self._actions.options, 0.0) * allowed

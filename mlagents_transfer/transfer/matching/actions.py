@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import Actions
 
@@ -61,6 +63,16 @@ class ActionChanges:
         return lines + [
             f"old branch {index} is removed" for index in range(len(self.old.branches)) if index not in kept
         ]
+
+    def allowed_of_old(self, allowed: np.ndarray) -> np.ndarray:
+        """Returns the action mask in the old action space. Removed options are masked, so the next best is taken."""
+        old = np.zeros((len(allowed), self.old.options), bool)
+        for now, was in enumerate(self.options):
+            if was is not None:
+                old[:, was] = allowed[:, now]
+        for branch in self.old.split(old):
+            branch[~branch.any(axis=1)] = True
+        return old
 
     def generations(self, old: Sequence[int]) -> tuple[int, ...]:
         """Returns `Blueprint.option_generations` for a loaded policy, given the source's in `old`."""

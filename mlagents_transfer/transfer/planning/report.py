@@ -54,7 +54,7 @@ def announce_transfer(
         "from": [_source_line(source)],
         "sensors": sensors,
         "actions": [f"{now}: {f'was {was}' if was != now else 'reordered' if changes else 'unchanged'}", *changes],
-        "skill": ["nothing that the agent sees or does has changed, so it plays as it did, and goes on learning"],
+        "skill": ["no change was found in what the agent sees or does, so it goes on learning from where it was"],
         "method": [f"{plan.method} ({'picked by auto' if is_picked else 'set in the config'}): {method.summary}"],
         "why": list(_why(plan)) if is_picked else [],
         "parts": _part_lines(plan, blueprint),
@@ -92,7 +92,7 @@ def _source_line(source: Source) -> str:
         trainer = f"{source.trainer_type}, " if source.trainer_type else ""
         return f"{source.path} ({trainer}an ONNX file of version {source.version})"
     manifest = source.manifest
-    score = "" if manifest.score is None else f", score {manifest.score:.4g}"
+    score = "" if manifest.score is None else f", score {manifest.score:.4g} in its own run"
     return f"{source.path} ({manifest.trainer_type}, step {manifest.step}{score})"
 
 

@@ -1,4 +1,4 @@
-"""Builds a run: plans it, makes its networks, loads the source's weights into them, and prints the plan."""
+"""Builds a run: plans it, makes its networks, and loads the source's weights into them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +16,7 @@ from mlagents_transfer.scoring.model_error import ModelErrorTracker
 from mlagents_transfer.spec import Actions, AgentSpec, labels
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import source_elo
+from mlagents_transfer.storage.lineage import line_through
 from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.align.source_model import FEWEST_OLD_STEPS
@@ -109,7 +110,10 @@ class RunBuilder:
         reordered = ["their order was found from what each does"] * (request.action_map != self.request.action_map)
         more = {**(lines or {}), **changes, "actions": reordered, "lesson": self.lesson_lines}
         more["shaping"] = [*self.shaping_lines, *[_PRICE] * run.trades_score]
-        announce_transfer(self.behavior, run.plan, self.request, source, run.graph.blueprint, self.game_sensors, more)
+        facts = self.behavior, run.plan, self.request, source, run.graph.blueprint, self.game_sensors, more
+        run.announce = partial(announce_transfer, *facts)
+        assert run.source is not None
+        run.source.update(line=line_through(source), sensor_map=request.sensor_map)
         return run
 
     def realigned(self, source: Checkpoint, action_map: Mapping[str, object] | None) -> Run:
@@ -118,6 +122,8 @@ class RunBuilder:
         request = replace(self.request, method="align", sensor_map=unmatched, action_map=action_map)
         run, _ = self._from_checkpoint(source, request, self.recording())
         run.action_map = action_map
+        assert run.source is not None
+        run.source["line"] = line_through(source)
         return run
 
     def without_source(self, earlier: Run) -> Run:

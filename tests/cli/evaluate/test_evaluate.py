@@ -224,7 +224,11 @@ def test_a_run_is_played_in_its_lesson_unless_a_parameter_is_given(serve, tmp_pa
     assert scored(run.export).scores == own.scores and "reward_scale" in scored(run.run, reward_scal=1).warnings[0]
     assert inspect(run.run).behaviors[0].lesson_names == {"reward_scale": "Dear"}
     (run.run / "configuration.yaml").unlink()
-    assert "Give --parameter reward_scale=" in scored(run.run).warnings[0]
+    assert scored(shutil.copy(run.best_export, tmp_path / "Copy.onnx")).scores == scored(run.run).scores == own.scores
+    bare = onnx.load(run.export)
+    del bare.metadata_props[:]
+    onnx.save(bare, run.export)
+    assert "Give --parameter reward_scale=" in scored(run.export).warnings[0]
 
 
 def test_all_exports_are_ranked_over_one_connection(serve, tmp_path):

@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
 import yaml
@@ -186,7 +187,10 @@ def test_a_model_that_fits_is_left_and_named_where_its_checkpoint_does_not(tmp_p
 
     caplog.set_level("INFO")
     trained = train(tmp_path, "v1", tiny("ppo_transfer", 900, top={"checkpoint_interval": 250}), until=fill_the_disk)
-    assert trained.has_failed and trained.folder.export.read_bytes() == export_onnx(trained.graph)
+    assert (
+        trained.has_failed
+        and onnx.load(trained.folder.export).graph == onnx.load_from_string(export_onnx(trained.graph)).graph
+    )
     assert f"The model for your game is {trained.folder.export}" in caplog.text
 
 

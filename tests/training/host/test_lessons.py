@@ -51,9 +51,9 @@ def test_the_lesson_is_found_by_its_name(first, tmp_path, caplog, run_id, flags,
 
 
 def test_the_best_model_keeps_its_bar_and_its_lesson(first, tmp_path):
-    config, bar = schooled(2100, "Trivial", "Easier", "Easy", "Hard"), first.trainer.progress.best._bar
+    config, bar = schooled(2100, "Trivial", "Easier", "Easy", "Hard"), first.trainer.progress.best.bar
     resumed = train(tmp_path, "v1", config, "grid", resume=True)
-    assert resumed.trainer.progress.best._bar >= bar > -10
+    assert resumed.trainer.progress.best.bar >= bar > -10
     assert inspect(first.folder.best_export).behaviors[0].lesson_names == {"reward_scale": "Hard"}
 
 

@@ -17,9 +17,9 @@ from mlagents_transfer.scoring import budgets, episode_totals
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import has_finished
-from mlagents_transfer.storage.onnx.export import export_onnx
-from mlagents_transfer.training.progress import best_model
-from mlagents_transfer.training.self_play.league import current_elo
+from mlagents_transfer.storage.onnx.export import export_with_metadata
+from mlagents_transfer.training.progress import best_in_self_play
+from mlagents_transfer.training.progress.best_in_self_play import current_elo
 from tests.host import files_of, tiny, train
 from tests.sources import GRID, POLE, WIDE
 
@@ -45,10 +45,10 @@ def test_the_best_model_outlives_a_collapse_pruning_and_a_resume_and_is_a_source
     folder = train(tmp_path, "v1", skilled(2500, top), "grid", until=forget_all).folder
     assert score(folder.best_export, "grid", "state", 200) > 0.6 > 0.3 > score(folder.export, "grid", "state", 200)
     assert f"The model for your game is {folder.best_export}" in caplog.text
-    assert "The old model scored 0." in caplog.text and "% of the old model's skill" in caplog.text
+    assert "the old model scored 0." in caplog.text and "% of the old model's skill" in caplog.text
 
     best, saved = folder.best_export.read_bytes(), Checkpoint(folder.best_export.with_suffix(".parts"))
-    assert export_onnx(saved.graph()) == best and saved.manifest.step <= 1500
+    assert export_with_metadata(saved.graph(), saved.manifest) == best and saved.manifest.step <= 1500
     folder.best_export.unlink()  # as after a kill between the two files
     train(tmp_path, "v1", skilled(3600, top), "grid", until=forget_all, resume=True)
     (facts,) = inspect(folder.run).behaviors
@@ -86,7 +86,7 @@ def test_a_part_of_an_episode_is_not_held_against_the_sources_whole_ones(tmp_pat
     train(tmp_path, "v2", config, world=World("pole", agents=16))
     partial = [line for line in caplog.text.splitlines() if "so far in episodes" in line and "steps a second" in line]
     assert partial and not any("old model's skill" in line for line in partial)
-    assert "The old model scored" in caplog.text
+    assert "What the old model scores in today's game is not known." in caplog.text
 
 
 @pytest.mark.parametrize("key", [{"stop_at_score": 0.5}, {"stop_after_plateau": 600}])
@@ -128,10 +128,10 @@ def test_self_play_goes_by_the_elo_and_can_stop(tmp_path, caplog, monkeypatch):
     top = {"self_play": {"save_steps": 300, "swap_steps": 150, "team_change": 100_000}}
     world = World("nim", agents=4)
     config = tiny(PPO, 50_000, top=top, probe_steps=0, stop_at_score=1300)
-    monkeypatch.setattr(best_model, "current_elo", lambda behavior: 200 + current_elo(behavior))
+    monkeypatch.setattr(best_in_self_play, "current_elo", lambda behavior: 200 + (current_elo(behavior) or 0))
     folder = train(tmp_path, "v1", config, world=world, player=Duels(world, 0)).folder
     (facts,) = inspect(shutil.copytree(folder.run, tmp_path / "copy")).behaviors
-    assert facts.step < 5000 and facts.best.elo > 1000 and facts.elo > 1000 and "it scored ELO 1" in caplog.text
+    assert facts.step < 5000 and facts.best.elo > 1000 and facts.elo > 1000 and "score ELO 1" in caplog.text
 
 
 @pytest.mark.parametrize(

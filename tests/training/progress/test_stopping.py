@@ -43,5 +43,12 @@ def test_whether_it_was_still_improving(scores, answer):
     stopping = Stopping(None, None)
     for number, each in enumerate(scores, start=1):
         stopping.observe(1000 * number, Score(each, 0, Basis.EPISODES), True)
-    (resumed := Stopping(None, None)).restore(stopping.state())
-    assert stopping.is_improving(1000 * len(scores)) is answer and resumed.gained_at == stopping.gained_at
+    assert stopping.is_improving(1000 * len(scores)) is answer
+
+
+def test_a_gain_in_a_play_off_counts_though_the_elo_falls():
+    stopping = Stopping(None, 2000)
+    for step in (1000, 2000, 3000, 4000):
+        stopping.note_gain(step - 500)
+        assert stopping.observe(step, Score(1200 - step / 100, 0, Basis.ELO), True) is None
+    assert stopping.observe(6000, Score(1100, 0, Basis.ELO), True)

@@ -69,11 +69,11 @@ def test_the_price_rises_while_the_limit_is_broken_and_falls_to_0_once_there_is_
     play(optimizer, 5)
     assert critic.price > early > 0 and not shaper.is_met
     assert shaper.findings == [
-        "The cost 'Wall hits' is 5 an episode, so its limit of 2 is not kept.",
-        "The cost 'Friendly fire' is 10 an episode, and it has no limit.",
+        "In training, the cost 'Wall hits' has been 5 an episode, which is over its limit of 2.",
+        "In training, the cost 'Friendly fire' has been 10 an episode, and it has no limit.",
     ]
     play(optimizer, 0, 200)
-    assert critic.price == 0 and shaper.is_met and shaper.findings[0].endswith("its limit of 2 is kept.")
+    assert critic.price == 0 and shaper.is_met and shaper.findings[0].endswith("within its limit of 2.")
 
 
 def test_the_price_is_in_the_rewards_units_and_rests_while_the_policy_does():
@@ -155,9 +155,9 @@ def test_a_cost_is_known_again_once_its_sensor_has_been_sound_for_a_while():
 @pytest.mark.parametrize(
     ("length", "keys", "finding"),
     [
-        (6000, {}, "is 9 an episode, so its limit of 2 is not kept"),
-        (None, {}, "so far in episodes that are still running, so its limit of 2 is not kept"),
-        (None, {"endless_episodes": True}, "is 1.5 in 1,000 decisions, so its limit of 2 is kept"),
+        (6000, {}, "9 an episode, which is over its limit of 2"),
+        (None, {}, "so far in episodes that are still running, which is over its limit of 2"),
+        (None, {"endless_episodes": True}, "1.5 in 1,000 decisions, which is within its limit of 2"),
     ],
 )
 def test_a_limit_is_for_an_episode_however_long_unless_the_config_says_otherwise(length, keys, finding):

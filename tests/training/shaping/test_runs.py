@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 import yaml
 
-from mlagents_transfer.cli.evaluate.model import load_model
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.scoring import budgets
 from mlagents_transfer.scoring.estimate import Answer
 from mlagents_transfer.scoring.evaluator import Comparison
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder, behavior_folders
-from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.storage.onnx.export import export_with_metadata
+from mlagents_transfer.training.shipped.model import load_model
 from mlagents_transfer.transfer.guarding.guard import Guard, Outcome, Verdict
 from tests.builders import MEMORY, changed, same, snapshot
 from tests.card import a_card
@@ -67,7 +67,7 @@ def test_without_its_key_a_cost_is_only_reported_and_changes_no_weight(tmp_path,
         train(tmp_path, f"v{n}", tiny(PPO), world=short(0, each)) for n, each in enumerate(["state", WITH_COST])
     )
     assert not changed(snapshot(plain.graph), costly.graph) and not costly.trainer.optimizer.algorithm.signals
-    assert "The cost 'Excess' is" in caplog.text and "an episode, and it has no limit." in caplog.text
+    assert "the cost 'Excess' has been" in caplog.text and "an episode, and it has no limit." in caplog.text
     assert files_of(plain.folder.path).keys() == files_of(costly.folder.path).keys()
 
 
@@ -102,9 +102,9 @@ def test_as_the_only_change_the_source_is_judged_first_and_a_falling_score_is_le
     config = tiny(trainer, 1800, transfer_from=str(sources / trainer), **{key: value})
     ended = train(tmp_path, "v2", config, world=short(1, game=game), until=watch)
     assert judged and "policy" in changed(snapshot(source) | {"styles": {}}, ended.graph)
-    assert "nothing that the agent sees or does has changed" in caplog.text and f"shaping  {key}: it" in caplog.text
+    assert "no change was found in what" in caplog.text and f"shaping  {key}: it" in caplog.text
     assert "which is not held against the old model" in caplog.text
-    assert ended.trainer.progress.best.step > 1400
+    assert ended.trainer.progress.best.snapshot.manifest.step > 1400
 
 
 def test_a_guard_without_doubts_is_dismissed_when_the_policy_starts_to_learn(sources, tmp_path, monkeypatch):
@@ -137,11 +137,11 @@ def test_a_limit_that_is_added_on_resuming_drops_a_replay_without_costs(tmp_path
 
 
 def test_a_limit_that_is_not_kept_holds_off_an_early_stop_and_is_said_at_the_end(tmp_path, caplog):
-    config = tiny(PPO, 1500, stop_at_score=-100, cost_limit=1)
+    config = tiny(PPO, 3000, stop_at_score=-100, cost_limit=1)
     ended = train(tmp_path, "v1", config, world=short(0, "state,cost:above=-1"))
     assert ended.trainer.progress.why_stopped is None
     closing = caplog.text.rpartition("The model for your game is")[2]
-    assert "The cost 'Excess' is 10 an episode, so its limit of 1 is not kept." in closing
+    assert "Its cost 'Excess' is 10 an episode (95% interval: 10 to 10), so its limit of 1 is not kept." in closing
     assert "Its shaping had not settled at what you asked for" in closing
 
 
@@ -149,7 +149,10 @@ def test_each_style_has_a_file_and_a_later_run_leaves_none_behind(tmp_path, capl
     ended = train(tmp_path, "v1", tiny(PPO, styles=3), world=short())
     folder, best = ended.folder, BehaviorFolder(ended.folder.path).best(ended.trainer.run.run_uuid)
     exports = [folder.style(number).read_bytes() for number in (1, 2, 3)]
-    assert exports == [export_onnx(best.graph(), style) for style in range(3)] and len(set(exports)) == 3
+    assert (
+        exports == [export_with_metadata(best.graph(), best.manifest, style) for style in range(3)]
+        and len(set(exports)) == 3
+    )
     assert exports[0] == folder.best_export.read_bytes() and "Yard-style1.onnx to Yard-style3.onnx" in caplog.text
     assert [each.behavior for each in behavior_folders(folder.run)] == ["Yard"]
     assert load_model(folder.style(2)).behavior == "Yard"

@@ -11,8 +11,10 @@ from mlagents_transfer.spec import Actions, Sensor
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.host_logs import run_folder, step_and_score
+from mlagents_transfer.storage.lineage import shipped_by
 from mlagents_transfer.storage.locate import Source, behavior_of, existing_source, export_of, locate_all
 from mlagents_transfer.storage.onnx.contract import OLDER_VERSION
+from mlagents_transfer.storage.onnx.metadata import Metadata
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.storage.onnx.source import NoModel, OnnxSource
 from mlagents_transfer.storage.stock_run import numbered
@@ -33,11 +35,14 @@ class Model:
         self.path: Path = onnx.path
         self.behavior: str = behavior_of(source)
         self.sensors: tuple[Sensor, ...] = onnx.spec.sensors
-        # An ONNX file alone does not name its sensors.
-        self.source_sensors = source.manifest.blueprint.spec.sensors if isinstance(source, Checkpoint) else ()
+        self.metadata = onnx.metadata
+        if self.metadata is None and isinstance(source, Checkpoint):
+            self.metadata = Metadata.of(source.manifest, source.graph())
+        # The file's inputs are only numbered.
+        self.source_sensors = tuple(each.sensor for each in self.metadata.sensors) if self.metadata else ()
         self.actions: Actions = onnx.spec.actions
         self.memory_size: int = onnx.memory_size
-        self.step = source.manifest.step if isinstance(source, Checkpoint) else step_and_score(source, self.behavior)[0]
+        self.step = self.metadata.step if self.metadata else step_and_score(onnx, self.behavior)[0]
         self._policy = None if onnx.version == OLDER_VERSION else OnnxPolicy(onnx.content, seed=seed)
 
     def act(
@@ -80,9 +85,13 @@ class Model:
         return BehaviorFolder(run_folder(self.source) / self.behavior, self.behavior)
 
     @property
-    def is_in_its_run(self) -> bool:
+    def knows_its_behavior(self) -> bool:
         """Whether its behaviour's name is known for sure."""
-        return isinstance(self.source, Checkpoint) or self.folder.path.is_dir()
+        return self.metadata is not None or self.folder.path.is_dir()
+
+
+def model_of(source: Source, seed: int = 0) -> Model:
+    return Model(OnnxSource(export_of(source)) if isinstance(source, Checkpoint) else source, source, seed)
 
 
 def load_model(
@@ -98,11 +107,8 @@ def load_model(
         if len(by_name) > 1 and behavior not in by_name:
             raise Refusal(f"{path} has several behaviours: {', '.join(by_name)}. Name one with --behavior.")
         source = by_name.get(behavior or "") or next(iter(by_name.values()))
-        if isinstance(source, Checkpoint) and path.is_dir() and path.suffix != ".parts":
-            folder = BehaviorFolder(source.path.parent)
-            if folder.best_export.is_file() and (best := folder.best(source.manifest.run_uuid)):
-                return Model(OnnxSource(folder.best_export), best, seed)
-        return Model(OnnxSource(export_of(source)) if isinstance(source, Checkpoint) else source, source, seed)
+        is_run = path.is_dir() and path.suffix != ".parts"
+        return model_of(shipped_by(source) if isinstance(source, Checkpoint) and is_run else source, seed)
     except NoModel as fault:
         raise Refusal(f"{fault.path} cannot be played: {fault.why}. Name a model that mlagents-learn made.") from None
 

@@ -1,0 +1,191 @@
+"""Holds what runs say at their end against further episodes of the files themselves. Nothing is timed."""
+
+import argparse
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from benchmarks.support.common import parse_arguments, print_table
+from benchmarks.support.in_process import Trained, connect, train
+from benchmarks.support.jobs import measure_all
+from mlagents_transfer import GameOptions, PlayOptions, evaluate, load_model
+from mlagents_transfer.cli.evaluate import games
+from mlagents_transfer.cli.learn import shipped_config
+from mlagents_transfer.cli.scores import SCORING_SEED, exports
+from mlagents_transfer.player.academy import Academies
+from mlagents_transfer.player.duels import Duels
+from mlagents_transfer.player.scoring import play_episodes
+from mlagents_transfer.player.world import Rules, World
+from mlagents_transfer.storage.onnx.mistakes import with_mistakes
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
+from mlagents_transfer.storage.onnx.source import OnnxSource
+
+EXPORTS, EPISODES, FIRST_LOOK = 6, 200, 25
+COST, LIMIT = "cost:above=0.5", 1
+SELF_PLAY = {"save_steps": 2000, "swap_steps": 1000, "team_change": 10_000, "window": 5}
+GATE_TRIALS, GATE_EPISODES = 4, 20_000  # for each seed, and for a model's true score
+
+
+@dataclass(frozen=True)
+class Kind:
+    trainer: str
+    game: str
+    steps: int
+    sensors: str = "state"
+    keys: dict[str, Any] = field(default_factory=dict)
+    earlier: str | None = None  # "resume" or "transfer", after as many steps with the usual sensor and rewards
+    reward_scale: float = 1.0
+    collapses: bool = False  # whether the policy's weights are scrambled after two thirds of the steps
+    judge: str | None = None  # the game that scores a model of self-play
+
+
+CARTPOLE, LANDER = "gym:CartPole-v1", "gym:LunarLander-v3"
+STEADY = {"learning_rate_schedule": "constant"}
+KINDS = {
+    "PPO, LunarLander, still improving": Kind("ppo", LANDER, 30_000, keys=STEADY),
+    "PPO, Hopper, still improving": Kind("ppo", "gym:Hopper-v5", 30_000),
+    "PPO, CartPole": Kind("ppo", CARTPOLE, 60_000),
+    "PPO, grid, collapses": Kind("ppo", "grid", 30_000, collapses=True),
+    "SAC, pole, collapses by itself": Kind("sac", "pole", 12_000, keys=STEADY),
+    "DQN, CartPole": Kind("dqn", CARTPOLE, 20_000),
+    "POCA, push": Kind("poca", "push", 30_000),
+    "PPO, grid, a sensor added": Kind("ppo", "grid", 15_000, "state,noise", earlier="transfer"),
+    "PPO, grid, a transfer to opposite rewards": Kind("ppo", "grid", 15_000, earlier="transfer", reward_scale=-0.5),
+    "PPO, 3dball, resumed with smaller rewards": Kind("ppo", "3dball", 20_000, earlier="resume", reward_scale=0.2),
+    "PPO, nim, self-play": Kind("ppo", "nim", 20_000, judge="scripted_nim"),
+    "PPO, yard, a cost limit": Kind("ppo", "yard", 30_000, f"state,{COST}", {"cost_limit": LIMIT}),
+}
+
+
+def _train(folder: Path, kind: Kind, seed: int) -> Trained:
+    def config(steps: int) -> dict[str, Any]:
+        settings = (whole := shipped_config(f"{kind.trainer}_transfer"))["default_settings"]
+        settings.update(max_steps=steps, checkpoint_interval=kind.steps // EXPORTS, keep_checkpoints=EXPORTS)
+        settings["hyperparameters"].update(kind.keys)
+        settings.update({"self_play": SELF_PLAY} if kind.judge else {})
+        return whole
+
+    def scramble(running: Any) -> bool:
+        if kind.collapses and 2 / 3 < running.get_step / kind.steps < 0.9:
+            for weights in running.run.graph.policy.parameters():
+                weights.data.zero_()
+        return False
+
+    flags: dict[str, Any] = {}
+    if kind.earlier:
+        train(folder, "run" if kind.earlier == "resume" else "old", config(kind.steps), kind.game, "state", seed=seed)
+        flags = {"resume": True} if kind.earlier == "resume" else {"initialize_from": "old"}
+    world = World(kind.game, kind.sensors, None, seed + 100, rules=Rules(reward_scale=kind.reward_scale))
+    steps, player = kind.steps * (1 + (kind.earlier == "resume")), Duels(world, seed) if kind.judge else None
+    return train(folder, "run", config(steps), world=world, player=player, seed=seed, until=scramble, **flags)
+
+
+def _play(kind: Kind, model: Path | bytes, episodes: int, seed: int = SCORING_SEED) -> tuple[np.ndarray, float]:
+    """Returns each episode's score, and their mean cost."""
+    world = World(kind.judge or kind.game, kind.sensors, episodes, seed, rules=Rules(reward_scale=kind.reward_scale))
+    policy, step, costs = OnnxPolicy(model), world.step, list[float]()
+    places = [place for place, sensor in enumerate(world.spec.sensors) if sensor.name.startswith("Cost/")]
+
+    def counting(who: np.ndarray, *actions: np.ndarray) -> Any:
+        outcome = step(who, *actions)
+        costs.extend(float(world.observations[place][who].sum()) for place in places)
+        return outcome
+
+    with mock.patch.object(world, "step", counting):
+        scores = play_episodes(
+            world, lambda frames, allowed: policy([each for at, each in enumerate(frames) if at not in places], allowed)
+        )
+    world.game.close()
+    return scores, sum(costs) / episodes
+
+
+def claims(results: Path, seed: int, name: str) -> dict[str, Any]:
+    """The best export is picked on other episodes than it is scored on, or luck would flatter it."""
+    kind = KINDS[name]
+    with tempfile.TemporaryDirectory() as folder:
+        ended = _train(Path(folder), kind, seed)
+        progress, shipped, limit = ended.trainer.progress, load_model(ended.folder.run), kind.keys.get("cost_limit")
+        looks = {
+            each: _play(kind, each, EPISODES if limit else FIRST_LOOK, 1)
+            for each in exports(ended.folder.path).values()
+        }
+        allowed = [each for each, (_, cost) in looks.items() if limit is None or cost <= limit] or [shipped.path]
+        top = max(allowed, key=lambda each: looks[each][0].mean())
+        (scores, cost), random = _play(kind, shipped.path, EPISODES), with_mistakes(shipped.onnx, 1.0)
+        is_same = load_model(top).step == shipped.step
+        best = scores.mean() if is_same else _play(kind, top, EPISODES)[0].mean()
+        floor = _play(kind, random, 2 * FIRST_LOOK)[0].mean()
+    said = next((progress.contest.total(progress.best.entrant, each) for each in progress.best.cost_limits), None)
+    assert shipped.metadata is not None
+    return {
+        "shipped": scores.mean(),
+        "best": best,
+        "random": floor,
+        "claim": shipped.metadata.score,
+        "cost": cost,
+        "said kept": bool(said and said.high <= LIMIT),
+        "measuring": progress.contest.spent / ended.trainer.get_step,
+    }
+
+
+def gate(results: Path, seed: int) -> dict[str, Any]:
+    """The worse model is the baseline with so many mistakes that it has lost a tenth of its score."""
+    kind = Kind("ppo", "grid", 20_000)
+    with tempfile.TemporaryDirectory() as folder:
+        baseline, worse = _train(Path(folder), kind, seed).folder.best_export, Path(folder, "Worse.onnx")
+        goal, low, high = 0.9 * _play(kind, baseline, GATE_EPISODES)[0].mean(), 0.0, 1.0
+        for _ in range(8):
+            worse.write_bytes(with_mistakes(OnnxSource(baseline), chance := (low + high) / 2))
+            low, high = (chance, high) if _play(kind, worse, GATE_EPISODES)[0].mean() > goal else (low, chance)
+        found: dict[str, Any] = {"equal": [], "worse": []}
+        for trial in range(GATE_TRIALS):
+            for key, model in [("equal", baseline), ("worse", worse)]:
+                player = Academies([World("grid", "state", 50, 10 * seed + trial)], 0)
+                with mock.patch.object(games, "environment_factory", lambda _, p=player: lambda _, c: connect(p, c)):
+                    verdict = evaluate(model, GameOptions(seed=trial), PlayOptions(), baseline=baseline)
+                found[key].append(
+                    ["failed" if verdict.failures else "passed" if verdict.passed else "not known", len(verdict.scores)]
+                )
+        return found
+
+
+def _row(name: str, runs: list[dict[str, Any]]) -> list[str]:
+    shares = [(run["shipped"] - run["random"]) / (max(run["best"], run["shipped"]) - run["random"]) for run in runs]
+    claimed = [run for run in runs if run["claim"]]
+    held = sum(run["claim"]["low"] - 1e-3 <= run["shipped"] <= run["claim"]["high"] + 1e-3 for run in claimed)
+    kept = [run["cost"] <= LIMIT for run in runs if run["said kept"]]
+    return [
+        name,
+        f"{sum(share >= 0.95 for share in shares)} of {len(runs)}",
+        f"{min(shares):.0%}",
+        f"{held} of {len(claimed)}" if claimed else "none given",
+        f"{sum(kept)} of {len(kept)}" if kept else "",
+        f"{max(run['measuring'] for run in runs):.1%}",
+    ]
+
+
+def main() -> None:
+    def add(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--jobs", type=int, default=1)
+        parser.add_argument("--only", default="", help="a part of the names of the runs")
+
+    options = parse_arguments(__doc__, "claims", add)
+    found = measure_all(claims, [(name,) for name in KINDS if options.only in name], options, options.jobs)
+    runs = {name: [dict(zip(figures, each)) for each in zip(*figures.values())] for (name,), figures in found.items()}
+    rows = [_row(*each) for each in [*runs.items(), ("all", [run for some in runs.values() for run in some])]]
+    print_table(["run", "ships 95%", "lowest", "interval holds", '"kept" is true', "measuring"], rows)
+    if not options.only:
+        (verdicts,) = measure_all(gate, [()], options, options.jobs).values()
+        answers, rows = ("passed", "failed", "not known"), []
+        for key, by_seed in verdicts.items():
+            said, episodes = zip(*(each for some in by_seed for each in some))
+            rows.append([key, *(str(said.count(answer)) for answer in answers), f"{np.median(episodes):,.0f}"])
+        print_table(["model", *answers, "episodes each"], rows)
+
+
+if __name__ == "__main__":
+    main()

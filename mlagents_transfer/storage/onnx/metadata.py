@@ -1,0 +1,81 @@
+"""What an export says of itself. The file goes into players' hands, so this holds no path and no user's name."""
+
+import json
+import math
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import onnx
+
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.networks.normaliser import Normaliser
+from mlagents_transfer.spec import Sensor
+from mlagents_transfer.storage.manifest import Manifest
+
+KEY = "mlagents_transfer"  # among the file's metadata_props
+DIGITS = 6
+
+
+@dataclass(frozen=True)
+class TrainedSensor:
+    """Each list has a number for each of the sensor's columns, or None for one that training never saw."""
+
+    name: str
+    shape: list[int]
+    low: list[float | None]
+    high: list[float | None]
+    mean: list[float | None]
+
+    @property
+    def sensor(self) -> Sensor:
+        return Sensor(self.name, tuple(self.shape))
+
+
+@dataclass(frozen=True)
+class Metadata:
+    behavior: str
+    run: str
+    run_uuid: str
+    trainer_type: str
+    step: int
+    sources: list[dict[str, Any]]  # the run and the step of each old model, the latest first
+    maps: dict[str, Any]  # the sensor_map and action_map that lead from the latest of them to this one
+    sensors: list[TrainedSensor]
+    parameters: dict[str, Any]  # the environment parameters of its lesson, as a config gives them
+    score: dict[str, Any] | None  # of the file's own play
+
+    @staticmethod
+    def of(manifest: Manifest, graph: Graph) -> "Metadata":
+        source = manifest.source or {}
+        return Metadata(
+            behavior=manifest.behavior,
+            run=manifest.run_id,
+            run_uuid=manifest.run_uuid,
+            trainer_type=manifest.trainer_type,
+            step=manifest.step,
+            sources=source.get("line", []),
+            maps={"sensor_map": source.get("sensor_map"), "action_map": manifest.transfer.get("action_map")},
+            sensors=[_trained(front.normaliser) for front in graph.encoder.fronts],
+            parameters=manifest.parameters,
+            score=(manifest.transfer.get("progress") or {}).get("measured"),
+        )
+
+    @staticmethod
+    def read(model: onnx.ModelProto) -> "Metadata | None":
+        """A file plays just as well without it, so metadata that cannot be read counts as none."""
+        try:
+            data = json.loads({each.key: each.value for each in model.metadata_props}[KEY])
+            known = {field.name: data[field.name] for field in fields(Metadata)}  # A later release may add more.
+            return Metadata(**{**known, "sensors": [TrainedSensor(**each) for each in data["sensors"]]})
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return None
+
+    def write(self, model: onnx.ModelProto) -> None:
+        others = {each.key: each.value for each in model.metadata_props}
+        onnx.helper.set_model_props(model, {**others, KEY: json.dumps(asdict(self), separators=(",", ":"))})
+
+
+def _trained(normaliser: Normaliser) -> TrainedSensor:
+    columns = normaliser.low.tolist(), normaliser.high.tolist(), normaliser.statistics.moments()[0].tolist()
+    rounded = ([float(f"{each:.{DIGITS}g}") if math.isfinite(each) else None for each in some] for some in columns)
+    return TrainedSensor(normaliser.sensor.name, list(normaliser.sensor.shape), *rounded)
