@@ -173,8 +173,8 @@ class TransferController:
             return
         if verdict.outcome != Outcome.WAIT:
             run.guard = None
-        if verdict.has_other_scale and run.source is not None:
-            run.source["has_other_scale"], run.probe.inherited = True, None
+        if verdict.has_other_scale:
+            run.probe.inherited = None
         if verdict.outcome == Outcome.LOST:
             self._replace_source(verdict)
         elif verdict.why:

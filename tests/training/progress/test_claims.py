@@ -18,11 +18,15 @@ from mlagents_transfer.scoring import budgets
 from mlagents_transfer.scoring.score import Basis, Score
 from mlagents_transfer.storage.host_logs import TRANSCRIPT
 from mlagents_transfer.storage.onnx.contract import why_unity_refuses
+from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.metadata import KEY, Metadata
 from mlagents_transfer.storage.onnx.mistakes import with_mistakes
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.training.progress.closing import _cost_line
-from tests.builders import MEMORY, changed, snapshot
+from mlagents_transfer.training.progress.contest import Entrant
+from mlagents_transfer.transfer.method import Decisions
+from tests.builders import MEMORY, changed, graph_for, scramble, snapshot
 from tests.host import tiny, train
 from tests.sources import GRID, WIDE
 
@@ -89,19 +93,18 @@ def test_a_stopped_run_claims_nothing_that_it_has_not_measured(tmp_path, caplog)
     assert "Its score is not known" in caplog.text and load_model(ended.folder.run).metadata.score is None
 
 
-def test_a_frozen_model_with_memory_gets_a_score(tmp_path):
-    def ruin(trainer):
-        trainer.progress.best.is_contested = trainer.progress.best.snapshot is not None
-        trainer.progress.best._shown = 1e9
-
-    ended = train(
-        tmp_path,
-        "v1",
-        tiny(PPO, 4000, MEMORY, probe_steps=0),
-        world=World("grid", agents=4, rules=Rules(max_step=4)),
-        until=ruin,
-    )
-    assert ended.trainer.progress.best.measured and ended.trainer.progress.best.snapshot.manifest.step < 1000
+def test_a_frozen_model_plays_as_its_file_does_and_keeps_each_agents_memory():
+    graph = scramble(graph_for(network=MEMORY))
+    entrant, file, actions = Entrant(7, graph, []), OnnxPolicy(export_onnx(graph), seed=7), graph.policy.actions
+    rng, rows = np.random.default_rng(0), np.array([0, 2])
+    for _ in range(3):
+        frames = [rng.normal(size=(3, *each.shape)).astype(np.float32) for each in graph.blueprint.spec.sensors]
+        blank = [np.zeros((3, size)) for size in (actions.continuous, len(actions.branches))]
+        decisions = Decisions("abc", frames, np.ones((3, actions.options), bool), *blank, np.zeros(3), np.zeros((3, 0)))
+        entrant.play(decisions, rows, range(len(frames)))
+        continuous, discrete = file([each[rows] for each in frames], None)
+        assert np.array_equal(decisions.continuous[rows], continuous) and not decisions.continuous[1].any()
+        assert np.array_equal(decisions.discrete[rows], discrete) and continuous.any()
 
 
 @pytest.mark.parametrize(
