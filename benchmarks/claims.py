@@ -126,6 +126,7 @@ def claims(results: Path, seed: int, name: str) -> dict[str, Any]:
         "best": best,
         "random": floor,
         "claim": shipped.metadata.score,
+        "in training": progress.best.score and progress.best.score.value,
         "cost": cost,
         "said kept": bool(said and said.high <= LIMIT),
         "measuring": progress.contest.spent / ended.trainer.get_step,

@@ -26,6 +26,7 @@ from mlagents_transfer.training.checks.retry import Retry
 from mlagents_transfer.training.checks.typed_config import read_config
 from mlagents_transfer.training.connection.manager import GameManager
 from mlagents_transfer.training.host.launch import every_settings, has_our_trainer
+from mlagents_transfer.training.shipped.kept import KeptTrainer
 from mlagents_transfer.training.trainer import TransferTrainer
 
 FEWEST_EXCHANGES = 20  # so that a behaviour that decides less often has connected too
@@ -83,7 +84,8 @@ def run(options: argparse.Namespace) -> Report:
         except Retry as refusal:  # `plan` uses no run id, so the advice on retrying with one does not apply
             raise refusal.plain from None
     plans = {name: _facts(trainer) for name, trainer in rehearsal.ours.items()}
-    stock = sorted(rehearsal.trainers.keys() - plans.keys())
+    kept = {name for name, trainer in rehearsal.trainers.items() if isinstance(trainer, KeptTrainer)}
+    stock = sorted(rehearsal.trainers.keys() - plans.keys() - kept)
     unsettled = [name for name, plan in plans.items() if not plan["is_checked"]]
     lines = [f"{name} has a stock trainer, and so no plan." for name in stock]
     lines += [

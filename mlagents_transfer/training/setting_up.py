@@ -60,9 +60,10 @@ class SettingUp(RLTrainer):
     progress: Progress
     _reader: TrajectoryReader
 
-    def __new__(cls, *arguments: Any) -> Any:
+    def __new__(cls, *arguments: Any, **named: Any) -> Any:
         """ML-Agents picks a trainer's class by its trainer_type alone."""
-        return KeptTrainer(*arguments) if arguments[2].hyperparameters.keep_as_shipped else super().__new__(cls)
+        is_kept = not named and arguments[2].hyperparameters.keep_as_shipped
+        return KeptTrainer(*arguments) if is_kept else super().__new__(cls)
 
     def __init__(
         self,

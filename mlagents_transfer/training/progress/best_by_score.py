@@ -5,7 +5,7 @@ from typing import Any
 
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.scoring import budgets
-from mlagents_transfer.scoring.score import Basis, Score
+from mlagents_transfer.scoring.score import ROUNDING, Basis, Score
 from mlagents_transfer.training.progress.best_model import BestModel, Snapshot
 from mlagents_transfer.training.progress.contest import Entrant
 
@@ -95,6 +95,8 @@ class BestByScore(BestModel):
             self._shown = -math.inf  # These episodes got as far, and also show what the end costs.
         # An unfinished episode will earn more only where its steps pay. Otherwise, its score so far flatters it.
         is_comparable = (score.is_whole or score.rate > 0) and snapshot.was_eligible and self.is_eligible
+        if self.is_settled and (known := self.measured or best):
+            is_comparable &= score.value - score.error > known.value + ROUNDING * abs(known.value)
         bar = self.bar
         if bar == -math.inf or (is_comparable and (score.value if reach is None else reach) >= bar):
             self._shown = max(bar, score.value - score.error) if is_comparable else bar

@@ -35,6 +35,7 @@ class BestModel(ABC):
         self.score: Score | None = None  # of training at about its step
         self.entrant: Entrant | None = None
         self.is_contested = False  # whether the weights that came after it have done worse
+        self.is_settled = False  # If set, no later weights will be measured, so they must do clearly better.
         self.is_from_earlier_launch = False  # If so, its `score` may be of another game.
         # Whether the agent now plays as the user has asked. Weights that do not are the best only until any others are.
         self.is_eligible = True

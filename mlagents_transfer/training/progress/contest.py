@@ -137,6 +137,18 @@ class Contest:
         steps = min(ALL_MEASURING * last_step - self.spent, ALL_MEASURING * (last_step - self._first_step), enough)
         return int(steps) if steps >= _fewest_steps(episode_length) else 0
 
+    def would_show_whole_episodes(self, steps: int) -> bool:
+        """Agents that are all at one point of a long episode show only a part of it in a short final."""
+        evaluator = self._controller.run.evaluator
+        newest = evaluator.play(Actor.POLICY, since=evaluator.steps[Actor.POLICY] - steps)
+        return evaluator.is_endless or newest.has_whole_episodes
+
+    def begin_last_bout(self, guest: Entrant, steps: int, episode_length: float) -> None:
+        """Stands in for such a final. A few agents each play one whole episode."""
+        self._bout_ends_at = self.spent + steps
+        # Turns gives one agent more than its share to a player that has had to wait.
+        self._seat(guest, (steps // episode_length - 1) / self._controller.run.evaluator.agents)
+
     def played(self, step: int) -> int:
         """Returns the trainer's `step`, with those that have been played and are yet to arrive."""
         return min(self._played, step + LONGEST_CHUNK * self._controller.run.evaluator.agents)

@@ -24,6 +24,8 @@ from mlagents_transfer.training.shaping.cost_limit import limits_of
 from mlagents_transfer.training.shaping.shaping import Shaping
 from mlagents_transfer.transfer.controller import TransferController
 
+LAST_BOUT_LEAD = 2.2  # episodes before the end: one that may have just begun, one to play, and a margin
+
 
 class Progress:
     def __init__(self, controller: TransferController, settings: TrainerSettings, resumed: Manifest | None) -> None:
@@ -43,6 +45,7 @@ class Progress:
         self._keys_per_episode = [] if options.endless_episodes else keys
         self._episodes, self._lessons, self._has_told_unit = EpisodeTotals(), lessons.current_lessons(), False
         self.why_stopped: str | None = None
+        self._has_looked_ahead = False  # to whether a final will be of any use
         self._summarised = step, time.monotonic()
 
     def manifest_at(self, step: int, score: float | None = None) -> Manifest:
@@ -87,25 +90,43 @@ class Progress:
             self.why_stopped = self._stopping.observe(step, score, may_stop, self._per_episode(score))
         length = RATE_HORIZON if run.evaluator.is_endless else self.best.episode_length
         if self.why_stopped:
-            self.last_step = min(step + self.contest.final_steps(step, length), self._max_steps) if length else step
-        if length and is_in_last_stage and run.is_checked:
+            final = self.contest.final_steps(step, length) if length and not self.best.is_settled else 0
+            is_useful = final and self.contest.would_show_whole_episodes(final)
+            self.last_step = min(step + final, self._max_steps) if is_useful else step
+        if length and is_in_last_stage and run.is_checked and step < self.last_step:
             self._measure(step, length)
 
     def _measure(self, step: int, episode_length: float) -> None:
         contest, best = self.contest, self.best
-        final = contest.final_steps(self.last_step, episode_length)
+        final = 0 if best.is_settled else contest.final_steps(self.last_step, episode_length)
+        one_episode_each = episode_length * self._controller.run.evaluator.agents
+        is_near = self.last_step - contest.played(step) <= LAST_BOUT_LEAD * one_episode_each
+        if 0 < final < one_episode_each and is_near and not (self._has_looked_ahead or self.why_stopped):
+            self._has_looked_ahead = True
+            if not contest.would_show_whole_episodes(final):
+                return self._begin_last_bout(step, final, episode_length)
         if final and (self.why_stopped or contest.played(step) >= self.last_step - final):
             self._end_bout(step)
             self.newest = contest.begin_final(best.rival_in_final())
             best.begin_final(self.newest)
         elif contest.guest is not None:
-            if contest.is_bout_over or contest.guest not in (best.rival, self.old_model.wants_bout):
+            if contest.is_bout_over or contest.guest not in (best.rival, best.entrant, self.old_model.entrant):
                 self._end_bout(step)
-        elif steps := contest.bout_steps(step, episode_length):
-            waiting = [each for each in (best.rival, self.old_model.wants_bout) if each and not contest.is_full(each)]
-            if waiting:
-                contest.begin_bout(min(waiting, key=lambda each: each.record.steps), steps, episode_length)
+        elif not best.is_settled and (steps := contest.bout_steps(step, episode_length)):
+            rival, source = best.rival, self.old_model.entrant
+            wishes = {rival: steps} if rival and not contest.is_full(rival) else {}
+            if source and not contest.is_full(source) and (wanted := self.old_model.steps_wanted(episode_length)):
+                wishes[source] = min(wanted, steps)
+            if guest := min(wishes, key=lambda each: each.record.steps, default=None):
+                contest.begin_bout(guest, wishes[guest], episode_length)
                 best.begin_bout()
+
+    def _begin_last_bout(self, step: int, steps: int, episode_length: float) -> None:
+        self._end_bout(step)
+        self.best.is_settled = True
+        if (guest := self.best.rival or self.best.entrant) and not self.contest.is_full(guest):
+            self.contest.begin_last_bout(guest, steps, episode_length)
+            self.best.begin_bout()
 
     def _end_bout(self, step: int) -> None:
         if self.contest.guest is not None:

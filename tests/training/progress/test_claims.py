@@ -65,6 +65,14 @@ def test_nothing_learns_in_the_final_and_measuring_takes_at_most_a_twentieth(tmp
     assert 0.03 < ended.trainer.progress.contest.spent / ended.trainer.get_step <= 0.05
 
 
+def test_agents_in_step_with_each_other_get_a_last_bout_for_a_final(tmp_path, monkeypatch):
+    world = World("3dball", agents=16, rules=Rules(endless=True, max_step=40))
+    monkeypatch.setattr(world.game, "step", lambda who, *_: (np.full(len(who), 0.5), np.zeros(len(who), bool)))
+    ended = train(tmp_path, "v1", tiny(PPO, 6000, probe_steps=0), world=world)
+    contest, claim = ended.trainer.progress.contest, load_model(ended.folder.run).metadata.score
+    assert claim["value"] == pytest.approx(20) and not contest.is_final and contest.spent <= 0.05 * 6000
+
+
 def test_a_collapse_is_said_last_and_the_next_version_starts_from_before_it(tmp_path, caplog):
     ended = train(tmp_path, "v1", skilled(9000), world=grid(), until=forget_all)
     last, best = caplog.records[-1], ended.folder.best_export
