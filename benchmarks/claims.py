@@ -23,6 +23,7 @@ from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.onnx.mistakes import with_mistakes
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.storage.onnx.source import OnnxSource
+from mlagents_transfer.training.progress.closing import cost_line
 
 EXPORTS, EPISODES, FIRST_LOOK = 6, 200, 25
 COST, LIMIT = "cost:above=0.5", 1
@@ -128,7 +129,7 @@ def claims(results: Path, seed: int, name: str) -> dict[str, Any]:
         "claim": shipped.metadata.score,
         "in training": progress.best.score and progress.best.score.value,
         "cost": cost,
-        "said kept": bool(said and said.high <= LIMIT),
+        "said kept": "is kept" in cost_line("", said, limit),
         "measuring": progress.contest.spent / ended.trainer.get_step,
     }
 

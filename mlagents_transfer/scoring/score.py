@@ -31,12 +31,17 @@ class Score:
     episodes: float = 0.0  # behind it, where it is of one model's own play
 
     @property
+    def _reach(self) -> float:
+        """A few episodes that are all alike do not rule out one that earns nothing."""
+        return max(HALF_WIDTH * self.error, abs(self.value) / self.episodes if self.episodes else 0.0)
+
+    @property
     def low(self) -> float:
-        return self.value - HALF_WIDTH * self.error
+        return self.value - self._reach
 
     @property
     def high(self) -> float:
-        return self.value + HALF_WIDTH * self.error
+        return self.value + self._reach
 
     def __sub__(self, other: "Score") -> "Score":
         return Score(self.value - other.value, math.hypot(self.error, other.error), self.basis)

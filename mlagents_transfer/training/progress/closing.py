@@ -31,7 +31,7 @@ def conclude(progress: Progress, run: Run, folder: BehaviorFolder, step: int) ->
         lines += _score_lines(total(entrant), best.current(), is_from_earlier_launch=False)
     for sensor in run.game_sensors.cost_names:
         cost = None if progress.has_limits_in_other_unit else total(entrant, sensor)
-        lines.append(_cost_line(sensor.removeprefix(COST_PREFIX), cost, best.cost_limits.get(sensor)))
+        lines.append(cost_line(sensor.removeprefix(COST_PREFIX), cost, best.cost_limits.get(sensor)))
     own, last = None if run.plays_itself else total(progress.newest), best.current()
     if its_step != step:
         told = f", and it scored {own.with_interval()}" if own else f", and training last scored {last}" * bool(last)
@@ -65,12 +65,13 @@ def _score_lines(measured: Score | None, in_training: Score | None, is_from_earl
         yield f"Training at about its step scored {in_training}."
 
 
-def _cost_line(name: str, cost: Score | None, limit: float | None) -> str:
+def cost_line(name: str, cost: Score | None, limit: float | None) -> str:
     unknown = "" if limit is None else f", so it is not known whether it keeps its limit of {limit:g}"
     if cost is None:
         return f"Its cost '{name}' could not be measured{unknown}."
     span = f"in {RATE_HORIZON:,} decisions" if cost.basis == Basis.RATE else "an episode"
     amount = f"Its cost '{name}' is {figure(cost.value)} {span} ({cost.interval})"
-    if limit is None or cost.low <= limit < cost.high:
+    may_have_missed_one = cost.episodes < REPORTED_EPISODES  # A rare cost may not have shown at all.
+    if limit is None or (cost.low <= limit and (limit < cost.high or may_have_missed_one)):
         return f"{amount}{unknown}."
     return f"{amount}, so its limit of {limit:g} is {'kept' if cost.high <= limit else 'not kept'}."

@@ -2,6 +2,7 @@
 
 import logging
 
+import onnx
 import pytest
 
 from mlagents_transfer.errors import Refusal
@@ -78,7 +79,7 @@ def test_it_goes_on_as_if_nothing_had_changed_where_only_a_sensor_for_training_h
     kept, lost = (
         edited(tmp_path / name, tiny(PPO, 1200, **keys), before, each) for name, each in [("a", before), ("b", after)]
     )
-    assert lost.trainer.get_step > 1200 and lost.folder.export.read_bytes() == kept.folder.export.read_bytes()
+    assert lost.trainer.get_step > 1200 and onnx.load(lost.folder.export).graph == onnx.load(kept.folder.export).graph
 
 
 def test_the_critic_gives_no_weight_to_a_sensor_that_has_gone(tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ from mlagents_transfer.storage.onnx.metadata import KEY, Metadata
 from mlagents_transfer.storage.onnx.mistakes import with_mistakes
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.storage.onnx.source import OnnxSource
-from mlagents_transfer.training.progress.closing import _cost_line
+from mlagents_transfer.training.progress.closing import cost_line
 from mlagents_transfer.training.progress.contest import Entrant
 from mlagents_transfer.transfer.method import Decisions
 from tests.builders import MEMORY, changed, graph_for, scramble, snapshot
@@ -125,7 +125,12 @@ def test_a_frozen_model_plays_as_its_file_does_and_keeps_each_agents_memory():
     ],
 )
 def test_a_limit_is_kept_only_by_the_whole_interval(cost, error, words):
-    assert words in _cost_line("Hits", Score(cost, error, Basis.EPISODES), 3.2)
+    assert words in cost_line("Hits", Score(cost, error, Basis.EPISODES, episodes=50), 3.2)
+
+
+def test_a_few_episodes_that_are_all_alike_prove_little():
+    assert Score(500, 0, Basis.EPISODES, episodes=4).low == 375
+    assert "not known whether" in cost_line("Hits", Score(0, 0, Basis.EPISODES, episodes=4), 3.2)
 
 
 def test_a_stop_by_a_rule_writes_a_last_summary(tmp_path, caplog):

@@ -141,7 +141,7 @@ def test_a_limit_that_is_not_kept_holds_off_an_early_stop_and_is_said_at_the_end
     ended = train(tmp_path, "v1", config, world=short(0, "state,cost:above=-1"))
     assert ended.trainer.progress.why_stopped is None
     closing = caplog.text.rpartition("The model for your game is")[2]
-    assert "Its cost 'Excess' is 10 an episode (95% interval: 10 to 10), so its limit of 1 is not kept." in closing
+    assert "Its cost 'Excess' is 10 an episode (95%" in closing and "so its limit of 1 is not kept." in closing
     assert "Its shaping had not settled at what you asked for" in closing
 
 

@@ -106,7 +106,7 @@ def test_an_unchanged_agent_hears_of_no_method_and_debug_gives_the_detail(transf
     caplog.set_level(logging.DEBUG, "mlagents_transfer.transfer.planning.report")
     transfer("state", 50)
     plan, details = (each for each in caplog.records if "plan for 3DBall" in each.message)
-    assert "so it plays as it did" in plan.message and "surgery" not in plan.message
+    assert "no change was found" in plan.message and "surgery" not in plan.message
     assert details.levelname == "DEBUG" and "surgery (picked by auto)" in details.message
     assert "loaded: encoder, action_encoder, forward, reward, inverse, policy" in details.message
 
