@@ -26,7 +26,7 @@ ELSEWHERE = {
     r"pip install": ".ci/installed.py installs from a wheel and from git, and run.py from the folder",
     r"python run.py (test|setup)$": "it is what runs this",
     r"dask |.* --scheduler ": "test_sweep.py runs a cluster, and keeps it on loopback",
-    r"mlagents-transfer evaluate .* --(levels|min-score|min-stat)": "tests/cli/evaluate runs these, on a model that has skill",
+    r"mlagents-transfer evaluate .* --(levels|min-score|min-stat)": "tests/cli/evaluate runs these, with skill",
     r"mlagents-transfer sweep search.yaml": "test_tuning.py runs searches",
     r"<Unity> ": "test_sample.py calls the method",
 }

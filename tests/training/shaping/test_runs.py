@@ -154,7 +154,7 @@ def test_each_style_has_a_file_and_a_later_run_leaves_none_behind(tmp_path, capl
         and len(set(exports)) == 3
     )
     assert exports[0] == folder.best_export.read_bytes() and "Yard-style1.onnx to Yard-style3.onnx" in caplog.text
-    assert [each.behavior for each in behavior_folders(folder.run)] == ["Yard"]
+    assert [each.behavior for each in behavior_folders(folder.run)] == ["Yard", "run_logs"]
     assert load_model(folder.style(2)).behavior == "Yard"
     with pytest.raises(Refusal, match="styles changed from 3 to 2"):
         train(tmp_path, "v1", tiny(PPO, 900, styles=2), world=short(), resume=True)
