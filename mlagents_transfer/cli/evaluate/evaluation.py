@@ -23,7 +23,7 @@ from mlagents_transfer.training.shipped.model import Model, exports_beside, load
 
 Named = str | Path  # an .onnx file, or a run's id or folder
 USUAL_TOLERANCE = 0.1
-MOST_ROUNDS = 40  # of `episodes` each, for a model and its baseline
+MOST_ROUNDS = 100  # of `episodes` each, for a model and its baseline
 
 
 @dataclass(frozen=True, kw_only=True)
