@@ -78,6 +78,7 @@ def test_a_camera_of_format_2_goes_on_getting_plain_pictures(tmp_path):
         return model.run(world.observations, np.ones((50, 2), bool))["deterministic_discrete_actions"]
 
     then = actions("v1", sensors)
+    config["default_settings"]["hyperparameters"]["transfer_method"] = "surgery"  # Otherwise it teaches new networks.
     moved = train(tmp_path, "v2", config, "pole", f"{sensors},noise", initialize_from="v1", until=lambda t: t.get_step)
     assert np.array_equal(actions("v2", f"{sensors},noise"), then) and moved.trainer.run.plan.method == "surgery"
 

@@ -168,7 +168,8 @@ def check_edit(edit, order, trainer, seed):
             return
     event("carried")
     gone = Reading("", "vector", ())
-    expected = teacher.latent([each.read(game.history, new.get(number, gone)) for number, each in old.items()])
+    frames = [each.read(game.history, new.get(number, gone)) for number, each in old.items()]
+    expected = teacher.latent(teacher.features(frames))
     z, nothing = graph.encoder(tensors(each.read(game.history) for each in sent)), torch.zeros(AGENTS, 0)
     actions = graph.policy(z, nothing, None)[0].mean[:, order]
     # Attention passes over an entity that is about 0, so there an edit of its columns cannot be exact.
