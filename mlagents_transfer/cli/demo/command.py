@@ -51,7 +51,7 @@ def run_demo(results: Path, steps: int = STEPS) -> None:
         print(f"\nThe curves:             {plot}")
     else:
         print(f"\n{NO_PICTURE}")
-    print(f"The model for the game: {folder / 'v2' / f'{BEHAVIOR}.onnx'}")
+    print(f"The model for the game: {folder / 'v2' / f'{BEHAVIOR}-best.onnx'}")
 
 
 def _unused(results: Path) -> Path:
