@@ -83,7 +83,8 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
             return False
         found["steps"].append(running.policy.decisions)
         found["scores"].append(score(export_onnx(running.run.graph)))
-        if arm.keeps_skill and (model := model_to_ship(running)) not in shipped:
+        # During a survey there is no model yet, and a run that is stopped then saves none.
+        if arm.keeps_skill and running.run.is_checked and (model := model_to_ship(running)) not in shipped:
             shipped[model] = score(model)
         return len(found["steps"]) == len(looks) or found["scores"][-1] >= goal
 
