@@ -31,7 +31,7 @@ def step_columns(spec: AgentSpec, memory_size: int) -> dict[str, tuple[tuple[int
     }
 
 
-def _frame_columns(spec: AgentSpec, privileged: Sequence[Sensor]) -> dict[str, Sensor]:
+def frame_columns(spec: AgentSpec, privileged: Sequence[Sensor]) -> dict[str, Sensor]:
     """A privileged sensor's column is named after it, since such sensors may come and go in the middle of a run."""
     own = {f"obs_{index}": sensor for index, sensor in enumerate(spec.sensors)}
     return own | {f"privileged/{name}/{each.shape}": each for name, each in zip(labels(privileged), privileged)}
@@ -42,7 +42,7 @@ def _layout(
 ) -> dict[str, tuple[tuple[int, ...], type]]:
     frames: dict[str, tuple[tuple[int, ...], type]] = {
         name: (sensor.shape, np.uint8 if sensor.kind == "camera" and index not in floats else np.float32)
-        for index, (name, sensor) in enumerate(_frame_columns(spec, privileged).items())
+        for index, (name, sensor) in enumerate(frame_columns(spec, privileged).items())
     }
     return {**frames, **step_columns(spec, memory_size), "next": ((), np.int64)}
 
@@ -83,7 +83,7 @@ class Columns:
 
     def __init__(self, spec: AgentSpec, memory_size: int, capacity: int, privileged: Sequence[Sensor] = ()) -> None:
         self.capacity = capacity
-        self._frames, self._own_sensors = list(_frame_columns(spec, privileged)), len(spec.sensors)
+        self._frames, self._own_sensors = list(frame_columns(spec, privileged)), len(spec.sensors)
         layout = _layout(spec, memory_size, privileged=privileged)
         self.data: dict[str, np.ndarray] = {
             name: np.zeros((capacity, *shape), kind) for name, (shape, kind) in layout.items()

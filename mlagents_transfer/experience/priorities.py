@@ -47,6 +47,10 @@ class PrioritizedReplay(Replay):
         super().restore(state)
         self._set(np.arange(self.capacity), (self.data["next"] != NO_ROW) * MOST_MISS**EXPONENT)
 
+    def _drop(self, rows: np.ndarray) -> None:
+        super()._drop(rows)
+        self._set(rows, 0.0)
+
     def _set(self, rows: np.ndarray, priorities: np.ndarray | float) -> None:
         self.priorities[rows] = priorities
         blocks = np.unique(rows // BLOCK)

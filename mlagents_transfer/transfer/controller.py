@@ -132,6 +132,7 @@ class TransferController:
         self.run.method.update(final)
         self.has_settled_plan |= self.run.is_checked
         self._judge_source(final)
+        self.run.graft_replay()
         self.apply_mode()
 
     def apply_mode(self) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any, Protocol
 
+from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.objectives.mode import TrainingMode
 from mlagents_transfer.storage.checkpoint import Checkpoint, Move, Tensors
 
@@ -15,6 +16,11 @@ class LearningAlgorithm(Protocol):
 
     @property
     def exploration(self) -> float: ...
+
+    @property
+    def replayed(self) -> Replay | None: ...
+
+    def inherit_replay(self, rows: Tensors) -> None: ...
 
     def start_parts(self, new_parts: frozenset[str]) -> None: ...
 

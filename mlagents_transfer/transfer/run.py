@@ -23,6 +23,7 @@ from mlagents_transfer.transfer.method import Method
 from mlagents_transfer.transfer.planning.plan import Plan
 from mlagents_transfer.transfer.probe import Probe
 from mlagents_transfer.transfer.saved_play import SavedPlay
+from mlagents_transfer.transfer.weights.replay_graft import LEAST_TODAY, OldReplay
 
 logger = get_logger(__name__)
 
@@ -66,6 +67,7 @@ class Run:
     lost: LostSource | None = None  # the same, in a run that starts afresh in its place
     recording: Recording | None = None  # during a survey, and until the first observations have been checked
     announce: Callable[[], None] | None = None  # prints the plan, which waits until the game's data have confirmed it
+    old_replay: OldReplay | None = None  # until there is enough of today's play to graft it
     guard: Guard | None = None  # until it has given its verdict
     teacher: Teacher | None = None  # It labels each step, until kickstarting ends.
     rival: Teacher | None = None  # the source as an opponent in self-play, if its sensors are at hand
@@ -106,6 +108,19 @@ class Run:
         self.recent.observe(chunk)
         if self.model_error.observe(chunk) and self.model_error.error is not None:
             self.report("model_error", self.model_error.error)
+
+    def graft_replay(self) -> None:
+        """The source's rewards are no longer learnt from once the guard doubts that they still hold."""
+        algorithm, doubts = self.optimizer.algorithm, self.guard is not None and self.guard.has_doubts
+        if (replay := algorithm.replayed) is None:
+            return
+        if doubts:
+            self.old_replay = None
+            replay.forget_inherited()
+        if self.old_replay is not None and self.is_checked and replay.steps >= LEAST_TODAY:
+            if rows := self.old_replay.grafted(replay.state(), self.rng):
+                algorithm.inherit_replay(rows)
+            self.old_replay = None
 
     def take_over(self, earlier: "Run") -> None:
         """Goes on from the run that played before the plan was settled, or before the guard's verdict."""

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import Chunk
+from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
@@ -91,6 +92,14 @@ class Algorithm(ABC):
     def lacks_experience(self) -> bool:
         """Whether it has lost stored play that its networks had learnt from, and would still learn from."""
         return False
+
+    @property
+    def replayed(self) -> Replay | None:
+        """Returns its replay buffer, if it has one."""
+        return None
+
+    def inherit_replay(self, rows: Tensors) -> None:
+        """Takes in a source's replay, in the form of its own."""
 
     def keep_extras(self, names: Sequence[str]) -> None:
         """Is called before any chunk is added, with the columns that the shapers want in each batch's extras."""

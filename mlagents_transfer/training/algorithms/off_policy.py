@@ -60,6 +60,15 @@ class OffPolicy(Algorithm):
     def rows_held(settings: AlgorithmSettings) -> int:
         return max(min(settings.hyperparameters.buffer_size, 2 * settings.max_steps), 2 * LONGEST_CHUNK)
 
+    @property
+    def replayed(self) -> Replay:
+        return self.replay
+
+    def inherit_replay(self, rows: Tensors) -> None:
+        if rows.keys() >= set(self.replay.extras):  # A cost that has been given a limit since was not stored.
+            self.replay.inherit(rows)
+            self._steps_added = self.replay.steps
+
     def keep_extras(self, names: Sequence[str]) -> None:
         self.replay.keep_extras(names)
 
@@ -113,7 +122,8 @@ class OffPolicy(Algorithm):
             signal.move_target(self.hyperparameters.tau)
 
     def take_over(self, earlier: "OffPolicy") -> None:
-        self.replay, self._steps_added = earlier.replay, earlier._steps_added
+        earlier.replay.forget_inherited()
+        self.replay, self._steps_added = earlier.replay, earlier.replay.steps
 
     def state(self) -> dict[str, Tensors]:
         asked = self.hyperparameters.save_replay_buffer

@@ -1,6 +1,7 @@
 """Picks the best weights from the play that a run does anyway, and checks that pick by their own play."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from mlagents_transfer.experience.chunk import Actor
@@ -89,6 +90,11 @@ class BestByScore(BestModel):
         self, snapshot: Snapshot, score: Score, entrant: Entrant | None = None, reach: float | None = None
     ) -> None:
         best = self.score
+        if best is not None and self._run.inherited_steps and not best.is_whole and 0 < best.rate > score.rate:
+            # A score so far grows with its episodes, and is mostly the earlier weights' doing. Only the pace tells.
+            self.score, self.is_contested = replace(score, rate=best.rate), True
+            self._shown = score.value - score.error
+            return
         if best is not None and (best.basis == Basis.RATE) != (score.basis == Basis.RATE):
             self._shown = -math.inf  # The game has turned out to be endless, and its scores are in another unit.
         elif best is not None and not best.is_whole and score.is_whole and score.episode_length >= best.episode_length:

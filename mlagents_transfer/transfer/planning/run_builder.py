@@ -42,6 +42,7 @@ from mlagents_transfer.transfer.saved_play import SavedPlay
 from mlagents_transfer.transfer.weights.action_graft import graft_critic
 from mlagents_transfer.transfer.weights.moments import graft_moments
 from mlagents_transfer.transfer.weights.refit import WORTH_ALIGNING, Refit, refit_for
+from mlagents_transfer.transfer.weights.replay_graft import OldReplay
 
 logger = get_logger(__name__)
 
@@ -203,6 +204,8 @@ class RunBuilder:
         run.source.update({"endless": True} if old.transfer.get("endless") else {})
         self._enlist(run, source, GraphSource(old_graph), feeds_for(plan.sent))
         _inherit_learning(run, source, old_graph)
+        if self.trains and run.optimizer.algorithm.replayed is not None:
+            run.old_replay = OldReplay.of(source, plan, blueprint)
         run.note_shaping_of(old.transfer)
         if plan.starts_skilled:
             # A student's latent does not match the loaded world model yet, so the model's error would mean nothing.

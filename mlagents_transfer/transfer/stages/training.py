@@ -31,7 +31,7 @@ class Training(Stage):
             self._follow(Teacher.copy_of(run.lost.graph, run.game_sensors), Kickstart.of_fresh_weights(run.lost.age))
         elif run.teacher is not None:
             self._follow(run.teacher, Kickstart(holds=not run.plan.keeps_critic))
-        elif run.inherited_steps and (not run.plan.keeps_critic or self._lacks_experience()):
+        elif run.inherited_steps and (not run.plan.keeps_critic or not run.old_replay and self._lacks_experience()):
             self._follow(Teacher.copy_of(run.graph, run.game_sensors), Kickstart(holds=not run.plan.keeps_critic))
 
     def _lacks_experience(self) -> bool:
