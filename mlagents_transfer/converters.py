@@ -134,15 +134,22 @@ def sensor_map(value: Any) -> dict[str, dict[str, Any]]:
 
 def _sensor_entry(name: str, entry: Any) -> dict[str, Any]:
     entry = {"from": name, **entry} if isinstance(entry, Mapping) else {"from": entry}
-    given = _keys(entry, ("from", "inserted", "removed", "rays"), "")
+    given = _keys(entry, ("from", "inserted", "removed", "rays", "order", "scaled"), "")
     if isinstance(given["from"], (list, Mapping)):
         raise ValueError(f"Give {name} the name of one old sensor.")
     clean: dict[str, Any] = {key: optional(positions)(given[key]) or [] for key in ("inserted", "removed")}
-    if given["rays"] is not None:
-        if clean["inserted"] or clean["removed"]:
-            raise ValueError(f"Give {name} either `rays`, or `inserted` and `removed`.")
-        clean["rays"] = _rays(given["rays"])
+    for key, convert in {"rays": _rays, "order": _origins, "scaled": _factors}.items():
+        if given[key] is not None:
+            clean[key] = convert(given[key])
+    if bool(clean["inserted"] or clean["removed"]) + ("rays" in clean) + ("order" in clean) > 1:
+        raise ValueError(f"Give {name} either `rays`, or `order`, or `inserted` and `removed`.")
     return {"from": None if given["from"] is None else str(given["from"]), **clean}
+
+
+def _factors(value: Any) -> dict[str, float]:
+    if not (isinstance(value, Mapping) and all(abs(_float(factor)) > 0 for factor in value.values())):
+        raise ValueError('Give `scaled` a factor other than 0 for each position, as in {3: -1, "4-6": 0.1}.')
+    return {str(position): float(factor) for some, factor in value.items() for position in positions(some)}
 
 
 def _rays(value: Any) -> dict[str, dict[str, Any]]:
@@ -183,11 +190,12 @@ def names(value: Any) -> list[str]:
 
 def action_map(value: Any) -> dict[str, Any]:
     """Expands every branch to its long form, and turns `new` into None."""
-    stated = _keys(value, ("continuous", "branches"), "{continuous: [1, 0, new], branches: [0, new]}")
+    stated = _keys(value, ("continuous", "branches", "inverted"), "{continuous: [1, 0, new], branches: [0, new]}")
     branches = stated["branches"]
     return {
         "continuous": _origins(stated["continuous"]),
         "branches": None if branches is None else [_branch(entry) for entry in _entries(branches)],
+        **({"inverted": inverted} if (inverted := optional(positions)(stated["inverted"])) else {}),
     }
 
 

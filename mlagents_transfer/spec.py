@@ -7,13 +7,14 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from mlagents_envs.base_env import ActionSpec, BehaviorSpec, DimensionProperty, ObservationSpec, ObservationType
 
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.layout import UNNAMED, Actuator, Names, Rays
 
 TEACHER_PREFIX, COST_PREFIX = "Teacher/", "Cost/"
 _MARKS = ' !"#$%&()*,./:;?@[\\]^_`{|}~+<=>'
@@ -30,6 +31,20 @@ class Sensor:
     name: str
     shape: tuple[int, ...]
     is_goal: bool = field(default=False, compare=False)  # Toggling it does not make this a different sensor.
+    # These two come from the game's layout, if it sent one. `values` names the columns of one frame, if any has a name.
+    values: Names = field(default=(), compare=False)
+    rays: Rays | None = field(default=None, compare=False)
+
+    def named(self, values: Sequence[str], rays: Rays | None = None) -> Sensor:
+        """Leaves out what does not fit, as with a subclass of one of Unity's sensors that writes other values."""
+        fits = len(values) == self.width and any(values)
+        rays = rays if rays and self.kind == "vector" and rays.width == self.width else None
+        return replace(self, values=tuple(map(str, values)) if fits else (), rays=rays)
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the game has said what each of its columns is."""
+        return self.rays is not None or bool(self.values and all(self.values))
 
     @property
     def kind(self) -> str:
@@ -68,7 +83,12 @@ class Sensor:
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> Sensor:
-        return Sensor(data["name"], tuple(data["shape"]), data.get("is_goal", False))
+        sensor, rays = Sensor(data["name"], tuple(data["shape"]), data.get("is_goal", False)), data.get("rays")
+        return (
+            sensor.named(data.get("values", ()), rays and Rays.from_json(rays))
+            if data.get("values") or rays
+            else sensor
+        )
 
     def to_host(self) -> ObservationSpec:
         purpose = ObservationType.GOAL_SIGNAL if self.is_goal else ObservationType.DEFAULT
@@ -101,6 +121,29 @@ def labels(sensors: Sequence[Sensor]) -> list[str]:
 class Actions:
     continuous: int = 0
     branches: tuple[int, ...] = ()
+    actuators: tuple[Actuator, ...] = field(default=(), compare=False)  # from the game's layout, in Unity's order
+
+    @property
+    def fits_actuators(self) -> bool:
+        return self == Actions(len(self.continuous_names), tuple(map(len, self.branch_names[1])))
+
+    @property
+    def is_named(self) -> bool:
+        return all(self.continuous_names) and all(map(all, self.branch_names[1]))
+
+    @property
+    def continuous_names(self) -> Names:
+        if not self.actuators:
+            return (UNNAMED,) * self.continuous
+        return tuple(name for each in self.actuators for name in each.continuous)
+
+    @property
+    def branch_names(self) -> tuple[Names, tuple[Names, ...]]:
+        """Those of the branches, and those of each one's options."""
+        if not self.actuators:
+            return (UNNAMED,) * len(self.branches), tuple((UNNAMED,) * size for size in self.branches)
+        branches = [branch for each in self.actuators for branch in each.branches]
+        return tuple(each.name for each in branches), tuple(each.options for each in branches)
 
     @property
     def options(self) -> int:
@@ -117,7 +160,8 @@ class Actions:
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> Actions:
-        return Actions(data["continuous"], tuple(data["branches"]))
+        actuators = tuple(map(Actuator.from_json, data.get("actuators", ())))
+        return Actions(data["continuous"], tuple(data["branches"]), actuators)
 
     @staticmethod
     def from_host(spec: ActionSpec) -> Actions:
@@ -129,6 +173,13 @@ class Actions:
         return " and ".join(continuous + discrete) or "none"
 
 
+class Layout(NamedTuple):
+    """An agent's sensors and actions, with the names that the game gave them."""
+
+    sensors: tuple[Sensor, ...]
+    actions: Actions
+
+
 @dataclass(frozen=True)
 class AgentSpec:
     sensors: tuple[Sensor, ...]  # in the order that the game sends them
@@ -137,7 +188,7 @@ class AgentSpec:
     @staticmethod
     def from_host(behavior: BehaviorSpec) -> AgentSpec:
         sensors = tuple(map(Sensor.from_host, behavior.observation_specs))
-        actions = Actions.from_host(behavior.action_spec)
+        sensors, actions = getattr(behavior, "layout", None) or (sensors, Actions.from_host(behavior.action_spec))
         if not any(sensor.size for sensor in sensors):
             raise Refusal("The agent has no sensors. Give it a Space Size in Behavior Parameters, or a sensor.")
         if not actions.continuous and not actions.branches:
@@ -158,6 +209,10 @@ class AgentSpec:
     @staticmethod
     def from_json(data: dict[str, Any]) -> AgentSpec:
         return AgentSpec(tuple(map(Sensor.from_json, data["sensors"])), Actions.from_json(data["actions"]))
+
+    def with_names_of(self, other: AgentSpec) -> AgentSpec:
+        sensors = (own.named(each.values, each.rays) for own, each in zip(self.sensors, other.sensors))
+        return AgentSpec(tuple(sensors), other.actions)
 
     def to_host(self) -> BehaviorSpec:
         actions = ActionSpec(self.actions.continuous, self.actions.branches)

@@ -28,6 +28,7 @@ LAYERS = [
     "player",
     "converters",
     "spec",
+    "layout",
     "paths",
     "errors",
     "figures",

@@ -96,7 +96,7 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
             shutil.copytree(source, Path(folder, "run" if arm.resumes else "source"))
             flags = {"resume": True} if arm.resumes else {"initialize_from": "source"}
         own_seed, rules = seed + 100 * bool(flags), replace(task.rules, reward_scale=arm.reward_scale)
-        world = World(task.game, sensors, arm.agents, own_seed, arm.actions, rules)
+        world = World(task.game, sensors, arm.agents, own_seed, arm.actions, rules, sends_layout=False)
         games.callback(world.game.close)
         try:
             ended = train(Path(folder), "run", config, world=world, seed=own_seed, until=is_done, **flags)

@@ -20,9 +20,13 @@ class Actor(IntEnum):
     PROBE = 1
     TEACHER = 2
     PERTURBED = 3  # the teacher or the policy, in an episode with action noise
-    SURVEY = 4  # random play before the transfer is planned, so it has no teacher labels
+    SURVEY = 4  # random play in the search for a map, which may have no teacher labels
     GHOST = 5  # a self-play snapshot. Its steps arrive only at the moment when its team starts to learn.
     FROZEN = 6  # an export of earlier weights, whose score is being measured
+    CANDIDATE = 7  # the old model under the first map of a trial. The numbers after this one are the other maps'.
+
+
+Player = int  # an Actor, or a candidate after the first
 
 
 @dataclass
@@ -53,7 +57,7 @@ class Chunk:
         """Is there only for an algorithm that shares credit."""
         return [*self.steps["mates"], self.steps["next_mates"][-1]]
 
-    def played_by(self, *actors: Actor) -> Iterator["Chunk"]:
+    def played_by(self, *actors: Player) -> Iterator["Chunk"]:
         """Yields each run of consecutive steps that these actors played."""
         present = set(self.steps["actor"].tolist())
         if present.issubset(actors):

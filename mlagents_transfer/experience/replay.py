@@ -12,7 +12,7 @@ from mlagents_transfer.experience.columns import NO_ROW, Columns
 
 
 class Replay(Columns):
-    _inherited = _forgotten = 0  # The first rows written may be an earlier run's, of which the oldest go first.
+    _inherited = _remembered = 0  # The first rows written may be an earlier run's, of which some are still in use.
 
     def add(self, chunk: Chunk) -> np.ndarray:
         self.forget_inherited(len(chunk))
@@ -24,13 +24,13 @@ class Replay(Columns):
         own["next"] = torch.where(own["next"] == NO_ROW, NO_ROW, own["next"] + count)
         unlabelled = {LABEL: own[LABEL].new_zeros(count, self.label_size)} if LABEL in own else {}
         self.restore({name: torch.cat([{**rows, **unlabelled}[name], column]) for name, column in own.items()})
-        self._inherited = max(self.rows - len(own["next"]), 0)
+        self._inherited = self._remembered = max(self.rows - len(own["next"]), 0)
 
     def forget_inherited(self, rows: int | None = None) -> None:
-        first = max(self._forgotten, self._written - self.capacity)
-        self._forgotten = self._inherited if rows is None else min(first + rows, self._inherited)
-        if first < self._forgotten:
-            self._drop(np.arange(first, self._forgotten))
+        """The newest go first, since new play is most like those. The oldest hold the failures of a beginner."""
+        stop, self._remembered = self._remembered, 0 if rows is None else max(self._remembered - rows, 0)
+        if (first := max(self._remembered, self._written - self.capacity)) < stop:
+            self._drop(np.arange(first, stop))
 
     def _drop(self, rows: np.ndarray) -> None:
         self.steps -= np.count_nonzero(self.data["next"][rows] != NO_ROW)

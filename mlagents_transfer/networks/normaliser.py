@@ -87,6 +87,16 @@ class Normaliser(nn.Module):
             if not name.startswith("background."):
                 self.get_buffer(name)[[now for _, now in links]] = statistic[[was for was, _ in links]]
 
+    def rescale(self, column: int, factor: float) -> None:
+        """Makes it as if that column's values had always been so many times as large."""
+        ends = self.low[column] * factor, self.high[column] * factor
+        self.low[column], self.high[column] = ends if factor > 0 else ends[::-1]
+        self.fractional[column] = 1
+        self.statistics.means[column] *= factor
+        self.statistics.spreads[column] *= abs(factor)
+        self.shift[column] *= factor
+        self.scale[column] /= abs(factor)
+
     @property
     def constant(self) -> Tensor:
         """A mask of the columns that have never varied."""

@@ -1,10 +1,12 @@
 """Edits that can be applied to any game's action space. An added action fires a shot."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.layout import Actuator, NamedBranch
 from mlagents_transfer.spec import Actions
 
 
@@ -20,6 +22,22 @@ class ActionEdit(ABC):
     @abstractmethod
     def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
         """Returns the game's original continuous and discrete actions, and how hard each agent fires, from 0 to 1."""
+
+    @property
+    def named_actions(self) -> Actions:
+        """Each is named by its number in the game as it comes, and what has been added by its own."""
+        actions = self.actions
+        options = [tuple(f"option {n}" for n in range(size)) for size in self._sizes_as_named]
+        branches = tuple(NamedBranch(f"branch {n}", each) for n, each in enumerate(options))
+        usual = Actuator("Agent", tuple(f"action {n}" for n in range(actions.continuous)), branches)
+        return replace(actions, actuators=(self._rearranged(usual),))
+
+    @property
+    def _sizes_as_named(self) -> tuple[int, ...]:
+        return self.actions.branches
+
+    def _rearranged(self, usual: Actuator) -> Actuator:
+        return usual
 
     def allowed(self, usual: np.ndarray) -> np.ndarray:
         return np.pad(usual, [(0, 0), (0, self.actions.options - self.usual.options)], constant_values=True)
@@ -79,6 +97,13 @@ class Reversed(ActionEdit):
     def allowed(self, usual: np.ndarray) -> np.ndarray:
         return usual[:, ::-1]
 
+    @property
+    def _sizes_as_named(self) -> tuple[int, ...]:
+        return self.usual.branches
+
+    def _rearranged(self, usual: Actuator) -> Actuator:
+        return Actuator(usual.name, usual.continuous[::-1], tuple(map(_backwards, usual.branches[::-1])))
+
 
 class Swapped(Reversed):
     """Reverses the continuous actions and the branches but not the options, as renaming actuators can in Unity."""
@@ -88,6 +113,9 @@ class Swapped(Reversed):
 
     def allowed(self, usual: np.ndarray) -> np.ndarray:
         return np.hstack(self.usual.split(usual)[::-1])
+
+    def _rearranged(self, usual: Actuator) -> Actuator:
+        return Actuator(usual.name, usual.continuous[::-1], usual.branches[::-1])
 
 
 class Inverted(Usual):
@@ -101,6 +129,16 @@ class Inverted(Usual):
     def allowed(self, usual: np.ndarray) -> np.ndarray:
         first, *others = self.usual.split(usual)
         return usual if self.usual.continuous else np.hstack([first[:, ::-1], *others])
+
+    def _rearranged(self, usual: Actuator) -> Actuator:
+        """No name shows that a continuous action is inverted."""
+        return (
+            usual if usual.continuous else replace(usual, branches=(_backwards(usual.branches[0]), *usual.branches[1:]))
+        )
+
+
+def _backwards(branch: NamedBranch) -> NamedBranch:
+    return NamedBranch(branch.name, branch.options[::-1])
 
 
 ACTION_EDITS: dict[str, type[ActionEdit]] = {

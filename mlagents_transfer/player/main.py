@@ -40,6 +40,9 @@ def _parser() -> argparse.ArgumentParser:
         "and <set>:<option>=<value> edits it (docs/tools.md)",
     )
     parser.add_argument("--actions", default="usual", help=f"one of {', '.join(ACTION_EDITS)} (default: %(default)s)")
+    parser.add_argument(
+        "--no-layout", action="store_true", help="names no value or action, as without our Unity package"
+    )
     parser.add_argument("--agents", type=int, help="how many play at once")
     parser.add_argument("--team-size", type=int, help="how many agents form a group, in push, escape and football")
     parser.add_argument("--behavior", help="another name for the game's behaviour")
@@ -86,11 +89,11 @@ def _worlds(options: argparse.Namespace, seed: int) -> list[World]:
         options.endless,
         options.pay_at_end,
     )
-    teams = options.team_size, options.duel
-    worlds = [World(options.game, options.sensors, options.agents, seed, options.actions, rules, *teams)]
+    kind = options.team_size, options.duel, not options.no_layout
+    worlds = [World(options.game, options.sensors, options.agents, seed, options.actions, rules, *kind)]
     worlds[0].game.behavior = options.behavior or worlds[0].game.behavior
     if options.second:
-        worlds.append(World(options.second, seed=seed))
+        worlds.append(World(options.second, seed=seed, sends_layout=not options.no_layout))
         worlds[1].game.behavior = options.second_behavior or worlds[1].game.behavior
         if worlds[0].game.behavior == worlds[1].game.behavior:
             raise Refusal(f"Both behaviours are called {worlds[0].game.behavior}. Rename the first with --behavior.")

@@ -1,13 +1,24 @@
 """Environment parameters, as they arrive on the trainer's side channel."""
 
 import struct
+import uuid
 
 from mlagents_envs.side_channel.environment_parameters_channel import EnvironmentParametersChannel
 from mlagents_envs.side_channel.incoming_message import IncomingMessage
 
 from mlagents_transfer.player.world import Rules
 
-_HEADER = struct.Struct("<16si")  # the channel's id, and the message's length
+HEADER = struct.Struct("<16si")  # the channel's id, and the message's length
+
+
+def messages_on(wanted: uuid.UUID, side_channels: bytes) -> list[bytes]:
+    """Parses them directly, because ML-Agents' SideChannelManager warns about each unknown channel."""
+    messages = []
+    while side_channels:
+        channel, length = HEADER.unpack_from(side_channels)
+        messages += [side_channels[HEADER.size :][:length]] * (channel == wanted.bytes_le)
+        side_channels = side_channels[HEADER.size + length :]
+    return messages
 
 
 class Parameters(EnvironmentParametersChannel):
@@ -18,12 +29,8 @@ class Parameters(EnvironmentParametersChannel):
         self._rules = rules
 
     def read(self, side_channels: bytes) -> None:
-        """Parses the messages directly, because ML-Agents' SideChannelManager warns about each unknown channel."""
-        while side_channels:
-            channel, length = _HEADER.unpack_from(side_channels)
-            message, side_channels = side_channels[_HEADER.size :][:length], side_channels[_HEADER.size + length :]
-            if channel == self.channel_id.bytes_le:
-                self.on_message_received(IncomingMessage(message))
+        for message in messages_on(self.channel_id, side_channels):
+            self.on_message_received(IncomingMessage(message))
 
     def on_message_received(self, msg: IncomingMessage) -> None:
         name, kind = msg.read_string(), msg.read_int32()

@@ -7,11 +7,16 @@ from mlagents_transfer.player.academy import Academies, Player
 from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.games.teams import TeamGame
 from mlagents_transfer.player.groups import Groups
+from mlagents_transfer.player.layouts import WithLayouts
 from mlagents_transfer.player.world import World
 
 
 def player_for(worlds: Sequence[World], seed: int, irregular: bool = False, rival: str | None = None) -> Player:
     """Each world is a behaviour. `rival` is another name for the behaviour of a duel's second team."""
+    return WithLayouts(_player_for(worlds, seed, irregular, rival), worlds)
+
+
+def _player_for(worlds: Sequence[World], seed: int, irregular: bool, rival: str | None) -> Player:
     world = worlds[0]
     if any(isinstance(each.game, TeamGame) for each in worlds):
         if len(worlds) > 1 or world.rules.endless or world.rules.pays_at_end or world.rules.group_reward:

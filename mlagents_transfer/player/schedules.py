@@ -62,6 +62,7 @@ class Staggered:
             for record in records.value:
                 by_step[0 if record.done else record.id % self._period].rl_output.agentInfos[team].value.append(record)
         self._unsent = deque(by_step[step] for step in sorted(by_step))
+        self._unsent[0].rl_output.side_channel = self._round.rl_output.side_channel
 
 
 def _asking(message: UnityOutputProto, team: str) -> list[tuple[str, int]]:

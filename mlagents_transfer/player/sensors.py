@@ -1,15 +1,21 @@
 """The sensors that any game can be given, named as Unity names them, and the edits that each takes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from mlagents_transfer.errors import Refusal, did_you_mean, known_choice
-from mlagents_transfer.player.games.game import Game
+from mlagents_transfer.layout import Rays
+from mlagents_transfer.player.games.game import DISTRACTORS, Game
 from mlagents_transfer.player.games.perception import (
+    EVERY_TAG,
+    MAX_RAY_DEGREES,
+    MIXED_VALUES,
+    RAYS_PER_DIRECTION,
+    TAG_NAMES,
     cast_rays,
     from_the_eye,
     list_entities,
@@ -24,6 +30,7 @@ from mlagents_transfer.player.games.perception import (
 from mlagents_transfer.spec import COST_PREFIX, TEACHER_PREFIX
 
 STACKED_POSES = 9
+_FIRST = np.arange(1)  # of the agents
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class SensorSet:
     is_goal: bool = False
     is_compressed: bool = True  # whether an image is sent as PNG
     shows_change: bool = False  # gives the increases since the last frame, then the decreases, as pixels cannot be < 0
+    values: Callable[[Game], Sequence[str]] = lambda game: ()  # the names in its layout
+    rays: Rays | None = None
 
     def full_name(self, size: int) -> str:
         stacking = f"StackingSensor_size{self.frames}_" if self.frames > 1 else ""
@@ -43,6 +52,24 @@ class SensorSet:
 
 def _more_state(game: Game, who: np.ndarray) -> np.ndarray:
     return np.hstack([game.state(who), game.extra(who)])
+
+
+def _state_names(game: Game) -> list[str]:
+    return list(game.state_names) or _numbered("state", game.state(_FIRST))
+
+
+def _extra_names(game: Game) -> list[str]:
+    return list(game.extra_names) or _numbered("extra", game.extra(_FIRST))
+
+
+def _pose_names(game: Game) -> list[str]:
+    """A pose is the state's first values in most games."""
+    pose, state = game.pose(_FIRST), game.state(_FIRST)
+    return _state_names(game)[: pose.size] if np.array_equal(pose, state[:, : pose.size]) else _numbered("pose", pose)
+
+
+def _numbered(name: str, values: np.ndarray) -> list[str]:
+    return [f"{name}[{index}]" for index in range(values.shape[1])]
 
 
 def _shuffled(read: Callable[[Game, np.ndarray], np.ndarray]) -> SensorSet:
@@ -94,6 +121,22 @@ SENSOR_SETS = {
     "entities": _of_scene("BufferSensor", list_entities),
     "cost": SensorSet(f"{COST_PREFIX}Excess", _excess, options=("value", "above")),
 }
+
+# The names of a set's values. In the others, and for a buffer sensor as in Unity, they have none.
+_NAMES: dict[str, Callable[[Game], Sequence[str]]] = {
+    "state": _state_names,
+    "more_state": lambda game: _state_names(game) + _extra_names(game),
+    "shifted_state": lambda game: _extra_names(game) + _state_names(game),
+    "extra_before": _extra_names,
+    "extra_after": _extra_names,
+    "poses": _pose_names,
+    "more_poses": lambda game: _pose_names(game) + _extra_names(game),
+    "pose_start": lambda game: _pose_names(game)[:2],
+    "pose_rest": lambda game: _pose_names(game)[2:],
+    "mixed": lambda game: [f"mixed[{index}]" for index in range(MIXED_VALUES)],
+    "noise": lambda game: [f"noise[{index}]" for index in range(DISTRACTORS)],
+}
+_RAYS = {"rays": Rays(TAG_NAMES, RAYS_PER_DIRECTION, MAX_RAY_DEGREES), "wide_rays": Rays(TAG_NAMES, 8, 100)}
 
 
 def _positions(text: str) -> list[int]:
@@ -149,8 +192,15 @@ def sensor_set(text: str) -> SensorSet:
         except IndexError:
             raise Refusal(f"'{text}' names a position or a tag that the sensor lacks. Count from 0.") from None
 
+    tags = tuple(TAG_NAMES[tag % len(TAG_NAMES)] for tag in given.get("tags", EVERY_TAG))  # `read` refuses others.
+
+    def values(game: Game) -> Sequence[str]:
+        names = tags if plain == "cells" else _NAMES[plain](game) if plain in _NAMES else ()
+        return [names[place] for place in keep] if keep and names else names
+
+    rays = replace(_RAYS[plain], **{**given, "tags": tags}) if plain in _RAYS and keep is None else None
     name = name if plain == named.lower() else TEACHER_PREFIX + name
-    return replace(chosen, name=name, read=read, frames=frames, **flags)
+    return replace(chosen, name=name, read=read, frames=frames, values=values, rays=rays, **flags)
 
 
 def _option(setting: str, allowed: tuple[str, ...]) -> tuple[str, Any]:

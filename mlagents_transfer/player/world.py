@@ -35,17 +35,18 @@ class World:
         rules: Rules | None = None,
         team_size: int | None = None,
         is_duel: bool = False,
+        sends_layout: bool = True,
     ) -> None:
         """`sensors` names sensor sets, with commas between them. `actions` names an edit of the game's actions."""
         self.game = make_game(game, agents, np.random.default_rng(seed), team_size, is_duel)
-        self.rules = rules or Rules()
+        self.rules, self.sends_layout = rules or Rules(), sends_layout
         self.everyone = np.arange(self.game.agents)
         self.game.reset(self.everyone)
         names = (sensors or self.game.default_sensors).replace(",", " ").split()
         chosen = [sensor_set(name) for name in names]
         self._sets = sorted(chosen, key=lambda each: unity_order(self._describe(each).name))
         self.edit = ACTION_EDITS[known_choice(actions, list(ACTION_EDITS), "edit of actions")](self.game.actions)
-        self.spec = AgentSpec(tuple(map(self._describe, self._sets)), self.edit.actions)
+        self.spec = AgentSpec(tuple(map(self._describe, self._sets)), self.edit.named_actions)
         self.uncompressed = [index for index, each in enumerate(self._sets) if not each.is_compressed]
         self.observations = [np.zeros((self.game.agents, *sensor.shape), np.float32) for sensor in self.spec.sensors]
         self._decisions, self._in_round = np.zeros((2, self.game.agents), int)
@@ -113,4 +114,5 @@ class World:
         size *= 1 + chosen.shows_change
         if len(rest) == 1 and chosen.frames > 1:
             raise Refusal("Unity cannot stack a list of entities. Remove `stack` from it.")
-        return Sensor(chosen.full_name(size), (size * chosen.frames, *rest), chosen.is_goal)
+        sensor = Sensor(chosen.full_name(size), (size * chosen.frames, *rest), chosen.is_goal)
+        return sensor.named(chosen.values(self.game), chosen.rays)

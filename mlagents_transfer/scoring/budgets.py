@@ -29,7 +29,10 @@ REPORTED_EPISODES = 20  # the most for which the current score reaches back beyo
 MOST_RIVAL_AGENTS = 16  # that play at random, or for a teacher, at once
 
 COLUMN_CHECK = Budget(16, 500)
-SURVEY_LOOKS = (Budget(30, 500), Budget(60, 1000), Budget(120, 2000))
+OTHERS_CONNECT = Budget(30, 500)  # for which a behaviour that the old run lacks waits for the game's others
+SURVEY_LOOKS = (Budget(60, 1000), Budget(120, 2000))
+TRIAL_LOOK = Budget(32, 300)  # between two looks at the maps' scores
+TRIAL_PLAY = Budget(32, 1000)  # of one map at most, once it has shown some rewards
 GUARD_FIRST_LOOK = Budget(64, 600)
 GUARD_PASS = Budget(64, 1500)
 GUARD_RANDOM = Limit(150, 8 * LONGEST_EPISODE)  # after which the guard waits no longer for a clear answer

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlagents_transfer.experience.chunk import Actor, Chunk
+from mlagents_transfer.experience.chunk import Actor, Chunk, Player
 from mlagents_transfer.scoring import budgets
 from mlagents_transfer.scoring.estimate import Answer, Estimate
 from mlagents_transfer.scoring.play import RATE_HORIZON, Play
@@ -65,16 +65,16 @@ class _Stretch(NamedTuple):
     rewards: np.ndarray
     terminal: bool
     ended: bool
-    players: frozenset[Actor]  # everyone who has played in its episode so far
+    players: frozenset[Player]  # everyone who has played in its episode so far
 
 
 class Evaluator:
     def __init__(self) -> None:
         self.agents = 1  # the most that have played at one time
         self.longest = 0  # the most decisions that an episode has had
-        self.steps: Counter[Actor] = Counter()
-        self._stretches: dict[Actor, deque[_Stretch]] = defaultdict(deque)
-        self._players: dict[str, frozenset[Actor]] = {}  # by agent: who has played in its current episode
+        self.steps: Counter[Player] = Counter()
+        self._stretches: dict[Player, deque[_Stretch]] = defaultdict(deque)
+        self._players: dict[str, frozenset[Player]] = {}  # by agent: who has played in its current episode
 
     @property
     def is_endless(self) -> bool:
@@ -97,7 +97,7 @@ class Evaluator:
         earlier = self._players.pop(chunk.agent, frozenset())
         players = earlier if chunk.start else frozenset()
         self.longest = max(self.longest, chunk.start + len(chunk))
-        for actor in map(Actor, dict.fromkeys(chunk.steps["actor"].tolist())):
+        for actor in map(int, dict.fromkeys(chunk.steps["actor"].tolist())):
             player = Actor.PROBE if actor == Actor.SURVEY else actor  # both play at random
             players |= {player}
             for own in chunk.played_by(actor):
@@ -106,7 +106,7 @@ class Evaluator:
         if not chunk.ended:
             self._players[chunk.agent] = players
 
-    def recall(self, actor: Actor, play: Play) -> None:
+    def recall(self, actor: Player, play: Play) -> None:
         """Adds play that was saved in a checkpoint."""
         for episode in np.unique(play.episode):
             own = play.where(play.episode == episode)
@@ -115,13 +115,13 @@ class Evaluator:
 
     def _add(
         self,
-        actor: Actor,
+        actor: Player,
         episode: int,
         start: int,
         rewards: np.ndarray,
         terminal: bool,
         ended: bool,
-        players: frozenset[Actor],
+        players: frozenset[Player],
     ) -> None:
         stretches = self._stretches[actor]
         stretches.append(_Stretch(self.steps[actor], episode, start, rewards, terminal, ended, players))
@@ -135,11 +135,11 @@ class Evaluator:
         earlier = self._players.get(chunk.agent, frozenset()) if chunk.start else frozenset()
         return len(earlier.union(chunk.steps["actor"].tolist())) == 1
 
-    def has_own_episode(self, actor: Actor) -> bool:
+    def has_own_episode(self, actor: Player) -> bool:
         """Whether the actor's newest steps are of an episode in which no other has played."""
         return bool(self._stretches[actor]) and self._stretches[actor][-1].players == {actor}
 
-    def play(self, *actors: Actor, since: int = 0) -> Play:
+    def play(self, *actors: Player, since: int = 0) -> Play:
         """Returns the actors' steps, the newest stretch first. `since` is an earlier value of `steps[actor]`."""
         found = []
         for actor in actors:
@@ -160,7 +160,7 @@ class Evaluator:
             np.repeat(np.array([each.players.issubset(actors) for each in found], bool), lengths),
         )
 
-    def current(self, actor: Actor, since: int | None = None, oldest: int = 0) -> Score | None:
+    def current(self, actor: Player, since: int | None = None, oldest: int = 0) -> Score | None:
         """Scores the actor's steps from `since` on, or else its newest. No step before `oldest` is used."""
         episodes = int(np.clip(self.agents, budgets.FEWEST_EPISODES, budgets.REPORTED_EPISODES))
         if since is None:

@@ -1,14 +1,15 @@
 """Shares a game's agents out among the policy and other players."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.experience.chunk import Actor, Player
 from mlagents_transfer.scoring.budgets import LONGEST_EPISODE, STRETCH
 
-Shares = Mapping[Actor, float]  # of the steps, for each player but the policy, which has the rest
+Shares = Mapping[Player, float]  # of the steps, for each player but the policy, which has the rest
 
 ENDLESS_TURN = 1000  # decisions
 
@@ -18,9 +19,9 @@ class Turns:
 
     def __init__(self) -> None:
         self._shares: Shares = {}
-        self._players: dict[str, Actor] = {}  # oldest turn first
+        self._players: dict[str, Player] = {}  # oldest turn first
         self._ages: Counter[str] = Counter()
-        self._owed: dict[Actor, float] = defaultdict(float)  # the steps that each player is behind its share
+        self._owed: dict[Player, float] = defaultdict(float)  # the steps that each player is behind its share
 
     def choose(self, squads: Sequence[str], shares: Shares, is_endless: bool = False) -> np.ndarray:
         """Returns the player of each agent. Team-mates come under one key, and take their turns as one."""
@@ -51,7 +52,7 @@ class Turns:
     @property
     def _leaves_any(self) -> bool:
         """Whether the policy has a share."""
-        return sum(self._shares.values()) < 1
+        return not math.isclose(total := sum(self._shares.values()), 1) and total < 1
 
     def _begin(self, squads: Sequence[str]) -> None:
         count, busy = len(self._players) + len(squads), Counter(self._players.values() if squads else ())

@@ -1,7 +1,7 @@
 """A transfer's whole life. The controller owns a behaviour's run and its stage, and alone changes either.
 
-1. Match. The planner finds which old sensors and actions the new ones are. Where names and shapes leave that open, or
-   the first observations contradict it, a survey plays at random first.
+1. Match. The planner finds which old sensors and actions the new ones are. Where the game's names leave that open, or
+   the first observations or the score contradict it, the run waits for a search, in which play picks the map.
 2. Graft. The builder moves all that fits into new networks. If that is everything, the run goes on as a resume would.
 3. Kickstart. If not, a student is fitted to a teacher, who reads the old sensors or what `align` has recovered of them.
    Ordinary training then imitates that teacher for as long as the agent scores less.
@@ -18,7 +18,7 @@ import numpy as np
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.chunk import Actor, Chunk
-from mlagents_transfer.scoring.turns import Turns
+from mlagents_transfer.scoring.turns import Shares, Turns
 from mlagents_transfer.spec import Sensor
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.storage.locate import Source
@@ -29,6 +29,7 @@ from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.planning.planner import PendingSource, Planner
 from mlagents_transfer.transfer.planning.run_builder import RunBuilder
 from mlagents_transfer.transfer.run import LostSource, Run
+from mlagents_transfer.transfer.search import MapSearch
 from mlagents_transfer.transfer.stages.stage import Stage
 from mlagents_transfer.transfer.stages.table import STAGES
 from mlagents_transfer.transfer.weights.graft import graft_trunk
@@ -68,12 +69,25 @@ class TransferController:
     def label_size(self) -> int:
         return max(self.run.teacher.label_size if self.run.teacher else 0, self.run.method.label_size)
 
+    @property
+    def _search(self) -> MapSearch | None:
+        return None if self.is_resting else self._planner.search
+
+    @property
+    def is_searching(self) -> bool:
+        return self._search is not None
+
+    @property
+    def shares(self) -> Shares:
+        """Says who plays besides the policy and a frozen model."""
+        return {} if self.is_resting else self._search.shares if self._search else self.stage.shares()
+
     def act(self, decisions: Decisions) -> None:
         run = self.run
         self._playing.update(decisions.agents)
         run.evaluator.note_agents(len(self._playing))
-        shares = {**({} if self.is_resting else self.stage.shares()), Actor.FROZEN: self.frozen_share}
-        decisions.actor[:] = self._turns.choose(decisions.squads, shares, run.evaluator.is_endless)
+        frozen: Shares = {} if self._search else {Actor.FROZEN: self.frozen_share}
+        decisions.actor[:] = self._turns.choose(decisions.squads, {**self.shares, **frozen}, run.evaluator.is_endless)
         if (at_random := np.flatnonzero((decisions.actor == Actor.PROBE) | (decisions.actor == Actor.SURVEY))).size:
             decisions.play_at_random(at_random, run.graph, run.rng)
             run.probe.played += np.count_nonzero(decisions.actor == Actor.PROBE)
@@ -81,7 +95,7 @@ class TransferController:
             labels = run.teacher.label(decisions.agents, decisions.observations, decisions.allowed)
             decisions.label[:, : labels.shape[1]] = labels
             decisions.play_by(labels, decisions.actor == Actor.TEACHER, run.graph, run.rng)
-        self.stage.act(decisions)
+        (self._search or self.stage).act(decisions)
         run.method.act(decisions)
         if run.recording is not None:
             run.recording.observe(decisions.observations)
@@ -89,7 +103,8 @@ class TransferController:
 
     def end_episode(self, agent: str) -> None:
         self._playing.discard(agent)
-        for listener in (self.run.recording, self.run.teacher, self.run.rival, self.stage, self.run.method):
+        run = self.run
+        for listener in (run.recording, run.teacher, run.rival, self._search, self.stage, run.method):
             if listener is not None:
                 listener.end_episode(agent)
 
@@ -127,7 +142,7 @@ class TransferController:
         """Lets the stage work, and moves on where it is done. With `final`, no more experience will come."""
         if self.is_resting and not final:
             return
-        while self._check_sensors(final) or self._advance_stage(final):
+        while self._advance_search(final) if self._planner.search else self._advance_run(final):
             pass
         self.run.method.update(final)
         self.has_settled_plan |= self.run.is_checked
@@ -137,15 +152,29 @@ class TransferController:
 
     def apply_mode(self) -> None:
         mode = self.stage.mode()
-        self.run.optimizer.set_mode(replace(mode, learning=frozenset()) if self.is_resting else mode)
+        self.run.optimizer.set_mode(replace(mode, learning=frozenset()) if self.is_resting or self._search else mode)
+
+    def _advance_search(self, final: bool) -> bool:
+        """Returns whether it has ended."""
+        run, search = self.run, self._planner.search
+        if search is None or (finding := search.advance(final)) is None:
+            return False
+        if successor := self._planner.conclude(run, finding, final):
+            successor.run_uuid = run.run_uuid
+            self._begin(successor, run)
+        elif run.guard is not None:
+            run.guard.play_off.restart()
+        return True
+
+    def _advance_run(self, final: bool) -> bool:
+        return self._check_sensors(final) or self._advance_stage(final)
 
     def _check_sensors(self, final: bool) -> bool:
-        """Returns whether the first observations were so unlike the source's that a survey has taken over."""
+        """Returns whether the first observations were so unlike the source's that a search has begun."""
         run, check = self.run, self.run.method.check
         if check is None or not (final or check.is_due):
             return False
-        if not final and (survey := self._planner.survey_if_suspicious(check)):
-            self._begin(survey, run)
+        if not final and self._planner.search_if_suspicious(run, check):
             return True
         self.announce()
         check.conclude()
@@ -153,24 +182,27 @@ class TransferController:
         return False
 
     def _advance_stage(self, final: bool) -> bool:
-        """Returns whether another stage has begun."""
+        """Returns whether another stage or a search has begun."""
         run, stages = self.run, self.run.method.stages
         if not self.stage.advance(final):
             return False
         if later := stages[stages.index(self.stage.name) + 1 :]:
             self._enter(later[0])
             return True
-        if planned := self._planner.after_survey(run, final):  # Only a survey ends without a stage to follow it.
+        if planned := self._planner.planned():  # Only a stand-in ends without a stage to follow it.
             self._begin(planned, run)
-        return planned is not None
+        else:
+            self._planner.ask_the_game(run)
+        return True
 
     def _judge_source(self, final: bool) -> None:
         run = self.run
         if run.trades_score and "policy" in self.stage.mode().learning:
             run.guard = None
-        if run.guard is None or final or not run.is_checked or self.stage.trains_policy_itself:
+        if run.guard is None or final or not run.is_checked or self.stage.trains_policy_itself or self._search:
             return
-        if (verdict := run.guard.verdict()) is None:
+        verdict = run.guard.verdict()
+        if (run.guard.has_lost_score and self._planner.search_for_lost_score(run)) or verdict is None:
             return
         if verdict.outcome != Outcome.WAIT:
             run.guard = None

@@ -1,13 +1,13 @@
 """What a checkpoint holds of a run and its stage, and how both come back from it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.networks.blueprint import PARTS
 from mlagents_transfer.scoring.play import Play
-from mlagents_transfer.spec import Actions
+from mlagents_transfer.spec import Actions, AgentSpec
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.transfer.distillation.teacher import Teacher
@@ -60,6 +60,8 @@ def parts(stage: Stage) -> dict[str, Tensors]:
 def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
     saved, transfer, state = checkpoint.manifest, checkpoint.manifest.transfer, checkpoint.manifest.transfer["state"]
     graph = with_privileged(checkpoint.graph(), tuple(builder.game_sensors.teacher_sensors))
+    today = AgentSpec(builder.game_sensors.kept_sensors, builder.actions)
+    graph.blueprint = replace(graph.blueprint, spec=graph.blueprint.spec.with_names_of(today))
     run = builder.assemble(graph, _plan(builder, saved))
     run.run_uuid, run.source, run.action_map = saved.run_uuid, saved.source, transfer["action_map"]
     if not builder.trains:  # Under --inference the policy plays alone, whatever the stage was.
@@ -97,5 +99,7 @@ def _plan(builder: RunBuilder, saved: Manifest) -> Plan:
     method, loaded, old = transfer["method"], frozenset(transfer["loaded"]), transfer["old_actions"]
     # By now every part has been trained or loaded, so the config may freeze any of them.
     ready = loaded.union(part for part in saved.blueprint.parts if request.train.get(PARTS[part].group) is False)
-    actions = match_actions(Actions.from_json(old), builder.actions, transfer["action_map"]) if old else None
+    # The map states all that names had shown, and those may have changed since.
+    unnamed = old and (replace(each, actuators=()) for each in (Actions.from_json(old), builder.actions))
+    actions = match_actions(next(unnamed), next(unnamed), transfer["action_map"]) if old else None
     return Plan(method, loaded, trainable_parts(saved.blueprint, method, ready, request), actions=actions)

@@ -22,6 +22,8 @@ class Ball(Game):
     agents = 12
     max_decisions = 1000
     shot_reward = 0.05
+    state_names = ("tilt.z", "tilt.x", *(f"{name}.{axis}" for name in ("offset", "velocity") for axis in "xyz"))
+    extra_names: tuple[str, ...] = ("distance", "speed")
 
     def __init__(self, agents: int, rng: np.random.Generator) -> None:
         super().__init__(agents, rng)
@@ -81,6 +83,7 @@ class BallTarget(Ball):
 
     behavior = "BallTarget"
     max_decisions = 200
+    extra_names = ("spot.x", "spot.z")
     DECISIONS_PER_SPOT = 50
 
     def __init__(self, agents: int, rng: np.random.Generator) -> None:

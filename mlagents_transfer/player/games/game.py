@@ -35,6 +35,8 @@ class Game(ABC):
     shot_reward = 0.0  # gained for a shot on target, and lost for any other shot
     has_rival = False  # whether there is an opponent. The game plays the opponent's moves, unless `is_duel`.
     is_duel = False
+    state_names: tuple[str, ...] = ()  # These two are for its layout. Without them, the values are numbered.
+    extra_names: tuple[str, ...] = ()
 
     def __init__(self, agents: int, rng: np.random.Generator) -> None:
         self.agents = agents

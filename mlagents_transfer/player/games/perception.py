@@ -10,7 +10,8 @@ from PIL import Image
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.games.game import Scene
 
-TAGS = 3
+TAG_NAMES = ("Red", "Green", "Blue")  # as a camera shows them
+TAGS = len(TAG_NAMES)
 EVERY_TAG = tuple(range(TAGS))
 RAYS_PER_DIRECTION = 5
 MAX_RAY_DEGREES = 75

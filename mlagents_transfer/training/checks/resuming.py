@@ -14,6 +14,7 @@ from mlagents_transfer.training.checks.retry import transfer_command
 from mlagents_transfer.training.checks.typed_config import config_file
 from mlagents_transfer.training.host import launch
 from mlagents_transfer.transfer.controller import TransferController
+from mlagents_transfer.transfer.matching.renaming import rearrangements
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.planning.run_builder import RunBuilder
 
@@ -86,7 +87,7 @@ def _changes(builder: RunBuilder, checkpoint: Checkpoint) -> list[str]:
             for game_sensors in (old_sensors, builder.game_sensors)
         )
         changes.insert(0, f"it is still being taught, and its teacher sensors changed from {was} to {now}")
-    return changes
+    return changes or rearrangements(old.spec, new.spec)
 
 
 def _refuse(checkpoint: Checkpoint, changes: list[str]) -> None:

@@ -7,6 +7,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import AgentSpec, Sensor
 from mlagents_transfer.training.checks.retry import resume_command, transfer_command
 from mlagents_transfer.training.trainer import TransferTrainer
+from mlagents_transfer.transfer.matching.renaming import rearrangements
 from mlagents_transfer.transfer.matching.teacher_sensors import is_cost, unmarked
 
 
@@ -24,6 +25,8 @@ def places_after_edit(
     if was.actions != now.actions:
         changes.append(f"its actions were {was.actions}, and are {now.actions}")
 
+    changes += (rearranged := rearrangements(was, now) if was == now else [])
+
     def refusal(advice: str, command: str) -> Refusal:
         listed = "".join(f"\n  - {change}" for change in changes)
         return Refusal(
@@ -33,7 +36,7 @@ def places_after_edit(
     if trainer is None or not trainer.is_training:
         raise refusal("Undo the change, and go on with", resume_command())
     saved = f"It is saved at step {trainer.get_step:,}."
-    if was.actions != now.actions or _own_sensors(was, trainer) != _own_sensors(now, trainer):
+    if rearranged or was.actions != now.actions or _own_sensors(was, trainer) != _own_sensors(now, trainer):
         raise refusal(f"{saved} To keep the skill, transfer to a new run", transfer_command(run))
     if why := _why_needed(gone, added, trainer):
         raise refusal(f"{saved} {why}, and go on with", resume_command())

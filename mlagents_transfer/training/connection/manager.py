@@ -16,6 +16,7 @@ from mlagents_transfer.training.connection.edits import places_after_edit
 from mlagents_transfer.training.host import launch
 from mlagents_transfer.training.host.overlap import OverlappingEnvManager
 from mlagents_transfer.training.trainer import TransferTrainer
+from mlagents_transfer.transfer.matching.renaming import rearrangements
 from mlagents_transfer.transfer.matching.teacher_sensors import is_cost
 
 logger = get_logger(__name__)
@@ -96,7 +97,9 @@ class CarefulManager(EnvManager):
     def _compare(self, name: str, spec: BehaviorSpec) -> _Places | None:
         launch.note_appeared(behavior := BehaviorIdentifiers.from_name_behavior_id(name).brain_name)
         first = self._first_specs.setdefault(name, spec)
-        if first == spec or (was := AgentSpec.from_host(first)) == (now := AgentSpec.from_host(spec)):
+        if first is spec or (first == spec and getattr(spec, "layout", None) is None):
+            return None
+        if (was := AgentSpec.from_host(first)) == (now := AgentSpec.from_host(spec)) and not rearrangements(was, now):
             return None
         places = places_after_edit(behavior, was, now, _our_trainers().get(behavior), launch.run_folder())
         return list(zip(was.sensors, places))

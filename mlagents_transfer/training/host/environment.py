@@ -16,9 +16,10 @@ from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.experience.columns import are_shades
 from mlagents_transfer.experience.outliers import NEVER_SANE, UNKNOWN_COST
-from mlagents_transfer.spec import COST_PREFIX, Sensor
+from mlagents_transfer.spec import COST_PREFIX, Layout, Sensor
 from mlagents_transfer.training.connection.port import LocalEnvironment
 from mlagents_transfer.training.host import pictures
+from mlagents_transfer.training.host.layouts import LayoutChannel
 
 logger = get_logger(__name__)
 
@@ -28,6 +29,7 @@ class GameSpec(BehaviorSpec):
 
     channels_last = False  # the layout of uncompressed images
     floats: frozenset[int] = frozenset()  # the cameras whose values cannot be stored as bytes
+    layout: Layout | None = None
 
 
 def launchable(build: str) -> str:
@@ -47,7 +49,9 @@ class GameEnvironment(LocalEnvironment):
     ) -> None:
         """`channels_last` holds each behaviour's setting from the config, with the default under the key None."""
         self._stated, self._package = channels_last or {}, ""
-        super().__init__(file_name and launchable(file_name), **given)
+        self._layouts, self._newcomers = LayoutChannel(), dict[str, GameSpec]()
+        channels = [*(given.pop("side_channels", None) or ()), self._layouts]
+        super().__init__(file_name and launchable(file_name), side_channels=channels, **given)
 
     def _send_academy_parameters(self, init_parameters: Any) -> Any:
         greeting = super()._send_academy_parameters(init_parameters)
@@ -60,7 +64,8 @@ class GameEnvironment(LocalEnvironment):
         super()._update_behavior_specs(output)
         for name, spec in self._env_specs.items():
             if not isinstance(spec, GameSpec):
-                self._env_specs[name] = self._described(name, spec, output.rl_output.agentInfos[name].value[0])
+                first = output.rl_output.agentInfos[name].value[0]
+                self._env_specs[name] = self._newcomers[name] = self._described(name, spec, first)
 
     def _described(self, name: str, plain: BehaviorSpec, first: AgentInfoProto) -> GameSpec:
         behavior, spec = BehaviorIdentifiers.from_name_behavior_id(name).brain_name, GameSpec(*plain)
@@ -104,6 +109,9 @@ class GameEnvironment(LocalEnvironment):
                     # ML-Agents would stop at these, and not say which sensor it was.
                     values[:] = [each if abs(each) <= NEVER_SANE else UNKNOWN_COST for each in values]
         super()._update_state(output)
+        while self._newcomers:  # Only now have the side channels of their first message been read.
+            name, spec = self._newcomers.popitem()
+            spec.layout = self._layouts.layout_of(name, spec)
 
 
 def stated_channels(options: RunOptions) -> dict[str | None, bool | None]:

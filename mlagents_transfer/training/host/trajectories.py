@@ -31,7 +31,7 @@ def pack_notes(
 
 
 def last_actor(trajectory: Trajectory) -> Actor:
-    return Actor(int(trajectory.steps[-1].action_probs.continuous[0]))
+    return Actor(min(int(trajectory.steps[-1].action_probs.continuous[0]), Actor.CANDIDATE))
 
 
 class Return(NamedTuple):

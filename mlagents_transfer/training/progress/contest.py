@@ -111,7 +111,7 @@ class Contest:
         allowance, full = BOUTS * step + self._earlier_finals - self.spent, _full_record(episode_length)
         saved_up = min(BOUTS * (step - self._first_step) / 2, full)
         least = max(_fewest_steps(episode_length), budgets.SHORTEST_BOUT, saved_up)
-        has_room = sum(self._controller.stage.shares().values()) + BOUT_AGENTS < 1
+        has_room = sum(self._controller.shares.values()) + BOUT_AGENTS < 1
         return min(allowance, full) if allowance >= least and has_room else 0.0
 
     def begin_bout(self, guest: Entrant, steps: float, episode_length: float) -> None:

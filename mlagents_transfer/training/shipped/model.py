@@ -40,7 +40,7 @@ class Model:
             self.metadata = Metadata.of(source.manifest, source.graph())
         # The file's inputs are only numbered.
         self.source_sensors = tuple(each.sensor for each in self.metadata.sensors) if self.metadata else ()
-        self.actions: Actions = onnx.spec.actions
+        self.actions: Actions = self.metadata.agent(onnx.spec.actions).actions if self.metadata else onnx.spec.actions
         self.memory_size: int = onnx.memory_size
         self.step = self.metadata.step if self.metadata else step_and_score(onnx, self.behavior)[0]
         self._policy = None if onnx.version == OLDER_VERSION else OnnxPolicy(onnx.content, seed=seed)

@@ -12,6 +12,7 @@ from mlagents_transfer.storage.onnx.source import JOINED_VECTORS
 from mlagents_transfer.training.shipped.model import Model
 from mlagents_transfer.training.shipped.older_version import OlderVersion, maps_between
 from mlagents_transfer.training.shipped.ranges import RangeWatch
+from mlagents_transfer.transfer.matching.renaming import rearrangements
 from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
 
 
@@ -25,8 +26,10 @@ class ModelPlayer:
         self._older: OlderVersion | None = None
         named, names = [each.name for each in model.source_sensors], [each.name for each in sent.kept_sensors]
         self._renamed = self._inputs is not None and bool(named) and named != names
+        trained, today = AgentSpec(model.source_sensors, model.actions), AgentSpec(sent.kept_sensors, agent.actions)
+        self._moved = rearrangements(trained, today) if trained == today else []
         if successor and (
-            self._inputs is None or self._renamed or any((maps_between(model, successor) or {}).values())
+            self._inputs is None or self._renamed or self._moved or any((maps_between(model, successor) or {}).values())
         ):
             self._older = OlderVersion(model, successor, sent, agent.actions)
         elif self._inputs is None:
@@ -46,7 +49,11 @@ class ModelPlayer:
             ", ".join(each.name for each in side) for side in (self._model.source_sensors, self._sent.kept_sensors)
         )
         renamed = f"{self._model.path} was trained on the sensors {was}, and Unity would give it {now} in their place."
-        return [renamed] * self._renamed + self._ranges.warnings
+        moved = [
+            f"{self._model.path} misreads today's agent, here as in Unity, until it is transferred. {each}."
+            for each in self._moved
+        ]
+        return [renamed] * self._renamed + moved + self._ranges.warnings
 
     @property
     def doubts(self) -> list[str]:

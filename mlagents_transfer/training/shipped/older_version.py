@@ -62,16 +62,12 @@ class OlderVersion:
     def observations(self, sent: list[np.ndarray]) -> list[np.ndarray]:
         """A value that is gone is held at its mean."""
         frames = [feed.read([sent[place] for place in self._places]) for feed in self._feeds]
-        for each, trained in zip(frames, self._model.metadata.sensors if self._model.metadata else ()):
-            if trained.sensor.kind != "entities":
-                means = np.array(trained.mean, np.float32).reshape(-1, *[1] * (each.ndim - 2))
-                np.copyto(each, means, where=np.isnan(each))
-        return [np.nan_to_num(each) for each in frames]
+        return self._model.metadata.filled(frames) if self._model.metadata else list(map(np.nan_to_num, frames))
 
     def action(self, decision: Decision, allowed: np.ndarray) -> ActionTuple:
         """An action that the model never had is left at 0, or at its branch's neutral option."""
         padded = np.column_stack([decision.continuous, np.zeros(len(allowed))])
-        continuous = padded[:, [-1 if was is None else was for was in self.actions.continuous]]
+        continuous = padded[:, [-1 if was is None else was for was in self.actions.continuous]] * self.actions.signs
         discrete = np.zeros((len(allowed), len(self.actions.branches)), int)
         for index, (branch, is_open) in enumerate(zip(self.actions.branches, self.actions.new.split(allowed))):
             wishes = np.tile(np.arange(len(branch.options)) == branch.neutral, (len(allowed), 1)).astype(int)

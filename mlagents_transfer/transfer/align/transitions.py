@@ -37,7 +37,7 @@ class Transitions:
             old = changes.old
             action = np.hstack(
                 [
-                    _as_before(continuous, changes.continuous, old.continuous),
+                    _as_before(continuous * changes.signs, changes.continuous, old.continuous),
                     _as_before(options, changes.options, old.options),
                 ]
             )

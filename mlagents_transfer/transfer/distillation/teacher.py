@@ -91,6 +91,7 @@ class Teacher:
             latent = z.cpu().numpy()[:, : self.latent_size]
             answer = self.source.answer(z, self._actions.allowed_of_old(allowed), memory)
         else:
+            inputs = self.source.metadata.filled(inputs) if self.source.metadata else inputs
             answer = self.source.answer(inputs, self._actions.allowed_of_old(allowed), memory)
         if self.source.memory_size:
             self._memories.update(zip(agents, answer.memory))
@@ -109,7 +110,7 @@ class Teacher:
         return self._columns(z.cpu().numpy()[:, : self.latent_size], answer, allowed)
 
     def _columns(self, latent: np.ndarray, answer: Answer, allowed: np.ndarray) -> np.ndarray:
-        action = _moved(answer.action, self._actions.continuous, 0.0).clip(-1, 1)
+        action = _moved(answer.action, self._actions.continuous, 0.0).clip(-1, 1) * self._actions.signs
         spread = _moved(answer.spread, self._actions.continuous, NEW_SPREAD).clip(0, 1)
         return np.hstack([action, spread, self._chances(answer.chances, allowed), latent]).astype(np.float32)
 

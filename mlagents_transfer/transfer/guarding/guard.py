@@ -1,5 +1,6 @@
 """A play-off between the policy and random play. It answers one question: is the agent still skilled?"""
 
+import math
 from dataclasses import asdict, dataclass
 from enum import Enum, auto
 from typing import Any
@@ -46,6 +47,7 @@ class Guard:
         self.record, self.play_off = record, PlayOff(evaluator, budgets.GUARD_FIRST_LOOK)
         self._evaluator, self._probe, self._model_check = evaluator, probe, model_check
         self.has_doubts = self._has_told = False
+        self.has_lost_score = False  # whether it seems to have far less than the source had, in today's units
 
     @property
     def is_pressing(self) -> bool:
@@ -89,6 +91,9 @@ class Guard:
         baseline = self.record and self.record.baseline(both.basis)
         share = both.lead / ((factor or 1) * baseline.gain) if baseline else None
         side = share.side_of(SKILLED, SKILLED) if share else Answer.UNKNOWN
+        best_guess = share if share and math.isfinite(share.error) else kept and kept / (factor or 1)
+        is_low = best_guess is not None and best_guess.value + best_guess.error < AS_BEFORE
+        self.has_lost_score = is_low and (alone.is_whole or self.has_doubts)
         if both.answer() == Answer.BETTER and (side == Answer.BETTER or share is None or factor is None):
             return Verdict(Outcome.SKILLED, has_other_scale=bool(kept and not is_as_before))
         # The opening of an episode may cost what its end pays back. So it is a reason for doubt only if it costs more

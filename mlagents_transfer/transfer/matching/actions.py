@@ -2,13 +2,15 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.layout import Names
 from mlagents_transfer.spec import Actions
+from mlagents_transfer.transfer.matching.actuators import Found, find_actions, find_options
 
 # A new action is explored enough for its use to be discovered, but not so much that the skill is lost.
 NEW_SPREAD = 0.2  # its standard deviation around 0, where actions range from -1 to 1
@@ -37,6 +39,44 @@ class ActionChanges:
     new: Actions
     continuous: Origins
     branches: tuple[Branch, ...]
+    inverted: frozenset[int] = frozenset()  # the new places of the continuous actions that now do the opposite
+    guessed: bool = field(default=False, compare=False)  # whether some have gone, and nothing says which
+
+    @property
+    def signs(self) -> np.ndarray:
+        return np.array([-1 if now in self.inverted else 1 for now in range(len(self.continuous))], np.float32)
+
+    @property
+    def as_map(self) -> dict[str, Any]:
+        """The action_map that states all of it."""
+        branches = [
+            {
+                "from": each.old,
+                "options": None if each.old is None else list(each.options),
+                "neutral": each.neutral or None,
+            }
+            for each in self.branches
+        ]
+        inverted = {"inverted": sorted(self.inverted)} if self.inverted else {}
+        return {"continuous": list(self.continuous), "branches": branches, **inverted}
+
+    @property
+    def map_line(self) -> str:
+        """The same, as a user would write it."""
+
+        def written(origins: Origins) -> str:
+            return f"[{', '.join('new' if was is None else str(was) for was in origins)}]"
+
+        def branch(each: Branch) -> str:
+            if each.old is None:
+                return f"{{neutral: {each.neutral}}}" if each.neutral else "new"
+            is_plain = each.options == tuple(range(self.old.branches[each.old]))
+            return str(each.old) if is_plain else f"{{from: {each.old}, options: {written(each.options)}}}"
+
+        keys = [f"continuous: {written(self.continuous)}"] * bool(self.continuous)
+        keys += [f"branches: [{', '.join(map(branch, self.branches))}]"] * bool(self.branches)
+        keys += [f"inverted: {sorted(self.inverted)}"] * bool(self.inverted)
+        return f"`action_map: {{{', '.join(keys)}}}`"
 
     @property
     def options(self) -> Origins:
@@ -51,18 +91,24 @@ class ActionChanges:
     @property
     def words(self) -> list[str]:
         """One line of the printed plan for each difference."""
-        lines = _differences("continuous action", self.continuous, self.old.continuous, "starts near 0")
+        names = self.old.continuous_names, self.new.continuous_names
+        lines = _differences("continuous action", self.continuous, *names, "starts near 0")
+        lines += [f"continuous action {_label(now, names[1])} is inverted" for now in sorted(self.inverted)]
+        (old_names, old_options), (new_names, new_options) = self.old.branch_names, self.new.branch_names
         for index, branch in enumerate(self.branches):
+            label = f"branch {_label(index, new_names)}"
             if branch.old is None:
-                lines.append(f"branch {index} is new, and starts mostly at option {branch.neutral}")
+                lines.append(
+                    f"{label} is new, and starts mostly at option {_label(branch.neutral, new_options[index])}"
+                )
                 continue
-            lines += [f"branch {index} was branch {branch.old}"] if branch.old != index else []
-            options = _differences("option", branch.options, self.old.branches[branch.old], "is tried now and then")
-            lines += [f"branch {index}: {line}" for line in options]
-        kept = {branch.old for branch in self.branches}
-        return lines + [
-            f"old branch {index} is removed" for index in range(len(self.old.branches)) if index not in kept
-        ]
+            lines += [f"{label} was branch {branch.old}"] if branch.old != index else []
+            names = old_options[branch.old], new_options[index]
+            lines += [
+                f"{label}: {line}" for line in _differences("option", branch.options, *names, "is tried now and then")
+            ]
+        gone = set(range(len(old_names))).difference(branch.old for branch in self.branches)
+        return lines + [f"old branch {_label(index, old_names)} is removed" for index in sorted(gone)]
 
     def allowed_of_old(self, allowed: np.ndarray) -> np.ndarray:
         """Returns the action mask in the old action space. Removed options are masked, so the next best is taken."""
@@ -85,21 +131,42 @@ class ActionChanges:
         return tuple(generations) if any(generations) else ()
 
 
-def _differences(what: str, origins: Origins, old_count: int, start: str) -> list[str]:
-    moved = [f"{now} was {was}" for now, was in enumerate(origins) if was not in (None, now)]
+def _label(place: int, names: Names) -> str:
+    return f"`{names[place]}`" if names[place] else str(place)
+
+
+def _differences(what: str, origins: Origins, old: Names, new: Names, start: str) -> list[str]:
+    moved = [
+        f"`{new[now]}` has moved to {now}" if new[now] else f"{now} was {was}"
+        for now, was in enumerate(origins)
+        if was not in (None, now)
+    ]
     lines = [f"{what} {', '.join(moved)}"] if moved else []
-    lines += [f"{what} {now} is new, and {start}" for now, was in enumerate(origins) if was is None]
-    return lines + [f"old {what} {was} is removed" for was in range(old_count) if was not in origins]
+    lines += [f"{what} {_label(now, new)} is new, and {start}" for now, was in enumerate(origins) if was is None]
+    return lines + [f"old {what} {_label(was, old)} is removed" for was in range(len(old)) if was not in origins]
 
 
-def match_actions(old: Actions, new: Actions, action_map: Mapping[str, Any] | None = None) -> ActionChanges:
-    """Unless `action_map` says otherwise, actions keep their positions, and extra ones were added at the end."""
-    stated = action_map or {}
-    continuous = _origins("continuous actions", stated.get("continuous"), old.continuous, new.continuous, old, new)
-    entries = stated.get("branches")
-    listed = _by_size(old, new) if entries is None else [entry["from"] for entry in entries]
-    branches = []
-    for index, was in enumerate(_origins("branches", listed, len(old.branches), len(new.branches), old, new)):
+def match_actions(
+    old: Actions, new: Actions, action_map: Mapping[str, Any] | None = None, may_guess: bool = False
+) -> ActionChanges:
+    """`action_map` goes first, and then the game's names. Other actions keep their order, and extra ones are the last.
+
+    Unless it `may_guess`, it refuses where some have gone and nothing says which.
+    """
+    stated, guesses = action_map or {}, []
+
+    def origins(what: str, given: Sequence[int | None] | None, found: Found, was: int) -> Origins:
+        if given is not None:
+            return _stated(what, given, was, len(found.origins))
+        if found.lost_unnamed:
+            guesses.append(f"The agent has {len(found.origins)} {what}, and the old model had {was}.")
+        return found.origins
+
+    found, entries = find_actions(old, new), stated.get("branches")
+    continuous = origins("continuous actions", stated.get("continuous"), found[0], old.continuous)
+    listed = None if entries is None else [entry["from"] for entry in entries]
+    branches, old_options, new_options = [], old.branch_names[1], new.branch_names[1]
+    for index, was in enumerate(origins("branches", listed, found[1], len(old.branches))):
         entry, size = entries[index] if entries else {}, new.branches[index]
         if was is None:
             neutral = entry.get("neutral") or 0
@@ -107,9 +174,18 @@ def match_actions(old: Actions, new: Actions, action_map: Mapping[str, Any] | No
                 raise Refusal(f"action_map has `neutral: {neutral}`, but branch {index} has options 0 to {size - 1}.")
             branches.append(Branch(None, (None,) * size, neutral))
         else:
-            options = _origins(f"options in branch {index}", entry.get("options"), old.branches[was], size, old, new)
-            branches.append(Branch(was, options))
-    changes = ActionChanges(old, new, continuous, tuple(branches))
+            options = entry.get("options"), find_options(old_options[was], new_options[index]), old.branches[was]
+            branches.append(Branch(was, origins(f"options in branch {index}", *options)))
+    if max(inverted := stated.get("inverted") or [], default=-1) >= new.continuous:
+        raise Refusal(
+            f"action_map has `inverted: {inverted}`, but the agent has {new.continuous} continuous actions, from 0."
+        )
+    changes = ActionChanges(old, new, continuous, tuple(branches), frozenset(inverted), bool(guesses))
+    if guesses and not may_guess:
+        raise Refusal(
+            f"{guesses[0]} Under hyperparameters, give each action's old position, counted from 0. If the last ones "
+            f"went, that is {changes.map_line}"
+        )
     if all(was is None for was in continuous + changes.options):
         raise Refusal(
             f"None of the old model's actions ({old}) is among the agent's ({new}), so no skill can carry over. Check "
@@ -118,22 +194,7 @@ def match_actions(old: Actions, new: Actions, action_map: Mapping[str, Any] | No
     return changes
 
 
-def _by_size(old: Actions, new: Actions) -> list[int | None] | None:
-    """Matches branches by size if they were permuted. Unity sorts actuators by name, so a rename can reorder them."""
-    if all(was <= now for was, now in zip(old.branches, new.branches)) or sorted(old.branches) != sorted(new.branches):
-        return None
-    places = {size: iter([index for index, was in enumerate(old.branches) if was == size]) for size in old.branches}
-    return [next(places[size]) for size in new.branches]
-
-
-def _origins(what: str, stated: Sequence[int | None] | None, was: int, now: int, old: Actions, new: Actions) -> Origins:
-    if stated is None:
-        if 0 < now < was:
-            raise Refusal(
-                f"The agent has {now} {what}, and the old model had {was}. Under hyperparameters, give each action's "
-                f"old position, counted from 0. If the last ones went, that is {_example(old, new)}"
-            )
-        return tuple(index if index < was else None for index in range(now))
+def _stated(what: str, stated: Sequence[int | None], was: int, now: int) -> Origins:
     if len(stated) != now:
         raise Refusal(
             f"action_map lists {len(stated)} {what}, but the agent has {now}. Give one entry for each: its old "
@@ -147,15 +208,3 @@ def _origins(what: str, stated: Sequence[int | None] | None, was: int, now: int,
         if origin is not None and stated.count(origin) > 1:
             raise Refusal(f"action_map has old position {origin} twice among the {what}. Write `new` for one of them.")
     return tuple(stated)
-
-
-def _example(old: Actions, new: Actions) -> str:
-    def places(was: int, now: int) -> list[str]:
-        return [str(index) if index < was else "new" for index in range(now)]
-
-    branches = places(len(old.branches), len(new.branches))
-    for index, (was, now) in enumerate(zip(old.branches, new.branches)):
-        if now < was:
-            branches[index] = f"{{from: {index}, options: [{', '.join(places(was, now))}]}}"
-    lists = {"continuous": places(old.continuous, new.continuous), "branches": branches}
-    return f"`action_map: {{{', '.join(f'{key}: [' + ', '.join(each) + ']' for key, each in lists.items() if each)}}}`"

@@ -3,16 +3,17 @@
 import numpy as np
 from mlagents_envs.logging_util import get_logger
 
-from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.normaliser import Normaliser
 from mlagents_transfer.scoring.budgets import COLUMN_CHECK
 from mlagents_transfer.spec import Actions, AgentSpec
 from mlagents_transfer.storage.checkpoint import Checkpoint
-from mlagents_transfer.transfer.matching.map_lines import map_example, spans
+from mlagents_transfer.transfer.matching.map_lines import spans
 from mlagents_transfer.transfer.matching.match import Match
+from mlagents_transfer.transfer.matching.names import named, unnamed
 from mlagents_transfer.transfer.matching.sensors import SensorChanges
 from mlagents_transfer.transfer.matching.survey.recording import Recording
+from mlagents_transfer.transfer.saved_play import SavedPlay
 
 logger = get_logger(__name__)
 
@@ -21,6 +22,7 @@ FEWEST_IN_SOURCE = 200
 RANGE_MARGIN = 0.25
 BRIGHTNESS_MARGIN = 0.02  # a channel's mean can be almost constant, yet shift when the resolution changes
 STRANGE_SHARE = 0.2
+SHRUNK = 2.0  # Even the largest of its values is so many times smaller than their mean used to be.
 
 
 def reference_of(source: Checkpoint) -> Encoder:
@@ -48,9 +50,14 @@ def strange_columns(source: Normaliser, rows: np.ndarray, columns: list[int]) ->
 
 
 class ColumnCheck:
-    def __init__(self, source: Encoder, changes: SensorChanges, recording: Recording | None = None) -> None:
-        self._source = source
-        self._changes = changes
+    def __init__(
+        self,
+        source: Encoder,
+        changes: SensorChanges,
+        recording: Recording | None = None,
+        saved: SavedPlay | None = None,
+    ) -> None:
+        self._source, self._changes, self._saved = source, changes, saved
         self.recording = recording or Recording(AgentSpec(tuple(changes.new), Actions()))
 
     @property
@@ -58,22 +65,32 @@ class ColumnCheck:
         return self.recording.holds(COLUMN_CHECK)
 
     def conclude(self) -> None:
-        """Refuses a guessed match that the data contradict. A match by name or by sensor_map only gets a warning."""
         fits = [self._fits(match) for match in self._changes.matches if not match.recoloured]
         if all(fits):
             logger.info(f"The first {self.recording.seen} observations fit the old model's sensors.")
 
     def strange(self, match: Match) -> list[int]:
-        """Returns the new sensor's columns that often hold values which the source never saw there."""
+        """Returns the new sensor's columns that often hold values which the source never saw there, or whose values
+        have all shrunk."""
         source, rows, columns, places = self._paired(match)
-        return places[strange_columns(source, rows, columns)].tolist()
+        is_strange = strange_columns(source, rows, columns)
+        if self._saved is not None and source.sensor.kind == "vector" and len(rows):
+            # Both plays count from the starts of their episodes, since a value may grow in the course of one.
+            plays = [each for each in (self._saved.probe, self._saved.recent) if each.rows]
+            openings = [
+                play[f"obs_{match.old}"][play.positions() <= self.recording.longest][:, columns] for play in plays
+            ]
+            sizes, usual = np.abs(rows).max(axis=0), [np.abs(each).mean(axis=0) for each in openings]
+            is_strange |= (sizes > 0) & (SHRUNK * sizes < np.min(usual, axis=0)) if usual else False
+        return places[is_strange].tolist()
 
     def _paired(self, match: Match) -> tuple[Normaliser, np.ndarray, list[int], np.ndarray]:
-        """Returns the source's normaliser, the matched columns' recorded values, and their old and new indices."""
+        """Returns the source's normaliser, the matched columns' values in its units, and their old and new indices."""
         source = self._source.fronts[match.old].normaliser
         links = match.links(source.sensor)
         places = np.array([now for _, now in links], int)
-        return source, self.recording.columns(match.new)[:, places], [was for was, _ in links], places
+        rows = self.recording.columns(match.new)[:, places] / [match.factors.get(now, 1.0) for _, now in links]
+        return source, rows, [was for was, _ in links], places
 
     def _fits(self, match: Match) -> bool:
         sensor = self._changes.new[match.new]
@@ -88,20 +105,13 @@ class ColumnCheck:
             logger.info(
                 f"{sensor}: values {spans(places[woken].tolist())} never varied in the old model, and count as new."
             )
-        if not (strange := self.strange(match)):
+        if not (strange := sorted({each % sensor.width for each in self.strange(match)})):
             return True
-        finding = (
-            f"{sensor} does not look like the old model's {source.sensor}: its columns {spans(strange)} hold values "
-            "that the old model never saw there."
-        )
-        if match.guessed:
-            example = map_example(self._changes.old, self._changes.new, match.old, match.new)
-            raise Refusal(
-                f"{finding} So the plan's guess seems wrong, and this agent has not been trained. Say what changed "
-                f"under hyperparameters, with positions counted from 0. This line states the guess: {example}"
-            )
+        which = named(strange, sensor.values, ("is", "are"))
+        if others := unnamed(strange, sensor.values):
+            which.append(f"the columns {spans(others)} are")
         logger.warning(
-            f"{finding} If values were reordered or rescaled, the agent misreads them: undo that, or set "
-            "`transfer_method: align`."
+            f"{sensor} does not look like the old model's {source.sensor}: {' and '.join(which)} far from the old "
+            "range. If the units have changed, stop, and give the factor as `scaled` in sensor_map."
         )
         return False

@@ -1,7 +1,7 @@
 """Rebuilds an old sensor's observations from what the game sends now, or the other way round."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,22 +21,26 @@ class Feed:
     columns: tuple[int, ...] | None = None  # the input column for each output column; None takes all
     shape: tuple[int, ...] | None = None  # the output's shape, if more than the columns differ
     greys: bool = False  # whether RGB channels are first averaged to grey
+    factors: tuple[float, ...] | None = None  # for each output column of a vector whose units have changed
 
     @staticmethod
     def of(match: Match, old: Sensor, new: Sensor) -> "Feed":
-        return Feed._between(match.new, match.links(old), old, new)
+        undone = {was: 1 / match.factors[now] for was, now in match.links(old) if now in match.factors}
+        return Feed._between(match.new, match.links(old), old, new, undone)
 
     @staticmethod
     def back(match: Match, old: Sensor, new: Sensor) -> "Feed":
         """Returns the reverse feed, which builds the new sensor's observations from the source's."""
-        return Feed._between(match.old, ((now, was) for was, now in match.links(old)), new, old)
+        return Feed._between(match.old, ((now, was) for was, now in match.links(old)), new, old, match.factors)
 
     @staticmethod
     def gone(old: Sensor) -> "Feed":
         return Feed((), shape=old.shape)
 
     @staticmethod
-    def _between(index: int, links: Iterable[tuple[int, int]], made: Sensor, given: Sensor) -> "Feed":
+    def _between(
+        index: int, links: Iterable[tuple[int, int]], made: Sensor, given: Sensor, scaled: Mapping[int, float]
+    ) -> "Feed":
         givers = defaultdict(list)
         for column, giver in links:
             givers[column].append(giver)
@@ -45,12 +49,16 @@ class Feed:
         columns = tuple(givers[each][0] // per_column if each in givers else MISSING for each in range(made.columns))
         takes_all = columns == tuple(range(given.columns // per_column))
         frames = [np.delete(sensor.shape, sensor.column_axis - 1).tolist() for sensor in (made, given)]
-        return Feed((index,), None if takes_all else columns, None if frames[0] == frames[1] else made.shape, greys)
+        factors = tuple(scaled.get(each, 1.0) for each in range(made.columns)) if scaled else None
+        shape = None if frames[0] == frames[1] else made.shape
+        return Feed((index,), None if takes_all else columns, shape, greys, factors)
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> "Feed":
-        columns, shape = (data[key] and tuple(data[key]) for key in ("columns", "shape"))
-        return Feed(tuple(data["sensors"]), columns, shape, data["greys"])
+        columns, shape, factors = (
+            tuple(data[key]) if data.get(key) else None for key in ("columns", "shape", "factors")
+        )
+        return Feed(tuple(data["sensors"]), columns, shape, data["greys"], factors)
 
     def read(self, observations: list[np.ndarray]) -> np.ndarray:
         """Returns the rebuilt observations, with NaN in each missing column."""
@@ -66,7 +74,7 @@ class Feed:
             by_column = np.moveaxis(frames, 2 if frames.ndim == 3 else 1, 0)[columns]
             by_column[columns == MISSING] = np.nan
             frames = np.ascontiguousarray(np.moveaxis(by_column, 0, 2 if frames.ndim == 3 else 1))
-        return frames
+        return frames if self.factors is None else frames * np.array(self.factors, np.float32)
 
 
 def feeds_for(changes: SensorChanges) -> list[Feed]:

@@ -11,8 +11,14 @@ Origins = Sequence[int | None]  # for each new column, the old one
 
 
 def entry_for(old: str | None, origins: Origins = (), old_width: int = 0) -> dict[str, Any]:
+    if (kept := [was for was in origins if was is not None]) != sorted(kept):
+        return {"from": old, "inserted": [], "removed": [], "order": list(origins)}
     inserted = [now for now, was in enumerate(origins) if was is None]
     return {"from": old, "inserted": inserted, "removed": sorted(set(range(old_width)).difference(origins))}
+
+
+def states_columns(entry: Entry | None) -> bool:
+    return bool(entry and (entry["inserted"] or entry["removed"] or "rays" in entry or "order" in entry))
 
 
 def at_the_end(old_width: int, new_width: int) -> list[int | None]:
@@ -45,6 +51,10 @@ def _quoted(value: Any) -> str:
 
 def _written(entry: Entry) -> str:
     details = [f'{key}: ["{spans(entry[key])}"]' for key in ("inserted", "removed") if entry[key]]
+    if "order" in entry:
+        details.append(f"order: [{', '.join('new' if was is None else str(was) for was in entry['order'])}]")
+    if "scaled" in entry:
+        details.append(f"scaled: {_braced({place: f'{factor:g}' for place, factor in entry['scaled'].items()})}")
     if "rays" in entry:
         sides = {
             side: _braced({key: _quoted(each) for key, each in keys.items()}) for side, keys in entry["rays"].items()

@@ -1,46 +1,17 @@
-"""The layout of Unity's ray sensor: each ray has one column per tag, then a miss flag and a distance."""
+"""Pairs the rays and tags of two ray sensors, and tells from its data whether a sensor has rays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mlagents_transfer.errors import Refusal
+from mlagents_transfer.layout import UNITY_DEGREES, Rays
 from mlagents_transfer.spec import Sensor
+from mlagents_transfer.transfer.matching.names import counted
 
-UNITY_DEGREES = 70.0  # the component's default, like the alternating order
 CLEAR_ORDER = 0.12  # the least difference in neighbour correlation that decides between the two ray orders
 BLOCKS = 16  # blocks of rows from which that difference's standard error is estimated
-
-
-@dataclass(frozen=True)
-class Rays:
-    tags: tuple[str | int, ...]  # their names, or their indices if only the count is known
-    per_direction: int
-    degrees: float = UNITY_DEGREES
-    alternating: bool = True
-
-    @property
-    def turns(self) -> np.ndarray:
-        """Each ray's signed offset from the centre ray, counted in rays."""
-        outwards = [0] + [side * n for n in range(1, self.per_direction + 1) for side in (-1, 1)]
-        return np.array(outwards if self.alternating else sorted(outwards))
-
-    @property
-    def angles(self) -> np.ndarray:
-        return self.turns * self.degrees / max(self.per_direction, 1)
-
-    @property
-    def period(self) -> int:
-        return len(self.tags) + 2
-
-    @property
-    def width(self) -> int:
-        return self.period * (2 * self.per_direction + 1)
-
-    def as_config(self) -> dict[str, Any]:
-        return {**vars(self), "tags": len(self.tags)}
 
 
 def stated_rays(stated: Mapping[str, Mapping[str, Any]], old: Sensor, new: Sensor) -> tuple[Rays, Rays]:
@@ -76,7 +47,8 @@ def ray_origins(old: Rays, new: Rays) -> list[int | None]:
     straight = np.abs(old.angles[:, None] - new.angles)
     # The second term tells the rays at -180 and 180 apart; the third breaks ties alike on both sides of the centre.
     apart = np.minimum(straight, 360 - straight) + 1e-6 * straight + 1e-9 * np.abs(old.turns[:, None] - new.turns)
-    within = [old.tags.index(tag) if tag in old.tags else None for tag in new.tags] + [old.period - 2, old.period - 1]
+    places = {tag: place for place, tag in enumerate(counted(old.tags))}
+    within = [*map(places.get, counted(new.tags)), old.period - 2, old.period - 1]
     return [
         None if column is None or apart[was].argmin() != now else int(was) * old.period + column
         for now, was in enumerate(apart.argmin(axis=0))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from mlagents_transfer.errors import Refusal, did_you_mean
 from mlagents_transfer.spec import Sensor, labels
 from mlagents_transfer.transfer.matching.map_lines import Entry, map_example
-from mlagents_transfer.transfer.matching.match import Match, Unfit, Unplaced, match_columns, plain_name
+from mlagents_transfer.transfer.matching.match import Match, Unfit, Unplaced, are_kin, match_columns, plain_name
 from mlagents_transfer.transfer.matching.teacher_sensors import unmarked
 
 
@@ -54,7 +54,7 @@ _RULES: list[Callable[[Sensor], Hashable]] = [
     lambda sensor: (sensor.name, sensor.kind),
     lambda sensor: (plain_name(sensor), sensor.kind),
     lambda sensor: (re.sub(r"^ObservableAttribute:.*\.", ".", plain_name(sensor)), sensor.kind, sensor.width),
-    _by_shape,
+    lambda sensor: (sensor.rays, frozenset(sensor.values)) if sensor.is_named else object(),
 ]
 
 
@@ -93,8 +93,8 @@ def match_sensors(
     kept = set(range(len(new))).difference(for_teacher)
     # A privileged sensor is an unchanged old sensor, so only the rules that require the same shape apply to it.
     same_shape: list[Callable[[Sensor], Hashable]] = [_exactly, _by_shape]
-    rounds = [(set(for_teacher).difference(left_over), same_shape), (kept, _RULES), (set(for_teacher), same_shape)]
-    for candidates, rule in ((candidates, rule) for candidates, rules in rounds for rule in rules):
+
+    def pair_by(rule: Callable[[Sensor], Hashable], candidates: set[int]) -> None:
         groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for side, (sensors, free) in enumerate([(old, free_old), (new, free_new & candidates)]):
             for index in sorted(free):
@@ -105,6 +105,21 @@ def match_sensors(
                 for old_index, new_index in zip(olds, news):
                     pair(old_index, new_index)
 
+    def pair_lone(are_one: Callable[[Sensor, Sensor], bool]) -> None:
+        pairs = [(was, now) for was in sorted(free_old) for now in free_new & kept if are_one(old[was], new[now])]
+        for was, now in pairs:
+            if sum(a == was or b == now for a, b in pairs) == 1:
+                pair(was, now)
+
+    for rule in same_shape:
+        pair_by(rule, set(for_teacher).difference(left_over))
+    for rule in _RULES:
+        pair_by(rule, kept)
+    pair_lone(are_kin)
+    pair_lone(lambda was, now: was.shape == now.shape and not are_apart(was, now))
+    for rule in same_shape:
+        pair_by(rule, set(for_teacher))
+
     _account_for(changes, sorted(free_old), sorted(free_new), kept)
     changes.added = sorted([*changes.added, *free_new])
     changes.matches.sort(key=lambda match: match.new)
@@ -114,8 +129,9 @@ def match_sensors(
 def _account_for(changes: SensorChanges, gone: list[int], free: list[int], kept: Collection[int]) -> None:
     old, new = changes.old, changes.new
     for index in gone:
-        changes.rivals += [(index, each) for each in free if each in kept and _may_be(old[index], new[each])]
-        if alike := [each for each in free if new[each].shape == old[index].shape]:
+        possible = [each for each in free if not are_apart(old[index], new[each])]
+        changes.rivals += [(index, each) for each in possible if each in kept and may_be(old[index], new[each])]
+        if alike := [each for each in possible if new[each].shape == old[index].shape]:
             example = map_example(old, new, index, alike[0])
             doubt = (
                 f"one of {len(alike)} of its shape. Say which" if len(alike) > 1 else f"{new[alike[0]]}. If so, say so"
@@ -127,10 +143,15 @@ def _account_for(changes: SensorChanges, gone: list[int], free: list[int], kept:
             changes.lost[index] = "is gone"
 
 
-def _may_be(old: Sensor, new: Sensor) -> bool:
+def are_apart(old: Sensor, new: Sensor) -> bool:
+    """Whether the game's layouts show that they hold other values."""
+    return old.is_named and new.is_named and not are_kin(old, new)
+
+
+def may_be(old: Sensor, new: Sensor) -> bool:
     """Whether `new` could be `old` renamed. The sensor that CollectObservations fills cannot be renamed."""
     named_by_unity = any(plain_name(sensor) == "VectorSensor" for sensor in (old, new))
-    return old.shape == new.shape or (old.kind == new.kind and not named_by_unity)
+    return old.shape == new.shape or ((old.kind, old.is_grid) == (new.kind, new.is_grid) and not named_by_unity)
 
 
 def sensor_index(label: str, sensors: Sequence[Sensor], owner: str) -> int:

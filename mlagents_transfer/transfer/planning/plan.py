@@ -217,7 +217,14 @@ def _plan_sensors(
     raise Refusal(_refusal(request, reasons, others, lost=bool(sent.lost)))
 
 
-def plan_from_onnx(old: AgentSpec, new: Blueprint, request: TransferRequest, game_sensors: GameSensors) -> Plan:
+def plan_from_onnx(
+    old: AgentSpec,
+    new: Blueprint,
+    request: TransferRequest,
+    game_sensors: GameSensors,
+    trained: AgentSpec | None = None,
+) -> Plan:
+    """An export of ours says what agent it was `trained` as. Its names go before the order of its inputs."""
     name = next(name for name, method in METHODS.items() if method.teaches)
     asked = [f"load_{group}: true" for group, loads in request.load.items() if loads]
     asked += [f"transfer_method: {request.method}"] if request.method not in ("auto", name) else []
@@ -225,16 +232,26 @@ def plan_from_onnx(old: AgentSpec, new: Blueprint, request: TransferRequest, gam
     for key in asked:
         faults.add(f"The old model is an ONNX file, which can teach but has no parts to load. Remove `{key}`.")
     with faults.gathered():
-        feeds = match_inputs(old.sensors, game_sensors, request.sensor_map)
+        sent = _named_inputs(trained, request, game_sensors)
+        feeds = feeds_for(sent) if sent else match_inputs(old.sensors, game_sensors, request.sensor_map)
         used = {index for feed in feeds for index in feed.sensors}
         if not new.privileged or used.isdisjoint(game_sensors.for_teacher):
             _refuse_unused(game_sensors, old, used)
     with faults.gathered():
-        actions = match_actions(old.actions, new.spec.actions, request.action_map)
+        actions = match_actions((trained or old).actions, new.spec.actions, request.action_map)
     with faults.gathered():
         trainable = trainable_parts(new, name, frozenset(), request)
     faults.refuse()
-    return Plan(name, frozenset(), trainable, actions=actions, feeds=feeds, why=["the old model is an ONNX file"])
+    return Plan(
+        name, frozenset(), trainable, actions=actions, sent=sent, feeds=feeds, why=["the old model is an ONNX file"]
+    )
+
+
+def _named_inputs(trained: AgentSpec | None, request: TransferRequest, game: GameSensors) -> SensorChanges | None:
+    if trained is None or request.sensor_map or not any(each.is_named for each in trained.sensors):
+        return None
+    sent = match_sensors(trained.sensors, game.sensors, None, game.for_teacher)
+    return None if sent.lost or sent.rivals or any(each.guessed for each in sent.matches) else sent
 
 
 def _lost(sensors: SensorChanges) -> list[str]:

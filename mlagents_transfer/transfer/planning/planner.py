@@ -1,18 +1,20 @@
-"""Decides what a run starts from, and whether a survey (a short spell of random play) has to come first."""
+"""Decides what a run starts from, and whether the right map has to be searched for in the game."""
 
 from typing import Protocol, runtime_checkable
 
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.scoring import budgets
+from mlagents_transfer.spec import labels
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck
-from mlagents_transfer.transfer.matching.survey.analysis import SurveyAnalysis
+from mlagents_transfer.transfer.matching.survey.candidates import Candidate, Matcher
 from mlagents_transfer.transfer.matching.survey.recording import Recording
-from mlagents_transfer.transfer.planning.run_builder import RunBuilder
+from mlagents_transfer.transfer.planning.plan import TransferRequest
+from mlagents_transfer.transfer.planning.run_builder import Lines, RunBuilder
 from mlagents_transfer.transfer.run import Run
+from mlagents_transfer.transfer.search import Finding, MapSearch
 
 logger = get_logger(__name__)
 
@@ -32,72 +34,97 @@ class Planner:
         self._builder = builder
         self._pending: PendingSource | None = source if isinstance(source, PendingSource) else None
         self._source: Source | None = None if isinstance(source, PendingSource) else source
-        self._analysis: SurveyAnalysis | None = None  # kept while the game's data may still change the plan
+        self._matcher: Matcher | None = (
+            None  # kept while the game may still change the map. One search is made at most.
+        )
+        self._in_use: Candidate | None = None
         self._notes: list[str] = []
+        self.search: MapSearch | None = None
 
     @property
     def checkpoint(self) -> Checkpoint | None:
         return self._source if isinstance(self._source, Checkpoint) else None
 
     def first_run(self) -> Run:
-        trains = self._builder.trains
-        if trains and self._pending is not None and not self._pending.is_clearly_new:
-            return self._survey("the old run has no behaviour of this name, and others may yet connect")
-        self._take_source()
-        questions = self._analysis.questions() if self._analysis else []
-        if trains and questions:
-            return self._survey(f"only their data can tell what changed in {', '.join(questions)}")
-        run = self._from_data(self._builder.recording(), last_look=True) if questions else self._from_config()
-        assert run is not None
-        if not trains and (run.method.teaches or run.method.fits):
+        builder = self._builder
+        if builder.trains and self._pending is not None and not self._pending.is_clearly_new:
+            self._tell("the old run has no behaviour of this name, and others may yet connect")
+            return builder.stand_in(None)
+        run = self.planned()
+        if run is not None and not builder.trains and (run.method.teaches or run.method.fits):
             task = "teach" if run.method.teaches else "be fitted to the new sensors"
             raise Refusal(f"--inference trains nothing, so the old model cannot {task}. Run without it first.")
+        if run is None:
+            self.ask_the_game(run := builder.stand_in(self.checkpoint))
         return run
 
-    def survey_if_suspicious(self, check: ColumnCheck) -> Run | None:
-        """Returns a survey run if the first observations cast doubt on sensors that matched by name and shape."""
-        if self._analysis is not None and (suspicion := self._analysis.suspicion(check, self._builder.plays_itself)):
-            return self._survey(suspicion)
-        self._analysis = None
-        return None
-
-    def after_survey(self, survey: Run, final: bool) -> Run | None:
-        """Returns the planned run, or None if more random play may resolve a remaining doubt."""
-        assert survey.recording is not None
-        try:
-            self._take_source()
-            return self._from_data(survey.recording, final or survey.recording.holds(budgets.SURVEY_LOOKS[-1]))
-        except Refusal as refusal:
-            raise Refusal(". ".join([*self._notes, str(refusal)])) from None
-
-    def _take_source(self) -> None:
+    def planned(self) -> Run | None:
+        """Returns None if only the game can tell what has changed."""
+        builder = self._builder
         if self._pending is not None:
             (self._source, note), self._pending = self._pending.settle(), None
             self._notes.append(note)
-        if self.checkpoint is not None and self._analysis is None:
-            self._analysis = self._builder.survey_analysis(self.checkpoint)
-
-    def _survey(self, why: str) -> Run:
-        logger.info(f"Transfer plan for {self._builder.behavior} needs a moment of random play: {why}.")
-        return self._builder.survey(self.checkpoint)
-
-    def _from_config(self) -> Run:
         if self._source is None:
-            return self._builder.fresh(self._notes)
-        return self._builder.transfer(self._source, lines={"from": self._notes})
+            return builder.fresh(self._notes)
+        request, matcher = builder.request, builder.matcher(self.checkpoint) if self.checkpoint else None
+        if matcher is not None and request.method == "align":  # It needs no map.
+            names = labels(builder.game_sensors.sensors)
+            request = matcher.without(request, [names[each] for each in matcher.open_sensors()])
+        elif matcher is not None and builder.trains:
+            self._matcher = matcher
+            if matcher.questions():
+                return None
+            self._in_use = matcher.candidate(request)
+        return self._transfer(request, {})
 
-    def _from_data(self, recording: Recording, last_look: bool) -> Run | None:
-        analysis, builder = self._analysis, self._builder
-        if analysis is None or self._source is None:
-            return self._from_config()
-        request, findings = analysis.answer(recording)
-        if findings.may_clear_up and not last_look:
+    def ask_the_game(self, run: Run) -> None:
+        assert self._matcher is not None
+        self._search(run, f"only the game can tell what changed in {', '.join(self._matcher.questions())}")
+
+    def search_if_suspicious(self, run: Run, check: ColumnCheck) -> bool:
+        """Returns whether the first observations cast so much doubt on the map that a search has begun."""
+        why = self._matcher and self._matcher.suspicion(check, self._builder.plays_itself)
+        return self._search(run, why) if why else False
+
+    def search_for_lost_score(self, run: Run) -> bool:
+        """Returns whether a search has begun."""
+        return self._search(run, "the agent has lost much of its score, so its values or actions may have changed")
+
+    def _search(self, run: Run, why: str) -> bool:
+        if self._matcher is None or self.checkpoint is None:
+            return False
+        self._tell(why)
+        self.search = MapSearch(self._matcher, self.checkpoint, run, self._builder.recording(), self._in_use)
+        self._matcher = None
+        return True
+
+    def _tell(self, why: str) -> None:
+        logger.info(f"Transfer plan for {self._builder.behavior} needs a moment of random play: {why}.")
+
+    def conclude(self, run: Run, finding: Finding, final: bool) -> Run | None:
+        """Ends the search. Returns the run that takes over, or None if this one goes on."""
+        assert self.search is not None
+        recording, self.search, chosen, stated = self.search.recording, None, finding.chosen, self._builder.request
+        if final and run.is_checked:
             return None
-        if findings.doubts:
-            analysis.faults.add(findings.refusal(builder.behavior, builder.request.sensor_map or {}))
-            analysis.faults.refuse()
-        self._analysis = None
-        run = builder.transfer(self._source, request, recording, {"from": self._notes, "why": findings.reasons})
-        for warning in findings.warnings:
-            logger.warning(warning)
-        return run
+        if finding.warning:
+            run.say(finding.warning, warning=True)
+        if self._in_use is not None and chosen.key == self._in_use.key:
+            run.say("its sensors and actions stay matched as they were.")
+            return None
+        for key in ("sensor_map", "action_map"):
+            wanted, found = getattr(stated, key) or {}, getattr(chosen.request, key) or {}
+            if any(name not in found for name in wanted) if key == "sensor_map" else wanted not in ({}, found):
+                advice = "If it is meant for another behaviour, put it under that one's name in `behaviors`."
+                run.say(f"the old model plays better without the config's {key}, so that is left out. {advice}", True)
+        lines = {"why": finding.reasons, "found": [finding.evidence] if finding.evidence else []}
+        return self._transfer(chosen.request, lines, recording)
+
+    def _transfer(self, request: TransferRequest, lines: Lines, surveyed: Recording | None = None) -> Run:
+        assert self._source is not None
+        try:
+            return self._builder.transfer(self._source, request, surveyed, {"from": self._notes, **lines})
+        except Refusal as refusal:
+            if not self._notes:
+                raise
+            raise Refusal(". ".join([*self._notes, str(refusal)])) from None

@@ -47,18 +47,19 @@ def announce_transfer(
     is_picked, method = request.method == "auto", plan.method_class
     sensors = (
         _sensor_lines(plan, game_sensors, bool(blueprint.privileged))
-        if isinstance(source, Checkpoint)
+        if isinstance(source, Checkpoint) or plan.sent
         else _input_lines(plan, source, game_sensors)
     )
     sections = {
         "from": [_source_line(source)],
         "sensors": sensors,
-        "actions": [f"{now}: {f'was {was}' if was != now else 'reordered' if changes else 'unchanged'}", *changes],
+        "actions": [f"{now}: {f'was {was}' if was != now else 'changed' if changes else 'unchanged'}", *changes],
+        "found": [],
         "skill": ["no change was found in what the agent sees or does, so it goes on learning from where it was"],
         "method": [f"{plan.method} ({'picked by auto' if is_picked else 'set in the config'}): {method.summary}"],
         "why": list(_why(plan)) if is_picked else [],
         "parts": _part_lines(plan, blueprint),
-        "note": _notes(request, source, blueprint),
+        "note": _notes(plan, request, source, blueprint),
     }
     for title, body in more.items():
         sections[title] = [*sections.get(title, ()), *body]
@@ -99,7 +100,7 @@ def _source_line(source: Source) -> str:
 def _sensor_lines(plan: Plan, game_sensors: GameSensors, critic_reads_all: bool) -> list[str]:
     changes = plan.sent
     assert changes is not None
-    guess = " (a guess, checked on the first observations)" if plan.needs_check else " (a guess)"
+    guess = " (a guess)"
     held = "is removed, and held at its mean" if plan.needs_check and not plan.method_class.fits else "is removed"
     words = {match.new: (match.change or "unchanged") + guess * match.guessed for match in changes.matches}
     if plan.method_class.fits:
@@ -138,11 +139,13 @@ def _part_lines(plan: Plan, blueprint: Blueprint) -> list[str]:
     return [f"{fate}: {', '.join(parts)}" for fate, parts in by_fate.items()]
 
 
-def _notes(request: TransferRequest, source: Source, blueprint: Blueprint) -> list[str]:
+def _notes(plan: Plan, request: TransferRequest, source: Source, blueprint: Blueprint) -> list[str]:
     notes = []
     if isinstance(source, OnnxSource):
         had_memory = source.memory_size
         shared_credit = source.trainer_type in ("poca", "poca_transfer")
+        if plan.sent is None:
+            notes.append("no names show what the file's inputs and actions mean, so check that they have not changed")
     else:
         had_memory, transfer = source.manifest.blueprint.sizes.memory_size, source.manifest.transfer
         shared_credit = "group_value" in source.manifest.blueprint.parts

@@ -28,7 +28,7 @@ from mlagents_transfer.transfer.learner import Learner
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck, reference_of
 from mlagents_transfer.transfer.matching.feeds import Feed, feeds_for
 from mlagents_transfer.transfer.matching.map_lines import entry_for
-from mlagents_transfer.transfer.matching.survey.analysis import SurveyAnalysis
+from mlagents_transfer.transfer.matching.survey.candidates import Matcher
 from mlagents_transfer.transfer.matching.survey.recording import Recording
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.method import Method
@@ -80,18 +80,19 @@ class RunBuilder:
             logger.info(f"{self.behavior} is shaped by {line}.")
         return self.assemble(graph, plan)
 
-    def survey(self, source: Checkpoint | None) -> Run:
+    def stand_in(self, source: Checkpoint | None) -> Run:
+        """Builds the run that plays until there is a plan."""
         graph = Graph(self.make_blueprint(None if source is None else source.manifest.blueprint))
         run = self.assemble(graph, Plan(None, frozenset(), frozenset()), method_class=Surveying)
         run.recording = self.recording()
         return run
 
-    def survey_analysis(self, source: Checkpoint) -> SurveyAnalysis | None:
+    def matcher(self, source: Checkpoint) -> Matcher | None:
         """Returns None if the source's encoder will not read any sensor, since then there is nothing to match."""
         if not self.request.reads_sensors:
             return None
         old = reference_of(source), source.manifest.blueprint.spec, SavedPlay(source)
-        return SurveyAnalysis(*old, self.game_sensors, self.actions, self.request, self._left_over(source))
+        return Matcher(*old, self.game_sensors, self.actions, self.request, self._left_over(source))
 
     def transfer(
         self,
@@ -107,9 +108,10 @@ class RunBuilder:
             run = self._from_onnx(source)
         else:
             run, changes = self._from_checkpoint(source, request, surveyed or self.recording())
-        run.action_map = request.action_map
-        reordered = ["their order was found from what each does"] * (request.action_map != self.request.action_map)
-        more = {**(lines or {}), **changes, "actions": reordered, "lesson": self.lesson_lines}
+        assert run.plan.actions is not None
+        # What names have shown is stated too, since the game may send none when the run is resumed.
+        run.action_map = request.action_map or (run.plan.actions.as_map if run.plan.actions.words else None)
+        more = {**(lines or {}), **changes, "lesson": self.lesson_lines}
         more["shaping"] = [*self.shaping_lines, *[_PRICE] * run.trades_score]
         facts = self.behavior, run.plan, self.request, source, run.graph.blueprint, self.game_sensors, more
         run.announce = partial(announce_transfer, *facts)
@@ -168,9 +170,9 @@ class RunBuilder:
 
     def _from_onnx(self, source: OnnxSource) -> Run:
         blueprint = self.make_blueprint(None)
-        run = self.assemble(
-            Graph(blueprint), plans.plan_from_onnx(source.spec, blueprint, self.request, self.game_sensors)
-        )
+        trained = source.metadata.agent(source.spec.actions) if source.metadata else None
+        plan = plans.plan_from_onnx(source.spec, blueprint, self.request, self.game_sensors, trained)
+        run = self.assemble(Graph(blueprint), plan)
         run.source = {"path": source.path.as_posix(), "run_uuid": None, "step": None, "score": None}
         run.origin, run.guard = Origin(source), self._guard(run, None, None)
         run.inherited_steps = UNKNOWN_AGE
@@ -193,7 +195,7 @@ class RunBuilder:
         plans.load_parts(plan, old_graph, graph)
 
         run = self.assemble(
-            graph, plan, ColumnCheck(reference_of(source), plan.sent, recording) if plan.needs_check else None
+            graph, plan, ColumnCheck(reference_of(source), plan.sent, recording, saved) if plan.needs_check else None
         )
         run.origin = Origin(old_graph, saved)
         if plan.changes_nothing and self.request.probe_steps != 0:

@@ -24,8 +24,8 @@ from mlagents_transfer.transfer.run import Run
 from mlagents_transfer.transfer.stages.studying import WAIT, Studying
 
 # Who plays, before and after the student's first fit. The noise is added to the teacher, and later to the student.
-SHOWING = {Actor.TEACHER: 0.5, Actor.PERTURBED: 0.5}
-TRYING = {Actor.TEACHER: 0.25, Actor.PERTURBED: 0.375}
+SHOWING: Shares = {Actor.TEACHER: 0.5, Actor.PERTURBED: 0.5}
+TRYING: Shares = {Actor.TEACHER: 0.25, Actor.PERTURBED: 0.375}
 MOST_ROWS, MOST_VALUES = 50_000, 500_000_000  # limits of the lessons: steps, and observation values
 ROUND_SHARE = 0.25  # of the lessons so far, which a round adds at least
 REAL_GAIN, PATIENCE = 0.1, 2  # It ends after so many rounds in a row that lower the error by less than this share.
@@ -77,7 +77,7 @@ class Distillation(Studying):
         self._noise.end_episode(agent)
 
     def observe(self, chunk: Chunk) -> None:
-        if not np.isin(chunk.steps["actor"], (Actor.SURVEY, Actor.GHOST)).any():  # Those steps have no labels.
+        if not np.isin(chunk.steps["actor"], (Actor.SURVEY, Actor.GHOST)).any():  # Those steps may have no labels.
             self._play.add(chunk)
             self._first_chunks += [chunk] * (self._steps <= min(self._first_steps - 1, self._steps_per_pass))
             self._steps += len(chunk)

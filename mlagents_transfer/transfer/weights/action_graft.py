@@ -47,6 +47,11 @@ def _picker(origins: Origins, old_count: int) -> Tensor:
     )
 
 
+def _continuous_picker(changes: ActionChanges) -> Tensor:
+    """It has a -1 for an action that is inverted."""
+    return _picker(changes.continuous, changes.old.continuous) * torch.tensor(changes.signs.tolist())[:, None]
+
+
 def _branch_means(changes: ActionChanges) -> Tensor:
     """Returns an [old branches, old options] matrix whose rows average over each branch's options."""
     means = torch.zeros(len(changes.old.branches), changes.old.options)
@@ -66,7 +71,7 @@ def _option_picker(changes: ActionChanges) -> Tensor:
 
 
 def _action_picker(changes: ActionChanges) -> Tensor:
-    return torch.block_diag(_picker(changes.continuous, changes.old.continuous), _option_picker(changes))
+    return torch.block_diag(_continuous_picker(changes), _option_picker(changes))
 
 
 def _removed_branches(changes: ActionChanges) -> Tensor:
@@ -106,7 +111,7 @@ def _policy(state: State, graph: Graph, changes: ActionChanges) -> None:
             moved.fill_(graph.policy.parameter_for_spread(NEW_SPREAD))
         for now, was in enumerate(origins):
             if was is not None:
-                moved[now] = old[old_key][was]
+                moved[now] = old[old_key][was] * (-1 if key.startswith("mean.") and now in changes.inverted else 1)
 
 
 def _entropy(log_alpha: Tensor, changes: ActionChanges) -> Tensor:
@@ -118,12 +123,14 @@ def _entropy(log_alpha: Tensor, changes: ActionChanges) -> Tensor:
 
 def _twin_q(state: State, changes: ActionChanges) -> None:
     old, new = changes.old, changes.new
-    inputs, picker = len(state["gains.0"]), _picker(changes.continuous, old.continuous)
+    inputs, picker = len(state["gains.0"]), _continuous_picker(changes)
 
     def moved(by_input: Tensor, start: float) -> Tensor:
-        """The continuous actions are the last inputs. New ones get the value `start`."""
+        """The actions are the last inputs. New ones get `start`. That is 1 for a scale, which has no sign."""
         features, actions = by_input.tensor_split([by_input.shape[-1] - old.continuous], dim=-1)
-        return torch.cat([features, actions @ picker.T + start * (1 - picker.sum(dim=1))], dim=-1)
+        return torch.cat(
+            [features, actions @ (picker.abs() if start else picker).T + start * (1 - picker.abs().sum(dim=1))], dim=-1
+        )
 
     for key, start in {"gains.0": 1.0, "biases.0": 0.0, "means": 0.0, "variances": 1.0}.items():
         state[key] = torch.cat([moved(state[key][:inputs].view(TWINS, -1), start).flatten(), state[key][inputs:]])

@@ -1,5 +1,6 @@
 """Copies an old encoder's weights and normaliser statistics to the matching inputs of a new one."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -20,6 +21,7 @@ def graft(old: Encoder, new: Encoder, matches: list[Match], holds_removed: bool 
     new.take_deep_layers(old)
     sources: list[int] = []  # the old first layer's inputs that are kept; `places` holds their new indices
     places: list[int] = []
+    gains = torch.ones(new.skip.in_features)
     for match in matches:
         old_front, new_front = old.fronts[match.old], new.fronts[match.new]
         links = match.links(old_front.normaliser.sensor)
@@ -32,6 +34,10 @@ def graft(old: Encoder, new: Encoder, matches: list[Match], holds_removed: bool 
             inputs = [(output, output) for output in range(old_front.outputs)]
         if not match.recoloured:
             new_front.normaliser.take_columns(old_front.normaliser, links)
+        for now, factor in ((now, match.factors[now]) for _, now in links if now in match.factors):
+            new_front.normaliser.rescale(now, factor)
+            is_absorbed = new_front.normaliser.applies or not holds_removed
+            gains[new.offsets[match.new] + now] = math.copysign(1, factor) if is_absorbed else 1 / factor
         sources += [old.offsets[match.old] + was for was, _ in inputs]
         places += [new.offsets[match.new] + now for _, now in inputs]
 
@@ -40,7 +46,7 @@ def graft(old: Encoder, new: Encoder, matches: list[Match], holds_removed: bool 
     held[sources] = 0
     for old_layer, new_layer in zip(old.input_layers, new.input_layers):
         new_layer.weight.zero_()
-        new_layer.weight[:, places] = old_layer.weight[:, sources]
+        new_layer.weight[:, places] = old_layer.weight[:, sources] * gains[places]
         new_layer.bias.copy_(old_layer.bias + old_layer.weight @ held if holds_removed else old_layer.bias)
     if old.goal is not None and new.goal is not None:  # inputs that fed the goal layer keep feeding it
         new.goal.reads[places] = torch.maximum(new.goal.reads[places], old.goal.reads[sources])

@@ -32,8 +32,8 @@ def graft_moments(
     for name, constant in constants.items():
         is_kept = steps[name] != constant
         if is_kept.any():
-            moments = means[name] * is_kept, _filled_in(squares[name], is_kept)
-            state[f"{name}/step"] = steps[name][is_kept].median()
+            moments = means[name] * is_kept, _filled_in(squares[name].abs(), is_kept)  # A graft may turn a sign.
+            state[f"{name}/step"] = steps[name][is_kept].abs().median()
             state |= {f"{name}/{key}": each for key, each in zip(MOMENTS, moments)}
     return state
 

@@ -1,18 +1,15 @@
 """Sequence alignment of the old columns with the new ones: the cheapest set of insertions and removals."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from mlagents_transfer.transfer.matching.map_lines import Origins
+from mlagents_transfer.transfer.matching.survey.orders import EDIT
 
-EDIT = 1.5  # the cost of an inserted or a removed column
 REPLACED = 2 * EDIT - 0.1  # the most that a pair costs, so that a column which only changed stays in its place
-UNLIKE = 1.8
-CLEAR = 0.7  # the lead by which one alignment beats another
-SLACK = 2.0  # how much dearer than the cheapest an alignment may be, and still get a second look
+SLACK = 3.5  # how much dearer than the cheapest an alignment may be, and still get a second look
 MOST_CANDIDATES, MOST_WORK = 100, 2_000_000  # that get one; fewer for a long vector
 # A long vector is searched only where its columns have moved by the change of its length, give or take a drift.
 LEAST_DRIFT, DRIFT_TIMES_COLUMNS = 128, 250_000
@@ -28,44 +25,20 @@ class Costs(Protocol):
     def __getitem__(self, pairs: Any, /) -> np.ndarray: ...
 
 
-@dataclass(frozen=True)
-class Alignment:
-    origins: Origins
-    cost: float
-    lead: float  # over the best alignment that pairs a column that matters differently
-
-
-def _paired(origins: Origins, costs: Costs) -> tuple[np.ndarray, np.ndarray]:
+def paired(origins: Origins, costs: Costs) -> tuple[np.ndarray, np.ndarray]:
     """The new columns that have an origin, and what each of those pairs costs."""
     was, now = np.array([(was, now) for now, was in enumerate(origins) if was is not None], int).reshape(-1, 2).T
     return now, costs[was, now]
 
 
-def chance_lead(origins: Origins, other: Origins, costs: Costs, decorrelation: np.ndarray) -> float:
-    """What an alignment may gain on another by chance alone: among hundreds of like columns, small costs add up."""
-    now, own = _paired([None if was == rival else was for was, rival in zip(origins, other)], costs)
-    return 3 * float(np.linalg.norm(np.minimum(own + decorrelation[now], CLEAR)))
-
-
 def cost_of(origins: Origins, costs: Costs) -> float:
-    _, pairs = _paired(origins, costs)
+    _, pairs = paired(origins, costs)
     return float(np.minimum(pairs, REPLACED).sum()) + EDIT * (sum(costs.shape) - 2 * len(pairs))
 
 
-def unlike_columns(origins: Origins, costs: Costs) -> list[int]:
-    now, pairs = _paired(origins, costs)
-    return now[pairs >= UNLIKE].tolist()
-
-
-def align(costs: Costs, matter: np.ndarray, correlation_cost: Callable[[Origins], float] = lambda _: 0.0) -> Alignment:
-    """It is of no account where an old column goes that does not `matter`.
-
-    `correlation_cost` is what an alignment costs as a whole, beyond its pairs.
-    """
-    candidates = _cheap_candidates(_Band(costs), matter)
-    totals = np.array([cost_of(origins, costs) + correlation_cost(origins) for origins in candidates])
-    best, second = np.sort([*totals, totals.min() + SLACK])[:2]
-    return Alignment(candidates[totals.argmin()], best, second - best)
+def alignments(costs: Costs, matter: np.ndarray) -> list[Origins]:
+    """Returns the cheapest ones. It is of no account where an old column goes that does not `matter`."""
+    return _cheap_candidates(_Band(costs), matter)
 
 
 class _Band:
@@ -89,8 +62,8 @@ class _Band:
         table = np.full((self.olds + 1, self.width + 2), np.inf)
         table[-1, 1:-1] = insertions[::-1]
         for was in reversed(range(self.olds)):
-            removed, paired = self.ends_after(was, table)
-            reached = np.minimum(removed + EDIT, paired + self.costs[was]) + insertions
+            removed, kept = self.ends_after(was, table)
+            reached = np.minimum(removed + EDIT, kept + self.costs[was]) + insertions
             table[was, 1:-1] = np.minimum.accumulate(reached[::-1])[::-1] - insertions
         return table
 
@@ -114,14 +87,14 @@ def _cheap_candidates(band: _Band, matter: np.ndarray) -> list[Origins]:
     bound, beam = ends[0, 1] + SLACK, [_Candidate(0.0, 0.0, 0, None, 0)]
     fates: dict[Hashable, int] = {}
     for was, (first, row) in enumerate(zip(band.firsts.tolist(), band.costs)):
-        (removed, paired), longer = band.ends_after(was, ends), []
+        (removed, kept), longer = band.ends_after(was, ends), []
         for _, cost, used, pairs, fate in beam:
             place = used - first
             if place < 0:  # the band has moved on, so the columns before it were inserted
                 cost, place = cost - EDIT * place, 0
             longer.append(_Candidate(cost + EDIT + removed[place], cost + EDIT, first + place, pairs, fate))
             costs = cost + EDIT * np.arange(band.width - place) + row[place:]
-            totals = costs + paired[place:]
+            totals = costs + kept[place:]
             cheap = np.flatnonzero(totals <= bound)
             for inserted in np.sort(cheap[np.argsort(totals[cheap], kind="stable")[:most]]).tolist():
                 now = first + place + inserted

@@ -4,8 +4,9 @@ import numpy as np
 
 from mlagents_transfer.networks.normaliser import Normaliser
 from mlagents_transfer.transfer.matching.column_check import FEWEST_IN_SOURCE, STRANGE_SHARE, usual_range
-from mlagents_transfer.transfer.matching.survey.alignment import EDIT, REPLACED
+from mlagents_transfer.transfer.matching.survey.alignment import REPLACED
 from mlagents_transfer.transfer.matching.survey.column_statistics import TIE_BREAK, ColumnStatistics, unlikeness
+from mlagents_transfer.transfer.matching.survey.orders import EDIT
 
 MOST_ROWS_IN_RANGE_CHECK = 300
 _BEYOND_ALL = 1e300

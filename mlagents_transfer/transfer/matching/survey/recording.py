@@ -56,6 +56,11 @@ class Recording:
     def holds(self, budget: Budget) -> bool:
         return self.seen >= budget.steps(self._agents)
 
+    @property
+    def longest(self) -> float:
+        """About the most decisions that an agent has made."""
+        return self.seen / self._agents
+
     def observe(self, observations: list[np.ndarray]) -> None:
         self.seen += len(observations[0])
         for columns, sensor, observation in zip(self._columns, self.spec.sensors, observations):

@@ -1,0 +1,114 @@
+"""The play-off between maps: the old model plays under each, side by side, until it is known which has its score."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.estimate import Answer, Estimate
+from mlagents_transfer.scoring.evaluator import Evaluator, compare
+from mlagents_transfer.scoring.play import Play
+from mlagents_transfer.scoring.turns import Shares
+from mlagents_transfer.transfer.guarding.guard import SKILLED
+from mlagents_transfer.transfer.guarding.source_scores import SourceScores
+from mlagents_transfer.transfer.matching.survey.orders import CUT, PLAUSIBLE
+
+SEATS = 4  # that play at once
+HAS_SCORE, TOLERANCE = 0.75, 0.35  # as shares of the source's gain over random play
+WORTH_A_CHANGE = 0.5  # A map that the data speak against must have this share. With less, it is only the least bad.
+PLAY_WEIGHT = 1 / 5  # A map that is 2.7 standard errors behind is as unlikely as PLAUSIBLE allows.
+MOST_PREJUDICE = PLAUSIBLE + CUT  # of a map's cost that counts against its play
+
+
+class Trial:
+    """Maps go by their number, and each has the cost that the statistics gave it."""
+
+    def __init__(self, costs: Sequence[float], evaluator: Evaluator, record: SourceScores | None, units: float) -> None:
+        """`units` is the factor by which the size of the rewards has changed."""
+        self._costs, self._evaluator, self._record, self._units = costs, evaluator, record, units
+        self._looked_at = evaluator.steps.total()
+        self.contenders = [number for number, cost in enumerate(costs) if cost <= PLAUSIBLE]  # the favourite first
+        self.seated = self.contenders[:SEATS]
+
+    @property
+    def shares(self) -> Shares:
+        return {Actor.CANDIDATE + number: 1 / len(self.seated) for number in self.seated}
+
+    @property
+    def tried(self) -> int:
+        return sum(bool(self._evaluator.steps[Actor.CANDIDATE + number]) for number in range(len(self._costs)))
+
+    def is_over(self) -> bool:
+        evaluator = self._evaluator
+        if evaluator.steps.total() - self._looked_at < budgets.TRIAL_LOOK.steps(evaluator.agents):
+            return False
+        self._looked_at, plays = evaluator.steps.total(), self._plays()
+        if not any(map(len, plays)):
+            return False
+        behind = self._standard_errors_behind(plays)
+        doubts = {
+            number: min(cost, MOST_PREJUDICE) + PLAY_WEIGHT * behind[number] ** 2
+            for number, cost in enumerate(self._costs)
+            if cost <= PLAUSIBLE or (len(plays[number]) and self._is_worth_a_change(plays[number]))
+        }
+        ranked = sorted(doubts, key=doubts.__getitem__)
+        self.contenders = [number for number in ranked if doubts[number] <= doubts[ranked[0]] + PLAUSIBLE]
+        verdicts = [self._has_score(play) for play in plays]
+        favourite = verdicts[ranked[0]]
+        if favourite == Answer.BETTER and len(self.contenders) == 1:
+            return True
+        wanted = list(self.contenders)
+        if favourite == Answer.WORSE or (favourite == Answer.UNKNOWN and self._is_spent(plays[ranked[0]])):
+            others = [number for number in range(len(plays)) if number not in wanted and self._record is not None]
+            wanted += [number for number in others if verdicts[number] != Answer.WORSE]
+        # Those that are seated stay, or else none would get far into an episode.
+        wanted = sorted(
+            (number for number in wanted if not self._is_spent(plays[number])), key=lambda n: (n not in self.seated, n)
+        )
+        self.seated = sorted(wanted[:SEATS])
+        return not self.seated
+
+    @property
+    def kept(self) -> float | None:
+        """The share of its old gain that the old model has under the favourite, where that is known."""
+        kept = self._kept(self._plays()[self.contenders[0]])
+        return None if kept is None else max(kept.value, 0.0)
+
+    def _plays(self) -> list[Play]:
+        """Leaves out the failures of episodes that another player began, since those may be its doing."""
+        plays = [self._evaluator.play(Actor.CANDIDATE + number) for number in range(len(self._costs))]
+        return [play.where(~np.isin(play.episode, play.episode[play.terminal & ~play.is_own])) for play in plays]
+
+    def _standard_errors_behind(self, plays: list[Play]) -> list[float]:
+        played = [play for play in plays if len(play)]
+        leads = [[compare(rival, play).lead for rival in played] if len(play) else [] for play in plays]
+        return [
+            max((each.value / each.error for each in own if each.value > 0 < each.error), default=0.0) for own in leads
+        ]
+
+    def _kept(self, play: Play) -> Estimate | None:
+        if self._record is None or not len(play):
+            return None
+        alone = compare(play, prize=self._units * self._record.prize)
+        baseline = self._record.baseline(alone.basis)
+        return (alone.scores[0] / self._units - Estimate(baseline.random)) / baseline.gain if baseline else None
+
+    def _is_worth_a_change(self, play: Play) -> bool:
+        return (kept := self._kept(play)) is not None and kept.value >= WORTH_A_CHANGE
+
+    def _has_score(self, play: Play) -> Answer:
+        side = kept.side_of(HAS_SCORE, TOLERANCE) if (kept := self._kept(play)) else Answer.UNKNOWN
+        return Answer.UNKNOWN if side == Answer.WORSE and not _has_shown_rewards(play) else side
+
+    def _is_spent(self, play: Play) -> bool:
+        if _has_shown_rewards(play) and (kept := self._kept(play)) and kept.against(SKILLED) == Answer.WORSE:
+            return True
+        has_shown = _has_shown_rewards(play) or self._has_score(play) == Answer.BETTER
+        return has_shown and len(play) >= budgets.TRIAL_PLAY.steps(self._evaluator.agents)
+
+
+def _has_shown_rewards(play: Play) -> bool:
+    """A game may pay nothing but at the end of a long episode."""
+    fewest = budgets.FEWEST_EPISODES
+    return play.has_whole_episodes or play.events >= fewest or len(play) >= fewest * budgets.LONGEST_EPISODE
