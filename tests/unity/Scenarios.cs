@@ -4,15 +4,16 @@ using System.Collections.Generic;
 using System.Globalization;
 using System.IO;
 using System.Linq;
+using System.Reflection;
 using MLAgentsTransfer;
 using MLAgentsTransfer.Ball;
 using MLAgentsTransfer.Core;
-using MLAgentsTransfer.Editor;
 using Unity.MLAgents;
 using Unity.MLAgents.Actuators;
 using Unity.MLAgents.Policies;
 using Unity.MLAgents.Sensors;
 using Unity.MLAgents.Sensors.Reflection;
+using Unity.MLAgents.SideChannels;
 using UnityEditor;
 using UnityEditor.Build;
 using UnityEditor.Build.Reporting;
@@ -28,7 +29,7 @@ public class Walker : Agent, ITeacherObservations
 
     public void CollectTeacherObservations(VectorSensor sensor)
     {
-        sensor.AddObservation(++Calls);
+        sensor.Observe("calls", ++Calls);
         Radar.Sensor.AddObservation(10 * Calls);
     }
 }
@@ -53,7 +54,46 @@ public class Gun : ActuatorComponent, IActuator
     public override IActuator[] CreateActuators() => new IActuator[] { this };
 }
 
-public class Gamepad : InputActuatorComponent { }
+public class Scout : Agent, INamedActions
+{
+    public enum Mood { Calm, Angry = 5 }
+
+    [Observable] public float Ammo;
+    [Observable] public Vector3 Home;
+    [Observable] public Mood Temper;
+    public bool IsEdited;
+
+    public override void CollectObservations(VectorSensor sensor)
+    {
+        if (IsEdited)
+        {
+            sensor.Observe("speed", 1);
+        }
+        sensor.Observe("position", new Vector3(2, 3, 4));
+        sensor.AddObservation(5);
+        sensor.Observe("turn", Quaternion.identity);
+        sensor.Observe("is grounded", true);
+        sensor.Observe("joints", new[] { 6f, 7f });
+        sensor.ObserveOneHot("mood", Mood.Angry);
+        if (IsEdited)
+        {
+            sensor.Observe("wind", new Vector2 { x = 8, y = 9 });
+            sensor.Observe("health", 10);
+        }
+        else
+        {
+            sensor.Observe("speed", 1);
+            sensor.Observe("time", 11);
+            sensor.Observe("luck", 12);
+        }
+    }
+
+    public void NameActions(ActionNames names)
+    {
+        names.Continuous(IsEdited ? new[] { "throttle", "steer" } : new[] { "steer", "throttle" });
+        names.Branch("gear", IsEdited ? new[] { "back", "idle" } : new[] { "idle", "forward", "back" });
+    }
+}
 
 public static class Scenarios
 {
@@ -151,50 +191,80 @@ public static class Scenarios
         return new { sensors, seen, errors = Debug.Errors };
     }
 
-    public static object Menu()
+    /// <summary>Presses Play twice with no reload of the scripts, as the engine would with a trainer that asks or not.</summary>
+    static void PlayWith(string request, params Agent[] agents)
     {
-        var agent = WithOldSensors();
-        var behavior = agent.GetComponent<BehaviorParameters>();
-        var teacher = agent.GetComponent<TeacherSensor>();
-        behavior.BrainParameters.ActionSpec = new ActionSpec { NumContinuousActions = 2, BranchSizes = new[] { 3 } };
-        behavior.ObservableAttributeHandling = ObservableAttributeOptions.ExamineAll;
-        teacher.VectorSize = 0;
-        teacher.Parked[0].SetActive(!(teacher.enabled = false));
-        var rays = Child(agent).AddComponent<RayPerceptionSensorComponentBase>();
-        rays.DetectableTags = new List<string> { "wall", "food" };
-        var grid = agent.gameObject.AddComponent<GridSensorComponent>();
-        grid.DetectableTags = new[] { "wall", "food" };
-        MapMenu.Print();
-        Selection.activeGameObject = rays.gameObject;
-        MapMenu.Print();
-        var (before, unchanged) = (AgentReader.Read(agent), EditorGUIUtility.systemCopyBuffer);
-        MapMenu.Remember();
-
-        teacher.Parked[0].SetActive(!(teacher.enabled = true));
-        rays.DetectableTags.Insert(1, "enemy");
-        (rays.SensorName, rays.RaysPerDirection, rays.MaxRayDegrees, rays.AlternatingRayOrder) = ("Eyes", 4, 92.5f, false);
-        grid.DetectableTags = new[] { "enemy", "wall" };
-        behavior.BrainParameters.VectorObservationSize = 3;
-        agent.gameObject.AddComponent<Gun>();
-        MapMenu.Print();
-        var (now, edited) = (AgentReader.Read(agent), EditorGUIUtility.systemCopyBuffer);
+        const BindingFlags hidden = BindingFlags.NonPublic | BindingFlags.Static | BindingFlags.Instance;
+        var atLoad = typeof(TeacherSensor).Assembly.GetTypes().SelectMany(each => each.GetMethods(hidden))
+            .Where(each => each.IsDefined(typeof(RuntimeInitializeOnLoadMethodAttribute))).ToList();
+        atLoad.Concat(atLoad).ToList().ForEach(each => each.Invoke(null, null));
         Play(true);
-        MapMenu.Print();
-        return new { before, unchanged, now, edited, sent = Sent(agent), errors = Debug.Errors };
+        Academy.Request = request == "" ? (Guid?)null : new Guid(request);
+        Array.ForEach(agents, each => each.LazyInitialize());
+        foreach (var script in GameObject.All.SelectMany(each => each.GetComponents<MonoBehaviour>()).ToList())
+        {
+            script.GetType().GetMethod("Start", hidden)?.Invoke(script, null);
+        }
     }
 
-    public static object InputActuator()
+    /// <summary>The messages that go out with that step's decisions.</summary>
+    static string[] Step()
+    {
+        Academy.Instance.EnvironmentStep();
+        var queue = SideChannelManager.Channels.Single().Queue;
+        var sent = queue.Select(Convert.ToBase64String).ToArray();
+        queue.Clear();
+        return sent;
+    }
+
+    static Scout NewScout(string behaviorName, bool isEdited)
+    {
+        var behavior = new GameObject("Scout").AddComponent<BehaviorParameters>();
+        var agent = behavior.gameObject.AddComponent<Scout>();
+        (agent.IsEdited, behavior.BehaviorName) = (isEdited, behaviorName);
+        behavior.ObservableAttributeHandling = ObservableAttributeOptions.ExamineAll;
+        (behavior.BrainParameters.VectorObservationSize, behavior.BrainParameters.NumStackedVectorObservations) = (isEdited ? 17 : 16, 2);
+        behavior.BrainParameters.ActionSpec = new ActionSpec { NumContinuousActions = 2, BranchSizes = new[] { isEdited ? 2 : 3 } };
+        var rays = Child(agent).AddComponent<RayPerceptionSensorComponentBase>();
+        rays.DetectableTags = (isEdited ? new[] { "Wall", "Mine", "Größe" } : new[] { "Wall", "Größe" }).ToList();
+        (rays.SensorName, rays.MaxRayDegrees, rays.ObservationStacks) = (isEdited ? "Eyes" : "Rays", 92.5f, 2);
+        agent.gameObject.AddComponent<GridSensorComponent>().DetectableTags = isEdited ? new[] { "Mine", "Wall" } : new[] { "Wall", "Food" };
+        if (isEdited)
+        {
+            agent.gameObject.AddComponent<Gun>();
+        }
+        return agent;
+    }
+
+    public static object Layouts(string request)
+    {
+        var (waiting, first, second, late) = (NewScout("Old", false), NewScout("Old", false), NewScout("Old", false), NewScout("New", true));
+        var unseen = NewScout("Scripted", false);
+        (waiting.WantsDecision, unseen.GetComponent<BehaviorParameters>().BehaviorType) = (false, BehaviorType.HeuristicOnly);
+        PlayWith(request, waiting, first, second, unseen);
+        var steps = new List<string[]> { Step(), Step() };
+        late.LazyInitialize();
+        steps.AddRange(new[] { Step(), Step() });
+        return new { steps, old = Sent(first), now = Sent(late), seen = first.Decide().Last(), errors = Debug.Errors, objects = GameObject.All.Count };
+    }
+
+    public static object TeachersLayout(string request)
     {
         var agent = WithOldSensors();
-        var pad = agent.gameObject.AddComponent<Gamepad>();
-        var before = AgentReader.Read(agent);
-        agent.gameObject.AddComponent<Gun>();
-        var moved = ConfigText.Maps(before, AgentReader.Read(agent));
-        pad.Buttons++;
-        return new { moved, grown = ConfigText.Maps(before, AgentReader.Read(agent)), devices = InputActuatorComponent.Devices };
+        var rays = agent.GetComponent<TeacherSensor>().Parked[0].AddComponent<RayPerceptionSensorComponentBase>();
+        rays.DetectableTags = new List<string> { "Old" };
+        Child(agent).AddComponent<RayPerceptionSensorComponentBase>().DetectableTags = new List<string> { "New", "Newer" };
+        PlayWith(request, agent);
+        return new { sent = Step(), sensors = Sent(agent) };
     }
 
-    public static object Maps(AgentLayout[][] edits) => edits.Select(each => ConfigText.Maps(each[0], each[1]));
+    public static object MiscountedActions(string request)
+    {
+        var agent = NewScout("Old", false);
+        agent.GetComponent<BehaviorParameters>().BrainParameters.ActionSpec = new ActionSpec { NumContinuousActions = 3, BranchSizes = new[] { 3 } };
+        PlayWith(request, agent);
+        return new { sent = Step(), sensors = Sent(agent), errors = Debug.Errors };
+    }
 
     public static object Sorted(string[][] lists) => lists.Select(names => Names.InUnitysOrder(names, name => name));
 
@@ -215,8 +285,8 @@ public static class Scenarios
         var (agent, inGame) = (agents[0], Sent(agents[0]));
         agent.transform.rotation = new Quaternion { z = 1, x = 2 };
         (agent.Ball.transform.position, agent.Ball.velocity) = (new Vector3(3, 4, 5), new Vector3(6, 7, 8));
-        Play(true);
-        return new { inGame, training = agents.Select(Sent).ToList(), seen = agent.Decide(), layout = AgentReader.Read(agent), errors = Debug.Errors };
+        PlayWith("7c1d6f0e-52b4-4a39-9d57-3e8a41c0b6f2", agent);
+        return new { inGame, sent = Step(), training = agents.Select(Sent).ToList(), seen = agent.Decide(), errors = Debug.Errors };
     }
 
     public static object Build(string[] systemAndOutcome)

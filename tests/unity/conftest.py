@@ -46,8 +46,10 @@ def compile_all(folder):
         editor = ["UnityEditor"] if assembly.get("includePlatforms") == ["Editor"] else []
         build(f"{assembly['name']}.dll", place.glob("*.cs"), assembly["references"] + engine + editor)
         built.append(assembly["name"])
-    (example := folder / "Example.cs").write_text(*blocks("unity.md", "csharp"))
-    build("Scenarios.exe", [HERE / "Scenarios.cs", example], built)
+    examples = {folder / f"Example{number}.cs": code for number, code in enumerate(blocks("unity.md", "csharp"))}
+    for file, code in examples.items():
+        file.write_text(code)
+    build("Scenarios.exe", [HERE / "Scenarios.cs", *examples], built)
 
 
 @pytest.fixture

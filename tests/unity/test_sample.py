@@ -2,7 +2,7 @@ import pytest
 
 from mlagents_transfer.player.world import World
 from mlagents_transfer.transfer.matching.teacher_sensors import split_sensors
-from tests.unity.layouts import actions_of, sensors_of
+from tests.unity.layouts import received, sensors_of
 
 
 @pytest.mark.parametrize(
@@ -16,9 +16,9 @@ def test_the_scene_sends_what_our_player_does(scenario, sensors):
     )
     assert [tuple(sensors_of(each)) for each in found["training"]] == [world.spec.sensors] * world.game.agents
     assert tuple(sensors_of(found["inGame"])) == split_sensors(world.spec.sensors, None).kept_sensors
-    layout = found["layout"]
-    assert (tuple(sensors_of(layout["sensors"])), actions_of(layout)) == (world.spec.sensors, world.spec.actions)
-    assert layout["behavior"] == world.game.behavior and not found["errors"]
+    named = received(found["sent"], world.game.behavior, found["training"][0], world.spec.actions)
+    assert [each.values for each in named.sensors] == [each.values for each in world.spec.sensors]
+    assert named.actions.is_named and not found["errors"]
 
 
 def test_the_values_are_in_the_order_of_unitys_3dball(scenario):

@@ -6,6 +6,8 @@ using System.Reflection;
 using Unity.MLAgents.Actuators;
 using Unity.MLAgents.Policies;
 using Unity.MLAgents.Sensors;
+using Unity.MLAgents.Sensors.Reflection;
+using Unity.MLAgents.SideChannels;
 using UnityEngine;
 
 namespace Unity.MLAgents
@@ -15,13 +17,25 @@ namespace Unity.MLAgents
         public static bool IsInitialized, HasTrainer;
         public bool IsCommunicatorOn => HasTrainer;
 
-        public static Academy Instance
+        static readonly Lazy<Academy> k_Lazy = new Lazy<Academy>(() => new Academy());
+        public static Academy Instance => k_Lazy.Value;
+
+        /// <summary>What the trainer's first command holds. As in ML-Agents, it is read while the Academy is being made.</summary>
+        public static Guid? Request;
+
+        public event Action<int> AgentPreStep;
+        internal event Action AgentSendState;
+
+        Academy()
         {
-            get
-            {
-                IsInitialized = true;
-                return new Academy();
-            }
+            IsInitialized = true;
+            SideChannelManager.Channels.FirstOrDefault(each => each.ChannelId == Request)?.Receive();
+        }
+
+        public void EnvironmentStep()
+        {
+            AgentPreStep?.Invoke(0);
+            AgentSendState?.Invoke();
         }
     }
 
@@ -30,8 +44,28 @@ namespace Unity.MLAgents
     public class Agent : MonoBehaviour
     {
         public int MaxStep;
-        public List<ISensor> Sensors;
+        public bool WantsDecision = true;
+        public List<ISensor> Sensors => sensors;
+        internal List<ISensor> sensors;
+        List<IActuator> m_ActuatorManager;
+        IActuator m_VectorActuator;
         VectorSensor m_Vector;
+
+        public void LazyInitialize()
+        {
+            Academy.Instance.AgentSendState += SendInfo;
+            m_VectorActuator = new VectorActuator { ActionSpec = GetComponent<BehaviorParameters>().BrainParameters.ActionSpec };
+            m_ActuatorManager = GetComponentsInChildren<ActuatorComponent>().SelectMany(each => each.CreateActuators()).Prepend(m_VectorActuator).ToList();
+            CollectSensors();
+        }
+
+        void SendInfo()
+        {
+            if (WantsDecision)
+            {
+                Decide();
+            }
+        }
 
         public virtual void CollectObservations(VectorSensor sensor) { }
         public virtual void Initialize() { }
@@ -48,7 +82,10 @@ namespace Unity.MLAgents
             var found = GetComponentsInChildren<SensorComponent>().SelectMany(each => each.CreateSensors());
             m_Vector = brain.VectorObservationSize > 0 ? new VectorSensor(brain.VectorObservationSize) : null;
             found = m_Vector == null ? found : found.Concat(StackingSensor.Around(m_Vector, brain.NumStackedVectorObservations));
-            return Sensors = found.OrderBy(each => each.GetName(), StringComparer.InvariantCulture).ToList();
+            found = GetComponent<BehaviorParameters>().ObservableAttributeHandling == ObservableAttributeOptions.Ignore
+                ? found
+                : found.Concat(ObservableAttribute.CreateObservableSensors(this));
+            return sensors = found.OrderBy(each => each.GetName(), StringComparer.InvariantCulture).ToList();
         }
 
         public List<float>[] Decide()
@@ -72,7 +109,7 @@ namespace Unity.MLAgents.Policies
         public BehaviorType BehaviorType;
         public ObservableAttributeOptions ObservableAttributeHandling;
         public string BehaviorName = "My Behavior";
-        public bool UseChildSensors = true, UseChildActuators = true;
+        public string FullyQualifiedBehaviorName => BehaviorName + "?team=0";
     }
 }
 
@@ -93,29 +130,39 @@ namespace Unity.MLAgents.Actuators
         public abstract ActionSpec ActionSpec { get; }
     }
 
-    public class InputActuatorComponent : ActuatorComponent
+    class VectorActuator : IActuator
     {
-        public static int Devices;
-        public int Buttons = 1;
-        int[] m_InputAsset;
-        ActionSpec m_ActionSpec;
+        public ActionSpec ActionSpec { get; set; }
+        public string Name => $"VectorActuator-Continuous-{ActionSpec.NumContinuousActions}";
+    }
+}
 
-        // Like Unity's, it remembers both its asset and the actions that it found there.
-        public override ActionSpec ActionSpec
-        {
-            get
-            {
-                m_InputAsset ??= Enumerable.Repeat(2, Buttons).ToArray();
-                m_ActionSpec.BranchSizes ??= m_InputAsset;
-                return m_ActionSpec;
-            }
-        }
+namespace Unity.MLAgents.SideChannels
+{
+    public class IncomingMessage { }
 
-        public override IActuator[] CreateActuators()
-        {
-            Devices++;
-            return new IActuator[0];
-        }
+    public class OutgoingMessage : IDisposable
+    {
+        internal byte[] Bytes;
+        public void SetRawBytes(byte[] data) => Bytes = data;
+        public void Dispose() { }
+    }
+
+    public abstract class SideChannel
+    {
+        public readonly List<byte[]> Queue = new List<byte[]>();
+        public Guid ChannelId { get; protected set; }
+        protected abstract void OnMessageReceived(IncomingMessage msg);
+        protected void QueueMessageToSend(OutgoingMessage msg) => Queue.Add(msg.Bytes);
+        internal void Receive() => OnMessageReceived(new IncomingMessage());
+    }
+
+    public static class SideChannelManager
+    {
+        static readonly Dictionary<Guid, SideChannel> k_Registered = new Dictionary<Guid, SideChannel>();
+        public static IEnumerable<SideChannel> Channels => k_Registered.Values;
+        public static void RegisterSideChannel(SideChannel sideChannel) => k_Registered.Add(sideChannel.ChannelId, sideChannel);
+        public static void UnregisterSideChannel(SideChannel sideChannel) => k_Registered.Remove(sideChannel.ChannelId);
     }
 }
 
@@ -171,31 +218,38 @@ namespace Unity.MLAgents.Sensors
 
     public class VectorSensor : PlainSensor
     {
-        public VectorSensor(int observationSize, string name = null) : base(name ?? $"VectorSensor_size{observationSize}", observationSize) { }
+        List<float> m_Observations;
+
+        public VectorSensor(int observationSize, string name = null) : base(name ?? $"VectorSensor_size{observationSize}", observationSize) => m_Observations = m_Values;
         public void AddObservation(float observation) => m_Values.Add(observation);
+        public void AddObservation(bool observation) => m_Values.Add(observation ? 1 : 0);
+        public void AddObservation(IList<float> observation) => m_Values.AddRange(observation);
+        public void AddObservation(Vector2 observation) => m_Values.AddRange(new[] { observation.x, observation.y });
+        public void AddObservation(Quaternion observation) => m_Values.AddRange(new[] { observation.x, 0, observation.z, 1 });
+        public void AddOneHotObservation(int observation, int range) => m_Values.AddRange(Enumerable.Range(0, range).Select(each => each == observation ? 1f : 0));
         public void AddObservation(Vector3 observation) => m_Values.AddRange(new[] { observation.x, observation.y, observation.z });
     }
 
     public class StackingSensor : PlainSensor
     {
-        readonly ISensor m_Frame;
+        readonly ISensor m_WrappedSensor;
         readonly List<List<float>> m_Frames;
 
         public StackingSensor(ISensor wrapped, int numStackedObservations) : base(
             $"StackingSensor_size{numStackedObservations}_{wrapped.GetName()}",
             wrapped.GetObservationSpec().Shape.Select((size, axis) => axis == 0 ? size * numStackedObservations : size).ToArray())
         {
-            m_Frame = wrapped;
+            m_WrappedSensor = wrapped;
             m_Frames = Enumerable.Repeat(Blank, numStackedObservations).ToList();
         }
 
-        List<float> Blank => new float[m_Frame.GetObservationSpec().Shape[0]].ToList();
+        List<float> Blank => new float[m_WrappedSensor.GetObservationSpec().Shape[0]].ToList();
 
         public static ISensor[] Around(ISensor frame, int stacks) => new[] { stacks > 1 ? new StackingSensor(frame, stacks) : frame };
 
         public override void Update()
         {
-            m_Frame.Update();
+            m_WrappedSensor.Update();
             m_Frames.Add(Blank);
             m_Frames.RemoveAt(0);
         }
@@ -204,7 +258,7 @@ namespace Unity.MLAgents.Sensors
 
         public override int Write(ObservationWriter writer)
         {
-            m_Frames[m_Frames.Count - 1] = ObservationWriter.Read(m_Frame);
+            m_Frames[m_Frames.Count - 1] = ObservationWriter.Read(m_WrappedSensor);
             writer.AddRange(m_Frames.SelectMany(frame => frame));
             return writer.Count;
         }
@@ -219,8 +273,9 @@ namespace Unity.MLAgents.Sensors
 
     public class GridSensorComponent : SensorComponent
     {
+        public string SensorName = "GridSensor";
         public string[] DetectableTags;
-        public override ISensor[] CreateSensors() => new ISensor[] { new PlainSensor("GridSensor-OneHot", DetectableTags.Length, 16, 16) };
+        public override ISensor[] CreateSensors() => new ISensor[] { new PlainSensor(SensorName + "-OneHot", DetectableTags.Length, 16, 16) };
     }
 
     public class RayPerceptionSensorComponentBase : SensorComponent
@@ -238,10 +293,17 @@ namespace Unity.MLAgents.Sensors
 
 namespace Unity.MLAgents.Sensors.Reflection
 {
+    class ReflectionSensor : PlainSensor
+    {
+        public ReflectionSensor(FieldInfo field) : base($"ObservableAttribute:{field.DeclaringType.Name}.{field.Name}", field.FieldType == typeof(float) ? 1 : 3) { }
+    }
+
+    class EnumReflectionSensor : ReflectionSensor { public EnumReflectionSensor(FieldInfo field) : base(field) { } }
+
     public class ObservableAttribute : Attribute
     {
-        internal static List<ISensor> CreateObservableSensors(object o, bool excludeInherited) =>
+        internal static IEnumerable<ISensor> CreateObservableSensors(object o) =>
             o.GetType().GetFields().Where(field => field.GetCustomAttribute<ObservableAttribute>() != null)
-                .Select(field => (ISensor)new PlainSensor($"ObservableAttribute:{field.DeclaringType.Name}.{field.Name}", 1)).ToList();
+                .Select(field => field.FieldType.IsEnum ? new EnumReflectionSensor(field) : new ReflectionSensor(field));
     }
 }

@@ -28,18 +28,9 @@ namespace UnityEditor
     }
 
     public static class EditorGUILayout { public static void HelpBox(string message, MessageType type) { } }
-    public static class EditorGUIUtility { public static string systemCopyBuffer; }
     public static class EditorApplication { public static bool isPlaying => Application.isPlaying; }
-    public static class Selection { public static GameObject activeGameObject; }
     public static class Undo { public static void RecordObjects(Object[] objectsToUndo, string name) { } }
     public static class EditorUserBuildSettings { public static StandaloneBuildSubtarget standaloneBuildSubtarget; }
-
-    public static class EditorUserSettings
-    {
-        static readonly Dictionary<string, string> k_Values = new Dictionary<string, string>();
-        public static void SetConfigValue(string name, string value) => k_Values[name] = value;
-        public static string GetConfigValue(string name) => k_Values.TryGetValue(name, out var value) ? value : null;
-    }
 
     public struct BuildPlayerOptions
     {

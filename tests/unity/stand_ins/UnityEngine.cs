@@ -7,7 +7,12 @@ using System.Web.Script.Serialization;
 
 namespace UnityEngine
 {
-    public class Object { public string name; }
+    public class Object
+    {
+        public string name;
+        public HideFlags hideFlags;
+        public static void DontDestroyOnLoad(Object target) { }
+    }
 
     public class GameObject : Object
     {
@@ -77,6 +82,8 @@ namespace UnityEngine
     public class Material : Object { public Material(Material source) { } public Color color; }
     public class Rigidbody : Component { public Vector3 velocity, angularVelocity; public float sleepThreshold; }
 
+    public struct Vector2 { public float x, y; }
+
     public struct Vector3
     {
         public float x, y, z;
@@ -99,6 +106,8 @@ namespace UnityEngine
     }
 
     public struct Color { public Color(float r, float g, float b) { } public static Color black, yellow; }
+    public enum HideFlags { None, HideInHierarchy }
+    public enum RuntimeInitializeLoadType { BeforeSceneLoad }
     public enum PrimitiveType { Sphere, Cube }
     public enum LightType { Directional }
     public enum CameraClearFlags { SolidColor }
@@ -126,6 +135,7 @@ namespace UnityEngine
     {
         public static readonly List<string> Messages = new List<string>(), Errors = new List<string>();
         public static void Log(object message) => Messages.Add($"{message}");
+        public static void LogWarning(object message) => Errors.Add($"{message}");
         public static void LogError(object message, Object context = null) => Errors.Add($"{message}");
     }
 
@@ -141,6 +151,7 @@ namespace UnityEngine
     public class TooltipAttribute : Attribute { public TooltipAttribute(string tooltip) { } }
     public class MinAttribute : Attribute { public MinAttribute(float min) { } }
     public class RangeAttribute : Attribute { public RangeAttribute(float min, float max) { } }
+    public class RuntimeInitializeOnLoadMethodAttribute : Attribute { public RuntimeInitializeOnLoadMethodAttribute(RuntimeInitializeLoadType loadType) { } }
     public class DisallowMultipleComponent : Attribute { }
     public class HideInInspector : Attribute { }
     public class SerializeField : Attribute { }

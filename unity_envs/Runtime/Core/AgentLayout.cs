@@ -1,65 +1,61 @@
 using System;
-using System.Collections.Generic;
 
 namespace MLAgentsTransfer.Core
 {
-    /// <summary>
-    /// An agent's sensors and actuators, each in Unity's order. The Editor stores it as JSON, so the fields keep their
-    /// names.
-    /// </summary>
+    // These are sent to the trainer as JSON, so the fields have the names that it reads. What has no name is "".
+
+    /// <summary>An agent's sensors and actuators, each in Unity's order.</summary>
     [Serializable]
     public class AgentLayout
     {
         public string behavior = "";
-        public List<SensorLayout> sensors = new List<SensorLayout>();
-        public List<ActuatorLayout> actuators = new List<ActuatorLayout>();
+        public SensorLayout[] sensors = { };
+        public ActuatorLayout[] actuators = { };
     }
 
     [Serializable]
     public class SensorLayout
     {
         public string name = "";
-        public int[] shape = { };
 
-        /// <summary>Of rays, or of a grid sensor that has a channel for each.</summary>
+        /// <summary>A name for each value of one frame, or for each tag of a grid; or none at all.</summary>
+        public string[] values = { };
+
+        /// <summary>One for a ray sensor, and none for any other. JsonUtility cannot write a null.</summary>
+        public RayLayout[] rays = { };
+    }
+
+    [Serializable]
+    public class RayLayout
+    {
         public string[] tags = { };
-
-        public bool hasRays;
-        public int raysPerDirection;
+        public int per_direction;
         public float degrees;
         public bool alternating;
-
-        public SensorLayout Renamed(string newName)
-        {
-            var copy = (SensorLayout)MemberwiseClone();
-            copy.name = newName;
-            return copy;
-        }
     }
 
     [Serializable]
     public class ActuatorLayout
     {
-        /// <summary>Begins the name of each of an Input Actuator's actuators. Alone, it stands for them all.</summary>
-        public const string InputSystemName = "InputActionActuator";
-
         public string name = "";
+        public string[] continuous = { };
+        public BranchLayout[] branches = { };
+    }
 
-        /// <summary>The actions in Behavior Parameters, whose name changes with their number.</summary>
-        public bool isTheAgentsOwn;
+    [Serializable]
+    public class BranchLayout
+    {
+        public string name = "";
+        public string[] options = { };
+    }
 
-        public int continuous;
-        public int[] branches = { };
-
-        public static ActuatorLayout TheAgentsOwn(int continuous, int[] branches)
-        {
-            var kind = continuous == 0 ? "Discrete"
-                : branches.Length == 0 ? "Continuous"
-                : $"Continuous-{continuous}-Discrete-{branches.Length}";
-            return new ActuatorLayout
-            {
-                name = $"VectorActuator-{kind}", isTheAgentsOwn = true, continuous = continuous, branches = branches
-            };
-        }
+    /// <summary>Follows a layout, and names the values that one call has added to a vector sensor.</summary>
+    [Serializable]
+    public class NamedValues
+    {
+        public string behavior = "";
+        public int sensor;
+        public int position;
+        public string[] values = { };
     }
 }

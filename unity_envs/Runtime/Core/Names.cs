@@ -17,19 +17,10 @@ namespace MLAgentsTransfer.Core
 
         public static bool IsForTeacher(string name) => Unstacked(name).StartsWith(k_Teacher, StringComparison.Ordinal);
 
-        public static string Unmarked(string name) =>
-            IsForTeacher(name) ? Stacking(name) + Unstacked(name).Substring(k_Teacher.Length) : name;
-
         public static string Unstacked(string name) => name.Substring(Stacking(name).Length);
 
         public static List<T> InUnitysOrder<T>(IEnumerable<T> items, Func<T, string> name) =>
             items.OrderBy(name, StringComparer.InvariantCulture).ToList();
-
-        /// <summary>What a config calls each sensor. Those that share a name are Name#1, Name#2.</summary>
-        public static List<string> Labels(IReadOnlyList<string> names) =>
-            names.Select((name, index) => names.Count(name.Equals) == 1
-                ? name
-                : $"{name}#{names.Take(index + 1).Count(name.Equals)}").ToList();
 
         static string Stacking(string name) => k_Stacking.Match(name).Value;
     }

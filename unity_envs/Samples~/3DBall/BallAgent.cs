@@ -8,7 +8,7 @@ namespace MLAgentsTransfer.Ball
 {
     /// <summary>A platform that tilts to keep a ball on it, by the rules of Unity's 3DBall.</summary>
     [RequireComponent(typeof(TeacherSensor))]
-    public class BallAgent : Agent, ITeacherObservations
+    public class BallAgent : Agent, ITeacherObservations, INamedActions
     {
         const float k_DegreesPerStep = 2f;
         const float k_TiltLimit = 0.25f; // on the quaternion's component
@@ -66,6 +66,8 @@ namespace MLAgentsTransfer.Ball
             Ball.angularVelocity = Velocity = Vector3.zero;
         }
 
+        public void NameActions(ActionNames names) => names.Continuous("tilt.z", "tilt.x");
+
         public override void OnActionReceived(ActionBuffers actions)
         {
             Tilt(Vector3.forward, transform.rotation.z, actions.ContinuousActions[0]);
@@ -95,13 +97,13 @@ namespace MLAgentsTransfer.Ball
         {
             if (vector != BallVector.None)
             {
-                sensor.AddObservation(transform.rotation.z);
-                sensor.AddObservation(transform.rotation.x);
-                sensor.AddObservation(Offset);
+                sensor.Observe("tilt.z", transform.rotation.z);
+                sensor.Observe("tilt.x", transform.rotation.x);
+                sensor.Observe("offset", Offset);
             }
             if (vector == BallVector.State)
             {
-                sensor.AddObservation(Velocity);
+                sensor.Observe("velocity", Velocity);
             }
         }
     }
