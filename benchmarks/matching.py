@@ -4,7 +4,7 @@ import argparse
 import json
 import logging
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -27,6 +27,7 @@ from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.trainer import TransferTrainer
 from mlagents_transfer.transfer.matching.actions import match_actions
 from mlagents_transfer.transfer.matching.map_lines import entry_for
+from mlagents_transfer.transfer.planning.plan import Plan
 
 GAMES = [("3dball", "more_state"), ("3dball", "mixed"), ("hybrid_collector", "more_state"), ("grid", "more_state")]
 EDITS = {"inserted": (2, 0), "removed": (0, 2), "both": (2, 1), "swapped for another": (1, 1), "none": (0, 0)}
@@ -108,19 +109,21 @@ def transfer(source: tuple[str, float], agent: Agent, seed: int) -> dict[str, An
     config["default_settings"].update(checkpoint_interval=10**9)
     config["default_settings"]["hyperparameters"].update(transfer_from=source[0], **agent.config)
 
+    plans: deque[Plan] = deque(maxlen=1)
     told: list[str] = []  # the warnings before the run is stopped
 
     def is_done(trainer: TransferTrainer) -> bool:
         steps, is_busy = trainer.policy.decisions, not trainer.run.is_checked or trainer.controller.is_searching
+        if trainer.run.plan.sent:  # A source that is dropped leaves no plan.
+            plans.append(trainer.run.plan)
         if steps >= STEPS or (not is_busy and steps >= LOOK * (1 + (looks[-1][0] // LOOK if looks else 0))):
             told[:] = [each.getMessage() for each in warnings]
             looks.append((steps, (agent.score(export_onnx(trainer.run.graph)) - random) / (source[1] - random)))
         return bool(looks) and (looks[-1][1] >= GOAL or steps >= STEPS)
 
     with warnings_heard() as warnings, tempfile.TemporaryDirectory() as folder:
-        plan = train(
-            Path(folder), "run", config, world=agent.world(seed + 100), seed=seed, until=is_done
-        ).trainer.run.plan
+        train(Path(folder), "run", config, world=agent.world(seed + 100), seed=seed, until=is_done)
+    plan = plans[0] if plans else Plan(None, frozenset(), frozenset())
     return {
         "steps": looks[-1][0],
         "share": looks[-1][1],
@@ -195,9 +198,14 @@ def main() -> None:
     for edit in [*EDITS, "actions swapped", "all"]:
         some = [each for each in cases if edit in (each["edit"], "all")]
         counts = Counter(each["verdict"] for each in some)
-        reached = [sum(each[key] >= GOAL for each in some) for key in ("share", "told")]
+        reached = [
+            sum(each["share"] >= GOAL for each in some),
+            sum(each["share"] >= GOAL * min(each["told"], 1) for each in some),
+        ]
         rows.append([edit, *map(str, [len(some), *(counts[each] for each in VERDICTS), *reached])])
-    print_table(["values", "cases", *VERDICTS, f"with {GOAL:.0%}", "or with it under the right map"], rows)
+    print_table(
+        ["values", "cases", *VERDICTS, f"with {GOAL:.0%}", f"with {GOAL:.0%} of what the right map gives"], rows
+    )
 
 
 if __name__ == "__main__":

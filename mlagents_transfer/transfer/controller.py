@@ -44,12 +44,12 @@ class TransferController:
         self.has_settled_plan = False  # After that, the game's data can no longer get the run refused.
         self.frozen_share = 0.0  # of the steps, for a frozen model whose score is being measured
         self.is_resting = False  # If set, nothing learns or changes any more, and the stage's players sit out.
-        self._planner = Planner(builder, None)
         self._turns = Turns()
         self._playing: set[str] = set()  # Agents may decide at different times, so no one message need hold them all.
+        self._planner = Planner(builder, None, self._playing)
 
     def start(self, source: Source | PendingSource | None) -> None:
-        self._planner = Planner(self.builder, source)
+        self._planner = Planner(self.builder, source, self._playing)
         self._begin(self._planner.first_run())
 
     def resume(self, checkpoint: Checkpoint) -> None:

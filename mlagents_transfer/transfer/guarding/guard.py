@@ -103,6 +103,9 @@ class Guard:
             self._doubt()
         if not (self.has_doubts and both.is_whole) or self._evaluator.steps[Actor.PROBE] < ENOUGH_RANDOM:
             return None
+        # Where the game moves as it did, the agent is weak and not wrong, and learns on far faster than fresh weights.
+        if both.answer() == Answer.BETTER and self._model_check is not None and self._surprise is None:
+            return Verdict(Outcome.SKILLED, f"{_scores(both)}. That is far less than it had", has_other_scale=True)
         return self._judge(both, side == Answer.WORSE or self._never_had_skill(both), self._is_spent)
 
     def _never_had_skill(self, both: Comparison) -> bool:
@@ -117,7 +120,7 @@ class Guard:
 
     def _judge(self, both: Comparison, lacks_skill: bool, is_spent: bool) -> Verdict | None:
         answer = both.answer()
-        scores = "the agent scores {} where random play scores {}".format(*(figure(s.value) for s in both.scores))
+        scores = _scores(both)
         if answer == Answer.WORSE or (lacks_skill and not both.is_tie):
             why = f"{scores}, and {surprise}" if (surprise := self._surprise) else scores
             may_help = both.lead.value > both.lead.error
@@ -126,6 +129,10 @@ class Guard:
 
     def state(self) -> dict[str, Any]:
         return {"record": self.record and {**asdict(self.record), "rewards": None}}
+
+
+def _scores(both: Comparison) -> str:
+    return "the agent scores {} where random play scores {}".format(*(figure(each.value) for each in both.scores))
 
 
 class SelfPlayGuard(Guard):

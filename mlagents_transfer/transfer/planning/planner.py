@@ -1,5 +1,6 @@
 """Decides what a run starts from, and whether the right map has to be searched for in the game."""
 
+from collections.abc import Collection
 from typing import Protocol, runtime_checkable
 
 from mlagents_envs.logging_util import get_logger
@@ -30,8 +31,9 @@ class PendingSource(Protocol):
 
 
 class Planner:
-    def __init__(self, builder: RunBuilder, source: Source | PendingSource | None) -> None:
-        self._builder = builder
+    def __init__(self, builder: RunBuilder, source: Source | PendingSource | None, playing: Collection[str]) -> None:
+        """`playing` is kept up to date with the agents whose episodes are under way."""
+        self._builder, self._playing = builder, playing
         self._pending: PendingSource | None = source if isinstance(source, PendingSource) else None
         self._source: Source | None = None if isinstance(source, PendingSource) else source
         self._matcher: Matcher | None = (
@@ -94,7 +96,8 @@ class Planner:
         if self._matcher is None or self.checkpoint is None:
             return False
         self._tell(why)
-        self.search = MapSearch(self._matcher, self.checkpoint, run, self._builder.recording(), self._in_use)
+        recording = self._builder.recording(self._playing if self._in_use else ())
+        self.search = MapSearch(self._matcher, self.checkpoint, run, recording, self._in_use)
         self._matcher = None
         return True
 

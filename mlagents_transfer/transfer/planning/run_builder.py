@@ -1,6 +1,6 @@
 """Builds a run: plans it, makes its networks, and loads the source's weights into them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -69,8 +69,8 @@ class RunBuilder:
     make_blueprint: Callable[..., Blueprint]  # takes the source's blueprint if there is one, and `renews`
     make_optimizer: Callable[[Graph, Plan], Learner]
 
-    def recording(self) -> Recording:
-        return Recording(AgentSpec(self.game_sensors.sensors, self.actions))
+    def recording(self, under_way: Collection[str] = ()) -> Recording:
+        return Recording(AgentSpec(self.game_sensors.sensors, self.actions), under_way)
 
     def fresh(self, notes: Sequence[str] = ()) -> Run:
         graph = Graph(self.make_blueprint(None))

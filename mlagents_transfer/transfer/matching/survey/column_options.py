@@ -96,6 +96,11 @@ def _value_options(comparison: Comparison, old: int, new: int) -> list[Option]:
         tuple(each if each is None or matters[each] else None for each in order): order for order in reversed(found)
     }
     options = {(order, ()): option(order, {}) for order in distinct.values()}
+    # A column that behaves otherwise may be the same all the same. It stays, unless the old model plays better without.
+    for (order, _), each in sorted(options.items(), key=lambda each: each[1].cost)[:MOST_SWAPS]:
+        if (kept := _without_replacements(order, olds, news)) != order:
+            own = options.get((kept, ())) or option(kept, {})
+            options[kept, ()] = replace(own, cost=min(own.cost, each.cost - 2 * EDIT + REPLACED))
     if comparison.has_enough_play and now.kind == "vector" and now.width <= MOST_REORDERED:
         base = pairing.origins if was.width == now.width or not pairing.is_open else next(iter(found))
         for factors in _rescalings(comparison, old, new, base, costs, decorrelation(base)):
@@ -105,6 +110,17 @@ def _value_options(comparison: Comparison, old: int, new: int) -> list[Option]:
         trusted = trusting((pairing.origins, ()), {key: each.cost for key, each in options.items()})
         return [replace(options[key], cost=cost) for key, cost in trusted.items()]
     return list(options.values())
+
+
+def _without_replacements(origins: Order, olds: Sequence[int], news: Sequence[int]) -> Order:
+    """Pairs the columns that were removed with those that were inserted in the very same places."""
+    gone, open_places, order = set(olds).difference(origins), set(news), list(origins)
+    for now, was in enumerate(origins):
+        before = order[now - 1] if now else -1
+        if was is None and now in open_places and before is not None and before + 1 in gone:
+            order[now] = before + 1
+            gone.remove(before + 1)
+    return tuple(order)
 
 
 def _nearest_pairs(table: np.ndarray) -> Origins:

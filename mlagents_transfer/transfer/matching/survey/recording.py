@@ -1,6 +1,7 @@
 """A stretch of play, reduced to the columns that two agents' sensors are compared by."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,8 +45,11 @@ class Play:
 class Recording:
     """Is told of each decision as it is made, so it waits for no trajectory."""
 
-    def __init__(self, spec: AgentSpec) -> None:
-        self.spec = spec
+    def __init__(self, spec: AgentSpec, under_way: Collection[str] = ()) -> None:
+        """`under_way` are the agents whose episodes another player has begun."""
+        self.spec, self._under_way = spec, set(under_way)
+        self._lengths, self._left_out = Counter[str](), 0
+        self._taken_over: list[int] = []  # the last row of each of those episodes that has ended
         self.seen = 0
         self._columns: list[list[np.ndarray]] = [[np.zeros((0, sensor.columns))] for sensor in spec.sensors]
         self._actions = [np.zeros((0, spec.actions.continuous + spec.actions.options))]
@@ -54,7 +58,7 @@ class Recording:
         self._agents = 1  # the most that have played at one time
 
     def holds(self, budget: Budget) -> bool:
-        return self.seen >= budget.steps(self._agents)
+        return self.seen - self._left_out >= budget.steps(self._agents)
 
     @property
     def longest(self) -> float:
@@ -68,6 +72,7 @@ class Recording:
 
     def note_actions(self, agents: Sequence[str], continuous: np.ndarray, discrete: np.ndarray) -> None:
         self._actions.append(_flat(self.spec.actions, continuous, discrete))
+        self._lengths.update(self._under_way.intersection(agents))
         for agent in agents:
             if agent in self._newest:
                 self._links[self._newest[agent]] = len(self._links)
@@ -76,23 +81,30 @@ class Recording:
         self._agents = max(self._agents, len(self._newest))
 
     def end_episode(self, agent: str) -> None:
-        self._newest.pop(agent, None)
+        if (row := self._newest.pop(agent, None)) is not None and agent in self._under_way:
+            self._taken_over.append(row)
+            self._left_out += self._lengths[agent]
+        self._under_way.discard(agent)
 
     def columns(self, sensor: int) -> np.ndarray:
         """In the form that a normaliser keeps statistics of."""
         return np.concatenate(self._columns[sensor])
 
     def play(self) -> Play:
-        return self.in_episodes(np.concatenate(self._actions), self._links)
+        """Leaves out the episodes that another player began, as far as new ones have followed them."""
+        return self.in_episodes(np.concatenate(self._actions), self._links, set(self._taken_over))
 
-    def in_episodes(self, actions: np.ndarray, links: list[int]) -> Play:
-        order, ages = [], []
-        for row in sorted(set(range(len(links))).difference(links)):
-            age = 0
-            while row != NO_ROW:
-                order.append(row)
-                ages.append(age)
-                row, age = links[row], age + 1
+    def in_episodes(self, actions: np.ndarray, links: list[int], left_out: Collection[int] = ()) -> Play:
+        """An episode whose last row is `left_out` is not in it."""
+        order: list[int] = []
+        ages: list[int] = []
+        for first in sorted(set(range(len(links))).difference(links)):
+            rows = [first]
+            while links[rows[-1]] != NO_ROW:
+                rows.append(links[rows[-1]])
+            if rows[-1] not in left_out:
+                order += rows
+                ages += range(len(rows))
         values = [_per_frame(sensor, self.columns(index))[order] for index, sensor in enumerate(self.spec.sensors)]
         return Play(values, actions[order], np.array(ages, int))
 
