@@ -81,7 +81,6 @@ COMMON_EDITS = {
 def warnings_heard() -> Iterator[list[logging.LogRecord]]:
     handler, logger = BufferingHandler(1000), logging.getLogger("mlagents_transfer")
     handler.setLevel(logging.WARNING)
-    logging.disable(logging.INFO)
     logger.addHandler(handler)
     try:
         yield handler.buffer
@@ -121,6 +120,7 @@ def transfer(source: tuple[str, float], agent: Agent, seed: int) -> dict[str, An
             looks.append((steps, (agent.score(export_onnx(trainer.run.graph)) - random) / (source[1] - random)))
         return bool(looks) and (looks[-1][1] >= GOAL or steps >= STEPS)
 
+    logging.disable(logging.INFO)
     with warnings_heard() as warnings, tempfile.TemporaryDirectory() as folder:
         train(Path(folder), "run", config, world=agent.world(seed + 100), seed=seed, until=is_done)
     plan = plans[0] if plans else Plan(None, frozenset(), frozenset())

@@ -10,8 +10,8 @@ from mlagents_envs.communicator_objects.command_pb2 import RESET
 from mlagents_envs.communicator_objects.unity_output_pb2 import UnityOutputProto
 from mlagents_envs.communicator_objects.unity_rl_input_pb2 import UnityRLInputProto
 
+from mlagents_transfer.player.channels.parameters import Parameters
 from mlagents_transfer.player.messages import RecordWriter, brain_parameters
-from mlagents_transfer.player.parameters import Parameters
 from mlagents_transfer.player.world import World
 
 DONE_ALONE_CHANCE = 0.25  # Unity reports an episode that ends between two decisions in a separate message

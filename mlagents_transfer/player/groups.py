@@ -8,9 +8,9 @@ from mlagents_envs.communicator_objects.unity_output_pb2 import UnityOutputProto
 from mlagents_envs.communicator_objects.unity_rl_input_pb2 import UnityRLInputProto
 
 from mlagents_transfer.player.academy import DONE_ALONE_CHANCE
+from mlagents_transfer.player.channels.parameters import Parameters
 from mlagents_transfer.player.games.teams import TeamGame
 from mlagents_transfer.player.messages import RecordWriter, brain_parameters
-from mlagents_transfer.player.parameters import Parameters
 from mlagents_transfer.player.world import World
 
 LATEST_SPAWN = 5  # decisions into an episode

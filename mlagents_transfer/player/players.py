@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.academy import Academies, Player
+from mlagents_transfer.player.channels.layouts import WithLayouts
 from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.games.teams import TeamGame
 from mlagents_transfer.player.groups import Groups
-from mlagents_transfer.player.layouts import WithLayouts
 from mlagents_transfer.player.world import World
 
 

@@ -5,7 +5,7 @@ import base64
 from mlagents_envs.side_channel import IncomingMessage
 
 from mlagents_transfer.spec import AgentSpec, Sensor
-from mlagents_transfer.training.host.layouts import LayoutChannel
+from mlagents_transfer.training.connection.layouts import LayoutChannel
 
 
 def sensors_of(sent):

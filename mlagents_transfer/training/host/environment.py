@@ -17,9 +17,9 @@ from mlagents_envs.logging_util import get_logger
 from mlagents_transfer.experience.columns import are_shades
 from mlagents_transfer.experience.outliers import NEVER_SANE, UNKNOWN_COST
 from mlagents_transfer.spec import COST_PREFIX, Layout, Sensor
+from mlagents_transfer.training.connection.layouts import LayoutChannel
 from mlagents_transfer.training.connection.port import LocalEnvironment
 from mlagents_transfer.training.host import pictures
-from mlagents_transfer.training.host.layouts import LayoutChannel
 
 logger = get_logger(__name__)
 

@@ -55,7 +55,8 @@ class Planner:
         run = self.planned()
         if run is not None and not builder.trains and (run.method.teaches or run.method.fits):
             task = "teach" if run.method.teaches else "be fitted to the new sensors"
-            raise Refusal(f"--inference trains nothing, so the old model cannot {task}. Run without it first.")
+            why = "".join(f"\n  - {each}" for each in run.plan.why)
+            raise Refusal(f"--inference trains nothing, so the old model cannot {task}. Run without it first.{why}")
         if run is None:
             self.ask_the_game(run := builder.stand_in(self.checkpoint))
         return run

@@ -8,6 +8,7 @@ from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.onnx.source import OnnxSource
+from mlagents_transfer.transfer.matching.match import is_picture
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.planning.plan import Plan, TransferRequest
 
@@ -100,9 +101,14 @@ def _source_line(source: Source) -> str:
 def _sensor_lines(plan: Plan, game_sensors: GameSensors, critic_reads_all: bool) -> list[str]:
     changes = plan.sent
     assert changes is not None
-    guess = " (a guess)"
     held = "is removed, and held at its mean" if plan.needs_check and not plan.method_class.fits else "is removed"
-    words = {match.new: (match.change or "unchanged") + guess * match.guessed for match in changes.matches}
+    words = {}
+    for match in changes.matches:
+        old, new = changes.old[match.old], changes.new[match.new]
+        is_sure = is_picture(new) or (old.is_named and new.is_named)
+        words[match.new] = (
+            match.change or ("unchanged" if is_sure else "seems unchanged")
+        ) + " (a guess)" * match.guessed
     if plan.method_class.fits:
         words = {index: text.replace("held at their mean", "fitted") for index, text in words.items()}
     for index in game_sensors.for_teacher:

@@ -3,7 +3,6 @@ import logging
 import numpy as np
 import pytest
 
-from mlagents_transfer.errors import Refusal
 from mlagents_transfer.spec import Sensor
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck
 from mlagents_transfer.transfer.matching.sensors import match_sensors
@@ -38,10 +37,8 @@ def test_a_counter_that_runs_a_little_further_than_it_ever_did_fits(caplog):
 
 
 @pytest.mark.parametrize(("observed", "column"), [(rows(500, spread=50), 0), (rows(500) * [1, 0.5, 1], 1)])
-def test_a_mismatch_refuses_a_guess_and_warns_of_a_named_sensor(caplog, observed, column):
-    with pytest.raises(Refusal, match=f"its columns {column} hold"):
-        conclude("Renamed", observed, caplog)
-    assert f"its columns {column} hold" in conclude("Old", observed, caplog)
+def test_a_value_beyond_its_old_range_gets_a_warning(caplog, observed, column):
+    assert f"the columns {column} are far from the old range" in conclude("Old", observed, caplog)
 
 
 def test_a_constant_that_comes_alive_is_new_and_no_mismatch(caplog):

@@ -1,4 +1,4 @@
-"""Random edits of a random agent, with no sensor_map: the source's actions, or a refusal that names the sensor."""
+"""Random edits of a random agent, with no names and no sensor_map: the source's actions, or a warning."""
 
 import tempfile
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ import torch
 from hypothesis import event, given
 from hypothesis import strategies as st
 
+from benchmarks.matching import warnings_heard
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.spec import Actions, Sensor
@@ -75,7 +76,8 @@ def started(readings, trainer, source, trains=True, **hyperparameters):
     network = {"vis_encode_type": "fully_connected"}
     config = parse(tiny(trainer, network=network, feature_size=8, probe_steps=1000, **hyperparameters)).default_settings
     sensors = GameSensors(tuple(each.sensor for each in readings))
-    controller = TransferController(run_builder("B", sensors, ACTIONS, config, ALGORITHMS[trainer], 0, trains))
+    builder = run_builder("B", sensors, ACTIONS, config, ALGORITHMS[trainer], 0, trains)
+    controller = TransferController(replace(builder, goes_by_score=False))  # The game pays nothing.
     controller.start(source)
     return controller
 
@@ -106,7 +108,7 @@ def carried(source, game, readings, trainer, order):
         controller.act(decisions)
         game.step(decisions.continuous[:, order])
         controller.advance()
-    return controller.run.graph
+    return controller.run
 
 
 @st.composite
@@ -156,16 +158,17 @@ def test_no_edit_is_ever_a_silent_mismatch(edit, order, trainer, seed):
 def check_edit(edit, order, trainer, seed):
     (old, new), game = edit, Game(seed)
     sent = sorted(new.values(), key=lambda each: each.sensor.name)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, warnings_heard() as warnings:
         source = saved_source(Path(folder), game, list(old.values()), trainer)
         teacher = GraphSource(source.graph())
         try:
-            graph = carried(source, game, sent, trainer, order)
+            run = carried(source, game, sent, trainer, order)
         except Refusal as refusal:
             event("refused")
             edited = [side[number] for side in (old, new) for number in side if old.get(number) != new.get(number)]
             assert any(str(each.sensor) in str(refusal) for each in edited)
             return
+    graph = run.graph
     event("carried")
     gone = Reading("", "vector", ())
     frames = [each.read(game.history, new.get(number, gone)) for number, each in old.items()]
@@ -175,7 +178,9 @@ def check_edit(edit, order, trainer, seed):
     # Attention passes over an entity that is about 0, so there an edit of its columns cannot be exact.
     lists = [each.read(game.history) for each in (*old.values(), *sent) if each.kind == "entities"]
     seen = np.all([np.ones(AGENTS, bool), *(np.square(each[:, 0]).sum(axis=1) >= 0.01 for each in lists)], axis=0)
-    torch.testing.assert_close(actions[seen], teacher.policy(expected, nothing, None)[0].mean[seen], atol=1e-4, rtol=0)
+    is_exact = torch.allclose(actions[seen], teacher.policy(expected, nothing, None)[0].mean[seen], atol=1e-4, rtol=0)
+    event(f"exact: {is_exact}")
+    assert is_exact or any("If one of these is right" in each.getMessage() for each in warnings)
 
 
 class Board(Game):
@@ -189,9 +194,9 @@ class Board(Game):
 def test_a_value_after_many_like_ones_is_taken_to_be_at_the_end_and_the_doubt_is_told(tmp_path, caplog, cells):
     game, old, new = Board(0), *(Reading("V", "vector", tuple(range(size))) for size in (cells, cells + 1))
     source = saved_source(tmp_path, game, [old], TRAINERS[0])
-    graph = carried(source, game, [new], TRAINERS[0], [0, 1])
+    graph = carried(source, game, [new], TRAINERS[0], [0, 1]).graph
     assert torch.equal(graph.encoder.skip.weight[:, :cells], source.graph().encoder.skip.weight)
-    assert "its data fit other places as well" in caplog.text
+    assert "play has not confirmed" in caplog.text
 
 
 def test_with_no_play_to_go_by_only_growth_at_the_end_is_guessed(tmp_path):
@@ -201,5 +206,5 @@ def test_with_no_play_to_go_by_only_growth_at_the_end_is_guessed(tmp_path):
         return started([Reading("V", "vector", signals)], TRAINERS[0], source, trains=False).run.plan
 
     assert plan(0, 1, 2, 3).sent.matches[0].columns == (0, 1, 2, None)
-    with pytest.raises(Refusal, match="do not show for sure which values came or went"):
+    with pytest.raises(Refusal, match="values were removed. Say which"):
         plan(0, 2)

@@ -81,10 +81,7 @@ def test_with_nothing_changed_it_makes_the_updates_of_a_resume(source, trainer):
     trained = source(trainer)
     runs, batch = (resumed(trained, trainer), transferred(trained, trainer)), batch_of(trained)
     assert runs[0].optimizer.algorithm.age == runs[1].optimizer.algorithm.age > 900
-    assert (runs[1].teacher is None) == (trainer in (PPO, POCA))  # The others lack a replay.
-    torch.testing.assert_close(*(after_updates(run, batch, 1) for run in runs), rtol=0, atol=1e-7)
-    runs = resumed(trained, trainer), transferred(trained, trainer)
-    in_mode(runs[1].optimizer, imitation_weight=0.0)
+    assert runs[1].teacher is None
     torch.testing.assert_close(*(after_updates(run, batch, 3) for run in runs), rtol=0, atol=0)
 
 

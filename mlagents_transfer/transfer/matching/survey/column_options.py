@@ -14,11 +14,12 @@ from mlagents_transfer.transfer.matching.map_lines import Entry, Origins, at_the
 from mlagents_transfer.transfer.matching.match import is_picture, paired_values
 from mlagents_transfer.transfer.matching.rays import alternation
 from mlagents_transfer.transfer.matching.survey.alignment import REPLACED, Costs, alignments, cost_of, paired
-from mlagents_transfer.transfer.matching.survey.column_statistics import unlikeness
+from mlagents_transfer.transfer.matching.survey.column_statistics import TIE_BREAK, unlikeness
 from mlagents_transfer.transfer.matching.survey.comparison import Comparison
 from mlagents_transfer.transfer.matching.survey.orders import (
     CUT,
     EDIT,
+    PLAUSIBLE,
     REFUTED,
     Order,
     climb,
@@ -37,7 +38,8 @@ SPREADS = (2 / 3, 3 / 2, 1 / 2, 2.0)  # times the old one. No data show a ray's 
 class Option:
     entry: Entry
     cost: float  # beside that of taking the old sensor as gone, and the new one as new
-    alike: int  # how many columns behave like those that they are paired with
+    pairs: int  # of an old and a new column
+    alike: int  # of those, the ones that behave alike
 
 
 def column_options(comparison: Comparison, old: int, new: int) -> list[Option]:
@@ -45,7 +47,9 @@ def column_options(comparison: Comparison, old: int, new: int) -> list[Option]:
     was, now = comparison.rays(old, new)
     options = _ray_options(comparison, old, new, was, now) if was and now else _value_options(comparison, old, new)
     options.sort(key=lambda each: each.cost)
-    return [each for each in options if each.cost <= options[0].cost + REFUTED]
+    # Doing without more of the old values cannot bring a lost score back, so that needs the data's support.
+    reach = [PLAUSIBLE if each.pairs < options[0].pairs else REFUTED for each in options]
+    return [each for each, most in zip(options, reach) if each.cost <= options[0].cost + most]
 
 
 class _Among:
@@ -78,9 +82,8 @@ def _value_options(comparison: Comparison, old: int, new: int) -> list[Option]:
         # Each correlation is counted for both of its columns.
         cost = cost_of(origins, own) + apart.sum() / 2 + edits - EDIT * (was.width + now.width)
         scaled = {"scaled": {str(place): factor for place, factor in factors.items()}} if factors else {}
-        return Option(
-            entry_for(name, origins, was.width) | scaled, cost, int((paired(origins, own)[1] < REPLACED).sum())
-        )
+        pairs = paired(origins, own)[1]
+        return Option(entry_for(name, origins, was.width) | scaled, cost, len(pairs), int((pairs < REPLACED).sum()))
 
     orders, rest = [pairing.origins], _Among(costs, olds, news)
     may_differ = bool(olds and news) and not (is_picture(was) and was.width == now.width)
@@ -96,6 +99,11 @@ def _value_options(comparison: Comparison, old: int, new: int) -> list[Option]:
         tuple(each if each is None or matters[each] else None for each in order): order for order in reversed(found)
     }
     options = {(order, ()): option(order, {}) for order in distinct.values()}
+    if was.width <= now.width:
+        (likeliest, _), best = min(options.items(), key=lambda each: each[1].cost)
+        usual = option(pairing.origins, {})
+        is_chance = usual.cost - best.cost < _chance_lead(likeliest, pairing.origins, costs, decorrelation(likeliest))
+        options[pairing.origins, ()] = replace(usual, cost=best.cost - TIE_BREAK) if is_chance else usual
     # A column that behaves otherwise may be the same all the same. It stays, unless the old model plays better without.
     for (order, _), each in sorted(options.items(), key=lambda each: each[1].cost)[:MOST_SWAPS]:
         if (kept := _without_replacements(order, olds, news)) != order:
@@ -110,6 +118,12 @@ def _value_options(comparison: Comparison, old: int, new: int) -> list[Option]:
         trusted = trusting((pairing.origins, ()), {key: each.cost for key, each in options.items()})
         return [replace(options[key], cost=cost) for key, cost in trusted.items()]
     return list(options.values())
+
+
+def _chance_lead(origins: Order, other: Order, costs: Costs, decorrelation: np.ndarray) -> float:
+    """What one map may gain on another by chance alone: among hundreds of like columns, small costs add up."""
+    now, own = paired([None if was == rival else was for was, rival in zip(origins, other)], costs)
+    return 3 * float(np.linalg.norm(np.minimum(own + decorrelation[now], CUT)))
 
 
 def _without_replacements(origins: Order, olds: Sequence[int], news: Sequence[int]) -> Order:
@@ -164,7 +178,7 @@ def _ray_options(comparison: Comparison, old: int, new: int, was: Rays, now: Ray
     sensors, entry = comparison.sensors(old, new), entry_for(labels(comparison.old_sensors)[old])
     saved = EDIT * (was.width + now.width)
     if sensors[0].rays and sensors[1].rays:
-        return [Option(entry, -saved, now.width)]
+        return [Option(entry, -saved, now.width, now.width)]
     frames = comparison.frames(old, new)
     orders = [_orders(rows, rays, sensor.rays is not None) for rows, rays, sensor in zip(frames, (was, now), sensors)]
     spacing = now.per_direction / max(was.per_direction, 1)
@@ -180,7 +194,7 @@ def _ray_options(comparison: Comparison, old: int, new: int, was: Rays, now: Ray
             "old": asdict(was) | {"tags": list(old_names), "alternating": before, "degrees": min(degrees, 180)},
             "new": asdict(now) | {"tags": new_names, "alternating": after, "degrees": min(degrees * spread, 180)},
         }
-        options.append(Option({**entry, "rays": sides}, cost - saved, now.width))
+        options.append(Option({**entry, "rays": sides}, cost - saved, now.width, now.width))
     return options
 
 

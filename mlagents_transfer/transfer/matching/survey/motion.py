@@ -10,13 +10,13 @@ from mlagents_transfer.transfer.matching.survey.recording import Play
 Motion = tuple[Play, np.ndarray, np.ndarray]  # with the sensor's columns and the actions of each of its rows
 
 SURPRISE = 2.0  # times the source's own error
-LEAST_ERROR = 0.1  # of a column's usual step
+LEAST_ERROR = 0.1  # of a column's usual step, or of its spread
 MOST_PRODUCTS = 300  # of a column and an action
 MOST_COLUMNS = 300  # in one model. A longer vector gets one for each stretch of neighbours.
 
 
 def moves_otherwise(olds: Sequence[Motion], new: Motion) -> bool:
-    """A linear model predicts each column's next step. Values that changed places break it."""
+    """Linear models predict each column's next step, and each column from the others. A changed value breaks them."""
     width = new[1].shape[1]
     for columns in (slice(first, first + MOST_COLUMNS) for first in range(0, width, MOST_COLUMNS)):
         *before, after = ((play, values[:, columns], actions) for play, values, actions in (*olds, new))
@@ -37,14 +37,19 @@ def _surprises(olds: Sequence[Motion], new: Motion) -> bool:
 
     known = inputs(causes)
     weights = np.linalg.solve(known.T @ known + np.eye(known.shape[1]), known.T @ changes)
+    width = changes.shape[1]  # The columns themselves are the first causes.
+    precision = np.linalg.inv(known[:, :width].T @ known[:, :width] + np.eye(width))
 
     def error(rows: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        return np.quantile(np.abs(steps - inputs(rows) @ weights), 0.75, axis=0)
+        misses = steps - inputs(rows) @ weights, inputs(rows)[:, :width] @ precision / precision.diagonal()
+        return np.quantile(np.abs(misses), 0.75, axis=1)
 
     # The new play holds only the starts of long episodes, and those can be harder to predict than the rest.
     starts = [play.ages[play.steps] < new[0].ages.max() for play, _, _ in olds]
     plays += [(rows[early], steps[early]) for (rows, steps), early in zip(plays, starts)]
-    usual = np.max([error(*play) for play in plays], axis=0) + LEAST_ERROR * changes.std(axis=0)
+    usual = np.max([error(*play) for play in plays], axis=0) + LEAST_ERROR * np.stack(
+        [changes.std(axis=0), np.ones(width)]
+    )
     return bool(((error(*_causes_and_changes(*new)) > SURPRISE * usual) & changes.any(axis=0)).any())
 
 

@@ -53,7 +53,9 @@ class Trial:
             if cost <= PLAUSIBLE or (len(plays[number]) and self._is_worth_a_change(plays[number]))
         }
         ranked = sorted(doubts, key=doubts.__getitem__)
-        self.contenders = [number for number in ranked if doubts[number] <= doubts[ranked[0]] + PLAUSIBLE]
+        # Of many maps, one has a lucky start. So the data's favourite gives way for sure only if it fails outright.
+        stays = {0} if self._costs[ranked[0]] > PLAUSIBLE and not self._fails(plays[0]) else set()
+        self.contenders = [each for each in ranked if doubts[each] <= doubts[ranked[0]] + PLAUSIBLE or each in stays]
         verdicts = [self._has_score(play) for play in plays]
         favourite = verdicts[ranked[0]]
         if favourite == Answer.BETTER and len(self.contenders) == 1:
@@ -101,11 +103,13 @@ class Trial:
         side = kept.side_of(HAS_SCORE, TOLERANCE) if (kept := self._kept(play)) else Answer.UNKNOWN
         return Answer.UNKNOWN if side == Answer.WORSE and not _has_shown_rewards(play) else side
 
+    def _fails(self, play: Play) -> bool:
+        kept = self._kept(play)
+        return _has_shown_rewards(play) and kept is not None and kept.side_of(SKILLED, SKILLED) == Answer.WORSE
+
     def _is_spent(self, play: Play) -> bool:
-        if _has_shown_rewards(play) and (kept := self._kept(play)) and kept.against(SKILLED) == Answer.WORSE:
-            return True
         has_shown = _has_shown_rewards(play) or self._has_score(play) == Answer.BETTER
-        return has_shown and len(play) >= budgets.TRIAL_PLAY.steps(self._evaluator.agents)
+        return self._fails(play) or (has_shown and len(play) >= budgets.TRIAL_PLAY.steps(self._evaluator.agents))
 
 
 def _has_shown_rewards(play: Play) -> bool:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlagents_transfer.transfer.matching.survey import alignment
-from mlagents_transfer.transfer.matching.survey.alignment import SLACK, align, cost_of, unlike_columns
+from mlagents_transfer.transfer.matching.survey.alignment import SLACK, alignments, cost_of
 
 
 def every_reading(old, new):
@@ -16,28 +16,21 @@ def every_reading(old, new):
 
 
 @given(st.integers(1, 5), st.integers(1, 5), st.integers(0, 1000))
-def test_it_finds_the_cheapest_reading_and_its_lead(old, new, seed):
+def test_it_finds_the_cheapest_readings_in_their_order(old, new, seed):
     costs = np.random.default_rng(seed).exponential(1.5, (old, new))
-    best, second = sorted(cost_of(origins, costs) for origins in every_reading(old, new))[:2]
-    found = align(costs, np.ones(old, bool))
-    assert found.cost == pytest.approx(best) == cost_of(found.origins, costs)
-    assert found.lead == pytest.approx(min(second - best, SLACK))
+    every = sorted(cost_of(origins, costs) for origins in every_reading(old, new))
+    found = [cost_of(origins, costs) for origins in alignments(costs, np.ones(old, bool))]
+    assert found == pytest.approx([each for each in every if each <= every[0] + SLACK][: alignment.MOST_CANDIDATES])
 
 
-def test_where_a_column_goes_that_never_varied_leaves_no_doubt():
+def test_where_a_column_goes_that_never_varied_makes_no_other_reading():
     costs = np.array([[0, 9, 9], [9, 0, 0]])
-    assert align(costs, np.array([True, True])).lead == 0 and align(costs, np.array([True, False])).lead == SLACK
+    readings = (alignments(costs, np.array([True, matters])) for matters in (True, False))
+    assert [sum(origins[0] == 0 and 1 in origins for origins in each) for each in readings] == [2, 1]
 
 
-def test_the_whole_decides_between_equal_pairs():
-    found = align(np.zeros((1, 3)), np.ones(1, bool), lambda origins: float(origins[1] is None))
-    assert found.origins == [None, 0, None] and found.lead == 1
-
-
-def test_a_replaced_column_keeps_its_place_and_is_named():
-    costs = np.where(np.eye(3), [0.1, 5, 1], 9)
-    found = align(costs, np.ones(3, bool))
-    assert found.origins == [0, 1, 2] and unlike_columns(found.origins, costs) == [1]
+def test_a_replaced_column_keeps_its_place():
+    assert alignments(np.where(np.eye(3), [0.1, 5, 1], 9), np.ones(3, bool))[0] == [0, 1, 2]
 
 
 class Counted:
@@ -67,19 +60,18 @@ def edited(olds, seed, inserted, removed):
 @given(st.integers(0, 1000), st.integers(0, 12), st.integers(0, 12))
 def test_a_narrow_band_finds_what_the_whole_table_does(seed, inserted, removed):
     costs = Counted(edited(40, seed, inserted, removed), 40)
-    whole = align(costs, np.ones(40, bool))
+    whole = alignments(costs, np.ones(40, bool))[0]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(alignment, "LEAST_DRIFT", min(inserted, removed) + 1)
         patch.setattr(alignment, "DRIFT_TIMES_COLUMNS", 0)
-        banded = align(costs, np.ones(40, bool))
-    assert (banded.cost, banded.lead) == pytest.approx((whole.cost, whole.lead))
-    assert banded.origins == whole.origins or whole.lead < 0.01
+        banded = alignments(costs, np.ones(40, bool))[0]
+    assert cost_of(banded, costs) == pytest.approx(cost_of(whole, costs))
 
 
 def test_twice_the_columns_take_twice_the_pairs():
     counts = []
     for olds in (2000, 4000):
         costs = Counted(origins := edited(olds, 0, 20, 0), olds)
-        assert align(costs, np.ones(olds, bool)).origins == origins
+        assert alignments(costs, np.ones(olds, bool))[0] == origins
         counts.append(costs.pairs)
     assert counts[1] <= 2 * counts[0] < 2000**2 / 2

@@ -10,7 +10,7 @@ from mlagents_envs.communicator_objects.unity_rl_input_pb2 import UnityRLInputPr
 
 from mlagents_transfer.layout import CHANNEL
 from mlagents_transfer.player.academy import Player
-from mlagents_transfer.player.parameters import HEADER, messages_on
+from mlagents_transfer.player.channels.parameters import HEADER, messages_on
 from mlagents_transfer.player.world import World
 from mlagents_transfer.spec import AgentSpec
 

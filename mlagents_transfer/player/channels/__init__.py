@@ -1,0 +1,1 @@
+"""The player's ends of the side channels."""
