@@ -162,8 +162,6 @@ class TransferController:
         if successor := self._planner.conclude(run, finding, final):
             successor.run_uuid = run.run_uuid
             self._begin(successor, run)
-        elif run.guard is not None:
-            run.guard.play_off.restart()
         return True
 
     def _advance_run(self, final: bool) -> bool:

@@ -38,7 +38,8 @@ def manifest(stage: Stage, trainer_type: str, step: int, score: float | None, le
         "inherited_steps": run.inherited_steps,
         "state": {**shared, **stage.state(), **run.method.state()},
         "wire": {key: asdict(run.game_sensors)[key] for key in ("sensors", "for_teacher")},
-        "old_actions": run.plan.actions and asdict(run.plan.actions.old),
+        # The map states all that names have shown, which a game may no longer send when the run is resumed.
+        "old_actions": run.plan.actions and asdict(replace(run.plan.actions.old, actuators=())),
         "action_map": run.action_map,
         "endless": run.evaluator.is_endless,
         **({"shaping": dict(run.shaping), "reshaped_at": run.reshaped_at} if run.shaping else {}),
@@ -99,7 +100,5 @@ def _plan(builder: RunBuilder, saved: Manifest) -> Plan:
     method, loaded, old = transfer["method"], frozenset(transfer["loaded"]), transfer["old_actions"]
     # By now every part has been trained or loaded, so the config may freeze any of them.
     ready = loaded.union(part for part in saved.blueprint.parts if request.train.get(PARTS[part].group) is False)
-    # The map states all that names had shown, and those may have changed since.
-    unnamed = old and (replace(each, actuators=()) for each in (Actions.from_json(old), builder.actions))
-    actions = match_actions(next(unnamed), next(unnamed), transfer["action_map"]) if old else None
+    actions = match_actions(Actions.from_json(old), builder.actions, transfer["action_map"]) if old else None
     return Plan(method, loaded, trainable_parts(saved.blueprint, method, ready, request), actions=actions)

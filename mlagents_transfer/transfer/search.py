@@ -74,7 +74,7 @@ class MapSearch:
         if not (final or self.recording.holds(self._looks[0])):
             return None
         self._candidates, self._looks = self._matcher.candidates(self.recording), self._looks[1:]
-        if self._looks and not final and len(self._plausible) > 1:
+        if self._looks and not final and (len(self._plausible) > 1 or self._candidates[0].unlike):
             return None
         if (
             self._in_use is not None

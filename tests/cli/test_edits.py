@@ -87,7 +87,7 @@ RAYS = {"tags": {"old": ["food"], "new": ["poison", "food"]}, "degrees": 75, "ne
 @pytest.mark.parametrize(
     ("game", "old", "new", "sensor_map", "line"),
     [
-        ("3dball", "state", "more_state:keep=0-4+8-9+5-7", None, "new values at 5-6; found from the data"),
+        ("3dball", "state", "more_state:keep=0-4+8-9+5-7", None, "`distance` and `speed` are new"),
         (
             "hybrid_collector",
             "rays:tags=0",
@@ -101,14 +101,14 @@ RAYS = {"tags": {"old": ["food"], "new": ["poison", "food"]}, "degrees": 75, "ne
             "cells:tags=0,entities:keep=0-2+4",
             "cells,entities",
             {"BufferSensor": {"inserted": 3}},
-            r"new columns at 3\n.*new channels at 1-2",
+            r"new columns at 3\n.*`Green` and `Blue` are new",
         ),
         (
             "3dball",
             f"{MEMBER.format('0-3', 'Ball')},{MEMBER.format('4-7', 'Board')}",
             f"{MEMBER.format('0-3', 'Sphere')},{MEMBER.format('4-7', 'Platform')}",
             None,
-            r"Platform.offset \[4\]: was ObservableAttribute:Board.offset \[4\]; told from the others by its data",
+            r"Platform.offset \[4\]: was ObservableAttribute:Board.offset \[4\]\n",
         ),
     ],
     ids=["inserted values", "rays", "stacking", "grid tags and entities", "renamed classes"],
@@ -128,10 +128,13 @@ def test_a_camera_in_colour_again(edited):
     np.testing.assert_allclose(actions_of(first_export(folder), "3dball", COLOUR), expected, atol=2e-3)
 
 
+@pytest.mark.parametrize(("flags", "line"), [([], "`action 1` has moved to 0"), (["--no-layout"], "0 was 1, 1 was 0")])
 @pytest.mark.statistical
-def test_renamed_actuators(edited):
-    printed, source, folder = edited("3dball", "state", "state", "--actions", "swapped", trainer=SAC)
-    assert "continuous action 0 was 1, 1 was 0" in printed
+def test_renamed_actuators(edited, flags, line):
+    printed, source, folder = edited(
+        "3dball", "state", "state", "--actions", "swapped", *flags, trainer=SAC, steps=2000
+    )
+    assert f"continuous action {line}" in printed
     expected = actions_of(source.export, "3dball", "state")[:, ::-1]
     np.testing.assert_allclose(actions_of(first_export(folder), "3dball", "state"), expected, atol=1e-5)
     assert folder.newest().manifest.transfer["action_map"]["continuous"] == [1, 0]
@@ -141,7 +144,7 @@ def test_renamed_actuators(edited):
 def test_a_removed_value_and_a_removed_sensor(edited):
     old, new = "state,mixed", "state:keep=0-2+4-7"
     printed, source, folder = edited("3dball", old, new)
-    assert "old values 3 removed, and held at their mean" in printed and "MixedSensor [24] is removed" in printed
+    assert "`offset.y` is gone" in printed and "MixedSensor [24] is removed" in printed
     after, before = map(int, re.search(r"it keeps (\d+)% of its decisions, up from (\d+)%", printed).groups())
     assert after > before
     expected = actions_of(source.export, "3dball", old)
@@ -206,17 +209,12 @@ def test_other_behaviours_are_told_what_the_source_has(edited, tmp_path):
     assert "only: 3DBall" in str(refusal.value) and advice in str(refusal.value)
 
 
-def test_a_refusal_ends_with_a_map_that_works_under_the_same_run_id(sources, tmp_path):
+def test_a_map_that_play_cannot_confirm_is_not_used_in_silence(sources, tmp_path):
     old, new = "rays:tags=0:name=Whiskers", "rays:tags=0:per_direction=10:name=Whiskers"
-    source, results = sources("hybrid_collector", old, PPO), tmp_path / "my results"
-    config = tiny(PPO, 600, transfer_from=str(source.path))
-    with Learn(results, "v2", config, "hybrid_collector", new).start() as learn:
-        printed = learn.stdout.read()
-    assert learn.returncode == 1 and printed.count("[ERROR]") == 1 and "is a ray sensor, which does not grow" in printed
-    config["default_settings"]["hyperparameters"].update(yaml.safe_load(re.search("`(sensor_map.*)`", printed)[1]))
-    Learn(results, "v2", config, "hybrid_collector", new).run()
-    carried = actions_of(first_export(BehaviorFolder(results / "v2" / "HybridCollector")), "hybrid_collector", new)
-    np.testing.assert_allclose(carried, actions_of(source.export, "hybrid_collector", old), atol=1e-4)
+    source = sources("hybrid_collector", old, PPO)
+    config = tiny(PPO, 2200, transfer_from=str(source.path))
+    printed = Learn(tmp_path, "v2", config, "hybrid_collector", new, player_flags=["--no-layout"]).run()
+    assert "play has not confirmed" in printed and "11 rays to 70 degrees became 21" in printed
 
 
 def curriculum(threshold, *names):

@@ -63,7 +63,8 @@ def test_a_source_that_scores_as_it_did_costs_no_random_play():
         ({"score": 0.1, "factor": 0.1, "noise": 0.01}, Outcome.SKILLED),
         ({"score": -4, "random": -5}, Outcome.SKILLED),
         ({"score": 0.35}, Outcome.SKILLED),
-        ({"score": 0.15}, Outcome.LOST),
+        ({"score": 0.15}, Outcome.SKILLED),
+        ({"score": 0.15, "surprise": "the game moves otherwise"}, Outcome.LOST),
         (
             {"score": 0.15, "factor": None},
             Outcome.SKILLED,
@@ -80,7 +81,7 @@ def test_the_outcome_fits_the_evidence(case, outcome):
 
 
 def test_a_lost_source_is_worth_imitating_only_if_it_beats_random_play():
-    assert judged(0.15, noise=0.01)[0].beats_random
+    assert judged(0.15, noise=0.01, surprise="the game moves otherwise")[0].beats_random
     assert not judged(0)[0].beats_random
 
 

@@ -76,14 +76,21 @@ def test_the_loss_holds_the_policy_near_its_teacher(trainer):
 
 @pytest.mark.parametrize(
     ("trainer", "keys", "is_held"),
-    [(PPO, {}, False), (PPO, {"load_value": False}, True), (SAC, {}, True)],
-    ids=["an exact graft", "a new critic", "an empty replay"],
+    [
+        (PPO, {}, False),
+        (PPO, {"load_value": False}, True),
+        (SAC, {}, False),
+        (SAC, {"save_replay_buffer": False}, True),
+    ],
+    ids=["an exact graft", "a new critic", "a grafted replay", "an empty replay"],
 )
 def test_only_an_inexact_graft_is_kickstarted_and_that_resumes_and_ends(tmp_path, monkeypatch, trainer, keys, is_held):
     train(tmp_path, "v1", config := tiny(trainer, 800, probe_steps=0, **keys))
     second = train(tmp_path, "v2", config, initialize_from="v1")
     assert second.folder.newest().has("kickstart") == is_held
-    assert bool(second.curves["Losses/Imitation Loss"]) == bool(keys)  # A critic that is whole gets no help unasked.
+    assert bool(second.curves["Losses/Imitation Loss"]) == (
+        "load_value" in keys
+    )  # A critic that is whole gets no help unasked.
     assert reopened(second, config).stage.state() == second.trainer.controller.stage.state()
     monkeypatch.setattr(budgets, "KICKSTART", budgets.Budget(0, 10))
     last = train(tmp_path, "v2", tiny(trainer, 1200), resume=True)

@@ -93,7 +93,7 @@ class Guard:
         side = share.side_of(SKILLED, SKILLED) if share else Answer.UNKNOWN
         best_guess = share if share and math.isfinite(share.error) else kept and kept / (factor or 1)
         is_low = best_guess is not None and best_guess.value + best_guess.error < AS_BEFORE
-        self.has_lost_score = is_low and (alone.is_whole or self.has_doubts)
+        self.has_lost_score = is_low and alone.is_whole
         if both.answer() == Answer.BETTER and (side == Answer.BETTER or share is None or factor is None):
             return Verdict(Outcome.SKILLED, has_other_scale=bool(kept and not is_as_before))
         # The opening of an episode may cost what its end pays back. So it is a reason for doubt only if it costs more

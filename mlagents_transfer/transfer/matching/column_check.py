@@ -3,6 +3,7 @@
 import numpy as np
 from mlagents_envs.logging_util import get_logger
 
+from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.normaliser import Normaliser
 from mlagents_transfer.scoring.budgets import COLUMN_CHECK
@@ -110,8 +111,9 @@ class ColumnCheck:
         which = named(strange, sensor.values, ("is", "are"))
         if others := unnamed(strange, sensor.values):
             which.append(f"the columns {spans(others)} are")
-        logger.warning(
-            f"{sensor} does not look like the old model's {source.sensor}: {' and '.join(which)} far from the old "
-            "range. If the units have changed, stop, and give the factor as `scaled` in sensor_map."
-        )
+        finding = f"{sensor} does not look like the old model's {source.sensor}: "
+        finding += f"{' and '.join(which)} far from the old range."
+        if match.guessed:  # Only a teacher's sensor can still be, since no search is made for one.
+            raise Refusal(f"{finding} Make it the old sensor as it was, or say in sensor_map which one it is.")
+        logger.warning(f"{finding} If the units have changed, stop, and give the factor as `scaled` in sensor_map.")
         return False

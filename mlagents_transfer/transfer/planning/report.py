@@ -155,7 +155,11 @@ def _notes(plan: Plan, request: TransferRequest, source: Source, blueprint: Blue
     else:
         had_memory, transfer = source.manifest.blueprint.sizes.memory_size, source.manifest.transfer
         shared_credit = "group_value" in source.manifest.blueprint.parts
-        if request.action_map and request.action_map == transfer.get("action_map"):
+        if (
+            request.action_map
+            and plan.actions
+            and transfer.get("action_map") in (request.action_map, plan.actions.as_map)
+        ):
             notes.append("the old model's own run had this action_map. If it is left from then, stop and remove it")
         if transfer.get("stage") == "distillation":
             notes.append("the old model was still being taught. To carry over all of the skill, --resume it first")

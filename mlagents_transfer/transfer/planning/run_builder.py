@@ -109,8 +109,7 @@ class RunBuilder:
         else:
             run, changes = self._from_checkpoint(source, request, surveyed or self.recording())
         assert run.plan.actions is not None
-        # What names have shown is stated too, since the game may send none when the run is resumed.
-        run.action_map = request.action_map or (run.plan.actions.as_map if run.plan.actions.words else None)
+        run.action_map = run.plan.actions.as_map if run.plan.actions.words else request.action_map
         more = {**(lines or {}), **changes, "lesson": self.lesson_lines}
         more["shaping"] = [*self.shaping_lines, *[_PRICE] * run.trades_score]
         facts = self.behavior, run.plan, self.request, source, run.graph.blueprint, self.game_sensors, more

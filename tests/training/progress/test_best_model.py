@@ -1,5 +1,6 @@
 """The best model is picked from play whose rewards are made to order."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -158,3 +159,19 @@ def test_weights_that_miss_the_users_aims_are_the_best_only_until_others_meet_th
     training.play(3, 3, 3)
     training.best.is_eligible = False
     assert training.play(8, 8, 8).chosen == 3
+
+
+@pytest.mark.parametrize(("later", "keeps_source"), [(0.1, True), (2.0, False)])
+def test_in_a_first_long_episode_the_source_gives_way_only_to_a_better_pace(later, keeps_source):
+    training = Training("source")
+    for start in range(0, 1000, 10):
+        training.run.graph[0] = "source" if start < 600 else "learner"
+        for agent in range(8):
+            rewards = [1.0 if start < 600 else later] * 10
+            training.run.evaluator.note_agents(8)
+            training.run.evaluator.observe(
+                replace(chunk(agent, rewards), agent=str(agent), start=start, ended=start == 990)
+            )
+            training.step += 10
+            training.best.update(training.step, {"wall": 0})
+    assert (training.chosen == "source") == keeps_source

@@ -130,7 +130,7 @@ def test_what_leaves_no_way_to_fit_is_refused(aligned, case, words):
 @pytest.mark.statistical
 def test_a_sensor_that_shows_no_edit_is_given_up_only_after_the_longest_look(tmp_path):
     train(tmp_path, "v1", tiny("ppo_transfer", 1600, probe_steps=1500))
-    world = World("3dball", "mixed:keep=0-7:name=VectorSensor_size8")
+    world = World("3dball", "mixed:keep=0-7:name=VectorSensor_size8", sends_layout=False)
     config = tiny("ppo_transfer", 3000)
     later = train(tmp_path, "v2", config, world=world, initialize_from="v1", until=lambda each: each.run.method.fits)
     assert later.trainer.run.plan.method == "align" and later.trainer.policy.decisions > 2000

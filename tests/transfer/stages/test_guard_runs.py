@@ -15,7 +15,7 @@ from tests.host import TRAINERS, reopened, seeded, stage_of, tiny, train
 
 PPO, SAC = TRAINERS
 POLE = Agent("pole", "state")
-OPPOSITE, REORDERED = POLE.but(rules=Rules(reward_scale=-1)), POLE.but(sensors="state:keep=1+0+3+2")
+OPPOSITE = POLE.but(rules=Rules(reward_scale=-1))
 SKILLED = 16  # of 20. Random play scores about 1.
 
 
@@ -93,15 +93,6 @@ def test_a_teacher_that_misleads_is_dropped(judged, source, caplog, kind):
     run = judged(OPPOSITE.but(sensors="mixed,teacher/state"), path=source.export if kind == "onnx" else source.path)
     assert "The old model is dropped, and the agent starts afresh." in caplog.text
     assert run.plan.method is None and run.method.stages == ("training",)
-
-
-@pytest.mark.statistical
-def test_columns_that_were_reordered_are_handed_to_align(source, caplog):
-    def is_judged(trainer):
-        return trainer.run.method.fits or (trainer.run.is_checked and trainer.run.guard is None)
-
-    run = run_until(is_judged, PPO, REORDERED.world(seeded(1)), seeded(1), str(source.path)).run
-    assert run.plan.method == "align" and "dropped" not in caplog.text
 
 
 @pytest.mark.parametrize(

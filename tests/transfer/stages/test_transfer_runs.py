@@ -14,7 +14,7 @@ from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from tests.builders import EVERY_SWITCH, same
-from tests.host import TRAINERS, files_of, has_drawn, tiny, train
+from tests.host import TRAINERS, files_of, has_drawn, seeded, tiny, train
 
 
 @pytest.fixture(scope="module", params=TRAINERS)
@@ -32,9 +32,12 @@ def transfer(trainer, source, tmp_path, caplog):
     shutil.copytree(source.path.parent, tmp_path / "v1")
     caplog.set_level(logging.INFO)
 
-    def run(sensors="more_state", steps=1300, run_id="v2", initialize_from="v1", flags=None, **hyperparameters):
+    def run(
+        sensors="more_state", steps=1300, run_id="v2", initialize_from="v1", flags=None, names=True, **hyperparameters
+    ):
         config = tiny(trainer, steps, **{**EVERY_SWITCH, **hyperparameters})
-        return train(tmp_path, run_id, config, sensors=sensors, seed=1, initialize_from=initialize_from, **flags or {})
+        world = World("3dball", sensors, seed=seeded(1), sends_layout=names)
+        return train(tmp_path, run_id, config, world=world, seed=1, initialize_from=initialize_from, **flags or {})
 
     return run
 
@@ -95,7 +98,7 @@ def test_the_plan_is_printed(transfer, caplog):
     for line in [
         "Transfer plan for 3DBall",
         "RayPerceptionSensor [55]: new",
-        "VectorSensor_size10 [10]: was VectorSensor_size8 [8]; new values at 8-9 (a guess,",
+        "VectorSensor_size10 [10]: was VectorSensor_size8 [8]; `distance` and `speed` are new",
         "surgery (picked by auto)",
     ]:
         assert line in caplog.text
@@ -112,27 +115,22 @@ def test_an_unchanged_agent_hears_of_no_method_and_debug_gives_the_detail(transf
 
 
 def test_inserted_values_are_found_and_the_survey_counts_towards_the_probe(transfer, source, caplog):
-    carried = transfer("shifted_state", 700, probe_steps=600)
-    assert "new values at 0-1; found from the data" in caplog.text
+    carried = transfer("shifted_state", 1100, names=False, probe_steps=600)
+    assert "new values at 0-1" in caplog.text and "going by random play" in caplog.text
     first = next(iter(exports(carried.folder.path).values()))
     np.testing.assert_allclose(actions_of(first, "shifted_state"), actions_of(source.export, "state"), atol=1e-5)
     assert carried.trainer.run.probe.experience.steps > 450
 
 
 @pytest.mark.parametrize("steps", [100, 2500])
-def test_a_wrong_guess_is_refused_and_nothing_is_saved(transfer, tmp_path, caplog, steps):
-    try:
-        transfer("more_state:keep=3+3+8+8+9", steps)
-    except Refusal as refusal:
-        message = str(refusal)
-    else:
-        message = caplog.text  # a run that ends before the survey does
-    assert "cannot be matched" in message and "`sensor_map: {" in message
-    assert not (tmp_path / "v2").exists()
+def test_a_guess_is_never_used_in_silence_also_where_the_run_ends_first(transfer, caplog, steps):
+    assert transfer("state:keep=0-3+5-7", steps, names=False).folder.export.exists()
+    assert "play has not confirmed how the sensors and actions are matched" in caplog.text
 
 
 def test_a_sensor_that_only_shares_its_shape_is_not_taken_for_the_old_one(transfer, caplog):
-    run = transfer("more_state:keep=3+3+3+3+8+8+9+9:name=Other", flags={"until": lambda each: each.run.method.fits})
+    flags = {"until": lambda each: each.run.method.fits}
+    run = transfer("more_state:keep=3+3+3+3+8+8+9+9:name=Other", 2500, names=False, flags=flags)
     assert run.trainer.run.plan.method == "align" and "Other [8] does not behave like the old model's" in caplog.text
 
 
@@ -178,7 +176,7 @@ def test_every_way_to_name_a_source_leads_to_it(trainer, source, tmp_path, way):
 
 def test_hundreds_of_agents_are_watched_for_more_than_one_step(trainer, source, tmp_path):
     config = tiny(trainer, 100_000, transfer_from=str(source.path), **EVERY_SWITCH)
-    world = World("3dball", "state", agents=260, actions="swapped")
+    world = World("3dball", "state", agents=260, actions="swapped", sends_layout=False)
     run = train(tmp_path, "v2", config, world=world, until=lambda trainer: trainer.run.is_checked).trainer.run
     assert run.action_map["continuous"] == [1, 0]
 

@@ -83,7 +83,7 @@ def _value_options(comparison: Comparison, old: int, new: int) -> list[Option]:
         cost = cost_of(origins, own) + apart.sum() / 2 + edits - EDIT * (was.width + now.width)
         scaled = {"scaled": {str(place): factor for place, factor in factors.items()}} if factors else {}
         pairs = paired(origins, own)[1]
-        return Option(entry_for(name, origins, was.width) | scaled, cost, len(pairs), int((pairs < REPLACED).sum()))
+        return Option(entry_for(name, origins, was.width) | scaled, cost, len(pairs), int((pairs < EDIT).sum()))
 
     orders, rest = [pairing.origins], _Among(costs, olds, news)
     may_differ = bool(olds and news) and not (is_picture(was) and was.width == now.width)
@@ -182,7 +182,7 @@ def _ray_options(comparison: Comparison, old: int, new: int, was: Rays, now: Ray
     frames = comparison.frames(old, new)
     orders = [_orders(rows, rays, sensor.rays is not None) for rows, rays, sensor in zip(frames, (was, now), sensors)]
     spacing = now.per_direction / max(was.per_direction, 1)
-    spreads = {**dict.fromkeys(SPREADS, 2 * EDIT), **dict.fromkeys([spacing or 1.0, 1.0], 0.0)}
+    spreads = {**dict.fromkeys(SPREADS, 2 * EDIT), spacing or 1.0: CUT, 1.0: 0.0}
     options = []
     options_of_tags = _tag_orders(comparison, old, new, was, now)
     for tags, before, after, spread in itertools.product(options_of_tags, orders[0], orders[1], spreads):
