@@ -21,7 +21,6 @@ import psutil
 from benchmarks.support.common import print_table
 from benchmarks.support.in_process import train
 from mlagents_transfer.cli.learn import shipped_config
-from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.sensors import SENSOR_SETS, SensorSet
 from mlagents_transfer.player.world import World
 
@@ -84,17 +83,12 @@ def survey(results: Path, columns: int) -> list[str]:
     places = np.linspace(5, columns - 5, INSERTED, dtype=int).tolist()
     with peak_growth() as peak:
         config, world = config_for(PPO, 10**6), wide_world(columns, INSERTED, 1)
-        try:
-            plan = train(results, "v2", config, world=world, initialize_from="v1", until=is_checked).trainer.run.plan
-            origins = plan.sent.matches[0].columns if plan.sent else None
-            is_right = [place for place, old in enumerate(origins or ()) if old is None] == places
-            outcome = "used"
-        except Refusal as refusal:
-            moments.append(time.perf_counter())
-            is_right, outcome = f'inserted: ["{", ".join(map(str, places))}"]}}' in str(refusal), "given to paste"
+        plan = train(results, "v2", config, world=world, initialize_from="v1", until=is_checked).trainer.run.plan
+    origins = plan.sent.matches[0].columns if plan.sent else None
+    is_right = [place for place, old in enumerate(origins or ()) if old is None] == places
     pauses = np.diff(moments)
     timing = [f"{pauses.max():.1f}", f"{pauses[pauses > 0.1].sum():.1f}"]
-    return [*timing, f"{peak[0]:.0f}", f"{'right' if is_right else 'wrong'}, {outcome}"]
+    return [*timing, f"{peak[0]:.0f}", "right" if is_right else "wrong"]
 
 
 def checkpoints(results: Path) -> list[str]:

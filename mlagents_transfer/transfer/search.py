@@ -6,16 +6,18 @@ import numpy as np
 
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.scoring import budgets
+from mlagents_transfer.scoring.play import Play
 from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
 from mlagents_transfer.transfer.guarding.guard import SKILLED
+from mlagents_transfer.transfer.guarding.reward_units import pays_otherwise
 from mlagents_transfer.transfer.guarding.source_scores import SourceScores
 from mlagents_transfer.transfer.matching.feeds import feeds_for
 from mlagents_transfer.transfer.matching.survey.candidates import Candidate, Matcher
 from mlagents_transfer.transfer.matching.survey.orders import PLAUSIBLE
 from mlagents_transfer.transfer.matching.survey.recording import Recording
-from mlagents_transfer.transfer.matching.survey.trial import HAS_SCORE, Trial
+from mlagents_transfer.transfer.matching.survey.trial import Trial
 from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.run import Run
 from mlagents_transfer.transfer.saved_play import SavedPlay
@@ -76,13 +78,12 @@ class MapSearch:
         self._candidates, self._looks = self._matcher.candidates(self.recording), self._looks[1:]
         if self._looks and not final and (len(self._plausible) > 1 or self._candidates[0].unlike):
             return None
-        if (
-            self._in_use is not None
-            and [each.key for each in self._candidates] == [self._in_use.key]
-            and not self._candidates[0].unlike
-        ):
+        saved = SavedPlay(self._source)
+        if self._in_use is not None and self._stands(self._in_use, saved):
             return Finding(self._in_use)
-        record = SourceScores.of(SavedPlay(self._source))
+        if not self._candidates[0].sensors.matches:
+            return Finding(self._candidates[0], reasons=["no new sensor behaves like one of the old model's"])
+        record = SourceScores.of(saved)
         if final or not self._run.goes_by_score or (not record.had_skill if record else len(self._plausible) == 1):
             return self._finding()
         units = record and record.reward_factor(self._run.probe.experience)
@@ -90,6 +91,15 @@ class MapSearch:
         source = GraphSource(self._source.graph())
         self._players = [Teacher(source, feeds_for(each.sensors), each.actions) for each in self._candidates]
         return None
+
+    def _stands(self, in_use: Candidate, saved: SavedPlay) -> bool:
+        """Whether the data bear this map out, and there is either no other to try, or another cause for a lost score."""
+        first, *others = self._candidates
+        if first.key != in_use.key or first.unlike or len(self._plausible) > 1:
+            return False
+        is_stated = bool(in_use.request.sensor_map or in_use.request.action_map)
+        today = self._run.evaluator.play(Actor.PROBE)
+        return not others or (not is_stated and pays_otherwise(Play.of_saved(saved.probe), today))
 
     @property
     def _plausible(self) -> list[int]:
@@ -113,7 +123,7 @@ class MapSearch:
         else:
             among = f", the best of {trial.tried} that were tried" * (trial.tried > 1)
             evidence = f"the old model has {kept:.0%} of its old score under this map{among}"
-            lack = "" if kept >= HAS_SCORE else f"the old model has only {kept:.0%} of its old score under it"
+            lack = "" if trial.has_score else f"the old model has not clearly shown its old score (it had {kept:.0%})"
         if not (lack := lack or "it scores as well in other ways" * bool(rivals)):
             return Finding(chosen, evidence, reasons=reasons)
         others = "".join(f"\n  {each.difference(chosen)}" for each in rivals[:MOST_NAMED])

@@ -1,8 +1,12 @@
-"""Detects that the game's rewards were rescaled."""
+"""Detects that the game's rewards were rescaled, or have changed otherwise."""
 
 import math
 
 import numpy as np
+
+from mlagents_transfer.scoring.estimate import Answer, Estimate
+from mlagents_transfer.scoring.play import PIECES, Play
+from mlagents_transfer.scoring.score import ROUNDING
 
 LEAST_FACTOR = 1.5  # A smaller one is within what the guard allows for anyway.
 FEWEST_REWARDS = 5  # non-zero rewards needed for an estimate
@@ -25,3 +29,16 @@ def prize_factor(old: np.ndarray, new: np.ndarray) -> float:
     """
     prizes = [each[each != 0] for each in (side - np.median(side) if len(side) else side for side in (old, new))]
     return _size_factor(*(prizes if min(map(len, prizes)) >= FEWEST_REWARDS else (old, new))) or 1.0
+
+
+def pays_otherwise(old: Play, new: Play) -> bool:
+    """Takes random play, whose rewards no change of the sensors or of the actions' order can affect."""
+
+    def mean(rewards: np.ndarray) -> Estimate:
+        if (count := min(PIECES, len(rewards))) < 2:
+            return Estimate(0.0, math.inf)
+        pieces = [each.mean() for each in np.array_split(rewards, count)]
+        return Estimate.of(float(rewards.mean()), float(np.std(pieces, ddof=1)) / count**0.5 + ROUNDING, count)
+
+    gaps = (mean(old.reward[old.terminal == ends]) - mean(new.reward[new.terminal == ends]) for ends in (False, True))
+    return any(gap.against() != Answer.UNKNOWN for gap in gaps)

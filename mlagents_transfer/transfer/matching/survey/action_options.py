@@ -7,7 +7,7 @@ import numpy as np
 
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.transfer.matching.actions import ActionChanges, Branch
-from mlagents_transfer.transfer.matching.survey.orders import EDIT, climb, nearby_orders, order_cost
+from mlagents_transfer.transfer.matching.survey.orders import CUT, EDIT, climb, nearby_orders, order_cost
 from mlagents_transfer.transfer.matching.survey.recording import Play
 
 CHANCE = 2.5  # standard errors that count for nothing
@@ -42,7 +42,8 @@ def action_options(
         signs = [*changes.signs.tolist(), *[1] * len(options)]
         pairs = enumerate([*changes.continuous, *options])
         alike = sum(signs[new] * likeness[each, new] for new, each in pairs if each is not None)
-        edits = EDIT * (len(changes.inverted) + _changes_of_size(changes)) + sum(map(order_cost, _orders(changes)))
+        edits = (EDIT + CUT) * (len(changes.inverted) + _changes_of_size(changes))
+        edits += sum(map(order_cost, _orders(changes)))
         return edits - LIKENESS * alike
 
     return climb([usual, *others], cost, _nearby)

@@ -7,7 +7,7 @@ from typing import TypeVar
 from mlagents_transfer.transfer.matching.map_lines import Origins
 
 # Costs are like the logarithm of an unlikelihood, so those of the edits and of the data add up.
-EDIT = 1.5  # of an inserted, removed or inverted one
+EDIT = 1.5  # of an inserted or a removed one
 CUT = 0.8  # of each place at which the old order is cut. A block of any length that has moved makes two or three.
 PLAUSIBLE = 1.5  # A map within this of the cheapest is not ruled out, and has to be beaten in play.
 REFUTED = 5.0  # One beyond this is not even tried.

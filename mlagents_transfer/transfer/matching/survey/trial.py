@@ -15,6 +15,7 @@ from mlagents_transfer.transfer.guarding.source_scores import SourceScores
 from mlagents_transfer.transfer.matching.survey.orders import CUT, PLAUSIBLE
 
 SEATS = 4  # that play at once
+PATIENCE = 3  # The favourite may play so many times as long as the others, until it is known whether it has its score.
 HAS_SCORE, TOLERANCE = 0.75, 0.35  # as shares of the source's gain over random play
 WORTH_A_CHANGE = 0.5  # A map that the data speak against must have this share. With less, it is only the least bad.
 PLAY_WEIGHT = 1 / 5  # A map that is 2.7 standard errors behind is as unlikely as PLAUSIBLE allows.
@@ -61,7 +62,10 @@ class Trial:
         if favourite == Answer.BETTER and len(self.contenders) == 1:
             return True
         wanted = list(self.contenders)
-        if favourite == Answer.WORSE or (favourite == Answer.UNKNOWN and self._is_spent(plays[ranked[0]])):
+        if favourite == Answer.UNKNOWN and self._record and not self._is_spent(plays[ranked[0]], PATIENCE):
+            self.seated = sorted([ranked[0], *(each for each in wanted[1:] if not self._is_spent(plays[each]))][:SEATS])
+            return False
+        if favourite != Answer.BETTER:
             others = [number for number in range(len(plays)) if number not in wanted and self._record is not None]
             wanted += [number for number in others if verdicts[number] != Answer.WORSE]
         # Those that are seated stay, or else none would get far into an episode.
@@ -76,6 +80,10 @@ class Trial:
         """The share of its old gain that the old model has under the favourite, where that is known."""
         kept = self._kept(self._plays()[self.contenders[0]])
         return None if kept is None else max(kept.value, 0.0)
+
+    @property
+    def has_score(self) -> bool:
+        return self._has_score(self._plays()[self.contenders[0]]) == Answer.BETTER
 
     def _plays(self) -> list[Play]:
         """Leaves out the failures of episodes that another player began, since those may be its doing."""
@@ -107,9 +115,11 @@ class Trial:
         kept = self._kept(play)
         return _has_shown_rewards(play) and kept is not None and kept.side_of(SKILLED, SKILLED) == Answer.WORSE
 
-    def _is_spent(self, play: Play) -> bool:
+    def _is_spent(self, play: Play, times: int = 1) -> bool:
         has_shown = _has_shown_rewards(play) or self._has_score(play) == Answer.BETTER
-        return self._fails(play) or (has_shown and len(play) >= budgets.TRIAL_PLAY.steps(self._evaluator.agents))
+        return self._fails(play) or (
+            has_shown and len(play) >= times * budgets.TRIAL_PLAY.steps(self._evaluator.agents)
+        )
 
 
 def _has_shown_rewards(play: Play) -> bool:
