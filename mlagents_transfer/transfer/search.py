@@ -34,6 +34,12 @@ class Finding:
     reasons: list[str] = field(default_factory=list)  # for the method, where the data have chosen it
 
 
+def has_other_rewards(run: Run, in_use: Candidate, saved: SavedPlay) -> bool:
+    """Whether that explains a lost score better than a wrong map, which it does not if the config states one."""
+    is_stated = bool(in_use.request.sensor_map or in_use.request.action_map)
+    return not is_stated and pays_otherwise(Play.of_saved(saved.probe), run.evaluator.play(Actor.PROBE))
+
+
 class MapSearch:
     """Meanwhile, the run's own policy neither plays nor learns."""
 
@@ -49,7 +55,9 @@ class MapSearch:
 
     @property
     def shares(self) -> Shares:
-        return {Actor.SURVEY: 1.0} if self._trial is None else self._trial.shares
+        """A run that has a map plays at random as the probe, so that the guard's random episodes go on unbroken."""
+        at_random = Actor.SURVEY if self._in_use is None else Actor.PROBE
+        return {at_random: 1.0} if self._trial is None else self._trial.shares
 
     def act(self, decisions: Decisions) -> None:
         if self._trial is None:
@@ -78,7 +86,7 @@ class MapSearch:
         self._candidates, self._looks = self._matcher.candidates(self.recording), self._looks[1:]
         if self._looks and not final and (len(self._plausible) > 1 or self._candidates[0].unlike):
             return None
-        saved = SavedPlay(self._source)
+        saved = self._matcher.saved
         if self._in_use is not None and self._stands(self._in_use, saved):
             return Finding(self._in_use)
         if not self._candidates[0].sensors.matches:
@@ -93,13 +101,11 @@ class MapSearch:
         return None
 
     def _stands(self, in_use: Candidate, saved: SavedPlay) -> bool:
-        """Whether the data bear this map out, and there is either no other to try, or another cause for a lost score."""
+        """Whether the data bear this map out, and there is no other to try, or another cause for a lost score."""
         first, *others = self._candidates
         if first.key != in_use.key or first.unlike or len(self._plausible) > 1:
             return False
-        is_stated = bool(in_use.request.sensor_map or in_use.request.action_map)
-        today = self._run.evaluator.play(Actor.PROBE)
-        return not others or (not is_stated and pays_otherwise(Play.of_saved(saved.probe), today))
+        return not others or has_other_rewards(self._run, in_use, saved)
 
     @property
     def _plausible(self) -> list[int]:

@@ -15,7 +15,7 @@ from mlagents_transfer.transfer.matching.survey.recording import Recording
 from mlagents_transfer.transfer.planning.plan import TransferRequest
 from mlagents_transfer.transfer.planning.run_builder import Lines, RunBuilder
 from mlagents_transfer.transfer.run import Run
-from mlagents_transfer.transfer.search import Finding, MapSearch
+from mlagents_transfer.transfer.search import Finding, MapSearch, has_other_rewards
 
 logger = get_logger(__name__)
 
@@ -91,6 +91,8 @@ class Planner:
 
     def search_for_lost_score(self, run: Run) -> bool:
         """Returns whether a search has begun."""
+        if self._matcher and self._in_use and has_other_rewards(run, self._in_use, self._matcher.saved):
+            self._matcher = None
         return self._search(run, "the agent has lost much of its score, so its values or actions may have changed")
 
     def _search(self, run: Run, why: str) -> bool:

@@ -74,7 +74,7 @@ class Matcher:
         left_over: list[int],
     ) -> None:
         self._source, self._old, self._game_sensors, self._actions = source, old, game_sensors, actions
-        self._saved, self._request, self._left_over = saved, request, left_over
+        self.saved, self._request, self._left_over = saved, request, left_over
         self._names = labels(game_sensors.sensors)
 
     def candidate(self, request: TransferRequest) -> Candidate:
@@ -246,7 +246,7 @@ class Matcher:
 
     @cached_property
     def _plays(self) -> tuple[Play, Play]:
-        return Play.of_saved(self._old, self._saved.probe), Play.of_saved(self._old, self._saved.recent)
+        return Play.of_saved(self._old, self.saved.probe), Play.of_saved(self._old, self.saved.recent)
 
     def _comparison(self, recording: Recording, actions: ActionChanges) -> Comparison:
         return Comparison(self._source, self._old.sensors, *self._plays, recording, actions)
