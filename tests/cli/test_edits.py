@@ -214,7 +214,7 @@ def test_a_map_that_play_cannot_confirm_is_not_used_in_silence(sources, tmp_path
     source = sources("hybrid_collector", old, PPO)
     config = tiny(PPO, 2200, transfer_from=str(source.path))
     printed = Learn(tmp_path, "v2", config, "hybrid_collector", new, player_flags=["--no-layout"]).run()
-    assert "play has not confirmed" in printed and "11 rays to 70 degrees became 21" in printed
+    assert "play has not confirmed" in printed and "11 rays to 75 degrees became 21 to 75" in printed
 
 
 def curriculum(threshold, *names):

@@ -22,7 +22,7 @@ def test_train_add_sensors_carry_on_and_resume(tmp_path):
     printed = Learn(
         results, "v2", tiny(trainer, 600), sensors="more_state,camera:side=20", flags=["--initialize-from=v1"], **game
     ).run()
-    assert printed.index("Transfer plan for HybridCollector") < printed.index("Step:")
+    assert "`extra` is new" in printed and "random play" not in printed  # The layout has come through gRPC.
     assert "CameraSensor [3x20x20]: new" in printed and "fit the old model's sensors" in printed
     flags = ["--resume", "--num-envs=2"]
     printed = Learn(results, "v2", tiny(trainer, 2700), sensors="more_state,camera:side=20", flags=flags, **game).run()
@@ -45,7 +45,7 @@ def test_a_stock_poca_run_moves_in_and_then_swaps_its_sensor_and_gains_an_action
         "player_flags": ["--actions", "added_option", "--irregular"],
     }
     printed = Learn(tmp_path, "v3", config, "grid", "state,camera", **flags).run()
-    assert "teacher (picked by auto)" in printed and "branch 0: option 5 is new" in printed
+    assert "teacher (picked by auto)" in printed and "branch `branch 0`: option `option 5` is new" in printed
     folder = BehaviorFolder(tmp_path / "v3" / "Grid")
     assert OnnxPolicy(folder.export).inputs == {"obs_0": (3, 32, 32), "action_masks": (6,)}
     events = b"".join(path.read_bytes() for path in folder.path.glob("events.*"))

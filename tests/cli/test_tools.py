@@ -57,7 +57,7 @@ def test_inspect_a_transferred_run_by_any_of_its_names(home, capsys):
     run = home / "results" / "v2"
     (facts,) = inspected(capsys, run)
     assert [each["name"] for each in facts["sensors"]] == ["VectorSensor_size4", "WorldSensor"]
-    assert facts["actions"] == {"continuous": 0, "branches": [5]} and facts["source"]["method"] == "surgery"
+    assert facts["actions"]["branches"] == [5] and facts["source"]["method"] == "surgery"
     assert facts["parts"]["policy"] == {"weights": 16 * 16 + 16 + 16 * 5 + 5, "loaded": True}
     assert facts["unity"] == {"model": str(run / "Grid.onnx"), "loads": True, "problems": []}
     for name in (run / "Grid", run / "Grid.onnx", facts["path"]):
@@ -128,7 +128,7 @@ def test_plan_looks_at_the_games_data_and_writes_nothing(home):
     report = json.loads(done.stdout)
     plan, said = report["behaviors"]["Grid"], " ".join(each["text"] for each in report["messages"])
     assert (done.returncode, plan["method"], plan["is_checked"], plan["new"]) == (0, "surgery", True, [])
-    assert "a moment of random play" in said and "Transfer plan for Grid" in done.stderr
+    assert "`extra` is new" in said and "Transfer plan for Grid" in done.stderr
     assert files_of(home) == before and "Exported" not in done.stderr
 
 

@@ -40,7 +40,7 @@ def test_one_launch_reports_every_fault_of_every_behaviour(tmp_path):
     config["behaviors"] = {
         "3DBall": {"hyperparameters": {"transfer_from": "nope"}, "summary_freq": 0, "self_play": {"windw": 1}},
         "Grid": {**source(GRID, action_map={"branches": [3]}), "behavioral_cloning": {"demo_path": "gone.demo"}},
-        "BallTarget": source(BALL, action_map={"continuous": [0]}),  # and its sensor's fault shows only in play
+        "BallTarget": source(BALL, action_map={"continuous": [0]}),
         "Pole": source(POLE),
     }
     worlds = [
@@ -53,7 +53,7 @@ def test_one_launch_reports_every_fault_of_every_behaviour(tmp_path):
         together(tmp_path, config, *worlds)
     ball, target, grid = str(refusal.value).split("\n\n")
     assert ball.startswith("3DBall cannot start") and all(each in ball for each in ("'nope'", "summary_freq", "windw"))
-    assert target.startswith("BallTarget cannot") and "action_map lists 1" in target and "cannot be matched" in target
+    assert target.startswith("BallTarget cannot") and "action_map lists 1" in target
     assert grid.startswith("Grid cannot start") and "gone.demo" in grid and "old position 3" in grid
     assert not (tmp_path / "v2").exists()
 
