@@ -152,7 +152,7 @@ def elo(source: Checkpoint | OnnxSource, behavior: str) -> float | None:
 def source_elo(source: Checkpoint | OnnxSource, behavior: str) -> float | None:
     """Returns a checkpoint's own rating if it has one, and else the one with which the source's run ended."""
     if isinstance(source, Checkpoint):
-        behavior, score = source.manifest.behavior, (source.manifest.transfer.get("progress") or {}).get("score")
+        behavior, score = source.manifest.behavior, source.manifest.progress.get("score")
         if score and score["basis"] == "ELO":
             return score["value"]
     return elo(source, behavior)

@@ -32,7 +32,7 @@ def starting_point(named: str, behavior: str, results: Path, as_shipped: bool = 
     source = locate_source(named, behavior, results)
     if not (isinstance(source, Checkpoint) and is_whole_run(named, results)):
         return source
-    if as_shipped or (source.manifest.transfer.get("progress") or {}).get("is_behind_best"):
+    if as_shipped or source.manifest.progress.get("is_behind_best"):
         with contextlib.suppress(Refusal):
             (best := shipped_by(source)).verify()
             return best

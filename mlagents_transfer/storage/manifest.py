@@ -50,6 +50,11 @@ class Manifest:
         return json.dumps({"format_version": FORMAT_VERSION, **data, **self.blueprint.to_json()}, indent=2).encode()
 
     @property
+    def progress(self) -> dict[str, Any]:
+        """What the run knew of this model's score. A checkpoint of an earlier release has none."""
+        return self.transfer.get("progress") or {}
+
+    @property
     def _blueprints(self) -> list[Blueprint]:
         """The agent's own, and those of the old models that an unfinished transfer or self-play keeps."""
         state = self.transfer.get("state") or {}

@@ -30,11 +30,7 @@ class SavedPlay:
     @property
     def score_so_far(self) -> float | None:
         """Of episodes that were still running, if its steps paid, so that they would have earned at least this."""
-        score = (
-            None
-            if self._prefix
-            else Score.from_json(self._checkpoint.manifest.transfer.get("progress", {}).get("score"))
-        )
+        score = None if self._prefix else Score.from_json(self._checkpoint.manifest.progress.get("score"))
         return score.value if score and score.basis == Basis.STRETCH and score.rate > 0 else None
 
     @cached_property

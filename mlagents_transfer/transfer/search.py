@@ -14,7 +14,8 @@ from mlagents_transfer.transfer.guarding.guard import SKILLED
 from mlagents_transfer.transfer.guarding.reward_units import pays_otherwise
 from mlagents_transfer.transfer.guarding.source_scores import SourceScores
 from mlagents_transfer.transfer.matching.feeds import feeds_for
-from mlagents_transfer.transfer.matching.survey.candidates import Candidate, Matcher
+from mlagents_transfer.transfer.matching.survey.candidate import Candidate
+from mlagents_transfer.transfer.matching.survey.matcher import Matcher
 from mlagents_transfer.transfer.matching.survey.orders import PLAUSIBLE
 from mlagents_transfer.transfer.matching.survey.recording import Recording
 from mlagents_transfer.transfer.matching.survey.trial import Trial
@@ -23,7 +24,6 @@ from mlagents_transfer.transfer.run import Run
 from mlagents_transfer.transfer.saved_play import SavedPlay
 
 MOST_NAMED = 2  # of the other maps, in a warning
-NAME_THEM = "To be sure of every edit, name the agent's values and actions (docs/unity.md)."
 
 
 @dataclass(frozen=True)
@@ -122,21 +122,21 @@ class MapSearch:
         chosen = replace(chosen, request=replace(chosen.request, method="teacher")) if woken else chosen
         reasons = [f"some entities of {each} were about 0 to the old model, and unseen" for each in woken]
         if trial is None or kept is None:
-            evidence, lack = (
-                "it is the likeliest map, going by random play",
-                "the old model has no score to confirm it by",
-            )
-        else:
-            among = f", the best of {trial.tried} that were tried" * (trial.tried > 1)
-            evidence = f"the old model has {kept:.0%} of its old score under this map{among}"
-            lack = "" if trial.has_score else f"the old model has not clearly shown its old score (it had {kept:.0%})"
-        if not (lack := lack or "it scores as well in other ways" * bool(rivals)):
+            warning = _unconfirmed("the old model has no score to confirm it by", chosen, rivals)
+            return Finding(chosen, "it is the likeliest map, going by random play", warning, reasons)
+        evidence = f"the old model has {kept:.0%} of its old score under this map"
+        evidence += f", the best of {trial.tried} that were tried" * (trial.tried > 1)
+        if trial.has_score and not rivals:
             return Finding(chosen, evidence, reasons=reasons)
-        others = "".join(f"\n  {each.difference(chosen)}" for each in rivals[:MOST_NAMED])
-        warning = (
-            f"play has not confirmed how the sensors and actions are matched, since {lack}. "
-            f"Check the plan. {NAME_THEM}"
-            + f" If one of these is right, stop, and put it under hyperparameters:{others}"
-            * bool(others)
-        )
-        return Finding(chosen, evidence, warning, reasons)
+        lack = f"the old model has not clearly shown its old score (it had {kept:.0%})"
+        why = "it scores as well in other ways" if trial.has_score else lack
+        return Finding(chosen, evidence, _unconfirmed(why, chosen, rivals), reasons)
+
+
+def _unconfirmed(why: str, chosen: Candidate, rivals: list[Candidate]) -> str:
+    warning = (
+        f"play has not confirmed how the sensors and actions are matched, since {why}. Check the plan. To be sure of "
+        "every edit, name the agent's values and actions (docs/unity.md)."
+    )
+    others = "".join(f"\n  {each.difference(chosen)}" for each in rivals[:MOST_NAMED])
+    return f"{warning} If one of these is right, stop, and put it under hyperparameters:{others}" if others else warning

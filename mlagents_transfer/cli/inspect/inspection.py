@@ -125,12 +125,12 @@ def _of_checkpoint(checkpoint: Checkpoint) -> dict[str, Any]:
 
 def _best(folder: BehaviorFolder, best: Checkpoint) -> Best:
     saved = best.manifest
-    measured = saved.transfer.get("progress", {}).get("measured")
+    measured = saved.progress.get("measured")
     return Best(str(folder.best_export), saved.step, saved.score, _saved_score(best, Basis.ELO), measured)
 
 
 def _saved_score(checkpoint: Checkpoint, basis: Basis) -> float | None:
-    score = Score.from_json(checkpoint.manifest.transfer.get("progress", {}).get("score"))
+    score = Score.from_json(checkpoint.manifest.progress.get("score"))
     return score.value if score and score.basis == basis else None
 
 

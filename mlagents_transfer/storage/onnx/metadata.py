@@ -65,7 +65,7 @@ class Metadata:
             ),
             actuators=list(map(asdict, graph.blueprint.spec.actions.actuators)),
             parameters=manifest.parameters,
-            score=(manifest.transfer.get("progress") or {}).get("measured"),
+            score=manifest.progress.get("measured"),
         )
 
     @staticmethod

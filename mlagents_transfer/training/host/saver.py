@@ -93,7 +93,7 @@ class PartsSaver:
         # A run that was killed while saving may have left an older export beside it.
         self.folder.mend_best(export_with_metadata(graph, saved.manifest))
         self.folder.save_styles(style_exports(graph, saved.manifest))
-        if "bar" in saved.manifest.transfer.get("progress", {}):  # Otherwise it only stood in, and has no score.
+        if "bar" in saved.manifest.progress:  # Otherwise it only stood in, and has no score.
             best.restore(Snapshot(graph, saved.manifest, recent), todays_lessons(saved), resumed.step)
 
     def why_not_saved(self, error: OSError) -> str:

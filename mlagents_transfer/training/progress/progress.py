@@ -32,7 +32,7 @@ class Progress:
         step, options = resumed.step if resumed else 0, settings.hyperparameters
         self._controller, self._max_steps = controller, settings.max_steps
         self.last_step: int = settings.max_steps  # A rule that stops the run lowers it.
-        spent = (resumed.transfer.get("progress") or {}).get("spent", 0) if resumed else 0
+        spent = resumed.progress.get("spent", 0) if resumed else 0
         self.contest = Contest(controller, step, spent)
         kind = BestByScore if settings.self_play is None else BestInSelfPlay
         self.best: BestModel = kind(controller, self.contest, self.manifest_at)

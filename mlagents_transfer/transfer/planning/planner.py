@@ -10,7 +10,8 @@ from mlagents_transfer.spec import labels
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck
-from mlagents_transfer.transfer.matching.survey.candidates import Candidate, Matcher
+from mlagents_transfer.transfer.matching.survey.candidate import Candidate
+from mlagents_transfer.transfer.matching.survey.matcher import Matcher
 from mlagents_transfer.transfer.matching.survey.recording import Recording
 from mlagents_transfer.transfer.planning.plan import TransferRequest
 from mlagents_transfer.transfer.planning.run_builder import Lines, RunBuilder
@@ -110,7 +111,7 @@ class Planner:
     def conclude(self, run: Run, finding: Finding, final: bool) -> Run | None:
         """Ends the search. Returns the run that takes over, or None if this one goes on."""
         assert self.search is not None
-        recording, self.search, chosen, stated = self.search.recording, None, finding.chosen, self._builder.request
+        recording, self.search, chosen = self.search.recording, None, finding.chosen
         if final and run.is_checked:
             return None
         if finding.warning:
@@ -118,11 +119,11 @@ class Planner:
         if self._in_use is not None and chosen.key == self._in_use.key:
             run.say("its sensors and actions stay matched as they were.")
             return None
-        for key in ("sensor_map", "action_map"):
-            wanted, found = getattr(stated, key) or {}, getattr(chosen.request, key) or {}
-            if any(name not in found for name in wanted) if key == "sensor_map" else wanted not in ({}, found):
-                advice = "If it is meant for another behaviour, put it under that one's name in `behaviors`."
-                run.say(f"the old model plays better without the config's {key}, so that is left out. {advice}", True)
+        if key := chosen.leaves_out:
+            advice = "If it is meant for another behaviour, put it under that one's name in `behaviors`."
+            run.say(
+                f"the old model plays better without the config's {key}, so that is left out. {advice}", warning=True
+            )
         lines = {"why": finding.reasons, "found": [finding.evidence] if finding.evidence else []}
         return self._transfer(chosen.request, lines, recording)
 

@@ -28,7 +28,7 @@ from mlagents_transfer.transfer.learner import Learner
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck, reference_of
 from mlagents_transfer.transfer.matching.feeds import Feed, feeds_for
 from mlagents_transfer.transfer.matching.map_lines import entry_for
-from mlagents_transfer.transfer.matching.survey.candidates import Matcher
+from mlagents_transfer.transfer.matching.survey.matcher import Matcher
 from mlagents_transfer.transfer.matching.survey.recording import Recording
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.method import Method

@@ -10,6 +10,7 @@ from mlagents_transfer.transfer.matching.map_lines import Origins
 EDIT = 1.5  # of an inserted or a removed one
 CUT = 0.8  # of each place at which the old order is cut. A block of any length that has moved makes two or three.
 PLAUSIBLE = 1.5  # A map within this of the cheapest is not ruled out, and has to be beaten in play.
+NEXT_IN_LINE = PLAUSIBLE + CUT  # of a map that gets a chance only if the plausible ones fail
 REFUTED = 5.0  # One beyond this is not even tried.
 MOST_SWAPPED, MOST_MOVED = 64, 12  # the longest lists in which every swap is tried, and every move of one entry
 
@@ -61,4 +62,4 @@ def climb(
 def trusting(default: Hypothesis, costs: dict[Hypothesis, float]) -> dict[Hypothesis, float]:
     """Puts what the game's names say clearly first. The others are left for play to choose, should that fail."""
     others = {each: cost for each, cost in costs.items() if each != default}
-    return {default: min(costs[default], min(others.values(), default=costs[default]) - PLAUSIBLE - CUT), **others}
+    return {default: min(costs[default], min(others.values(), default=costs[default]) - NEXT_IN_LINE), **others}

@@ -12,14 +12,13 @@ from mlagents_transfer.scoring.play import Play
 from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.transfer.guarding.guard import SKILLED
 from mlagents_transfer.transfer.guarding.source_scores import SourceScores
-from mlagents_transfer.transfer.matching.survey.orders import CUT, PLAUSIBLE
+from mlagents_transfer.transfer.matching.survey.orders import NEXT_IN_LINE, PLAUSIBLE
 
 SEATS = 4  # that play at once
 PATIENCE = 3  # The favourite may play so many times as long as the others, until it is known whether it has its score.
 HAS_SCORE, TOLERANCE = 0.75, 0.35  # as shares of the source's gain over random play
 WORTH_A_CHANGE = 0.5  # A map that the data speak against must have this share. With less, it is only the least bad.
 PLAY_WEIGHT = 1 / 5  # A map that is 2.7 standard errors behind is as unlikely as PLAUSIBLE allows.
-MOST_PREJUDICE = PLAUSIBLE + CUT  # of a map's cost that counts against its play
 
 
 class Trial:
@@ -47,33 +46,36 @@ class Trial:
         self._looked_at, plays = evaluator.steps.total(), self._plays()
         if not any(map(len, plays)):
             return False
+        self.contenders = self._contenders(plays)
+        self.seated = self._next_players(plays)
+        return not self.seated
+
+    def _contenders(self, plays: list[Play]) -> list[int]:
+        """Weighs what the statistics have against each map, up to a limit, with how far it is behind in play."""
         behind = self._standard_errors_behind(plays)
         doubts = {
-            number: min(cost, MOST_PREJUDICE) + PLAY_WEIGHT * behind[number] ** 2
+            number: min(cost, NEXT_IN_LINE) + PLAY_WEIGHT * behind[number] ** 2
             for number, cost in enumerate(self._costs)
-            if cost <= PLAUSIBLE or (len(plays[number]) and self._is_worth_a_change(plays[number]))
+            if cost <= PLAUSIBLE or self._is_worth_a_change(plays[number])
         }
         ranked = sorted(doubts, key=doubts.__getitem__)
         # Of many maps, one has a lucky start. So the data's favourite gives way for sure only if it fails outright.
         stays = {0} if self._costs[ranked[0]] > PLAUSIBLE and not self._fails(plays[0]) else set()
-        self.contenders = [each for each in ranked if doubts[each] <= doubts[ranked[0]] + PLAUSIBLE or each in stays]
-        verdicts = [self._has_score(play) for play in plays]
-        favourite = verdicts[ranked[0]]
-        if favourite == Answer.BETTER and len(self.contenders) == 1:
-            return True
-        wanted = list(self.contenders)
-        if favourite == Answer.UNKNOWN and self._record and not self._is_spent(plays[ranked[0]], PATIENCE):
-            self.seated = sorted([ranked[0], *(each for each in wanted[1:] if not self._is_spent(plays[each]))][:SEATS])
-            return False
-        if favourite != Answer.BETTER:
-            others = [number for number in range(len(plays)) if number not in wanted and self._record is not None]
-            wanted += [number for number in others if verdicts[number] != Answer.WORSE]
+        return [each for each in ranked if doubts[each] <= doubts[ranked[0]] + PLAUSIBLE or each in stays]
+
+    def _next_players(self, plays: list[Play]) -> list[int]:
+        """The contenders play on. The other maps join them once the favourite has failed to show its old score."""
+        (favourite, *rivals), verdicts = self.contenders, list(map(self._has_score, plays))
+        if verdicts[favourite] == Answer.BETTER and not rivals:
+            return []
+        if verdicts[favourite] == Answer.UNKNOWN and self._record and not self._is_spent(plays[favourite], PATIENCE):
+            return sorted([favourite, *(each for each in rivals if not self._is_spent(plays[each]))][:SEATS])
+        wanted = set(self.contenders)
+        if verdicts[favourite] != Answer.BETTER and self._record:
+            wanted.update(number for number, verdict in enumerate(verdicts) if verdict != Answer.WORSE)
+        waiting = [number for number in sorted(wanted) if not self._is_spent(plays[number])]
         # Those that are seated stay, or else none would get far into an episode.
-        wanted = sorted(
-            (number for number in wanted if not self._is_spent(plays[number])), key=lambda n: (n not in self.seated, n)
-        )
-        self.seated = sorted(wanted[:SEATS])
-        return not self.seated
+        return sorted(sorted(waiting, key=lambda number: number not in self.seated)[:SEATS])
 
     @property
     def kept(self) -> float | None:
