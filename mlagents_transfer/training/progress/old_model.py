@@ -48,7 +48,8 @@ class OldModel:
 
     @property
     def score(self) -> Score | None:
-        return self._contest.total(self.entrant)
+        """A run that takes over at the very end may have another map, under which the old model has not played."""
+        return self._contest.total(self.entrant) if self._controller.run is self._run else None
 
     def steps_wanted(self, episode_length: float) -> float:
         """Returns how long a bout it still needs. A rough score is enough for it, since it is not shipped."""

@@ -20,6 +20,11 @@ from mlagents_transfer.transfer.search import Finding, MapSearch, has_other_rewa
 
 logger = get_logger(__name__)
 
+STOPPED_EARLY = (
+    "the run has ended before play had confirmed how the sensors and actions are matched, and --resume would go on "
+    "with a guess. Start the transfer again with --force, and let it run longer."
+)
+
 
 @runtime_checkable
 class PendingSource(Protocol):
@@ -112,10 +117,10 @@ class Planner:
         """Ends the search. Returns the run that takes over, or None if this one goes on."""
         assert self.search is not None
         recording, self.search, chosen = self.search.recording, None, finding.chosen
+        if warning := STOPPED_EARLY if final else finding.warning:
+            run.say(warning, warning=True)
         if final and run.is_checked:
             return None
-        if finding.warning:
-            run.say(finding.warning, warning=True)
         if self._in_use is not None and chosen.key == self._in_use.key:
             run.say("its sensors and actions stay matched as they were.")
             return None

@@ -71,6 +71,16 @@ def test_play_finds_the_map_under_which_the_old_model_has_its_score(caplog, sens
     assert run.plan.method == "surgery" and "not confirmed" not in caplog.text and "dropped" not in caplog.text
 
 
+def test_a_run_that_is_stopped_in_its_trial_says_so_and_claims_no_score(caplog, tmp_path):
+    def is_in_trial(trainer):
+        return Actor.CANDIDATE in trainer.controller.shares
+
+    config = tiny(PPO, 10**5, transfer_from=str(sources.POLE.path))
+    train(tmp_path, "v2", config, world=World("pole", actions="inverted", sends_layout=False), until=is_in_trial)
+    assert "ended before play had confirmed" in caplog.text and "option 0 was 1" in caplog.text
+    assert "the old model scored" not in caplog.text
+
+
 @pytest.fixture(scope="module")
 def named(tmp_path_factory):
     return train(tmp_path_factory.mktemp("named"), "v1", tiny(SAC, 1000, probe_steps=600)).folder

@@ -124,7 +124,7 @@ def test_inserted_values_are_found_and_the_survey_counts_towards_the_probe(trans
 
 def test_a_guess_is_not_used_in_silence_where_the_run_ends_first(transfer, caplog):
     assert transfer("state:keep=0-3+5-7", 100, names=False).folder.export.exists()
-    assert "play has not confirmed how the sensors and actions are matched" in caplog.text
+    assert "ended before play had confirmed how the sensors and actions are matched" in caplog.text
 
 
 def test_a_sensor_that_only_shares_its_shape_is_not_taken_for_the_old_one(transfer, caplog):
