@@ -95,7 +95,7 @@ class MapSearch:
         if final or not self._run.goes_by_score or (not record.had_skill if record else len(self._plausible) == 1):
             return self._finding()
         units = record and record.reward_factor(self._run.probe.experience)
-        self._trial = Trial([each.cost for each in self._candidates], self._run.evaluator, record, units or 1.0)
+        self._trial = Trial(self._candidates, self._run.evaluator, record, units or 1.0)
         source = GraphSource(self._source.graph())
         self._players = [Teacher(source, feeds_for(each.sensors), each.actions) for each in self._candidates]
         return None
@@ -129,7 +129,7 @@ class MapSearch:
         if trial.has_score and not rivals:
             return Finding(chosen, evidence, reasons=reasons)
         lack = f"the old model has not clearly shown its old score (it had {kept:.0%})"
-        why = "it scores as well in other ways" if trial.has_score else lack
+        why = "other maps fit as well" if trial.has_score else lack
         return Finding(chosen, evidence, _unconfirmed(why, chosen, rivals), reasons)
 
 

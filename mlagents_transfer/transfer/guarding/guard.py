@@ -148,5 +148,5 @@ class SelfPlayGuard(Guard):
             level, worse = (each.value for each in both.scores)
             return Verdict(Outcome.SKILLED, f"against one opponent, it scores {level:.2f} and random play {worse:.2f}")
         # Nothing records that the source ever beat random play, so a small lead alone shows no loss.
-        is_weak = both.share_of_prize.side_of(SKILLED, SKILLED) == Answer.WORSE
+        is_weak = self.has_lost_score = both.share_of_prize.side_of(SKILLED, SKILLED) == Answer.WORSE
         return self._judge(both, is_weak and self._surprise is not None, self._is_spent or is_weak and not both.is_tie)

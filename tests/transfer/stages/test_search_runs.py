@@ -2,6 +2,7 @@
 
 import logging
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from mlagents_envs.communicator_objects.unity_rl_input_pb2 import UnityRLInputPr
 from mlagents_envs.side_channel import IncomingMessage
 
 from benchmarks.support.race import run_until
+from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.player import sensors as player_sensors
@@ -23,6 +25,8 @@ from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.training.connection.layouts import LayoutChannel
 from mlagents_transfer.training.shipped.model import load_model
 from mlagents_transfer.training.shipped.model_player import ModelPlayer
+from mlagents_transfer.transfer.matching.map_lines import entry_for
+from mlagents_transfer.transfer.matching.survey.matcher import Matcher
 from tests import sources
 from tests.host import TRAINERS, seeded, tiny, train
 
@@ -69,6 +73,32 @@ def test_play_finds_the_map_under_which_the_old_model_has_its_score(caplog, sens
     run = searched(sources.POLE, World("pole", sensors, None, seeded(1), actions, sends_layout=False), **config)
     assert re.search(line, caplog.text) and "of its old score under this map" in caplog.text
     assert run.plan.method == "surgery" and "not confirmed" not in caplog.text and "dropped" not in caplog.text
+
+
+def test_a_map_that_lacks_needed_values_is_not_ruled_out_by_its_low_score(caplog, monkeypatch):
+    found = Matcher.candidates
+
+    def with_a_lacking_favourite(matcher, recording):
+        right = found(matcher, recording)[0]
+        sensor_map = {"VectorSensor_size5": entry_for("VectorSensor_size4", [0, 1, None, None, None], 4)}
+        return [matcher.candidate(replace(right.request, sensor_map=sensor_map)), replace(right, cost=1.0)]
+
+    monkeypatch.setattr(Matcher, "candidates", with_a_lacking_favourite)
+    searched(sources.POLE, World("pole", "more_state:keep=0-4", None, seeded(1), sends_layout=False))
+    assert "other maps fit as well" in caplog.text and "new values at 4" in caplog.text
+
+
+def test_under_self_play_a_score_like_that_of_random_play_starts_a_search(caplog, tmp_path):
+    def config(steps, **more):
+        settings = shipped_config(PPO)
+        settings["default_settings"].update(max_steps=steps, self_play={"save_steps": 2000, "team_change": 4000})
+        settings["default_settings"]["hyperparameters"].update(more)
+        return settings
+
+    source = train(tmp_path, "v1", config(6000), world=World("nim", sends_layout=False)).folder
+    world = World("nim", actions="inverted", sends_layout=False)
+    train(tmp_path, "v2", config(3500, transfer_from=str(source.path)), world=world)
+    assert "has lost much of its score" in caplog.text and "option 0 was 2, 2 was 0" in caplog.text
 
 
 def test_a_run_that_is_stopped_in_its_trial_says_so_and_claims_no_score(caplog, tmp_path):

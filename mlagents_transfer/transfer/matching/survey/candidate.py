@@ -26,6 +26,13 @@ class Candidate:
         return self.actions, *((each.old, each.new, each.columns, *sorted(each.factors.items())) for each in matches)
 
     @property
+    def lacks_values(self) -> bool:
+        """Whether the old model has to do without some that it had."""
+        old, matches = self.sensors.old, self.sensors.matches
+        kept = {(each.old, was) for each in matches for was, _ in each.links(old[each.old])}
+        return len(kept) < sum(sensor.columns for sensor in old)
+
+    @property
     def unstated(self) -> list[tuple[int, int]]:
         """The old and the new index of each sensor that is paired, and whose columns the maps do not state."""
         changes, stated, names = self.sensors, self.request.sensor_map or {}, labels(self.sensors.new)

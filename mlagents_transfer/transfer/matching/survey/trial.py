@@ -12,6 +12,7 @@ from mlagents_transfer.scoring.play import Play
 from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.transfer.guarding.guard import SKILLED
 from mlagents_transfer.transfer.guarding.source_scores import SourceScores
+from mlagents_transfer.transfer.matching.survey.candidate import Candidate
 from mlagents_transfer.transfer.matching.survey.orders import NEXT_IN_LINE, PLAUSIBLE
 
 SEATS = 4  # that play at once
@@ -22,13 +23,18 @@ PLAY_WEIGHT = 1 / 5  # A map that is 2.7 standard errors behind is as unlikely a
 
 
 class Trial:
-    """Maps go by their number, and each has the cost that the statistics gave it."""
+    """Maps go by their number, and the first is the one that the statistics favour."""
 
-    def __init__(self, costs: Sequence[float], evaluator: Evaluator, record: SourceScores | None, units: float) -> None:
+    def __init__(
+        self, maps: Sequence[Candidate], evaluator: Evaluator, record: SourceScores | None, units: float
+    ) -> None:
         """`units` is the factor by which the size of the rewards has changed."""
-        self._costs, self._evaluator, self._record, self._units = costs, evaluator, record, units
+        self._costs, self._first_lacks_values = [each.cost for each in maps], maps[0].lacks_values
+        self._evaluator, self._record, self._units = evaluator, record, units
         self._looked_at = evaluator.steps.total()
-        self.contenders = [number for number, cost in enumerate(costs) if cost <= PLAUSIBLE]  # the favourite first
+        self.contenders = [
+            number for number, cost in enumerate(self._costs) if cost <= PLAUSIBLE
+        ]  # the favourite first
         self.seated = self.contenders[:SEATS]
 
     @property
@@ -60,7 +66,9 @@ class Trial:
         }
         ranked = sorted(doubts, key=doubts.__getitem__)
         # Of many maps, one has a lucky start. So the data's favourite gives way for sure only if it fails outright.
-        stays = {0} if self._costs[ranked[0]] > PLAUSIBLE and not self._fails(plays[0]) else set()
+        # Even that does not refute it if it lacks old values, since the old model may well have needed those.
+        may_be_luck = self._costs[ranked[0]] > PLAUSIBLE and not self._fails(plays[0])
+        stays = {0} if may_be_luck or self._first_lacks_values else set()
         return [each for each in ranked if doubts[each] <= doubts[ranked[0]] + PLAUSIBLE or each in stays]
 
     def _next_players(self, plays: list[Play]) -> list[int]:
@@ -93,7 +101,8 @@ class Trial:
         return [play.where(~np.isin(play.episode, play.episode[play.terminal & ~play.is_own])) for play in plays]
 
     def _standard_errors_behind(self, plays: list[Play]) -> list[float]:
-        played = [play for play in plays if len(play)]
+        """A map that fails is no yardstick, however much worse another fares."""
+        played = [play for play in plays if len(play) and not self._fails(play)]
         leads = [[compare(rival, play).lead for rival in played] if len(play) else [] for play in plays]
         return [
             max((each.value / each.error for each in own if each.value > 0 < each.error), default=0.0) for own in leads
