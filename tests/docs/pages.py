@@ -13,7 +13,7 @@ GUIDES = [
     "shipping.md",
     "troubleshooting.md",
 ]
-REFERENCE = ["reference.md", "tools.md", "transfer.md", "architecture.md", "benchmarks.md", "glossary.md"]
+REFERENCE = ["reference.md", "maps.md", "tools.md", "transfer.md", "architecture.md", "benchmarks.md", "glossary.md"]
 # In the order in which their commands run: the tools read the runs v1 and v2, which the README trains.
 PAGES = [ROOT / "README.md", *(ROOT / "docs" / name for name in GUIDES + REFERENCE), ROOT / "unity_envs" / "README.md"]
 _FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```\n", re.MULTILINE | re.DOTALL)
