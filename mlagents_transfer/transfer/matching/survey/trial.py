@@ -62,7 +62,7 @@ class Trial:
         doubts = {
             number: min(cost, NEXT_IN_LINE) + PLAY_WEIGHT * behind[number] ** 2
             for number, cost in enumerate(self._costs)
-            if cost <= PLAUSIBLE or self._is_worth_a_change(plays[number])
+            if cost <= PLAUSIBLE or self._seems_to_have(plays[number], WORTH_A_CHANGE)
         }
         ranked = sorted(doubts, key=doubts.__getitem__)
         # Of many maps, one has a lucky start. So the data's favourite gives way for sure only if it fails outright.
@@ -72,14 +72,14 @@ class Trial:
         return [each for each in ranked if doubts[each] <= doubts[ranked[0]] + PLAUSIBLE or each in stays]
 
     def _next_players(self, plays: list[Play]) -> list[int]:
-        """The contenders play on. The other maps join them once the favourite has failed to show its old score."""
+        """The contenders play on, even one that is alone and has its score, since any map may begin an episode well.
+        The other maps join them once the favourite seems to lack its old score.
+        """
         (favourite, *rivals), verdicts = self.contenders, list(map(self._has_score, plays))
-        if verdicts[favourite] == Answer.BETTER and not rivals:
-            return []
         if verdicts[favourite] == Answer.UNKNOWN and self._record and not self._is_spent(plays[favourite], PATIENCE):
             return sorted([favourite, *(each for each in rivals if not self._is_spent(plays[each]))][:SEATS])
         wanted = set(self.contenders)
-        if verdicts[favourite] != Answer.BETTER and self._record:
+        if self._record and not self._seems_to_have(plays[favourite], HAS_SCORE):
             wanted.update(number for number, verdict in enumerate(verdicts) if verdict != Answer.WORSE)
         waiting = [number for number in sorted(wanted) if not self._is_spent(plays[number])]
         # Those that are seated stay, or else none would get far into an episode.
@@ -115,8 +115,8 @@ class Trial:
         baseline = self._record.baseline(alone.basis)
         return (alone.scores[0] / self._units - Estimate(baseline.random)) / baseline.gain if baseline else None
 
-    def _is_worth_a_change(self, play: Play) -> bool:
-        return (kept := self._kept(play)) is not None and kept.value >= WORTH_A_CHANGE
+    def _seems_to_have(self, play: Play, share: float) -> bool:
+        return (kept := self._kept(play)) is not None and kept.value >= share
 
     def _has_score(self, play: Play) -> Answer:
         side = kept.side_of(HAS_SCORE, TOLERANCE) if (kept := self._kept(play)) else Answer.UNKNOWN
