@@ -80,6 +80,11 @@ def test_the_outcome_fits_the_evidence(case, outcome):
     assert judged(**case)[0].outcome == outcome
 
 
+def test_a_weak_source_gets_the_time_to_show_that_it_beats_random_play():
+    outcomes = [judged(0.1, noise=0.2, seed=seed)[0].outcome for seed in range(20)]
+    assert outcomes.count(Outcome.SKILLED) >= 15
+
+
 def test_a_lost_source_is_worth_imitating_only_if_it_beats_random_play():
     assert judged(0.15, noise=0.01, surprise="the game moves otherwise")[0].beats_random
     assert not judged(0)[0].beats_random

@@ -104,8 +104,11 @@ class Guard:
         if not (self.has_doubts and both.is_whole) or self._evaluator.steps[Actor.PROBE] < ENOUGH_RANDOM:
             return None
         # Where the game moves as it did, the agent is weak and not wrong, and learns on far faster than fresh weights.
-        if both.answer() == Answer.BETTER and self._model_check is not None and self._surprise is None:
-            return Verdict(Outcome.SKILLED, f"{_scores(both)}. That is far less than it had", has_other_scale=True)
+        if _seems_ahead(both) and self._model_check is not None and self._surprise is None:
+            if both.answer() == Answer.BETTER:
+                return Verdict(Outcome.SKILLED, f"{_scores(both)}. That is far less than it had", has_other_scale=True)
+            if not self._is_spent:
+                return None
         return self._judge(both, side == Answer.WORSE or self._never_had_skill(both), self._is_spent)
 
     def _never_had_skill(self, both: Comparison) -> bool:
@@ -123,12 +126,15 @@ class Guard:
         scores = _scores(both)
         if answer == Answer.WORSE or (lacks_skill and not both.is_tie):
             why = f"{scores}, and {surprise}" if (surprise := self._surprise) else scores
-            may_help = both.lead.value > both.lead.error
-            return Verdict(Outcome.LOST, why, beats_random=may_help, may_misread=surprise is not None)
+            return Verdict(Outcome.LOST, why, beats_random=_seems_ahead(both), may_misread=surprise is not None)
         return Verdict(Outcome.SKILLED, f"whether the old model helps is not known: {scores}") if is_spent else None
 
     def state(self) -> dict[str, Any]:
         return {"record": self.record and {**asdict(self.record), "rewards": None}}
+
+
+def _seems_ahead(both: Comparison) -> bool:
+    return both.lead.value > both.lead.error
 
 
 def _scores(both: Comparison) -> str:

@@ -13,7 +13,7 @@ from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.transfer.guarding.guard import SKILLED
 from mlagents_transfer.transfer.guarding.source_scores import SourceScores
 from mlagents_transfer.transfer.matching.survey.candidate import Candidate
-from mlagents_transfer.transfer.matching.survey.orders import NEXT_IN_LINE, PLAUSIBLE
+from mlagents_transfer.transfer.matching.survey.orders import CUT, NEXT_IN_LINE, PLAUSIBLE
 
 SEATS = 4  # that play at once
 PATIENCE = 3  # The favourite may play so many times as long as the others, until it is known whether it has its score.
@@ -29,13 +29,14 @@ class Trial:
         self, maps: Sequence[Candidate], evaluator: Evaluator, record: SourceScores | None, units: float
     ) -> None:
         """`units` is the factor by which the size of the rewards has changed."""
-        self._costs, self._first_lacks_values = [each.cost for each in maps], maps[0].lacks_values
+        self._costs = [each.cost for each in maps]
         self._evaluator, self._record, self._units = evaluator, record, units
         self._looked_at = evaluator.steps.total()
         self.contenders = [
             number for number, cost in enumerate(self._costs) if cost <= PLAUSIBLE
         ]  # the favourite first
         self.seated = self.contenders[:SEATS]
+        self._lacking = [number for number in self.contenders if maps[number].lacks_values]
 
     @property
     def shares(self) -> Shares:
@@ -66,9 +67,9 @@ class Trial:
         }
         ranked = sorted(doubts, key=doubts.__getitem__)
         # Of many maps, one has a lucky start. So the data's favourite gives way for sure only if it fails outright.
-        # Even that does not refute it if it lacks old values, since the old model may well have needed those.
         may_be_luck = self._costs[ranked[0]] > PLAUSIBLE and not self._fails(plays[0])
-        stays = {0} if may_be_luck or self._first_lacks_values else set()
+        # Only the data can refute a map that lacks old values, since the old model may well have needed those.
+        stays = [0] * may_be_luck + [each for each in self._lacking if self._costs[each] < self._costs[ranked[0]] + CUT]
         return [each for each in ranked if doubts[each] <= doubts[ranked[0]] + PLAUSIBLE or each in stays]
 
     def _next_players(self, plays: list[Play]) -> list[int]:
