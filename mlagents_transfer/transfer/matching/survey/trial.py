@@ -32,9 +32,7 @@ class Trial:
         self._costs = [each.cost for each in maps]
         self._evaluator, self._record, self._units = evaluator, record, units
         self._looked_at = evaluator.steps.total()
-        self.contenders = [
-            number for number, cost in enumerate(self._costs) if cost <= PLAUSIBLE
-        ]  # the favourite first
+        self.contenders = [number for number, each in enumerate(maps) if each.cost <= PLAUSIBLE]  # the favourite first
         self.seated = self.contenders[:SEATS]
         self._lacking = [number for number in self.contenders if maps[number].lacks_values]
 
