@@ -75,15 +75,16 @@ def test_play_finds_the_map_under_which_the_old_model_has_its_score(caplog, sens
     assert run.plan.method == "surgery" and "not confirmed" not in caplog.text and "dropped" not in caplog.text
 
 
-def test_a_map_that_lacks_needed_values_is_not_ruled_out_by_its_low_score(caplog, monkeypatch):
+@pytest.mark.parametrize(("origins", "cost"), [([0, 1, None, None, None], 1.0), ([2, 3, 0, 1, None], 4.0)])
+def test_a_low_score_rules_out_no_map_that_lacks_values_or_fits_far_better(caplog, monkeypatch, origins, cost):
     found = Matcher.candidates
 
-    def with_a_lacking_favourite(matcher, recording):
+    def with_another_favourite(matcher, recording):
         right = found(matcher, recording)[0]
-        sensor_map = {"VectorSensor_size5": entry_for("VectorSensor_size4", [0, 1, None, None, None], 4)}
-        return [matcher.candidate(replace(right.request, sensor_map=sensor_map)), replace(right, cost=1.0)]
+        sensor_map = {"VectorSensor_size5": entry_for("VectorSensor_size4", origins, 4)}
+        return [matcher.candidate(replace(right.request, sensor_map=sensor_map)), replace(right, cost=cost)]
 
-    monkeypatch.setattr(Matcher, "candidates", with_a_lacking_favourite)
+    monkeypatch.setattr(Matcher, "candidates", with_another_favourite)
     searched(sources.POLE, World("pole", "more_state:keep=0-4", None, seeded(1), sends_layout=False))
     assert "other maps fit as well" in caplog.text and "new values at 4" in caplog.text
 

@@ -13,6 +13,7 @@ from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.transfer.guarding.guard import SKILLED
 from mlagents_transfer.transfer.guarding.source_scores import SourceScores
 from mlagents_transfer.transfer.matching.survey.candidate import Candidate
+from mlagents_transfer.transfer.matching.survey.column_statistics import TIE_BREAK
 from mlagents_transfer.transfer.matching.survey.orders import CUT, NEXT_IN_LINE, PLAUSIBLE
 
 SEATS = 4  # that play at once
@@ -64,10 +65,12 @@ class Trial:
             if cost <= PLAUSIBLE or self._seems_to_have(plays[number], WORTH_A_CHANGE)
         }
         ranked = sorted(doubts, key=doubts.__getitem__)
-        # Of many maps, one has a lucky start. So the data's favourite gives way for sure only if it fails outright.
-        may_be_luck = self._costs[ranked[0]] > PLAUSIBLE and not self._fails(plays[0])
+        # Of many maps, one has a lucky start, or happens to suit a game that has become harder. So the data's favourite
+        # gives way for sure only if it fails outright, and then only to a map that is next in line.
+        cost = self._costs[ranked[0]]
+        stays = [0] * (cost > (NEXT_IN_LINE + TIE_BREAK if self._fails(plays[0]) else PLAUSIBLE))
         # Only the data can refute a map that lacks old values, since the old model may well have needed those.
-        stays = [0] * may_be_luck + [each for each in self._lacking if self._costs[each] < self._costs[ranked[0]] + CUT]
+        stays += [each for each in self._lacking if self._costs[each] < cost + CUT]
         return [each for each in ranked if doubts[each] <= doubts[ranked[0]] + PLAUSIBLE or each in stays]
 
     def _next_players(self, plays: list[Play]) -> list[int]:
