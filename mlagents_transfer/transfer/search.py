@@ -112,7 +112,9 @@ class MapSearch:
         return [number for number, each in enumerate(self._candidates) if each.cost <= PLAUSIBLE]
 
     def _finding(self) -> Finding:
-        trial, matcher = self._trial, self._matcher
+        trial, matcher, keys = self._trial, self._matcher, [each.key for each in self._candidates]
+        if trial and self._in_use and self._in_use.key in keys:  # A map that works gives way only to a better one.
+            trial.prefer(keys.index(self._in_use.key))
         chosen, *rivals = (self._candidates[number] for number in (trial.contenders if trial else self._plausible))
         kept = trial.kept if trial else None
         if chosen.unlike and (kept or 0) < SKILLED:

@@ -89,6 +89,18 @@ def test_a_low_score_rules_out_no_map_that_lacks_values_or_fits_far_better(caplo
     assert "other maps fit as well" in caplog.text and "new values at 4" in caplog.text
 
 
+def test_a_map_that_works_stays_beside_one_that_is_no_better(caplog, monkeypatch):
+    def with_a_twin_in_front(matcher, recording):
+        name, request = "VectorSensor_size4", matcher._request
+        twin = replace(request, sensor_map={name: entry_for(name) | {"scaled": {"0": 1.01}}})
+        return [matcher.candidate(twin), replace(matcher.candidate(request), cost=0.5)]
+
+    monkeypatch.setattr(Matcher, "suspicion", lambda *_: "it seems odd")
+    monkeypatch.setattr(Matcher, "candidates", with_a_twin_in_front)
+    searched(sources.POLE, World("pole", "state", None, seeded(1), sends_layout=False))
+    assert "stay matched as they were" in caplog.text
+
+
 def test_under_self_play_a_score_like_that_of_random_play_starts_a_search(caplog, tmp_path):
     def config(steps, **more):
         settings = shipped_config(PPO)

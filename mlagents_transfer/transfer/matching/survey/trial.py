@@ -87,6 +87,11 @@ class Trial:
         # Those that are seated stay, or else none would get far into an episode.
         return sorted(sorted(waiting, key=lambda number: number not in self.seated)[:SEATS])
 
+    def prefer(self, number: int) -> None:
+        """Makes this map the favourite, if it is a contender and seems to have the old score."""
+        if number in self.contenders and self._seems_to_have(self._plays()[number], HAS_SCORE):
+            self.contenders.sort(key=lambda each: each != number)
+
     @property
     def kept(self) -> float | None:
         """The share of its old gain that the old model has under the favourite, where that is known."""
