@@ -14,7 +14,7 @@ from mlagents_transfer.transfer.guarding.guard import SKILLED
 from mlagents_transfer.transfer.guarding.source_scores import SourceScores
 from mlagents_transfer.transfer.matching.survey.candidate import Candidate
 from mlagents_transfer.transfer.matching.survey.column_statistics import TIE_BREAK
-from mlagents_transfer.transfer.matching.survey.orders import CUT, NEXT_IN_LINE, PLAUSIBLE
+from mlagents_transfer.transfer.matching.survey.orders import CUT, NEXT_IN_LINE, PLAUSIBLE, REFUTED
 
 SEATS = 4  # that play at once
 PATIENCE = 3  # The favourite may play so many times as long as the others, until it is known whether it has its score.
@@ -59,8 +59,10 @@ class Trial:
     def _contenders(self, plays: list[Play]) -> list[int]:
         """Weighs what the statistics have against each map, up to a limit, with how far it is behind in play."""
         behind = self._standard_errors_behind(plays)
+        # A map that fails stops playing, and so may never be far behind by its error. Yet it loses to one that works.
+        failure = REFUTED * any(self._seems_to_have(play, HAS_SCORE) for play in plays)
         doubts = {
-            number: min(cost, NEXT_IN_LINE) + PLAY_WEIGHT * behind[number] ** 2
+            number: min(cost, NEXT_IN_LINE) + PLAY_WEIGHT * behind[number] ** 2 + failure * self._fails(plays[number])
             for number, cost in enumerate(self._costs)
             if cost <= PLAUSIBLE or self._seems_to_have(plays[number], WORTH_A_CHANGE)
         }
@@ -83,6 +85,9 @@ class Trial:
         wanted = set(self.contenders)
         if self._record and not self._seems_to_have(plays[favourite], HAS_SCORE):
             wanted.update(number for number, verdict in enumerate(verdicts) if verdict != Answer.WORSE)
+            # The best so far plays its turn out in any case, since it may only have had a slow start.
+            shares = [kept.value if (kept := self._kept(play)) else -np.inf for play in plays]
+            wanted.add(int(np.argmax(shares)))
         waiting = [number for number in sorted(wanted) if not self._is_spent(plays[number])]
         # Those that are seated stay, or else none would get far into an episode.
         return sorted(sorted(waiting, key=lambda number: number not in self.seated)[:SEATS])
