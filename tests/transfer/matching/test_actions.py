@@ -229,7 +229,7 @@ def test_a_map_that_is_missing_or_wrong(actions, typed, message):
 
 
 def test_every_example_in_the_manual_is_a_valid_map():
-    manual = (Path(__file__).parents[3] / "docs" / "changes.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "maps.md").read_text(encoding="utf-8")
     examples = re.findall(r"\| `({.*})` \|", manual)
     assert len(examples) > 5
     for number, example in enumerate(examples):
