@@ -11,6 +11,7 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.layout import Names
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.transfer.matching.actuators import Found, find_actions, find_options
+from mlagents_transfer.transfer.matching.map_lines import written
 
 # A new action is explored enough for its use to be discovered, but not so much that the skill is lost.
 NEW_SPREAD = 0.2  # its standard deviation around 0, where actions range from -1 to 1
@@ -63,9 +64,6 @@ class ActionChanges:
     @property
     def map_line(self) -> str:
         """The same, as a user would write it."""
-
-        def written(origins: Origins) -> str:
-            return f"[{', '.join('new' if was is None else str(was) for was in origins)}]"
 
         def branch(each: Branch) -> str:
             if each.old is None:

@@ -21,6 +21,11 @@ def states_columns(entry: Entry | None) -> bool:
     return bool(entry and (entry["inserted"] or entry["removed"] or "rays" in entry or "order" in entry))
 
 
+def written(origins: Origins) -> str:
+    """As a config states them, such as [1, new, 0]."""
+    return f"[{', '.join('new' if was is None else str(was) for was in origins)}]"
+
+
 def at_the_end(old_width: int, new_width: int) -> list[int | None]:
     """Returns each new column's origin, assuming that columns were only added or removed at the end."""
     return [column if column < old_width else None for column in range(new_width)]
@@ -52,7 +57,7 @@ def _quoted(value: Any) -> str:
 def _written(entry: Entry) -> str:
     details = [f'{key}: ["{spans(entry[key])}"]' for key in ("inserted", "removed") if entry[key]]
     if "order" in entry:
-        details.append(f"order: [{', '.join('new' if was is None else str(was) for was in entry['order'])}]")
+        details.append(f"order: {written(entry['order'])}")
     if "scaled" in entry:
         details.append(f"scaled: {_braced({place: f'{factor:g}' for place, factor in entry['scaled'].items()})}")
     if "rays" in entry:
