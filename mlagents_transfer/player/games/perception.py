@@ -96,13 +96,14 @@ def shrink(
 
 
 def _around_drawing(picture: np.ndarray, width: int) -> np.ndarray:
-    """Crops to `width` around the foreground, staying inside the picture. Each row's median counts as background."""
+    """Crops to `width` around what stands out most from its row's median, staying inside the picture. Fainter things
+    do not count, or a cart's swinging pole would move the crop."""
     if width == picture.shape[1]:
         return picture
     shades = picture[::4] @ np.ones(3, int)
-    ink = np.abs(shades - np.median(shades[:, ::16], axis=1, keepdims=True)).sum(axis=0)
-    middle = np.average(np.arange(len(ink)) + 0.5, weights=ink + 1e-9)
-    left = np.clip(round(middle - width / 2), 0, len(ink) - width)
+    ink = np.abs(shades - np.median(shades[:, ::16], axis=1, keepdims=True)).max(axis=0)
+    boldest = np.flatnonzero(ink == ink.max())
+    left = np.clip((boldest[0] + boldest[-1] + 1 - width) // 2, 0, len(ink) - width)
     return picture[:, left : left + width]
 
 
