@@ -47,12 +47,10 @@ TRIALS = {
     **{f"PPO {game}": Trial("ppo", f"gym:{game}-v5", 1_000_000, 10, 4) for game in ("HalfCheetah", "Hopper")},
     "PPO HalfCheetah without velocities": Trial("ppo", "gym:HalfCheetah-v5", 150_000, 6, 3, "state:keep=0-7"),
     "PPO LunarLander": Trial("ppo", "gym:LunarLander-v3", 300_000, 12, 6),
-    "PPO CartPole": Trial("ppo", "gym:CartPole-v1", 10_000),
     "PPO CartPole frames": Trial("ppo", "gym:CartPole-v0", 24_000, 10, 2, FRAMES),
     "PPO ViZDoom camera": Trial("ppo", "doom:basic", 15_000, 12, 3, "screen:side=30"),
     "SAC CartPole": Trial("sac", "gym:CartPole-v0", 13_000, 16, 26),
     "SAC Pendulum": Trial("sac", "gym:Pendulum-v1", 5000),
-    "DQN CartPole": Trial("dqn", "gym:CartPole-v1", 8000),
 }
 VARIANTS = {
     "shipped": Variant(),
@@ -61,7 +59,6 @@ VARIANTS = {
     "n_step 1": Variant({"n_step": 1}),
     "a dark start": Variant(dark_decisions=20),
     "a critic that sees the velocities": Variant(privileged=",teacher/state:keep=8-16:name=Velocities"),
-    "model trains encoder": Variant({"model_trains_encoder": True}),
 }
 PIECES = [
     ("PPO CartPole frames", "a dark start"),
@@ -69,7 +66,6 @@ PIECES = [
     ("PPO HalfCheetah without velocities", "a critic that sees the velocities"),
     ("SAC Pendulum", "n_step 1"),
 ]
-WORLD_MODEL = ["PPO CartPole", "PPO ViZDoom camera", "SAC Pendulum", "DQN CartPole"]
 # Those for SAC are at 100,000 steps, and PPO's at a million. LunarLander counts as solved at 200.
 PUBLISHED = {
     "SAC HalfCheetah": "SAC 6,156, XQC 8,597",
@@ -141,8 +137,8 @@ def published(options: argparse.Namespace) -> None:
     print_table(["", "", "steps", "mean", "median", "deterministic", "published"], rows)
 
 
-def _beside_shipped(options: argparse.Namespace, cases: list[tuple[str, str]]) -> None:
-    cases = [case for case in cases if options.only in case[0]]
+def pieces(options: argparse.Namespace) -> None:
+    cases = [case for case in PIECES if options.only in case[0]]
     found, rows = _curves(options, [each for case in cases for each in ((case[0], "shipped"), case)]), []
     for name, variant in cases:
         both = found[name, "shipped"], found[name, variant]
@@ -150,14 +146,6 @@ def _beside_shipped(options: argparse.Namespace, cases: list[tuple[str, str]]) -
         last = [mean_and_error([each[-1] for each in runs]) for runs in both]
         rows.append([name, f"{TRIALS[name].steps:,}", variant, *areas, *last])
     print_table(["", "steps", "change", "mean export: shipped", "changed", "last export: shipped", "changed"], rows)
-
-
-def pieces(options: argparse.Namespace) -> None:
-    _beside_shipped(options, PIECES)
-
-
-def world_model(options: argparse.Namespace) -> None:
-    _beside_shipped(options, [(name, "model trains encoder") for name in WORLD_MODEL])
 
 
 def staying_solved(options: argparse.Namespace) -> None:
@@ -176,7 +164,7 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main() -> None:
-    print_chosen_tables(__doc__, "first_run", (published, pieces, world_model, staying_solved), _add_arguments)
+    print_chosen_tables(__doc__, "first_run", (published, pieces, staying_solved), _add_arguments)
 
 
 if __name__ == "__main__":

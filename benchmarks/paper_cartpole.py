@@ -1,4 +1,4 @@
-"""The first experiment of Sun et al. with their settings: one agent goes from CartPole's state to its pictures."""
+"""The first experiment of Sun et al., on the shipped DQN config: one agent goes from CartPole's state to pictures."""
 
 import argparse
 import statistics
@@ -17,29 +17,18 @@ from mlagents_transfer.player.world import World
 
 GAME, EPISODES, LAST_EPISODES, SCORED_EPISODES = "gym:CartPole-v0", 200, 20, 10
 PICTURES = "screen:side=20:grey=true:band=40-80:follow=60:change=true"  # The paper's are in colour, and 40 high.
-THEIRS = {
-    "batch_size": 128,
-    "buffer_size": 10_000,
-    "steps_per_update": 1,
-    "n_step": 1,
-    "use_advantage_learning": False,
-    "exploration_initial_eps": 0.9,
-    "exploration_final_eps": 0.05,
-    "exploration_steps": 400,
-    "feature_size": 16,
-    "forward_layers": 0,
-    "model_weight": 18,
-    "probe_steps": 0,
+ARMS: dict[str, dict[str, Any]] = {
+    "no model": {"model_trains_encoder": False},
+    "the source's model": {"transfer_method": "model"},
+    "its own model": {},
 }
-PUBLISHED = {"fresh start": 66, "transfer": 104}
 RETURNS = "Environment/Cumulative Reward"
 
 
-def _episodes(results: Path, run_id: str, sensors: str, seed: int, **source: Any) -> Trained:
+def _episodes(results: Path, run_id: str, sensors: str, seed: int, keys: dict[str, Any], **source: Any) -> Trained:
     config = shipped_config("dqn_transfer")
-    settings = config["default_settings"]
-    settings["hyperparameters"].update(THEIRS, transfer_method="model" if source else "auto")
-    settings["reward_signals"]["extrinsic"]["gamma"] = 0.999
+    # The probe's random play would be experience beyond the episodes that are counted.
+    config["default_settings"]["hyperparameters"].update(keys, probe_steps=0)
     world = World(GAME, sensors, 1, seed)
 
     def is_done(_: Any) -> bool:
@@ -49,12 +38,13 @@ def _episodes(results: Path, run_id: str, sensors: str, seed: int, **source: Any
 
 
 def scores(results: Path, seed: int, arm: str) -> dict[str, Any]:
-    source = {"initialize_from": "source"} if arm == "transfer" else {}
+    source = {"initialize_from": "source"} if "transfer_method" in ARMS[arm] else {}
     with tempfile.TemporaryDirectory() as folder:
-        source_steps = _episodes(Path(folder), "source", "state", seed).trainer.get_step if source else 0
-        run = _episodes(Path(folder), "run", PICTURES, seed, **source)
+        source_steps = _episodes(Path(folder), "source", "state", seed, {}).trainer.get_step if source else 0
+        run = _episodes(Path(folder), "run", PICTURES, seed, ARMS[arm], **source)
         return {
-            "training": statistics.mean(run.curves[RETURNS][-LAST_EPISODES:]),
+            "all": statistics.mean(run.curves[RETURNS]),
+            "last": statistics.mean(run.curves[RETURNS][-LAST_EPISODES:]),
             "export": score(run.folder.export, GAME, PICTURES, SCORED_EPISODES),
             "steps": run.trainer.get_step,
             "source's steps": source_steps,
@@ -63,13 +53,14 @@ def scores(results: Path, seed: int, arm: str) -> dict[str, Any]:
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--jobs", type=int, default=1)
+    parser.set_defaults(seeds=10)
 
 
 def main() -> None:
     options = parse_arguments(__doc__, "paper_cartpole", _add_arguments)
-    found = measure_all(scores, [(arm,) for arm in PUBLISHED], options, options.jobs)
-    rows = [[arm, *map(mean_and_error, each.values()), str(PUBLISHED[arm])] for (arm,), each in found.items()]
-    print_table(["", f"last {LAST_EPISODES} episodes", "export", "steps", "source's steps", "the paper"], rows)
+    found = measure_all(scores, [(arm,) for arm in ARMS], options, options.jobs)
+    rows = [[arm, *map(mean_and_error, each.values())] for (arm,), each in found.items()]
+    print_table(["", "all episodes", f"the last {LAST_EPISODES}", "export", "steps", "source's steps"], rows)
 
 
 if __name__ == "__main__":

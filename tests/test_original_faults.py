@@ -7,7 +7,7 @@ import torch
 
 from mlagents_transfer.networks.normaliser import Normaliser
 from mlagents_transfer.objectives import bisimulation
-from mlagents_transfer.objectives.latents import encode
+from mlagents_transfer.objectives.latents import LastFrames, encode
 from mlagents_transfer.objectives.model import model_losses, reward_loss, sigma_loss
 from mlagents_transfer.spec import Actions
 from tests.builders import CAMERA, MEMORY, VECTOR, batch_for, graph_for, same, scramble
@@ -27,7 +27,7 @@ def test_reward_loss_neither_broadcasts_nor_ignores_the_mask():
 def pairs_of(graph, batch, order, monkeypatch):
     monkeypatch.setattr(torch, "randperm", lambda _: torch.tensor(order))
     torch.manual_seed(0)
-    return bisimulation.shuffled_pairs(graph, batch, encode(graph, batch, True, True))
+    return bisimulation.shuffled_pairs(graph, batch, encode(graph, batch, True, LastFrames.LEARNT_FROM))
 
 
 def test_bisimulation_treats_both_sides_of_a_pair_alike(monkeypatch):
@@ -70,7 +70,7 @@ def test_inverse_model_sees_the_next_observation():
     frames = batch.observations[0].clone().requires_grad_()
     batch = dataclasses.replace(batch, observations=[frames])
     losses = model_losses(
-        graph, batch, encode(graph, batch, True, True), attached=False, reuse_encoder=True, with_prior=False
+        graph, batch, encode(graph, batch, True, LastFrames.LEARNT_FROM), attached=False, with_prior=False
     )
     losses["inverse_loss"].backward()
     assert batch.now(frames.grad).all() and batch.after(frames.grad).all()

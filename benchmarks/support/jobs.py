@@ -18,7 +18,7 @@ Case = tuple[str, ...]
 Measure = Callable[..., dict[str, Any]]  # takes the results folder, the seed, and a case's words
 
 
-def _outcome(measure: Measure, results: Path, seed: int, case: Case) -> dict[str, Any]:
+def outcome(measure: Measure, results: Path, seed: int, case: Case) -> dict[str, Any]:
     record = results / f"{'-'.join([measure.__name__, *case, str(seed)])}.json".replace(":", "_")
     if not record.exists():
         torch.set_num_threads(1)
@@ -38,9 +38,9 @@ def measure_all(
     with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
         seeds = range(options.seeds)
         running = {
-            case: [pool.submit(_outcome, measure, options.results_dir, seed, case) for seed in seeds] for case in cases
+            case: [pool.submit(outcome, measure, options.results_dir, seed, case) for seed in seeds] for case in cases
         }
         for case, each_seed in running.items():
             outcomes = [job.result() for job in each_seed]
-            found[case] = {figure: [outcome[figure] for outcome in outcomes] for figure in outcomes[0]}
+            found[case] = {figure: [each[figure] for each in outcomes] for figure in outcomes[0]}
     return found

@@ -42,15 +42,6 @@ class Batch:
         steps = self.extras.get(STYLE)
         return None if steps is None else torch.cat([steps, steps[-self.width :]])
 
-    def leading(self, rows: Tensor, width: int) -> Tensor:
-        """Selects the first `width` sequences from a tensor of steps or of frames."""
-        return rows.unflatten(0, (len(rows) // self.width, self.width))[:, :width].flatten(0, 1)
-
-    def narrowed(self, width: int) -> "Batch":
-        """Returns the steps of the first `width` sequences, without observations or extras."""
-        own = {name: self.leading(each, width) for name, each in vars(self).items() if isinstance(each, Tensor)}
-        return Batch(self.length, width, [], extras={}, privileged=[], **own)
-
     def with_extras(self, more: dict[str, Tensor]) -> "Batch":
         return replace(self, extras={**self.extras, **more}) if more else self
 

@@ -1,6 +1,7 @@
 """Encodes a batch once, for all of an update's losses."""
 
 from dataclasses import dataclass
+from enum import Enum
 
 import torch
 from torch import Tensor
@@ -19,28 +20,27 @@ class Latents:
     target: Tensor  # has no gradient: z detached under reuse_encoder, otherwise the target encoder's output
     gaussian: tuple[Tensor, Tensor] | None  # a variational encoder's mean and log σ, before the squash
 
-    def narrowed(self, batch: Batch, width: int) -> "Latents":
-        """Returns those of `batch.narrowed(width)`, with no gradient."""
-        z, sampled, target = (batch.leading(each.detach(), width) for each in (self.z, self.sampled, self.target))
-        return Latents(z, z, sampled, target, None)
+
+class LastFrames(Enum):
+    """What an update needs of the frames that end its sequences. They are up to half of a batch."""
+
+    UNREAD, READ, LEARNT_FROM = range(3)
 
 
-def encode(
-    graph: Graph, batch: Batch, reuse_encoder: bool, last_frames_learn: bool, read: int | None = None
-) -> Latents:
-    """`last_frames_learn` says whether any loss backpropagates into the final frame of each sequence. If none does,
-    only the first `read` sequences' final frames are encoded, and the others' latents are 0."""
-    if last_frames_learn:
+def encode(graph: Graph, batch: Batch, reuse_encoder: bool, last_frames: LastFrames) -> Latents:
+    """The latents of last frames that are unread are 0."""
+    if last_frames is LastFrames.LEARNT_FROM:
         mean, log_sigma = graph.encoder.gaussian(batch.observations)
-    else:  # encoding the final frames without gradients saves up to half of the backward pass
+    else:
         mean, log_sigma = graph.encoder.gaussian([batch.now(frames) for frames in batch.observations])
-        with torch.no_grad():
-            last_frames = [each[-batch.width :][:read] for each in batch.observations]
-            last_mean, last_log_sigma = graph.encoder.gaussian(last_frames)
-        unread = mean.new_zeros(batch.width - len(last_mean), mean.shape[1])
-        mean = torch.cat([mean, last_mean, unread])
-        if log_sigma is not None and last_log_sigma is not None:
-            log_sigma = torch.cat([log_sigma, last_log_sigma, unread])
+        last_mean = last_log_sigma = mean.new_zeros(batch.width, mean.shape[1])
+        if last_frames is LastFrames.READ:
+            with torch.no_grad():
+                last_mean, spread = graph.encoder.gaussian([each[-batch.width :] for each in batch.observations])
+            last_log_sigma = last_log_sigma if spread is None else spread
+        mean = torch.cat([mean, last_mean])
+        if log_sigma is not None:
+            log_sigma = torch.cat([log_sigma, last_log_sigma])
     z = graph.encoder.squash(mean)
     with torch.no_grad():
         target = z.detach() if reuse_encoder else graph.target_encoder(batch.observations)

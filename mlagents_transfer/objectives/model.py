@@ -10,20 +10,33 @@ from mlagents_transfer.objectives.latents import Latents
 from mlagents_transfer.objectives.masking import masked_mean
 
 WEIGHTS = {
-    "forward_loss": 1.0,
+    "forward_loss": 10.0,
+    "contrastive_loss": 3.0,
     "forward_sigma_loss": 1.0,
-    "reward_loss": 0.5,
-    "done_loss": 0.5,
+    "reward_loss": 1.5,
+    "done_loss": 1.5,
     "inverse_loss": 0.5,
     "kl_loss": 0.2,
 }
-# With this, a model_weight of 18 weighs about as much as in Sun et al., whose forward loss is a mean over 16 values,
-# and whose Q-learning pulls on a latent with a gradient of about 8.
-PULL_SHARE = 1 / 128
+PULL_SHARE = 1 / 128  # of the algorithm's own pull on the latent, for each unit of model_weight
+MOST_CONTRASTED = 256  # steps of a batch, since the cost grows with their square
+RULED_OUT = -1e4  # a logit
 
 
 def forward_loss(predicted: Tensor, target: Tensor, mask: Tensor) -> Tensor:
     return masked_mean(0.5 * (predicted - target).square().sum(dim=1), mask)
+
+
+def contrastive_loss(predicted: Tensor, next_z: Tensor, mask: Tensor) -> Tensor:
+    """Asks each prediction to lie nearer to its own next latent than to the other steps' (InfoNCE; Oord et al., 2018).
+
+    The forward loss alone is lowest for a latent that never changes, and a camera's encoder gets there within a hundred
+    updates. This one is then at its worst.
+    """
+    predicted, next_z, mask = (each[:MOST_CONTRASTED] for each in (predicted, next_z, mask))
+    # These are minus the squared distances, but for a term that is the same all along a row.
+    logits = 2 * predicted @ next_z.T - next_z.square().sum(dim=1) + RULED_OUT * (1 - mask)
+    return masked_mean(-logits.log_softmax(dim=1).diagonal(), mask)
 
 
 def sigma_loss(log_sigma: Tensor, error: Tensor, mask: Tensor) -> Tensor:
@@ -52,19 +65,20 @@ def kl_loss(mean: Tensor, log_sigma: Tensor, mask: Tensor) -> Tensor:
 
 
 def model_losses(
-    graph: Graph, batch: Batch, latents: Latents, *, attached: bool, reuse_encoder: bool, with_prior: bool
+    graph: Graph, batch: Batch, latents: Latents, *, attached: bool, with_prior: bool
 ) -> dict[str, Tensor]:
-    """Returns each loss under its name in WEIGHTS. If `attached`, forward and reward losses also train the encoder."""
+    """Returns each loss under its name in WEIGHTS. If `attached`, the forward and reward models train the encoder."""
     z, next_z, mask = batch.now(latents.sampled), batch.after(latents.sampled), batch.mask
     z_in = z if attached else z.detach()
     target = batch.after(latents.target)
     action = graph.action_encoder(batch.continuous, batch.discrete)
 
     predicted, log_sigma = graph.forward(z_in, action)
-    losses = {"forward_loss": forward_loss(predicted, target, mask)}
+    # A frozen model's squared error would draw every latent into one of the model's fixed points.
+    is_frozen = "forward" not in graph.learning
+    losses = {"forward_loss": forward_loss(predicted.detach() if is_frozen else predicted, target, mask)}
     if attached:
-        anchor = predicted.detach() if reuse_encoder else graph.forward(batch.now(latents.target), action).mean
-        losses["forward_loss"] = 0.5 * losses["forward_loss"] + 0.5 * forward_loss(anchor, next_z, mask)
+        losses["contrastive_loss"] = contrastive_loss(predicted, next_z, mask)
     if log_sigma is not None:
         losses["forward_sigma_loss"] = sigma_loss(log_sigma, predicted - target, mask)
     if graph.reward is not None:

@@ -1,6 +1,7 @@
 """TransferOptimizer updates all the networks, using an algorithm's loss plus the world model's."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,7 +20,7 @@ from mlagents_transfer.networks.adam import NamedAdam, gradients_of
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.styles import for_critic, for_policy
 from mlagents_transfer.objectives.imitation import imitation_loss
-from mlagents_transfer.objectives.latents import Latents, encode
+from mlagents_transfer.objectives.latents import LastFrames, Latents, encode
 from mlagents_transfer.objectives.mode import TrainingMode
 from mlagents_transfer.objectives.model import encoder_loss, model_loss, model_losses
 from mlagents_transfer.storage.checkpoint import Checkpoint, Move, Tensors, within
@@ -33,8 +34,9 @@ from mlagents_transfer.training.signals.signal import Signal, SignalSetup
 from mlagents_transfer.training.signals.table import SIGNALS
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
-# A world model that does not train the encoder learns from this share of a batch, since the policy gains nothing by it.
-MODEL_SHARE, FEWEST_MODEL_STEPS = 1 / 4, 32
+# A world model that nothing learns from serves only a later transfer's checks. So it learns in one of ever more
+# updates, up to this period.
+IDLE_MODEL_PERIOD, UPDATES_PER_SLOWDOWN = 12, 100
 
 
 class TransferOptimizer(Optimizer):
@@ -45,13 +47,13 @@ class TransferOptimizer(Optimizer):
         super().__init__()
         options = settings.hyperparameters
         self.algorithm, self.graph = algorithm(graph, algorithm_settings(settings), seed), graph
-        self.settings, self.attaches_model = settings, attaches_model or options.model_trains_encoder
+        self.settings, self.attaches_model = settings, attaches_model or graph.blueprint.sizes.model_trains_encoder
         self.cloning: Cloning | None = None
         self.shaping, self._seed = Shaping(), seed
 
         self._adam = NamedAdam({name: graph.parts[name] for name in graph.blueprint.own_parts})
         self._bisimulation = Bisimulation(graph, self.algorithm.gamma)
-        self._routines = {moves_policy: Routine(options.use_tape) for moves_policy in (True, False)}
+        self._routines: dict[tuple[bool, bool], Routine] = defaultdict(lambda: Routine(options.use_tape))
         self._round: Iterator[Batch] | None = None
         self._decisions_unspent = math.inf  # until `is_update_due` counts them
 
@@ -121,9 +123,10 @@ class TransferOptimizer(Optimizer):
             coefficients["imitation_weight"] = algorithm.mode.imitation_weight
         batch = batch.with_extras({name: torch.tensor(each) for name, each in coefficients.items()})
         batch = algorithm.completed(batch)
-        work = self._gradients_and_metrics if algorithm.moves_policy else self._those_of_the_critics
-        found = self._routines[algorithm.moves_policy](
-            lambda: work(batch), batch.tensors(), (self.graph.learning, imitates, algorithm.mode.explores)
+        found = self._routines[algorithm.moves_policy, self._trains_model](
+            lambda: self._gradients_and_metrics(batch),
+            batch.tensors(),
+            (self.graph.learning, imitates, algorithm.mode.explores),
         )
         if not self._adam.step(rates, found, algorithm.rate_gains()):
             return {}
@@ -158,43 +161,54 @@ class TransferOptimizer(Optimizer):
         learning = self._adam.learning + [each for signal in self.algorithm.signals for each in signal.adam.learning]
         return {key: each.detach() for key, each in (found | gradients_of(loss, learning)).items()}
 
-    def _those_of_the_critics(self, batch: Batch) -> dict[Any, Tensor]:
-        latents = encode(self.graph, batch, self.settings.hyperparameters.reuse_encoder, last_frames_learn=True)
-        policy_z = for_policy(self.graph.styles, latents.z, batch.styles)
-        return self._gradients_of(*self.algorithm.algorithm_loss(batch, policy_z, *self._critic_inputs(batch, latents)))
+    @property
+    def _model_shapes_encoder(self) -> bool:
+        options = self.settings.hyperparameters
+        return self.attaches_model or options.use_inverse_model or options.with_prior
+
+    @property
+    def _trains_model(self) -> bool:
+        """Whether the next update includes the world model's losses."""
+        count = self.algorithm.update_count
+        is_idle = not (self._model_shapes_encoder or self.settings.hyperparameters.use_bisim)
+        period = min(1 + count // UPDATES_PER_SLOWDOWN, IDLE_MODEL_PERIOD) if is_idle else 1
+        return self.algorithm.moves_policy and count % period == 0
+
+    @property
+    def _last_frames(self) -> LastFrames:
+        algorithm, options = self.algorithm, self.settings.hyperparameters
+        by_losses = self.attaches_model or options.use_inverse_model or options.use_bisim or self.shaping.penalised
+        by_critic = self.graph.trunk is None and algorithm.learns_from_last_frames
+        if by_losses or by_critic or not algorithm.moves_policy:  # Without the policy's loss, one pass is the cheapest.
+            return LastFrames.LEARNT_FROM
+        return LastFrames.READ if algorithm.reads_last_frames or self._trains_model else LastFrames.UNREAD
 
     def _gradients_and_metrics(self, batch: Batch) -> dict[Any, Tensor]:
         """Returns metrics by name and gradients by parameter id. It has no side effects, so a tape can replay it."""
-        algorithm = self.algorithm
-        graph, options, attached = self.graph, self.settings.hyperparameters, self.attaches_model
-        shapes_encoder = attached or options.use_inverse_model or options.with_prior
-        modelled = min(batch.width, max(round(MODEL_SHARE * batch.width), math.ceil(FEWEST_MODEL_STEPS / batch.length)))
-        penalised = self.shaping.penalised
-        read = None if algorithm.reads_last_frames or shapes_encoder else modelled
-        last_frames_learn = attached or options.use_inverse_model or options.use_bisim or bool(penalised)
-        last_frames_learn |= graph.trunk is None and algorithm.learns_from_last_frames
-        latents = encode(graph, batch, options.reuse_encoder, last_frames_learn, read)
+        algorithm, graph, options = self.algorithm, self.graph, self.settings.hyperparameters
+        latents = encode(graph, batch, options.reuse_encoder, self._last_frames)
         # A resumed run keeps its trunk, so the config may count on the critic to train the encoder when it cannot.
         is_apart = options.separate_policy_train and not (options.shares_encoder and graph.trunk is not None)
         plain_z = latents.z.detach() if is_apart else latents.z
         policy_z = for_policy(graph.styles, plain_z, batch.styles)
         loss, metrics = own = algorithm.algorithm_loss(batch, policy_z, *self._critic_inputs(batch, latents))
+        if not algorithm.moves_policy:
+            return self._gradients_of(loss, metrics)
         if "imitation_weight" in batch.extras:  # A teacher plays the first style, and leaves the others free.
             drift = imitation_loss(graph.policy, batch, batch.now(plain_z), algorithm.mode.explores)
             loss = loss + algorithm.imitation_scale * batch.extras["imitation_weight"] * drift
             metrics = {**metrics, "imitation_loss": drift}
-        for penalty in (each.penalty(batch, policy_z, own) for each in penalised):
+        for penalty in (each.penalty(batch, policy_z, own) for each in self.shaping.penalised):
             loss, metrics = loss + penalty.total, {**metrics, **penalty.metrics}
+        if not self._trains_model:
+            return self._gradients_of(loss, metrics)
 
-        seen = (batch, latents) if shapes_encoder else (batch.narrowed(modelled), latents.narrowed(batch, modelled))
-        terms = model_losses(
-            graph, *seen, attached=attached, reuse_encoder=options.reuse_encoder, with_prior=options.with_prior
-        )
+        terms = model_losses(graph, batch, latents, attached=self.attaches_model, with_prior=options.with_prior)
         model = model_loss(terms)
         found: dict[Any, Tensor] = {**metrics, **terms, "model_loss": model}
         if options.use_bisim:
             found.update(self._bisimulation.findings(batch, latents))
-        weighed = encoder_loss(terms, loss, batch, latents) if shapes_encoder else model
+        weighed = encoder_loss(terms, loss, batch, latents) if self._model_shapes_encoder else model
         return self._gradients_of(loss + options.model_weight * weighed, found)
 
     def heritage(self) -> dict[str, Tensors]:

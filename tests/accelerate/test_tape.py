@@ -57,7 +57,7 @@ def test_an_update_from_a_tape_is_the_plain_update(trainer, options):
             for name in [each for each in part if each.endswith("fc_k.bias")]:
                 del part[name]
         outcomes.append((weights, curves))
-    assert optimizer._routines[True].tapes and (trainer == TRAINERS[0] or optimizer._routines[False].tapes)
+    assert optimizer._routines[True, True].tapes and (trainer == TRAINERS[0] or optimizer._routines[False, False].tapes)
     torch.testing.assert_close(*outcomes, rtol=1e-3, atol=2e-4)
 
 

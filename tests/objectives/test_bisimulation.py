@@ -11,7 +11,7 @@ from benchmarks.support.exact_metric import exact_distances, fixed_point, rank_c
 from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.world_model import Prediction
 from mlagents_transfer.objectives import bisimulation
-from mlagents_transfer.objectives.latents import encode
+from mlagents_transfer.objectives.latents import LastFrames, encode
 from mlagents_transfer.player.games.rooms import CELLS, GOAL, NEXT, REWARDS, Rooms
 from mlagents_transfer.spec import Actions
 from tests.builders import EVERY_SWITCH, batch_for, chunk_for, graph_for, reached_by, scramble
@@ -42,7 +42,7 @@ def test_the_shared_actions_cover_the_allowed_options_evenly():
 def test_it_moves_the_encoder_alone():
     graph = scramble(graph_for(**EVERY_SWITCH))
     batch = batch_for(graph)
-    pairs = bisimulation.shuffled_pairs(graph, batch, encode(graph, batch, True, True))
+    pairs = bisimulation.shuffled_pairs(graph, batch, encode(graph, batch, True, LastFrames.LEARNT_FROM))
     assert reached_by(bisimulation.bisimulation_loss(pairs, tensor(1.0), 0.99), graph) == {"encoder"}
 
 

@@ -50,6 +50,16 @@ def test_kl():
     assert loss.item() == near(0.5 + (1.5 - math.log(2)))
 
 
+def test_the_contrast_is_by_squared_distance_and_leaves_padding_out():
+    predicted, next_z = tensor([[0.0], [3.0], [0.0]]), tensor([[1.0], [2.0], [0.0]])
+    assert model.contrastive_loss(predicted, next_z, LAST_MASKED).item() == near(math.log(1 + math.exp(1 - 4)))
+
+
+def test_a_latent_that_never_changes_has_no_forward_loss_but_the_contrast_of_a_guess():
+    z, mask = torch.ones(8, 4), torch.ones(8)
+    assert model.forward_loss(z, z, mask) == 0 and model.contrastive_loss(z, z, mask).item() == near(math.log(8))
+
+
 def test_model_weights():
     terms = {
         "forward_loss": tensor(1.0),
@@ -57,7 +67,7 @@ def test_model_weights():
         "inverse_loss": tensor(100.0),
         "kl_loss": tensor(1000.0),
     }
-    assert model.model_loss(terms).item() == 1 + 5 + 50 + 200
+    assert model.model_loss(terms).item() == 10 + 15 + 50 + 200
 
 
 @pytest.mark.parametrize(

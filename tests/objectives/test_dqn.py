@@ -10,7 +10,7 @@ from torch import nn, tensor
 
 from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.objectives import dqn
-from mlagents_transfer.objectives.latents import encode
+from mlagents_transfer.objectives.latents import LastFrames, encode
 from mlagents_transfer.spec import Actions
 from tests.builders import BRANCHES, MEMORY, batch_for, chunk_for, graph_for, reached_by, scramble
 
@@ -41,7 +41,7 @@ def found_for(graph, choices, rewards, n=1, terminal=False, next_allowed=None, w
     batch = replay.batch(rows[:1], n)
     if next_allowed:
         batch.allowed[1] = tensor(next_allowed)
-    z = encode(graph, batch, True, False)
+    z = encode(graph, batch, True, LastFrames.READ)
     return dqn.dqn_loss(graph, batch, z.z, z.z, z.target, batch.reward, GAMMA, n, widens_gaps)[1]
 
 
@@ -129,7 +129,7 @@ def test_the_distribution_learns_the_next_one_moved_by_the_reward_from_greedy_st
 def test_each_loss_reaches_only_its_own_parts(network, distributional):
     graph = scramble(graph_for("dqn_transfer", actions=BRANCHES, network=network, use_distributional=distributional))
     batch = batch_for(graph, length=6 if network else 3)
-    z = encode(graph, batch, True, True)
+    z = encode(graph, batch, True, LastFrames.LEARNT_FROM)
     _, found = dqn.dqn_loss(graph, batch, z.z, z.z, z.target, batch.reward, 0.99, 3, True)
     assert reached_by(found["value_loss"], graph) == {"encoder", "policy", *["value"][distributional:]}
     if distributional:

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from mlagents_transfer.objectives.latents import encode
+from mlagents_transfer.objectives.latents import LastFrames, encode
 from mlagents_transfer.objectives.model import forward_loss, model_losses
 from tests.builders import (
     CAMERA,
@@ -19,8 +19,8 @@ from tests.builders import (
 
 
 def losses_of(graph, batch, attached, reuse=True):
-    latents = encode(graph, batch, reuse, last_frames_learn=True)
-    return latents, model_losses(graph, batch, latents, attached=attached, reuse_encoder=reuse, with_prior=True)
+    latents = encode(graph, batch, reuse, last_frames=LastFrames.LEARNT_FROM)
+    return latents, model_losses(graph, batch, latents, attached=attached, with_prior=True)
 
 
 @pytest.mark.parametrize("reuse", [True, False])
@@ -31,6 +31,7 @@ def test_model_losses(attached, reuse):
     inputs = {"action_encoder", "encoder"} if attached else {"action_encoder"}
     assert {name: reached_by(loss, graph) for name, loss in losses.items()} == {
         "forward_loss": {"forward", *inputs},
+        **({"contrastive_loss": {"forward", *inputs}} if attached else {}),
         "forward_sigma_loss": {"forward"},
         "reward_loss": {"reward", *inputs},
         "done_loss": {"reward", *inputs},
@@ -45,22 +46,21 @@ def test_forward_loss_and_its_gradient_are_the_designs(attached, reuse):
     graph = scramble(graph_for())
     batch = batch_for(graph)
     z, next_z = (graph.encoder([side(batch.observations[0])]) for side in (batch.now, batch.after))
-    slow, next_slow = (graph.target_encoder([side(batch.observations[0])]) for side in (batch.now, batch.after))
-
-    def predict(latent):
-        return graph.forward(latent, graph.action_encoder(batch.continuous, batch.discrete)).mean
-
-    pairs = {
-        (False, True): [(predict(z.detach()), next_z.detach())],
-        (False, False): [(predict(z.detach()), next_slow)],
-        (True, True): [(predict(z), next_z.detach()), (predict(z).detach(), next_z)],
-        (True, False): [(predict(z), next_slow), (predict(slow), next_z)],
-    }[attached, reuse]
-    expected = sum(forward_loss(*pair, batch.mask) for pair in pairs) / len(pairs)
+    target = next_z.detach() if reuse else graph.target_encoder([batch.after(batch.observations[0])])
+    action = graph.action_encoder(batch.continuous, batch.discrete)
+    expected = forward_loss(graph.forward(z if attached else z.detach(), action).mean, target, batch.mask)
     actual = losses_of(graph, batch, attached, reuse)[1]["forward_loss"]
     torch.testing.assert_close(actual, expected)
     weights = [graph.forward.change.weight] + [graph.encoder.skip.weight] * attached
     torch.testing.assert_close(torch.autograd.grad(actual, weights), torch.autograd.grad(expected, weights))
+
+
+def test_a_frozen_model_pulls_by_the_contrast_and_not_by_its_squared_error():
+    graph = scramble(graph_for())
+    graph.let_learn({"encoder"})
+    _, losses = losses_of(graph, batch_for(graph), attached=True)
+    assert not losses["forward_loss"].requires_grad
+    assert reached_by(losses["contrastive_loss"], graph) == {"encoder"}
 
 
 def test_sigma_learns_from_the_detached_error():
@@ -87,6 +87,6 @@ def test_the_critics_loss_and_the_policys_reach_no_part_in_common(trainer, netwo
 def test_sparing_the_last_frames_changes_no_latent():
     graph = scramble(graph_for(sensors=(CAMERA, VECTOR), use_var_encoder=True))
     batch = batch_for(graph, length=3)
-    whole, spared = (encode(graph, batch, True, learn) for learn in (True, False))
+    whole, spared = (encode(graph, batch, True, each) for each in (LastFrames.LEARNT_FROM, LastFrames.READ))
     torch.testing.assert_close((whole.z, *whole.gaussian), (spared.z, *spared.gaussian))
     assert not torch.equal(whole.sampled, whole.z)

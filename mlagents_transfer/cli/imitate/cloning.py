@@ -23,7 +23,7 @@ from mlagents_transfer.objectives.imitation import (
     labelled_steps,
     relative_error,
 )
-from mlagents_transfer.objectives.latents import encode
+from mlagents_transfer.objectives.latents import LastFrames, encode
 from mlagents_transfer.objectives.masking import masked_mean
 from mlagents_transfer.objectives.model import model_loss, model_losses
 from mlagents_transfer.transfer.fitter import HELD_OUT_BATCHES, Fitter, Lessons
@@ -51,8 +51,8 @@ class Split(NamedTuple):
 class _Cloner(Fitter):
     def loss(self, batch: Batch) -> Tensor:
         """The world model learns too, since a later transfer asks it whether the game has changed."""
-        latents = encode(self.graph, batch, reuse_encoder=True, last_frames_learn=False)
-        model = model_losses(self.graph, batch, latents, attached=False, reuse_encoder=True, with_prior=False)
+        latents = encode(self.graph, batch, reuse_encoder=True, last_frames=LastFrames.READ)
+        model = model_losses(self.graph, batch, latents, attached=False, with_prior=False)
         model.pop("inverse_loss", None)  # It alone would move the encoder.
         return super().loss(batch) + model_loss(model)
 

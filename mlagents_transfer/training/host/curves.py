@@ -20,6 +20,7 @@ NAMES = {
     "distribution_loss": "Losses/Distribution Loss",
     "imitation_loss": "Losses/Imitation Loss",
     "forward_loss": "Losses/Forward Loss",
+    "contrastive_loss": "Losses/Contrastive Loss",
     "forward_sigma_loss": "Losses/Forward Sigma Loss",
     "reward_loss": "Losses/Reward Loss",
     "done_loss": "Losses/Done Loss",

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from mlagents_transfer.networks.adam import gradients_of
-from mlagents_transfer.objectives.latents import encode
+from mlagents_transfer.objectives.latents import LastFrames, encode
 from mlagents_transfer.objectives.model import encoder_loss
 from tests.builders import BRANCHES, batch_for, changed, chunk_for, optimizer_for, snapshot
 
@@ -32,7 +32,7 @@ def test_the_world_models_pull_is_a_fixed_share_of_the_algorithms():
     batch, weight = batch_for(graph), graph.encoder.skip.weight
 
     def pull(size):
-        latents = encode(graph, batch, reuse_encoder=True, last_frames_learn=True)
+        latents = encode(graph, batch, reuse_encoder=True, last_frames=LastFrames.LEARNT_FROM)
         loss = encoder_loss({"forward_loss": latents.z.square().mean()}, size * latents.z.mean(), batch, latents)
         return gradients_of(loss, [weight])[id(weight)]
 
