@@ -34,7 +34,13 @@ SWITCHES = {
     },
 }
 TORCHS_ADAM = "`torch.optim.Adam` in place of ours"
-ROUNDS, STEPS = 21, 2048
+NO_MODEL = "no world model at all"
+ROUNDS, STEPS = 41, 2048
+SETTLED = 10**6  # updates, after which an idle world model learns as seldom as it ever will
+
+
+class WithoutModel(TransferOptimizer):
+    _trains_model = False
 
 
 class TorchsAdam(NamedAdam):
@@ -62,7 +68,9 @@ def optimizer_with(trainer: type[TransferTrainer], switches: dict[str, bool]) ->
     settings = parse(config).default_settings
     spec = World("grid" if trainer.name == DQN else "3dball").spec
     graph = Graph(make_blueprint(spec, settings, trainer.algorithm_class))
-    return TransferOptimizer(trainer.algorithm_class, graph, settings, False, 0)
+    optimizer = TransferOptimizer(trainer.algorithm_class, graph, settings, False, 0)
+    optimizer.algorithm.update_count = SETTLED
+    return optimizer
 
 
 def seconds_per_update(optimizer: TransferOptimizer) -> float:
@@ -73,7 +81,7 @@ def seconds_per_update(optimizer: TransferOptimizer) -> float:
     frames = [rng.normal(size=(STEPS + 1, *sensor.shape)) for sensor in spec.sensors]
     steps.update(actor=np.zeros(STEPS), discrete=np.zeros_like(steps["discrete"]))
     optimizer.algorithm.add(Chunk("agent", 0, 0, frames, steps, ended=True))
-    optimizer.algorithm.is_ready(decisions=80)
+    optimizer.algorithm.is_ready(decisions=96)
     started = time.perf_counter()
     optimizer.refresh(step=0)
     updates = len(list(optimizer.updates()))
@@ -86,14 +94,14 @@ def main() -> None:
     columns = []
     for trainer in TRAINERS:
         optimizers = [optimizer_with(trainer, switches) for switches in SWITCHES.values()]
-        optimizers.append(optimizer_with(trainer, {}))
-        optimizers[-1]._adam.__class__ = TorchsAdam
+        optimizers += [optimizer_with(trainer, {}) for _ in range(2)]
+        optimizers[-2].__class__, optimizers[-1]._adam.__class__ = WithoutModel, TorchsAdam
         rounds = [[seconds_per_update(optimizer) for optimizer in optimizers] for _ in range(ROUNDS)]
         # Ratios within a round, since the machine's own speed drifts.
         ratios = [statistics.median(each[number] / each[0] for each in rounds) for number in range(1, len(optimizers))]
         shipped = statistics.median(each[0] for each in rounds)
         columns.append([f"1 ({1000 * shipped:.1f} ms)", *(f"{ratio:.2f}" for ratio in ratios)])
-    print_table(["switch", *(trainer.name for trainer in TRAINERS)], zip([*SWITCHES, TORCHS_ADAM], *columns))
+    print_table(["switch", *(trainer.name for trainer in TRAINERS)], zip([*SWITCHES, NO_MODEL, TORCHS_ADAM], *columns))
 
 
 if __name__ == "__main__":

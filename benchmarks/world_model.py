@@ -34,7 +34,7 @@ FIRST_RUNS = {
     "DQN, defend_the_center": Trial("dqn", "doom:defend_the_center", CAMERA, 10_000, 5),
 }
 SOURCE = Trial("ppo", "doom:basic", "state", 15_000, 1, 6)
-CHANGED = Trial("ppo", "doom:basic", CAMERA, 16_000, 16, 3)
+CHANGED = Trial("ppo", "doom:basic", CAMERA, 12_000, 12, 3)
 TRANSFERS: dict[str, dict[str, Any]] = {
     "fresh": {},
     "model": {"transfer_method": "model"},

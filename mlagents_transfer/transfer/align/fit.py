@@ -77,7 +77,7 @@ class StateFitter:
             hints = yield from search.rescale(
                 _linear_map(features(probe.descriptors), features.linear_count, values), ~bounded
             )
-            if trust_pairing and self._are_plausible(search, hints, values):
+            if trust_pairing and not self._has_new_camera and self._are_plausible(search, hints, values):
                 return self._concluded(search, Fit(features, hints, is_pairing=True))
         return (yield from self.improve(Fit(features, (yield from search.from_scratch(hints))), None))
 
@@ -98,6 +98,13 @@ class StateFitter:
     def _concluded(self, search: Search, fit: Fit) -> Fit:
         self.loss = search.loss.prediction_errors(fit.maps.pick(slice(1))).mean().item()
         return fit
+
+    @property
+    def _has_new_camera(self) -> bool:
+        """A picture shows no old value as it was, but its descriptors may pass for those that are hard to predict."""
+        specs = self.old.source.blueprint.spec, self._spec
+        had, has = (any(sensor.kind == "camera" for sensor in spec.sensors) for spec in specs)
+        return has and not had
 
     def _are_plausible(self, search: Search, pairing: Maps, values: Tensor) -> bool:
         errors, usual = (

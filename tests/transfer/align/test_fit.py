@@ -14,7 +14,7 @@ from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.spec import Actions, Sensor
 from mlagents_transfer.transfer.align.descriptors import describe, describe_play, descriptor_count
 from mlagents_transfer.transfer.align.features import Features
-from mlagents_transfer.transfer.align.fit import refined
+from mlagents_transfer.transfer.align.fit import StateFitter, refined
 from mlagents_transfer.transfer.align.linear import covariance, whitening
 from mlagents_transfer.transfer.align.loss import AlignmentLoss, Maps
 from mlagents_transfer.transfer.align.pairing import find_pairing, paired
@@ -23,6 +23,8 @@ from mlagents_transfer.transfer.align.source_model import SourceModel
 from mlagents_transfer.transfer.align.transitions import Transitions
 from mlagents_transfer.transfer.distillation.teacher import GraphSource
 from mlagents_transfer.transfer.matching.actions import match_actions
+from mlagents_transfer.transfer.matching.feeds import feeds_for
+from mlagents_transfer.transfer.matching.sensors import match_sensors
 from tests.builders import CAMERA, ENTITIES, VECTOR, frames_for, tensors
 from tests.host import seeded, tiny, train
 
@@ -81,7 +83,34 @@ def test_a_picture_gives_where_its_light_is():
     picture[0, 0, 1, 4] = 1
     descriptors = describe([Sensor("Camera", (1, 5, 5))], [picture])[0]
     assert (25 * descriptors[:6]).tolist() == pytest.approx([1, 1, -0.5, 1, 0.25, -0.5])
-    assert descriptors[6:].tolist() == pytest.approx([1, -0.5], abs=1e-3)
+    assert descriptors[6:8].tolist() == pytest.approx([1, -0.5], abs=1e-3)
+
+
+@pytest.mark.parametrize("column", [2, 17, 29])
+def test_a_dark_speck_of_a_rare_colour_is_found_among_bright_walls(column):
+    light = torch.rand(30, 31, generator=torch.Generator().manual_seed(column))
+    picture = light * torch.tensor([0.8, 0.6, 0.4])[:, None, None]
+    picture[:, 10, column] = torch.tensor([0.1, 0.05, 0.3])
+    blue = describe([Sensor("Camera", (3, 30, 31))], [picture[None]])[0, 20:]
+    assert blue[6].item() == pytest.approx(column / 15 - 1, abs=0.05)
+
+
+@pytest.mark.parametrize(("sensors", "pairs"), [("shuffled_state", True), ("camera:side=20", False)])
+def test_a_new_camera_is_never_taken_to_hold_the_old_values(tmp_path, monkeypatch, sensors, pairs):
+    monkeypatch.setattr(StateFitter, "_are_plausible", lambda *_: True)
+    old, _ = games("pole")
+    run = train(tmp_path, "run", tiny("ppo_transfer", 400, probe_steps=400), "pole", sensors).trainer.run
+    spec = run.graph.blueprint.spec
+    feeds = feeds_for(match_sensors(old.source.blueprint.spec.sensors, spec.sensors, None))
+    fitter = StateFitter(old, spec, feeds, match_actions(spec.actions, spec.actions, None), run.probe.experience)
+    assert finished(fitter.search(trust_pairing=True)).is_pairing == pairs
+
+
+def test_each_frame_of_a_stack_is_described_by_itself():
+    frames = torch.rand(4, 6, 8, 8, generator=torch.Generator().manual_seed(0))
+    alone = [describe([Sensor("Camera", (3, 8, 8))], [each]) for each in frames.chunk(2, dim=1)]
+    stacked = describe([Sensor("StackingSensor_size2_Camera", (6, 8, 8))], [frames])
+    torch.testing.assert_close(stacked, torch.cat(alone, dim=1))
 
 
 @given(st.lists(st.floats(-6, 6), min_size=4, max_size=4))
