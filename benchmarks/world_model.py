@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks.paper_cartpole import GAME, PICTURES
 from benchmarks.support.common import mean_and_error, print_chosen_tables, print_table
 from benchmarks.support.in_process import train
 from benchmarks.support.jobs import measure_all, outcome
@@ -30,6 +31,7 @@ class Trial(NamedTuple):
 EPISODES, CAMERA = 8, "screen:side=30"
 FIRST_RUNS = {
     "DQN, CartPole among noise": Trial("dqn", "gym:CartPole-v1", "state,white_noise", 16_000),
+    "DQN, CartPole by camera": Trial("dqn", GAME, PICTURES, 8000, 4),
     "DQN, basic": Trial("dqn", "doom:basic", CAMERA, 6000, 6, 2),
     "DQN, defend_the_center": Trial("dqn", "doom:defend_the_center", CAMERA, 10_000, 5),
 }
@@ -46,7 +48,8 @@ GOAL = 0.8
 
 def _curve(results: Path, run_id: str, trial: Trial, seed: int, keys: dict[str, Any], goal: float) -> dict[str, Any]:
     """Scores each export until one has the goal."""
-    config, scores = shipped_config(f"{trial.trainer}_transfer"), []
+    scores: list[float] = []
+    config = shipped_config(f"{trial.trainer}_transfer")
     config["default_settings"]["hyperparameters"].update(keys)
     score, world = Scorer(Task(trial.game, {}, EPISODES), trial.sensors), World(trial.game, trial.sensors, seed=seed)
 
