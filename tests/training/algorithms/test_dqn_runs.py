@@ -109,7 +109,8 @@ def test_a_taped_update_is_the_plain_one_and_moves_every_part(switches):
         for _ in range(15):
             curves = optimizer.update(labelled(teacher, optimizer.algorithm.draw()))
         outcomes.append((snapshot(optimizer.graph), curves))
-        assert changed(before, optimizer.graph) == set(before) and bool(optimizer._routines[True].tapes) == use_tape
+        assert changed(before, optimizer.graph) == set(before)
+        assert bool(optimizer._routines[True, True].tapes) == use_tape
     torch.testing.assert_close(*outcomes, rtol=1e-3, atol=1e-3)
 
 
