@@ -18,9 +18,9 @@ from mlagents_transfer.player.world import World
 GAME, EPISODES, LAST_EPISODES, SCORED_EPISODES = "gym:CartPole-v0", 200, 20, 10
 PICTURES = "screen:side=20:grey=true:band=40-80:follow=60:change=true"  # The paper's are in colour, and 40 high.
 ARMS: dict[str, dict[str, Any]] = {
-    "no model": {"model_trains_encoder": False},
+    "no model": {},
     "the source's model": {"transfer_method": "model"},
-    "its own model": {},
+    "its own model": {"model_trains_encoder": True},
 }
 RETURNS = "Environment/Cumulative Reward"
 

@@ -24,13 +24,6 @@ def flag(value: Any) -> bool:
     return _TRUTHS[word]
 
 
-def flag_or_auto(value: Any) -> bool | None:
-    word = str(value).strip().lower()
-    if word != "auto" and word not in _TRUTHS:
-        raise ValueError("Write auto, true or false.")
-    return _TRUTHS.get(word)
-
-
 def _float(value: Any) -> float:
     """Returns NaN for anything that is not a finite number, so that every range check fails."""
     try:

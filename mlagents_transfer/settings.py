@@ -101,7 +101,7 @@ class TransferSettings(HyperparamSettings):
     use_bisim: AsTyped = setting(False, flag)
     reuse_encoder: AsTyped = setting(True, flag)
     encoder_tau: AsTyped = setting(0.1, number(above=0, at_most=1))
-    model_trains_encoder: AsTyped = setting(None, converters.flag_or_auto)
+    model_trains_encoder: AsTyped = setting(False, flag)
     model_weight: AsTyped = setting(18.0, number())
     model_schedule: AsTyped = setting(ScheduleType.CONSTANT, schedule)
     separate_policy_train: AsTyped = setting(False, flag)

@@ -43,7 +43,6 @@ class Sizes:
     # critic reads the latent.
     trunk_form: str
     trunk_size: int  # the width of what the critic reads
-    model_trains_encoder: bool = False  # It shapes no network, but a later run has to know how the latent came about.
 
 
 @dataclass(frozen=True)
@@ -191,7 +190,6 @@ class Blueprint:
             "encoder_layers": has_plain_trunk,
             **dict.fromkeys(("squash", "trunk_form", "trunk_size"), part is None),  # They follow from other keys.
             "use_var_encoder": has_plain_trunk,
-            "model_trains_encoder": True,
             "goal_conditioning_type": can_add_goals or has_plain_trunk,
             "value_form": part is not None and {old.sizes.value_form, self.sizes.value_form} == {"state", "group"},
             "use_distributional": old.sizes.value_form != self.sizes.value_form,

@@ -90,10 +90,7 @@ def make_blueprint(
     was = critic if critic and "none" not in (critic.trunk_form, trunk_form) else None
     if was and (was.policy_form, was.hidden_units) == (algorithm.policy_form, network.hidden_units):
         trunk_form, trunk_size = was.trunk_form, was.trunk_size
-    # A latent that has learnt without the world model's pull would be torn away from its policy by it.
-    may_pull = earlier is None or earlier.sizes.model_trains_encoder
     where_unset = {
-        "model_trains_encoder": may_pull and algorithm.gains_by_model(spec),
         "goal_conditioning_type": network.goal_conditioning_type.value if has_goal or had_goal else "none",
         "policy_form": algorithm.policy_form,
         "value_form": algorithm.value_form,

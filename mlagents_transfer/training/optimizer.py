@@ -47,7 +47,7 @@ class TransferOptimizer(Optimizer):
         super().__init__()
         options = settings.hyperparameters
         self.algorithm, self.graph = algorithm(graph, algorithm_settings(settings), seed), graph
-        self.settings, self.attaches_model = settings, attaches_model or graph.blueprint.sizes.model_trains_encoder
+        self.settings, self.attaches_model = settings, attaches_model or options.model_trains_encoder
         self.cloning: Cloning | None = None
         self.shaping, self._seed = Shaping(), seed
 

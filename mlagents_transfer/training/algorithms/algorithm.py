@@ -16,7 +16,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.policy import ActionDistribution
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.mode import TrainingMode
-from mlagents_transfer.spec import Actions, AgentSpec
+from mlagents_transfer.spec import Actions
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.training.signals.signal import Signal
 
@@ -70,11 +70,6 @@ class Algorithm(ABC):
     @staticmethod
     def check_actions(behavior: str, actions: Actions) -> None:
         """Raises a Refusal if the algorithm does not support this action space."""
-
-    @staticmethod
-    def gains_by_model(spec: AgentSpec) -> bool:
-        """Whether such an agent has been found to learn sooner if the world model trains its encoder."""
-        return False
 
     @staticmethod
     @abstractmethod

@@ -13,7 +13,7 @@ from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.critics.value import StateValue
 from mlagents_transfer.objectives.dqn import dqn_loss, logits_per_unit
 from mlagents_transfer.objectives.loss import Loss
-from mlagents_transfer.spec import Actions, AgentSpec
+from mlagents_transfer.spec import Actions
 from mlagents_transfer.training.algorithms.off_policy import OffPolicy
 
 UPDATES_PER_RESCALE = 16  # how often the size of the returns is measured
@@ -36,10 +36,6 @@ class DQN(OffPolicy):
                 f"dqn_transfer learns discrete actions only, and {behavior} has {actions}. Set `trainer_type: "
                 "sac_transfer` for it, or start from `mlagents-transfer init --trainer=sac`."
             )
-
-    @staticmethod
-    def gains_by_model(spec: AgentSpec) -> bool:
-        return any(sensor.kind == "camera" for sensor in spec.sensors)
 
     @property
     def replay_class(self) -> type[Replay]:

@@ -131,9 +131,7 @@ class RunBuilder:
     def without_source(self, earlier: Run) -> Run:
         """Builds a run that starts afresh, except for the parts that the config pins."""
         kept = earlier.plan.loaded & self.request.pinned_parts
-        old, fresh = earlier.graph.blueprint, self.make_blueprint(None)
-        pulled = (old if "encoder" in kept else fresh).sizes.model_trains_encoder
-        graph = Graph(replace(old, sizes=replace(old.sizes, model_trains_encoder=pulled), option_generations=()))
+        graph = Graph(replace(earlier.graph.blueprint, option_generations=()))
         for part in kept:
             graph.parts[part].load_state_dict(earlier.graph.parts[part].state_dict())
         if "encoder" not in kept:
