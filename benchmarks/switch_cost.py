@@ -35,7 +35,8 @@ SWITCHES = {
 }
 TORCHS_ADAM = "`torch.optim.Adam` in place of ours"
 NO_MODEL = "no world model at all"
-ROUNDS, STEPS = 41, 2048
+TIMED = [each for each in TRAINERS if not each.algorithm_class.shares_credit]  # The made-up play has no team-mates.
+ROUNDS, STEPS = 21, 2048
 SETTLED = 10**6  # updates, after which an idle world model learns as seldom as it ever will
 
 
@@ -92,7 +93,7 @@ def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     torch.set_num_threads(1)
     columns = []
-    for trainer in TRAINERS:
+    for trainer in TIMED:
         optimizers = [optimizer_with(trainer, switches) for switches in SWITCHES.values()]
         optimizers += [optimizer_with(trainer, {}) for _ in range(2)]
         optimizers[-2].__class__, optimizers[-1]._adam.__class__ = WithoutModel, TorchsAdam
@@ -101,7 +102,7 @@ def main() -> None:
         ratios = [statistics.median(each[number] / each[0] for each in rounds) for number in range(1, len(optimizers))]
         shipped = statistics.median(each[0] for each in rounds)
         columns.append([f"1 ({1000 * shipped:.1f} ms)", *(f"{ratio:.2f}" for ratio in ratios)])
-    print_table(["switch", *(trainer.name for trainer in TRAINERS)], zip([*SWITCHES, NO_MODEL, TORCHS_ADAM], *columns))
+    print_table(["switch", *(trainer.name for trainer in TIMED)], zip([*SWITCHES, NO_MODEL, TORCHS_ADAM], *columns))
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
 # A world model that nothing learns from serves only a later transfer's checks. So it learns in one of ever more
 # updates, up to this period.
-IDLE_MODEL_PERIOD, UPDATES_PER_SLOWDOWN = 12, 100
+IDLE_MODEL_PERIOD, UPDATES_PER_SLOWDOWN = 24, 100
 
 
 class TransferOptimizer(Optimizer):
