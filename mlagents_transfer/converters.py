@@ -15,6 +15,7 @@ Converter = Callable[[Any], Any]
 
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _LONGEST_VECTOR = 1_000_000
+MOST_SOURCES = 32
 
 
 def flag(value: Any) -> bool:
@@ -112,6 +113,14 @@ def path(value: Any) -> str:
     return str(value).strip()
 
 
+def paths(value: Any) -> str | list[str] | None:
+    """Returns a list only for several different paths."""
+    found = list(dict.fromkeys(filter(None, map(optional(path), value if isinstance(value, list) else [value]))))
+    if len(found) > MOST_SOURCES:
+        raise ValueError(f"List at most {MOST_SOURCES} old models.")
+    return found if len(found) > 1 else next(iter(found), None)
+
+
 def positions(value: Any) -> list[int]:
     """Parses 3, "4-6", "0, 4-6" or a list of these into sorted indices."""
     found: set[int] = set()
@@ -186,6 +195,14 @@ def names(value: Any) -> list[str]:
             "Write a list of sensors' names, such as [RayPerceptionSensor]. Put a name with a colon in quotes."
         )
     return [name for item in items if (name := str(item).strip())]
+
+
+def entity_branches(value: Any) -> dict[int, str] | None:
+    if not isinstance(value, Mapping) or not all(
+        str(branch).strip().isdecimal() and isinstance(name, (str, int)) for branch, name in value.items()
+    ):
+        raise ValueError("Give a branch's number and a Buffer Sensor's name, as in {0: Targets}.")
+    return {int(branch): str(name).strip() for branch, name in value.items()} or None
 
 
 def action_map(value: Any) -> dict[str, Any]:

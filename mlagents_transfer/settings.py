@@ -53,7 +53,7 @@ class TransferSettings(HyperparamSettings):
     learning_rate: AsTyped = setting(3e-4, number(at_most=1))
     learning_rate_schedule: AsTyped = setting(ScheduleType.CONSTANT, schedule)
 
-    transfer_from: AsTyped = setting(None, converters.path)
+    transfer_from: AsTyped = setting(None, converters.paths)
     transfer_method: AsTyped = setting("auto", one_of("auto", *METHODS))
     sensor_map: AsTyped = setting(None, converters.sensor_map)
     teacher_sensors: AsTyped = setting(None, converters.names)
@@ -66,6 +66,7 @@ class TransferSettings(HyperparamSettings):
     stop_at_score: AsTyped = setting(None, converters.signed_number)
     stop_after_plateau: AsTyped = setting(None, whole(1))
     endless_episodes: AsTyped = setting(False, flag)
+    entity_branches: AsTyped = setting(None, converters.entity_branches)
 
     action_smoothing: AsTyped = setting(0.0, number(at_most=10))
     cost_limit: AsTyped = setting(None, converters.limits)
@@ -139,6 +140,7 @@ class PPOTransferSettings(TransferSettings):
     lambd: AsTyped = setting(0.95, number(at_most=1))
     num_epoch: AsTyped = setting(3, whole(1))
     first_buffer_size: AsTyped = _shipped_setting("first_buffer_size", whole(1))
+    meta_learning: AsTyped = setting(False, flag)
     shared_critic: AsTyped = setting(None, flag)
     # When unset, these follow learning_rate_schedule, as in ML-Agents' own PPO.
     beta_schedule: AsTyped = setting(None, schedule)

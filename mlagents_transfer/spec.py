@@ -117,11 +117,28 @@ def labels(sensors: Sequence[Sensor]) -> list[str]:
     return [f"{name}#{names[: i + 1].count(name)}" if name in shared else name for i, name in enumerate(names)]
 
 
+class EntityBranch(NamedTuple):
+    """A branch whose first options are the rows of a Buffer Sensor."""
+
+    branch: int
+    sensor: int  # among the agent's own
+    rows: int
+
+
 @dataclass(frozen=True)
 class Actions:
     continuous: int = 0
     branches: tuple[int, ...] = ()
     actuators: tuple[Actuator, ...] = field(default=(), compare=False)  # from the game's layout, in Unity's order
+    entity_branches: tuple[EntityBranch, ...] = field(default=(), compare=False)  # from the config
+
+    def rows_of(self, branch: int) -> int:
+        return next((each.rows for each in self.entity_branches if each.branch == branch), 0)
+
+    def slate_before(self, branch: int) -> list[int]:
+        """Returns the earlier branches that choose among the same rows, and whose choices this one must not repeat."""
+        sensors = {each.branch: each.sensor for each in self.entity_branches}
+        return [earlier for earlier, sensor in sensors.items() if earlier < branch and sensor == sensors.get(branch)]
 
     @property
     def fits_actuators(self) -> bool:
@@ -155,13 +172,22 @@ class Actions:
 
     def random_choices(self, allowed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Samples each branch uniformly among its allowed options, and returns a [rows, branches] array."""
-        lots = self.split(rng.random(allowed.shape) + allowed)
-        return np.array([each.argmax(axis=1) for each in lots], np.int64).reshape(len(lots), len(allowed)).T
+        return self.highest(rng.random(allowed.shape), allowed)
+
+    def highest(self, lots: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        """Returns each branch's allowed option with the highest lot. A slate repeats a row only if none is left."""
+        choices = np.zeros((len(lots), len(self.branches)), np.int64)
+        for branch, (own, is_allowed) in enumerate(zip(self.split(lots), self.split(allowed))):
+            options = np.arange(own.shape[1])
+            is_repeat = (choices[:, self.slate_before(branch), None] == options).any(axis=1)
+            choices[:, branch] = np.lexsort((own, ~is_repeat | (options >= self.rows_of(branch)), is_allowed))[:, -1]
+        return choices
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> Actions:
         actuators = tuple(map(Actuator.from_json, data.get("actuators", ())))
-        return Actions(data["continuous"], tuple(data["branches"]), actuators)
+        entity_branches = tuple(EntityBranch(*each) for each in data.get("entity_branches", ()))
+        return Actions(data["continuous"], tuple(data["branches"]), actuators, entity_branches)
 
     @staticmethod
     def from_host(spec: ActionSpec) -> Actions:

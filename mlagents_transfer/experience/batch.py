@@ -37,6 +37,10 @@ class Batch:
         return frames[self.width :]
 
     @property
+    def observations_now(self) -> list[Tensor]:
+        return list(map(self.now, self.observations))
+
+    @property
     def styles(self) -> Tensor | None:
         """Returns each frame's style, if the agent has several."""
         steps = self.extras.get(STYLE)

@@ -9,6 +9,8 @@ from mlagents_transfer.spec import AgentSpec, Sensor
 
 MOST_PIECES = 1000  # the most layers, sensors or branches that a saved blueprint may declare
 MOST_STYLES = 32
+# The first is ML-Agents'. Entity branches read each row themselves, so that attention, the slowest layer, can shrink.
+ATTENTION_SIZE, NARROW_ATTENTION_SIZE = 128, 32
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Sizes:
     # critic reads the latent.
     trunk_form: str
     trunk_size: int  # the width of what the critic reads
+    attention_size: int  # the width of a Buffer Sensor's front end
 
 
 @dataclass(frozen=True)
@@ -124,7 +127,15 @@ class Blueprint:
             all(type(each) is int and each >= 0 for each in (*extents, *counts))
             and min(sizes.hidden_units, sizes.feature_size, sizes.trunk_size, sizes.action_feature_size, sizes.styles)
             > 0
+            and sizes.attention_size in (ATTENTION_SIZE, NARROW_ATTENTION_SIZE)
             and sizes.styles <= MOST_STYLES
+            and all(
+                0 <= branch < len(actions.branches)
+                and 0 <= index < len(self.spec.sensors)
+                and self.spec.sensors[index].shape[:-1] == (rows,)
+                and rows <= actions.branches[branch]
+                for branch, index, rows in actions.entity_branches
+            )
             and max(*self.depths, *self.option_generations, len(sensors), len(actions.branches)) <= MOST_PIECES
             and all(isinstance(sensor.name, str) and 1 <= len(sensor.shape) <= 3 for sensor in sensors)
         )
@@ -194,7 +205,8 @@ class Blueprint:
             "value_form": part is not None and {old.sizes.value_form, self.sizes.value_form} == {"state", "group"},
             "use_distributional": old.sizes.value_form != self.sizes.value_form,
         }
-        changes = []
+        is_rewired = old.spec.actions.entity_branches != self.spec.actions.entity_branches
+        changes = ["entity_branches changed"] * (is_rewired and part is None and old.spec == self.spec)
         for key in keys:
             was, now = (each.spec.actions if key == "actions" else getattr(each.sizes, key) for each in (old, self))
             if was != now and not unused.get(key):

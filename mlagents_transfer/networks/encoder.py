@@ -26,8 +26,12 @@ class FrontEnd(nn.Module):
     def __init__(self, sensor: Sensor, sizes: Sizes) -> None:
         super().__init__()
         self.normaliser = Normaliser(sensor, sizes.normalize)
+
+        class Body(ObservationEncoder):
+            ATTENTION_EMBEDDING_SIZE = sizes.attention_size
+
         try:
-            self.body = ObservationEncoder([sensor.to_host()], sizes.hidden_units, EncoderType(sizes.vis_encode_type))
+            self.body = Body([sensor.to_host()], sizes.hidden_units, EncoderType(sizes.vis_encode_type))
         except UnityTrainerException:
             raise Refusal(
                 f"The sensor {sensor} is too small for `vis_encode_type: {sizes.vis_encode_type}`. Raise its "

@@ -1,17 +1,22 @@
 """The policy network, which maps the latent to an action distribution."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.networks.layers import Memory, Swishes, bounded, linear
+from mlagents_transfer.networks.pointer import Pointer
+from mlagents_transfer.spec import Actions
 
 CLIP = 3.0
 BLOCKED_LOGIT = -1e8
+REPEAT_LOGIT = -1e5  # of a row that a slate has already. It is taken only where all else is masked.
 LOWEST_LOGIT = -1e3  # below any learnt logit, and far above that of a masked option
 LOG_SIGMA_RANGE = (-5.0, 2.0)
 SPREAD_OFFSET = 0.5  # so that a squashed policy starts near σ = 0.5
@@ -25,10 +30,36 @@ class ActionDistribution:
     mean: Tensor  # [rows, continuous], which may be 0 wide
     log_sigma: Tensor
     branches: list[Tensor]  # log-probabilities, [rows, options]
+    slates: Actions | None = None  # where a branch depends on earlier ones, until their choices are `given`
 
     def rows(self, which: slice) -> "ActionDistribution":
         log_sigma = self.log_sigma[which] if self.log_sigma.dim() == 2 else self.log_sigma
-        return ActionDistribution(self.mean[which], log_sigma, [branch[which] for branch in self.branches])
+        return ActionDistribution(self.mean[which], log_sigma, [each[which] for each in self.branches], self.slates)
+
+    def given(self, discrete: Tensor) -> "ActionDistribution":
+        """Returns the distribution of each branch once the earlier ones have made these choices."""
+        if self.slates is None:
+            return self
+        choices = discrete.split(1, dim=1)
+        return replace(self, branches=[self._after(choices, index) for index in range(len(choices))], slates=None)
+
+    def along_likeliest(self) -> "ActionDistribution":
+        return self if self.slates is None else self.given(self.likeliest_branches())
+
+    def _after(self, choices: Sequence[Tensor], index: int) -> Tensor:
+        logits = self.branches[index]
+        if self.slates is None or not (earlier := self.slates.slate_before(index)):
+            return logits
+        options = torch.arange(self.slates.branches[index])
+        penalty = REPEAT_LOGIT * (options < self.slates.rows_of(index)).float()
+        return sum(((choices[each] == options).float() * penalty for each in earlier), logits).log_softmax(dim=1)
+
+    def choose(self, pick: Callable[[Tensor], Tensor]) -> Tensor:
+        """The branches choose in turn. `pick` takes one's log-probabilities, and returns [rows, 1]."""
+        choices: list[Tensor] = []
+        for index in range(len(self.branches)):
+            choices.append(pick(self._after(choices, index)))
+        return torch.cat(choices, dim=1) if choices else self.mean[:, :0].long()
 
     def sharpened(self, factor: Tensor) -> "ActionDistribution":
         """Multiplies the logits, so that a factor below 1 makes the choices more even."""
@@ -39,10 +70,10 @@ class ActionDistribution:
 
     def sample_branches(self) -> Tensor:
         # The tiny addend keeps the export's logarithm finite.
-        return self._join([torch.multinomial(branch.exp() + 1e-30, 1) for branch in self.branches])
+        return self.choose(lambda branch: torch.multinomial(branch.exp() + 1e-30, 1))
 
     def likeliest_branches(self) -> Tensor:
-        return self._join([branch.argmax(dim=1, keepdim=True) for branch in self.branches])
+        return self.choose(lambda branch: branch.argmax(dim=1, keepdim=True))
 
     def gaussian_log_prob(self, sample: Tensor) -> Tensor:
         return -0.5 * ((sample - self.mean) / self.log_sigma.exp()).square() - self.log_sigma - HALF_LOG_TWO_PI
@@ -52,13 +83,12 @@ class ActionDistribution:
         return torch.cat([self.gaussian_log_prob(sample), *self.branch_log_probs(discrete)], dim=1)
 
     def branch_log_probs(self, discrete: Tensor) -> list[Tensor]:
-        return [branch.gather(1, discrete[:, index, None]) for index, branch in enumerate(self.branches)]
+        return [
+            branch.gather(1, discrete[:, index, None]) for index, branch in enumerate(self.given(discrete).branches)
+        ]
 
     def branch_entropies(self) -> list[Tensor]:
         return [-(branch.exp() * branch).sum(dim=1) for branch in self.branches]
-
-    def _join(self, choices: list[Tensor]) -> Tensor:
-        return torch.cat(choices, dim=1) if choices else self.mean[:, :0].long()
 
 
 class PolicyNetwork(nn.Module):
@@ -76,13 +106,33 @@ class PolicyNetwork(nn.Module):
         self.spread = self._head(actions.continuous if self.squashed else 0)
         self.log_sigma = None if self.squashed or self.mean is None else nn.Parameter(torch.zeros(actions.continuous))
         self.logits = nn.ModuleList(linear(self.hidden.outputs, size, gain=0.1) for size in actions.branches)
+        self.pointer = Pointer(blueprint.spec, self.hidden.outputs, 1)
+        self._slates = actions if any(map(actions.slate_before, range(len(actions.branches)))) else None
         self.slope = 1.0 if self.squashed else 1 / CLIP  # the derivative of `to_game` at 0
         self._generations = actions.split(np.array([blueprint.option_generations], int))
 
     def _head(self, outputs: int) -> nn.Linear | None:
         return linear(self.hidden.outputs, outputs, gain=0.1) if outputs else None
 
-    def forward(self, z: Tensor, allowed: Tensor, memory: Tensor, steps: int = 1) -> tuple[ActionDistribution, Tensor]:
+    def without_empty_rows(self, allowed: Tensor, frames: Sequence[Tensor]) -> Tensor:
+        """Adds the empty rows to the game's mask, unless that leaves a branch without any option."""
+        if not self.actions.entity_branches:
+            return allowed
+        masks = list(allowed.split(list(self.actions.branches), dim=1))
+        for branch, sensor, rows in self.actions.entity_branches:
+            is_there, mask = frames[sensor].abs().sum(dim=2).sign(), masks[branch]
+            left = (
+                torch.cat([mask[:, :rows] * is_there, mask[:, rows:]], dim=1)
+                if rows < self.actions.branches[branch]
+                else mask * is_there
+            )
+            masks[branch] = left + mask * (1 - left.sum(dim=1, keepdim=True).sign())
+        return torch.cat(masks, dim=1)
+
+    def forward(
+        self, z: Tensor, allowed: Tensor, memory: Tensor, steps: int = 1, frames: Sequence[Tensor] = ()
+    ) -> tuple[ActionDistribution, Tensor]:
+        """Only entity branches read the sensors' `frames`."""
         features, memory = self.memory(z, memory, steps)
         hidden = self.hidden(features)
         mean = log_sigma = hidden[:, :0] if self.mean is None else self.mean(hidden)
@@ -92,10 +142,19 @@ class PolicyNetwork(nn.Module):
             log_sigma = self.log_sigma
         branches = []
         if self.actions.branches:
-            penalties = ((1 - allowed) * BLOCKED_LOGIT).split(list(self.actions.branches), dim=1)
-            for head, penalty, generations in zip(self.logits, penalties, self._generations):
-                branches.append(_lift_added_options(head(hidden) + penalty, generations).log_softmax(dim=1))
-        return ActionDistribution(mean, log_sigma, branches), memory
+            logits = self.pointer([head(hidden) for head in self.logits], frames, hidden)
+            blocked = 1 - self.without_empty_rows(allowed, frames)
+            penalties = (blocked * BLOCKED_LOGIT).split(list(self.actions.branches), dim=1)
+            for own, penalty, generations in zip(logits, penalties, self._generations):
+                branches.append(_lift_added_options(own + penalty, generations).log_softmax(dim=1))
+        return ActionDistribution(mean, log_sigma, branches, self._slates), memory
+
+    def on_steps(self, z: Tensor, batch: Batch) -> ActionDistribution:
+        """`z` has a row for each of the batch's steps."""
+        return self(z, batch.now(batch.allowed), batch.policy_memory, batch.length, batch.observations_now)[0]
+
+    def on_frames(self, z: Tensor, batch: Batch) -> ActionDistribution:
+        return self(z, batch.allowed, batch.policy_memory, batch.length + 1, batch.observations)[0]
 
     def to_game(self, sample: Tensor) -> Tensor:
         """Converts a Gaussian sample to the action in [-1, 1] that the game and the world model receive."""

@@ -3,6 +3,9 @@
 V is trained only on greedy steps. On other steps it would absorb the noise in their advantages, and bootstrapping would
 spread that bias to every value.
 
+A slate's value is made up of its rows' values, as in SlateQ (Ie et al., 2019). It is fitted by its exact gradient, on
+every step: old slates are seldom greedy as a whole, and any other gradient lets the rows' shared weights diverge.
+
 The policy's logits are the advantages divided by a low temperature. Its most likely action is therefore the greedy one,
 and the code that exports, distils or transfers a policy needs no special case for Q.
 """
@@ -58,9 +61,15 @@ def _total(terms: list[Tensor]) -> Tensor:
 
 
 def advantage(policy: ActionDistribution, choices: Tensor) -> Tensor:
-    """Returns the advantage of `choices` over the best allowed action, in logits. It is never positive."""
-    by_branch = zip(policy.branches, choices.split(1, dim=1))
-    return _total([branch.gather(1, choice)[:, 0] - branch.amax(dim=1) for branch, choice in by_branch])
+    """Returns the advantage of `choices` over the greedy action, in logits. A slate's adds up from its rows'."""
+
+    def logits(discrete: Tensor) -> list[Tensor]:
+        return [branch.gather(1, choice)[:, 0] for branch, choice in zip(policy.branches, discrete.split(1, dim=1))]
+
+    best = (
+        [each.amax(dim=1) for each in policy.branches] if policy.slates is None else logits(policy.likeliest_branches())
+    )
+    return _total([taken - greedy for taken, greedy in zip(logits(choices), best)])
 
 
 def log_odds(policy: ActionDistribution, choices: Tensor, allowed: Tensor) -> Tensor:
@@ -86,6 +95,8 @@ def soft_target(
 
 def learning_advantage(policy: ActionDistribution, choices: Tensor, allowed: Tensor) -> Tensor:
     """Returns `advantage` with the gradient of mean-centred logits, or else a greedy action would get none."""
+    if policy.slates is not None:
+        return advantage(policy, choices)
     masks = allowed.split([branch.shape[1] for branch in policy.branches], dim=1)
     centred = _total(
         [
@@ -124,9 +135,9 @@ def dqn_loss(
     mask, taken = batch.mask[own], batch.discrete[own]
     temperature = (value.scale / logits_per_unit(widens_gaps)).clamp(min=soft_temperature)
 
-    policy, _ = graph.policy(policy_z, batch.allowed, batch.policy_memory, frames)
+    policy = graph.policy.on_frames(policy_z, batch)
     with torch.no_grad():
-        slow_policy, _ = graph.target_policy(target_z, batch.allowed, batch.policy_memory, frames)
+        slow_policy = graph.target_policy.on_frames(target_z, batch)
         is_greedy = ((batch.mask > 0) & (advantage(policy.rows(now), batch.discrete) > -AS_GOOD)).float()
         if soft_temperature:
             ahead = soft_target(batch, reward, gamma, n, is_greedy, slow_policy, temperature)
@@ -142,15 +153,15 @@ def dqn_loss(
 
     features = value.memory(value_z[own], batch.value_memory, steps)[0]
     v, a = value(features), temperature * learning_advantage(policy.rows(own), taken, batch.allowed[own])
-    found = {}
+    found, trains_value = {}, is_greedy[own] if policy.slates is None else mask
     if isinstance(value, CategoricalValue) and isinstance(slow_value, CategoricalValue):
         with torch.no_grad():  # Q's distribution is V's, shifted by the action's advantage
             moved = (certain + gap - a)[:, None] + ahead.discount[:, None] * slow_value.atoms
             wanted = project(moved, slow_value.log_chances(later).exp(), value.atoms)
         cross_entropy = -(wanted * value.log_chances(features)).sum(dim=1)
-        found["distribution_loss"] = masked_mean(cross_entropy, mask * is_greedy[own])
+        found["distribution_loss"] = masked_mean(cross_entropy, mask * trains_value)
         v = v.detach()  # only the distributional loss trains V
-    miss = (v.detach().lerp(v, is_greedy[own]) + a - returns - gap) / value.scale
+    miss = (v.detach().lerp(v, trains_value) + a - returns - gap) / value.scale
     found["value_loss"] = masked_mean(functional.huber_loss(miss, torch.zeros_like(miss), "none"), mask)
     loss = found["value_loss"] + DISTRIBUTION_WEIGHT * found.get("distribution_loss", 0.0)
 

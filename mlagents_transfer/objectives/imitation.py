@@ -38,7 +38,7 @@ class Labels(NamedTuple):
 
     @staticmethod
     def of(policy: PolicyNetwork, distribution: ActionDistribution, z: Tensor) -> "Labels":
-        chances = torch.cat([z[:, :0], *distribution.branches], dim=1).exp()
+        chances = torch.cat([z[:, :0], *distribution.along_likeliest().branches], dim=1).exp()
         return Labels(policy.to_game(distribution.mean), policy.spread_in_game(distribution), chances, z)
 
 
@@ -63,8 +63,7 @@ def imitation_errors(policy: PolicyNetwork, batch: Batch, z: Tensor) -> dict[str
     `z` has a row for each of the batch's steps.
     """
     labels, mask = Labels.cut(batch.extras[LABEL], policy.actions), labelled_steps(batch)
-    distribution, _ = policy(z, batch.now(batch.allowed), batch.policy_memory, batch.length)
-    found = {}
+    distribution, found = policy.on_steps(z, batch), {}
     if labels.latent.shape[1]:
         found["latent"] = (z - labels.latent).square().mean(dim=1)
     if policy.actions.continuous:
@@ -76,6 +75,9 @@ def imitation_errors(policy: PolicyNetwork, batch: Batch, z: Tensor) -> dict[str
         wanted = torch.maximum(labels.spread, LEAST_SPREAD * (1 - labels.action.square()))
         found["spread"] = (policy.spread_in_game(still) - wanted).square().mean(dim=1)
     if policy.actions.branches:
+        if distribution.slates is not None:  # A slate's labels hold where each branch has made its likeliest choice.
+            wanted_choices = [each.argmax(dim=1) for each in labels.chances.split(list(policy.actions.branches), dim=1)]
+            distribution = distribution.given(torch.stack(wanted_choices, dim=1))
         log_chances = torch.cat(distribution.branches, dim=1).clamp(min=-1e4)  # masked options are near -1e8
         found["choice"] = (torch.xlogy(labels.chances, labels.chances) - labels.chances * log_chances).sum(dim=1)
     return {name: masked_mean(miss, mask) for name, miss in found.items()}

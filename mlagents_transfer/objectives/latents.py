@@ -32,7 +32,7 @@ def encode(graph: Graph, batch: Batch, reuse_encoder: bool, last_frames: LastFra
     if last_frames is LastFrames.LEARNT_FROM:
         mean, log_sigma = graph.encoder.gaussian(batch.observations)
     else:
-        mean, log_sigma = graph.encoder.gaussian([batch.now(frames) for frames in batch.observations])
+        mean, log_sigma = graph.encoder.gaussian(batch.observations_now)
         last_mean = last_log_sigma = mean.new_zeros(batch.width, mean.shape[1])
         if last_frames is LastFrames.READ:
             with torch.no_grad():

@@ -22,6 +22,7 @@ BARRIER, LEAST_CHANCE = 0.004, 0.01
 LONGEST_HORIZON = 1000  # steps, where gamma is 1
 CONTINUOUS_ENTROPY = -0.5  # the target for each action
 DISCRETE_ENTROPY_SHARE = 0.2  # the target entropy, as a fraction of a uniform choice's, as in ML-Agents
+ROWS_AS_OPTIONS = 2  # for that target. Trying one row teaches about them all, so a long list needs no more trying.
 
 
 class Stream(NamedTuple):
@@ -47,8 +48,10 @@ def target_entropies(actions: Actions, allowed: Tensor) -> Tensor:
     targets = (
         [torch.full_like(allowed.sum(dim=1), CONTINUOUS_ENTROPY * actions.continuous)] if actions.continuous else []
     )
-    for branch in allowed.split(list(actions.branches), dim=1) if actions.branches else ():
-        targets.append(DISCRETE_ENTROPY_SHARE * branch.sum(dim=1).clamp(min=1).log())
+    for index, branch in enumerate(allowed.split(list(actions.branches), dim=1) if actions.branches else ()):
+        rows = actions.rows_of(index)
+        choices = branch[:, :rows].sum(dim=1).clamp(max=ROWS_AS_OPTIONS) + branch[:, rows:].sum(dim=1)
+        targets.append(DISCRETE_ENTROPY_SHARE * choices.clamp(min=1).log())
     return torch.stack(targets, dim=1)
 
 
@@ -66,8 +69,8 @@ class Choices(NamedTuple):
             return Choices((1,), torch.ones_like(policy.mean[:, :1]).T, None)
         drawn = None
         if len(branches) > 1:  # by the Gumbel-max trick, which leaves a NaN to the check of the gradients
-            picks = [(each - (-torch.rand_like(each).log()).log()).argmax(dim=1) for each in policy.branches]
-            drawn = _chosen(torch.stack(picks, dim=1), branches)
+            picks = policy.choose(lambda each: (each - (-torch.rand_like(each).log()).log()).argmax(dim=1)[:, None])
+            policy, drawn = policy.given(picks), _chosen(picks, branches)
         return Choices(branches, torch.cat(policy.branches, dim=1).exp().T, drawn)
 
     def outcomes(self, logits: Tensor) -> Tensor:
@@ -90,9 +93,11 @@ def taken_logits(logits: Tensor, discrete: Tensor, branches: tuple[int, ...]) ->
     return (logits * _chosen(discrete, branches)[:, None]).sum(dim=1) if branches else logits.squeeze(1)
 
 
-def lower_value(critic: TwinQ, features: Tensor, continuous: Tensor, choices: Choices) -> Tensor:
+def lower_value(
+    critic: TwinQ, features: Tensor, continuous: Tensor, choices: Choices, frames: Sequence[Tensor] = ()
+) -> Tensor:
     """Returns the lower of the twins' values, each in expectation over the options. Only the policy gets a gradient."""
-    q, chances = critic.expected(choices.outcomes(critic(features, continuous))), choices.chances
+    q, chances = critic.expected(choices.outcomes(critic(features, continuous, frames))), choices.chances
     if choices.drawn is None:
         return torch.minimum(*(q * chances).sum(dim=1))
     # Each branch gives an estimate of the same value. So they are averaged, but each has its whole gradient.
@@ -170,10 +175,10 @@ class Draw(NamedTuple):
     @staticmethod
     def of(graph: Graph, batch: Batch, policy_z: Tensor) -> "Draw":
         assert graph.entropy is not None
-        distribution, _ = graph.policy(policy_z, batch.allowed, batch.policy_memory, batch.length + 1)
+        distribution = graph.policy.on_frames(policy_z, batch)
         sample = distribution.sample_gaussian()
         of_continuous = [-squashed_log_prob(distribution, sample)] if sample.shape[1] else []
-        entropies = torch.stack(of_continuous + distribution.branch_entropies(), dim=1)
+        entropies = torch.stack(of_continuous + distribution.along_likeliest().branch_entropies(), dim=1)
         bonus = entropies @ graph.entropy.log_alpha.detach().exp()
         return Draw(distribution, graph.policy.to_game(sample), entropies, bonus)
 
@@ -205,12 +210,13 @@ def critic_loss(
         with torch.no_grad():
             discount, next_bonus = gamma * (1 - terminal), after(draw.bonus) * (stream is streams[0])
             backup = n_step_backup(reward + discount * next_bonus, discount, follows, batch.width, n)
-            later = lower_outcomes(critic, target.batch_logits(*slow_both, slice(rows, None))[0], next_choices)
+            next_logits, _ = target.batch_logits(*slow_both, slice(rows, None), list(map(after, batch.observations)))
+            later = lower_outcomes(critic, next_logits, next_choices)
             returns = backup.reward + backup.discount * critic.returns[:, None]
             wanted = critic.projected(returns, later.index_select(1, backup.last) if n > 1 else later)
             metrics[f"{name}.return_size"] = return_size(reward, next_bonus, discount, mask)
             metrics[f"{name}.reach"] = (reward * mask).abs().amax() * horizon(reward.new_full((), gamma))
-        logits, metrics[f"{name}.statistics"] = critic.batch_logits(*both, slice(rows))
+        logits, metrics[f"{name}.statistics"] = critic.batch_logits(*both, slice(rows), batch.observations_now)
         taken.append(taken_logits(logits, batch.discrete, branches).log_softmax(dim=1))
         losses.append(-(taken[-1] * wanted).sum(dim=1).mv(mask) / mask.sum())
     loss = torch.stack(losses).sum() / len(losses[0])
@@ -226,7 +232,7 @@ def policy_loss(
     policy_now, entropies = draw.distribution.rows(slice(len(mask))), now(draw.entropies)
     estimates = [each.critic.expected(log_chances[0].detach().exp()) for each, log_chances in zip(streams, taken)]
 
-    inputs = now(features).detach(), now(draw.continuous), Choices.of(policy_now)
+    inputs = now(features).detach(), now(draw.continuous), Choices.of(policy_now), batch.observations_now
     worth = sum((each.weight * lower_value(each.critic, *inputs) for each in streams), now(draw.bonus))
     loss = metrics["policy_loss"] = -masked_mean(worth, mask)
     loss = loss / torch.stack([(each.weight * each.critic.unit).abs().mean() for each in streams]).sum()

@@ -120,6 +120,7 @@ SENSOR_SETS = {
     ),
     "cells": _of_scene("GridSensor-OneHot", mark_cells, "tags"),
     "entities": _of_scene("BufferSensor", list_entities),
+    "things": SensorSet("Things", lambda game, who: game.listed(who)),
     "cost": SensorSet(f"{COST_PREFIX}Excess", _excess, options=("value", "above")),
 }
 

@@ -1,6 +1,7 @@
 """A game with its sensors and episode logic: the whole player except for the gRPC connection."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,7 @@ class Rules:
     group_reward: float = 0.0  # the group's reward at each decision. Unless it is 0, all the agents form one group.
     endless: bool = False  # when a round of the game is over, the next begins within the same episode
     pays_at_end: bool = False  # a round's rewards are held back, and paid together when it ends
+    samplers: dict[str, dict[str, Any]] = field(default_factory=dict)  # of the environment parameters, by name
 
 
 class World:
@@ -56,6 +58,7 @@ class World:
 
     def reset(self, who: np.ndarray) -> None:
         if len(who):
+            self.game.take_parameters(who, self.rules.samplers)
             self.game.reset(who)
             self._decisions[who] = self._in_round[who] = self._unpaid[who] = 0
             for observation in self.observations:

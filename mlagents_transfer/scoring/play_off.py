@@ -1,6 +1,6 @@
 """The play-off: other players take turns beside the policy in the live game, until their scores are known."""
 
-from mlagents_transfer.experience.chunk import Actor
+from mlagents_transfer.experience.chunk import Actor, Player
 from mlagents_transfer.scoring import budgets
 from mlagents_transfer.scoring.budgets import Budget
 from mlagents_transfer.scoring.evaluator import Comparison, Evaluator, compare
@@ -49,13 +49,13 @@ class PlayOff:
         self._rivals = {rival: each for rival, each in self._rivals.items() if not self.is_spent(rival, each[1])}
         return True
 
-    def is_spent(self, rival: Actor, limit: budgets.Limit) -> bool:
+    def is_spent(self, rival: Player, limit: budgets.Limit) -> bool:
         play = self.play(rival)
         if self._evaluator.is_endless:
             return len(play) >= min(limit.episodes * budgets.STRETCH, limit.steps)
         return play.has_whole_episodes and (play.life_table.episodes >= limit.episodes or len(play) >= limit.steps)
 
-    def play(self, player: Actor) -> Play:
+    def play(self, player: Player) -> Play:
         return self._evaluator.play(player, since=self._since[player] if player == Actor.POLICY else 0)
 
     def compare(self, *rivals: Actor, prize: float = 0.0) -> Comparison:

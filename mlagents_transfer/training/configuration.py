@@ -7,7 +7,15 @@ from mlagents.trainers.settings import RewardSignalType, TrainerSettings
 
 from mlagents_transfer.converters import Converter, number, optional, whole
 from mlagents_transfer.errors import Faults
-from mlagents_transfer.networks.blueprint import PARTS, Blueprint, Sizes, default_feature_size, default_trunk_size
+from mlagents_transfer.networks.blueprint import (
+    ATTENTION_SIZE,
+    NARROW_ATTENTION_SIZE,
+    PARTS,
+    Blueprint,
+    Sizes,
+    default_feature_size,
+    default_trunk_size,
+)
 from mlagents_transfer.spec import AgentSpec, Sensor
 from mlagents_transfer.training.algorithms.algorithm import Algorithm
 from mlagents_transfer.transfer.planning.plan import TransferRequest
@@ -90,6 +98,7 @@ def make_blueprint(
     was = critic if critic and "none" not in (critic.trunk_form, trunk_form) else None
     if was and (was.policy_form, was.hidden_units) == (algorithm.policy_form, network.hidden_units):
         trunk_form, trunk_size = was.trunk_form, was.trunk_size
+    attention_size = NARROW_ATTENTION_SIZE if spec.actions.entity_branches else ATTENTION_SIZE
     where_unset = {
         "goal_conditioning_type": network.goal_conditioning_type.value if has_goal or had_goal else "none",
         "policy_form": algorithm.policy_form,
@@ -105,6 +114,7 @@ def make_blueprint(
         "squash": squash if feature_size >= NARROWEST_NORM else "tanh",
         "trunk_form": trunk_form,
         "trunk_size": feature_size if trunk_form == "none" else trunk_size,
+        "attention_size": earlier.sizes.attention_size if earlier else attention_size,
     }
     given = {field.name: getattr(options, field.name, None) for field in fields(Sizes)}
     sizes = Sizes(**{key: where_unset[key] if value is None else value for key, value in given.items()})

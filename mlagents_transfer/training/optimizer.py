@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -186,6 +187,7 @@ class TransferOptimizer(Optimizer):
     def _gradients_and_metrics(self, batch: Batch) -> dict[Any, Tensor]:
         """Returns metrics by name and gradients by parameter id. It has no side effects, so a tape can replay it."""
         algorithm, graph, options = self.algorithm, self.graph, self.settings.hyperparameters
+        batch = replace(batch, allowed=graph.policy.without_empty_rows(batch.allowed, batch.observations))
         latents = encode(graph, batch, options.reuse_encoder, self._last_frames)
         # A resumed run keeps its trunk, so the config may count on the critic to train the encoder when it cannot.
         is_apart = options.separate_policy_train and not (options.shares_encoder and graph.trunk is not None)

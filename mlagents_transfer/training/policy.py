@@ -79,12 +79,24 @@ class TransferPolicy(Policy):
         blocked = decision_requests.action_mask
         allowed = ~np.hstack(blocked) if blocked else np.ones((count, self.graph.policy.actions.options), bool)
         as_sent = [self.outliers.frames(place, decision_requests.obs[place]) for place in self._places]
+        frames, actions = [as_sent[index] for index in self._kept], self.graph.policy.actions
+        if actions.entity_branches:  # Random play and teachers must not choose an empty row either.
+            allowed = (
+                self.graph.policy.without_empty_rows(to_tensor(allowed), list(map(to_tensor, frames))).numpy(force=True)
+                > 0
+            )
         squads, numbers = self.squads.muster(agents, worker_id, decision_requests.group_id)
         given = {"allowed": allowed, **self.shaping.acting_inputs(agents, squads)}
-        continuous, discrete, sample, log_prob = self._decide(agents, [as_sent[index] for index in self._kept], given)
+        continuous, discrete, sample, log_prob = self._decide(agents, frames, given)
         if self.exploration and not self.network_settings.deterministic:
             explores = self._rng.random(discrete.shape) < self.exploration
-            discrete = np.where(explores, self.graph.policy.actions.random_choices(allowed, self._rng), discrete)
+            is_kept = np.hstack(
+                [
+                    np.arange(size) == np.where(explores, -1, discrete)[:, [index]]
+                    for index, size in enumerate(actions.branches)
+                ]
+            )
+            discrete = actions.highest(self._rng.random(allowed.shape) + is_kept, allowed)
         label = np.zeros((count, self._controller.label_size if self._controller else 0), np.float32)
         actor = np.full(count, self.actor)
         decisions = Decisions(agents, as_sent, allowed, continuous, discrete, actor, label, squads)
@@ -118,7 +130,9 @@ class TransferPolicy(Policy):
         graph, style = self.graph, inputs.get(STYLE)
         z, value_z = graph.latents(observations) if self.use_recurrent else (graph.encoder(observations), None)
         memory, value_memory = inputs["memory"].tensor_split(2, dim=1) if self.use_recurrent else (None, None)
-        distribution, memory = graph.policy(for_policy(graph.styles, z, style), inputs["allowed"], memory)
+        distribution, memory = graph.policy(
+            for_policy(graph.styles, z, style), inputs["allowed"], memory, 1, observations
+        )
         if "sharpness" in inputs:
             distribution = distribution.sharpened(inputs["sharpness"])
         if self.network_settings.deterministic:

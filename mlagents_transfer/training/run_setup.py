@@ -8,6 +8,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.spec import Actions, AgentSpec
 from mlagents_transfer.training.algorithms.algorithm import Algorithm
 from mlagents_transfer.training.configuration import make_blueprint, request_of
+from mlagents_transfer.training.entity_branches import with_entity_branches
 from mlagents_transfer.training.host.lessons import lesson_lines
 from mlagents_transfer.training.optimizer import TransferOptimizer
 from mlagents_transfer.training.shaping.table import asked_for
@@ -31,7 +32,9 @@ def run_builder(
             optimizer.add_signals(game_sensors)
         return optimizer
 
-    spec = AgentSpec(game_sensors.kept_sensors, actions)
+    sensors = game_sensors.kept_sensors
+    actions = with_entity_branches(AgentSpec(sensors, actions), settings.hyperparameters.entity_branches)
+    spec = AgentSpec(sensors, actions)
     extrinsic = settings.reward_signals.get(RewardSignalType.EXTRINSIC)
     shaping = asked_for(settings.hyperparameters) if trains else {}
     return RunBuilder(

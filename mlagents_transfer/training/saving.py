@@ -35,6 +35,11 @@ class Saving(SettingUp):
         with interrupts.held(), self._threads.paused():
             self._checkpoint()
 
+    def end_task(self) -> None:
+        if self.reptile is not None:
+            with interrupts.held(), self._threads.paused():
+                self.reptile.end_task()
+
     def _save(self) -> None:
         is_news = self._trained_step > self.model_saver.saved_step
         if self._may_save and self.saves and self.run.is_checked and is_news:
@@ -80,6 +85,8 @@ class Saving(SettingUp):
                 return
         self.controller.announce()
         if self._trained_step > self.model_saver.saved_step:
+            if self.reptile is not None:  # The starting point is saved, and not what the last task has made of it.
+                self.reptile.end_task()
             self.progress.finish(self._step)
             self._save()
         elif self._resumed is not None:

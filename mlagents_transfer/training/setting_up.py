@@ -27,6 +27,7 @@ from mlagents_transfer.training.algorithms.algorithm import Algorithm
 from mlagents_transfer.training.checks import preflight
 from mlagents_transfer.training.checks.refusals import IdlePolicy, refusals
 from mlagents_transfer.training.checks.resuming import resume
+from mlagents_transfer.training.entity_branches import suggest_entity_branches
 from mlagents_transfer.training.host import launch
 from mlagents_transfer.training.host.environment import GameSpec
 from mlagents_transfer.training.host.interrupts import interrupts
@@ -34,6 +35,7 @@ from mlagents_transfer.training.host.saver import PartsSaver
 from mlagents_transfer.training.host.scoreboard import Scoreboard
 from mlagents_transfer.training.host.threads import Threads
 from mlagents_transfer.training.host.trajectories import TrajectoryReader
+from mlagents_transfer.training.meta_learning import Reptile
 from mlagents_transfer.training.optimizer import TransferOptimizer, algorithm_settings
 from mlagents_transfer.training.policy import TransferPolicy
 from mlagents_transfer.training.progress.progress import Progress
@@ -82,6 +84,7 @@ class SettingUp(RLTrainer):
         self._has_updated = self.is_set_up = self._has_diverged = self._has_finished = False
         self._max_steps = trainer_settings.max_steps
         self.league: League | None = None  # under self-play
+        self.reptile: Reptile | None = None  # under meta_learning
         refusals.behaviors.append(self)
         with self._refusing():
             self._resumed, self._origin = preflight.find_origin(self.folder, trainer_settings, load)
@@ -182,6 +185,7 @@ class SettingUp(RLTrainer):
                 resume(self.controller, self._resumed)
                 self._step = self.model_saver.saved_step = self._resumed.manifest.step
         faults.refuse()
+        suggest_entity_branches(self.brain_name, AgentSpec(sensors.kept_sensors, builder.actions))
         self.progress = Progress(self.controller, settings, self._resumed.manifest if self._resumed else None)
         if self._resumed is not None and self.is_training:
             GlobalTrainingStatus.saved_state[self.brain_name].pop(STOPPED, None)
@@ -204,6 +208,8 @@ class SettingUp(RLTrainer):
         self.policy.contest = self.progress.contest if self.is_training else None
         if settings.self_play is not None:
             self.league = League(self.policy)
+        if self.is_training and getattr(settings.hyperparameters, "meta_learning", False):
+            self.reptile = Reptile(self.controller)
         self.is_set_up = True
 
     def add_policy(self, parsed_behavior_id: BehaviorIdentifiers, policy: TransferPolicy) -> None:

@@ -7,6 +7,8 @@
    Ordinary training then imitates that teacher for as long as the agent scores less.
 4. Play-off. The guard holds the agent against random play. If the skill is lost, a run with fresh weights takes over,
    and is kickstarted by whatever is left.
+
+Where there are several sources, a play-off first picks the best one, or their ensemble, which goes straight to step 3.
 """
 
 import contextlib
@@ -21,12 +23,11 @@ from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.scoring.turns import Shares, Turns
 from mlagents_transfer.spec import Sensor
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
-from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.transfer import saving
 from mlagents_transfer.transfer.guarding.guard import Outcome, Verdict
 from mlagents_transfer.transfer.method import Decisions
-from mlagents_transfer.transfer.planning.planner import PendingSource, Planner
+from mlagents_transfer.transfer.planning.planner import Planner, Start
 from mlagents_transfer.transfer.planning.run_builder import RunBuilder
 from mlagents_transfer.transfer.run import LostSource, Run
 from mlagents_transfer.transfer.search import MapSearch
@@ -48,7 +49,7 @@ class TransferController:
         self._playing: set[str] = set()  # Agents may decide at different times, so no one message need hold them all.
         self._planner = Planner(builder, None, self._playing)
 
-    def start(self, source: Source | PendingSource | None) -> None:
+    def start(self, source: Start) -> None:
         self._planner = Planner(self.builder, source, self._playing)
         self._begin(self._planner.first_run())
 

@@ -55,7 +55,7 @@ class Fitter:
         self.first_error = self.error = math.inf  # on the held-out lessons of the latest fit, before and after it
 
     def latent(self, batch: Batch) -> Tensor:
-        return self.graph.encoder([batch.now(frames) for frames in batch.observations])
+        return self.graph.encoder(batch.observations_now)
 
     def loss(self, batch: Batch) -> Tensor:
         return imitation.imitation_loss(self.graph.policy, batch, self.latent(batch))

@@ -9,10 +9,14 @@ from mlagents_transfer.storage.checkpoint import Checkpoint, Move, Tensors
 
 class LearningAlgorithm(Protocol):
     sequence_length: int
+    gamma: float
     update_count: int
 
     @property
     def lacks_experience(self) -> bool: ...
+
+    @property
+    def steps_per_round(self) -> int: ...
 
     @property
     def exploration(self) -> float: ...

@@ -41,8 +41,8 @@ class Decisions:
         actions = graph.blueprint.spec.actions
         wanted = Labels.cut(torch.from_numpy(labels[rows]), actions)
         self.continuous[rows] = rng.normal(wanted.action.numpy(), wanted.spread.numpy()).clip(-1, 1)
-        for branch, chances in enumerate(actions.split(wanted.chances.numpy())):
-            self.discrete[rows, branch] = (chances / rng.exponential(size=chances.shape)).argmax(axis=1)
+        lots = wanted.chances.numpy() / rng.exponential(size=wanted.chances.shape)
+        self.discrete[rows] = actions.highest(lots, self.allowed[rows])
 
 
 class Method:

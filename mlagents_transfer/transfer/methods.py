@@ -59,6 +59,12 @@ class Surveying(Method):
     stages = ("survey",)
 
 
+class Selecting(Method):
+    """Stands in for the method until one of several sources, or their ensemble, is chosen."""
+
+    stages = ("selection",)
+
+
 # By the name that transfer_method takes. `auto` tries them in this order.
 METHODS: dict[str, type[Method]] = {
     "surgery": Surgery,

@@ -13,6 +13,7 @@ from mlagents_transfer.experience.recent import RecentPlay
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.scoring.evaluator import Evaluator
 from mlagents_transfer.scoring.model_error import ModelErrorTracker
+from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.guarding.guard import Guard
@@ -34,6 +35,18 @@ class Origin:
 
     model: Graph | OnnxSource
     play: SavedPlay | None = None
+
+
+@dataclass
+class Sources:
+    """The old models that `transfer_from` lists, by the names that it gives them."""
+
+    listed: Mapping[str, Source]
+    teachers: dict[str, Callable[[Recording], Teacher]] = field(default_factory=dict)  # for those that can play
+    need_survey: bool = False  # whether only random play can tell how to match one of them
+    best: str = ""  # The rest is what their play-off has found.
+    ensemble: Teacher | None = None
+    lessons: list[Chunk] = field(default_factory=list)  # the ensemble's own play
 
 
 @dataclass(frozen=True)
@@ -63,6 +76,7 @@ class Run:
     source: dict[str, Any] | None = None  # as the manifest gives it
     action_map: Any = None  # as it was when the run began
 
+    sources: Sources | None = None  # while they play for their place, and until their ensemble begins to teach
     origin: Origin | None = None  # until the first stage has begun
     lost: LostSource | None = None  # the same, in a run that starts afresh in its place
     recording: Recording | None = None  # during a survey, and until the first observations have been checked

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.scoring import budgets
 from mlagents_transfer.scoring.play import Play
@@ -64,13 +62,7 @@ class MapSearch:
             self.recording.observe(decisions.observations)
             self.recording.note_actions(decisions.agents, decisions.continuous, decisions.discrete)
         for number, player in enumerate(self._players):
-            if (rows := decisions.actor == Actor.CANDIDATE + number).any():
-                agents = [decisions.agents[row] for row in np.flatnonzero(rows)]
-                labels = np.zeros((len(rows), player.label_size), np.float32)
-                labels[rows] = player.label(
-                    agents, [each[rows] for each in decisions.observations], decisions.allowed[rows]
-                )
-                decisions.play_by(labels, rows, self._run.graph, self._run.rng)
+            player.play(decisions, decisions.actor == Actor.CANDIDATE + number, self._run.graph, self._run.rng)
 
     def end_episode(self, agent: str) -> None:
         self.recording.end_episode(agent)

@@ -48,11 +48,10 @@ def latents_and_values(graph: Graph, algorithm: type[Algorithm], play: Rollout) 
         batch = play.batch(rows[first : first + ROWS_AT_ONCE])
         unsaved = [] if graph.trunk is None else graph.trunk.fronts[len(batch.observations) :]
         usual = [front.normaliser.usual().expand(batch.width, *front.normaliser.sensor.shape) for front in unsaved]
-        z, value_z = graph.latents([*map(batch.now, batch.observations), *usual])
-        policy, _ = graph.policy(z, batch.now(batch.allowed), batch.policy_memory)
+        z, value_z = graph.latents([*batch.observations_now, *usual])
         features, _ = graph.value.memory(value_z, batch.value_memory)
         latents.append(z)
-        values.append(algorithm.worth(graph, policy, features))
+        values.append(algorithm.worth(graph, graph.policy.on_steps(z, batch), features, batch.observations_now))
     return torch.cat(latents).numpy(force=True), torch.cat(values).numpy(force=True)
 
 

@@ -1,13 +1,16 @@
 """SAC's critic, after XQC (Palenicek et al., 2025): BatchNorm, weights of unit length, and a categorical value."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.networks.layers import Memory
+from mlagents_transfer.networks.pointer import Pointer
 from mlagents_transfer.networks.statistics import RETURNS_WINDOW, RunningStatistics
 
 TWINS, EPSILON = 2, 1e-5
@@ -45,6 +48,8 @@ class TwinQ(nn.Module):
         self.biases = nn.ParameterList(map(torch.zeros, self._widths))
         self.layers = nn.ParameterList(torch.randn(TWINS, sizes.hidden_units, each) for each in inputs[:-1])
         self.head = nn.Parameter(0.1 * torch.randn(TWINS, self.options * ATOMS, inputs[-1]) / inputs[-1] ** 0.5)
+        self._actions = actions
+        self.pointers = nn.ModuleList(Pointer(blueprint.spec, inputs[-1], ATOMS) for _ in range(TWINS))
 
         outer = EDGE * GROWTH ** torch.arange(1.0, OUTER_ATOMS + 1)
         atoms = torch.cat([-outer.flip(0), torch.linspace(-EDGE, EDGE, INNER_ATOMS), outer])
@@ -59,7 +64,9 @@ class TwinQ(nn.Module):
         self.sizes = RunningStatistics(1, RETURNS_WINDOW)  # of the returns
         self.keep_unit_length()
 
-    def batch_logits(self, features: Tensor, continuous: Tensor, rows: slice) -> tuple[Tensor, Tensor]:
+    def batch_logits(
+        self, features: Tensor, continuous: Tensor, rows: slice, frames: Sequence[Tensor] = ()
+    ) -> tuple[Tensor, Tensor]:
         """Normalises by the statistics of this batch. Returns the logits of these `rows`, and those statistics."""
         x, found = torch.cat([features.T, continuous.T]).repeat(TWINS, 1), []
         count = x.shape[1]
@@ -70,20 +77,32 @@ class TwinQ(nn.Module):
             x, is_last = x.view(TWINS, -1, count), index == len(self.layers)
             x = x[:, :, rows] if is_last else x
             x = x.relu() if index else x
-            x = torch.baddbmm(self.head_bias, self.head, x) if is_last else torch.bmm(self.layers[index], x)
+            x = x if is_last else torch.bmm(self.layers[index], x)
         means, inverse_spreads = (torch.cat(each, dim=1).detach() for each in zip(*found))
-        return x.unflatten(1, (self.options, ATOMS)), torch.cat([means, inverse_spreads**-2])
+        return self._logits(x, frames, lambda weights: weights), torch.cat([means, inverse_spreads**-2])
 
-    def forward(self, features: Tensor, continuous: Tensor) -> Tensor:
+    def forward(self, features: Tensor, continuous: Tensor, frames: Sequence[Tensor] = ()) -> Tensor:
         """Returns logits as [twins, options, atoms, rows], by the running statistics. No weight gets a gradient."""
         scales = torch.cat(list(self.gains)).detach() * self.variances.rsqrt()
         shifts = torch.cat(list(self.biases)).detach() - scales * self.means
         x = torch.cat([features.T, continuous.T])
-        layers = zip(scales.split(self._widths), shifts.split(self._widths), [*self.layers, self.head])
-        for index, (scale, shift, weights) in enumerate(layers):
+        for index, (scale, shift) in enumerate(zip(scales.split(self._widths), shifts.split(self._widths))):
             x = torch.addcmul(shift.view(TWINS, -1, 1), x, scale.view(TWINS, -1, 1))
-            x = torch.bmm(weights.detach(), x.relu() if index else x)
-        return (x + self.head_bias.detach()).unflatten(1, (self.options, ATOMS))
+            x = x.relu() if index else x
+            x = x if index == len(self.layers) else torch.bmm(self.layers[index].detach(), x)
+        return self._logits(x, frames, Tensor.detach)
+
+    def _logits(self, hidden: Tensor, frames: Sequence[Tensor], used: Callable[[Tensor], Tensor]) -> Tensor:
+        """Each of the weights goes through `used`. Only entity branches read the sensors' `frames`."""
+        logits = torch.baddbmm(used(self.head_bias), used(self.head), hidden).unflatten(1, (self.options, ATOMS))
+        if not self._actions.entity_branches:
+            return logits
+        twins = []
+        for pointer, own, context in zip(self.pointers, logits, hidden):
+            weights = {name: used(each) for name, each in pointer.named_parameters()}
+            branches = own.permute(2, 0, 1).split(list(self._actions.branches), dim=1)
+            twins.append(torch.cat(functional_call(pointer, weights, (branches, frames, context.T)), dim=1))
+        return torch.stack(twins).permute(0, 2, 3, 1).contiguous()
 
     @property
     def returns(self) -> Tensor:

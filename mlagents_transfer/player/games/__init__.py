@@ -11,6 +11,7 @@ from mlagents_transfer.player.games.doom import DoomGame
 from mlagents_transfer.player.games.game import Game
 from mlagents_transfer.player.games.grid import Grid
 from mlagents_transfer.player.games.gym import GymGame
+from mlagents_transfer.player.games.lists import FewTargets, ManyTargets, Shop, Targets
 from mlagents_transfer.player.games.pole import Pole
 from mlagents_transfer.player.games.riddles import Lock, Nim, Recall, ScriptedNim, Vault
 from mlagents_transfer.player.games.rooms import Rooms
@@ -30,6 +31,10 @@ GAMES: dict[str, type[Game]] = {
     "recall": Recall,
     "lock": Lock,
     "vault": Vault,
+    "targets": Targets,
+    "few_targets": FewTargets,
+    "many_targets": ManyTargets,
+    "shop": Shop,
     "nim": Nim,
     "scripted_nim": ScriptedNim,
     "push": Push,

@@ -1,7 +1,9 @@
 """The interface that each of the player's games implements."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -58,6 +60,9 @@ class Game(ABC):
     def extra(self, who: np.ndarray) -> np.ndarray:
         """Returns further observations, of the kind that a developer might add to `state` later."""
 
+    def take_parameters(self, who: np.ndarray, samplers: Mapping[str, Mapping[str, Any]]) -> None:
+        """Is called as these agents' episodes start."""
+
     def pose(self, who: np.ndarray) -> np.ndarray:
         """Returns the state without its velocities."""
         return self.state(who)
@@ -77,6 +82,10 @@ class Game(ABC):
     def screens(self, who: np.ndarray) -> list[np.ndarray]:
         """Returns the game's own rendering for each agent, as [height, width, 3]."""
         raise Refusal(f"{self.behavior} draws no screen of its own. Use the sensor `camera`.")
+
+    def listed(self, who: np.ndarray) -> np.ndarray:
+        """Returns the rows that its branches choose among, as [agents, rows, columns]."""
+        raise Refusal(f"{self.behavior} has nothing to choose among. Use the sensor `entities`.")
 
     def is_cut_short(self, who: np.ndarray) -> np.ndarray:
         """Whether the game itself truncated the episode in the last step, before `max_decisions`."""

@@ -1,6 +1,8 @@
 """Any Gymnasium environment as a game, with a copy of it for each agent."""
 
+import itertools
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.games.game import Game, Scene
 from mlagents_transfer.player.games.gym_actions import GymActions
+from mlagents_transfer.samplers import drawn
 
 INSTALL = 'Run `pip install ".[gym]"` in the project\'s folder.'
 DISCS = 3  # the fewest discs in a scene, so that each tag appears
@@ -31,6 +34,12 @@ class GymGame(Game):
         self._has_bodies = hasattr(getattr(first.unwrapped, "data", None), "cinert")  # true for MuJoCo environments
         for copy in self._copies:
             copy.reset(seed=int(rng.integers(2**31)))
+
+    def take_parameters(self, who: np.ndarray, samplers: Mapping[str, Mapping[str, Any]]) -> None:
+        """Each sets the environment's number of the same name, such as CartPole's `gravity`."""
+        for copy, name in itertools.product((self._copies[agent].unwrapped for agent in who), samplers):
+            if isinstance(getattr(copy, name, None), float):
+                setattr(copy, name, float(drawn(samplers[name], self.rng)))
 
     def reset(self, who: np.ndarray) -> None:
         for agent in who:

@@ -34,4 +34,16 @@ def expose_logits(graph: onnx.GraphProto, choices: str) -> list[str]:
     found = behind(choices)
     names = [] if None in found else [str(name) for name in found]
     graph.output.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names)
+    if names:
+        _choose_likeliest(graph)
     return names
+
+
+def _choose_likeliest(graph: onnx.GraphProto) -> None:
+    """A slate's later logits depend on its earlier choices. They are labels only if it is known which those were."""
+    for node in graph.node:
+        if (
+            node.op_type == "Multinomial"
+            and {each.name: each.i for each in node.attribute}.get("dtype") == TensorProto.INT64
+        ):
+            node.CopyFrom(helper.make_node("ArgMax", node.input, node.output, axis=1))

@@ -44,9 +44,10 @@ class _GameModel(nn.Module):
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         inputs = dict(zip(self.input_shapes, tensors))
-        z = self.style(self.encoder(list(tensors[: self.sensors])))
+        frames = list(tensors[: self.sensors])
+        z = self.style(self.encoder(frames))
         memory = inputs["recurrent_in"].squeeze(1) if "recurrent_in" in inputs else None
-        distribution, memory = self.policy(z, inputs.get("action_masks"), memory)
+        distribution, memory = self.policy(z, inputs.get("action_masks"), memory, 1, frames)
         outputs = list(self.constants)
         if self.policy.actions.continuous:
             outputs += [self.policy.to_game(distribution.sample_gaussian()), self.policy.to_game(distribution.mean)]

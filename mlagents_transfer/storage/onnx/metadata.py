@@ -11,7 +11,7 @@ import onnx
 from mlagents_transfer.layout import Actuator
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.normaliser import Normaliser
-from mlagents_transfer.spec import Actions, AgentSpec, Sensor
+from mlagents_transfer.spec import Actions, AgentSpec, EntityBranch, Sensor
 from mlagents_transfer.storage.manifest import Manifest
 
 KEY = "mlagents_transfer"  # among the file's metadata_props
@@ -48,6 +48,7 @@ class Metadata:
     parameters: dict[str, Any]  # the environment parameters of its lesson, as a config gives them
     score: dict[str, Any] | None  # of the file's own play
     actuators: list[dict[str, Any]] = field(default_factory=list)  # from the game's layout
+    entity_branches: list[list[int]] = field(default_factory=list)  # each a branch, its sensor and that one's rows
 
     @staticmethod
     def of(manifest: Manifest, graph: Graph) -> "Metadata":
@@ -64,6 +65,7 @@ class Metadata:
                 map(_trained, graph.blueprint.spec.sensors, (front.normaliser for front in graph.encoder.fronts))
             ),
             actuators=list(map(asdict, graph.blueprint.spec.actions.actuators)),
+            entity_branches=list(map(list, graph.blueprint.spec.actions.entity_branches)),
             parameters=manifest.parameters,
             score=manifest.progress.get("measured"),
         )
@@ -82,6 +84,7 @@ class Metadata:
 
     def agent(self, actions: Actions) -> AgentSpec:
         """Returns the agent that it was trained as, given the file's `actions`."""
+        actions = replace(actions, entity_branches=tuple(EntityBranch(*each) for each in self.entity_branches))
         named = replace(actions, actuators=tuple(map(Actuator.from_json, self.actuators)))
         return AgentSpec(tuple(each.sensor for each in self.sensors), named if named.fits_actuators else actions)
 

@@ -171,7 +171,7 @@ class Algorithm(ABC):
         """Is called after each update that was not skipped. The next update overwrites the tensors in `metrics`."""
 
     @staticmethod
-    def worth(graph: Graph, policy: ActionDistribution, features: Tensor) -> Tensor:
+    def worth(graph: Graph, policy: ActionDistribution, features: Tensor, frames: Sequence[Tensor]) -> Tensor:
         """Returns the critic's estimate of the policy's return. `features` is the output of the critic's memory."""
         return graph.value(features)
 

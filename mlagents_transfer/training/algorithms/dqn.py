@@ -56,7 +56,8 @@ class DQN(OffPolicy):
         assert isinstance(value := self.graph.value, StateValue)
         soft = self.hyperparameters.soft_q_temperature
         gain = ADVANTAGE_RATE * min(value.scale.item() / soft if soft else math.inf, logits_per_unit(self._widens_gaps))
-        return dict.fromkeys(self.graph.policy.logits.parameters(), gain)
+        heads = [*self.graph.policy.logits, *self.graph.policy.pointer.heads]
+        return {weights: gain for head in heads for weights in head.parameters()}
 
     def draw(self) -> Batch:
         length = self.sequence_length + self.hyperparameters.n_step - 1

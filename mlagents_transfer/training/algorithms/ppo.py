@@ -175,7 +175,8 @@ class PPO(Algorithm):
             rows = frames[: len(is_step)]
             allowed, sample, discrete = (to_tensor(rollout[name][rows]) for name in ("allowed", "sample", "discrete"))
             memory = to_tensor(rollout["memory"][some]).tensor_split(2, dim=1)[0]
-            policy, _ = self.graph.policy(z[rows], allowed, memory, length)
+            observations = rollout.observations(rows) if self.graph.policy.actions.entity_branches else ()
+            policy, _ = self.graph.policy(z[rows], allowed, memory, length, observations)
             log_prob[rows[is_step]] = policy.log_prob(sample, discrete).cpu().numpy()[is_step]
         return log_prob
 

@@ -1,7 +1,7 @@
 """Soft actor-critic (Haarnoja et al., 2018)."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -57,8 +57,10 @@ class SAC(OffPolicy):
             critic.record(metrics[f"{name}.return_size"], metrics[f"{name}.reach"])
 
     @staticmethod
-    def worth(graph: Graph, policy: ActionDistribution, features: Tensor) -> Tensor:
-        return lower_value(_twin_q(graph.value), features, graph.policy.to_game(policy.mean), Choices.of(policy))
+    def worth(graph: Graph, policy: ActionDistribution, features: Tensor, frames: Sequence[Tensor]) -> Tensor:
+        return lower_value(
+            _twin_q(graph.value), features, graph.policy.to_game(policy.mean), Choices.of(policy), frames
+        )
 
     def start_parts(self, new_parts: frozenset[str]) -> None:
         if "entropy" in new_parts and self.graph.entropy is not None:

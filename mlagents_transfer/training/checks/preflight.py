@@ -5,7 +5,6 @@ from mlagents.trainers.settings import TrainerSettings
 from mlagents_transfer.errors import Faults
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder, check_name
 from mlagents_transfer.storage.checkpoint import Checkpoint
-from mlagents_transfer.storage.locate import Source
 from mlagents_transfer.training.algorithms.algorithm import Algorithm
 from mlagents_transfer.training.algorithms.table import ALGORITHMS
 from mlagents_transfer.training.checks.memory_check import MemoryCheck
@@ -16,16 +15,20 @@ from mlagents_transfer.training.host.device import settle_device
 from mlagents_transfer.training.host.environment import GameSpec
 from mlagents_transfer.training.shaping.table import asked_for
 from mlagents_transfer.training.signals.demonstrations import Demonstrations
+from mlagents_transfer.transfer.planning.planner import Start
 from mlagents_transfer.transfer.planning.run_builder import RunBuilder
 
 
-def find_origin(
-    folder: BehaviorFolder, settings: TrainerSettings, resuming: bool
-) -> tuple[Checkpoint | None, Source | launch.UnmatchedBehavior | None]:
+def find_origin(folder: BehaviorFolder, settings: TrainerSettings, resuming: bool) -> tuple[Checkpoint | None, Start]:
     """Returns the checkpoint to resume, if any, and what the behaviour starts from. It needs no data from the game."""
     faults = Faults()
     with faults.gathered():
         launch.connect(folder.behavior, settings)
+    if getattr(settings.hyperparameters, "meta_learning", False) and not launch.samples_parameters():
+        faults.add(
+            "`meta_learning: true` learns to adapt to settings of the game, but the config samples none. Give a "
+            "parameter under `environment_parameters` a sampler, or remove meta_learning."
+        )
     with faults.gathered():
         settle_device()
     with faults.gathered():

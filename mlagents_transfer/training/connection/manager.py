@@ -15,6 +15,7 @@ from mlagents_transfer.training.checks.refusals import refusals
 from mlagents_transfer.training.connection.edits import places_after_edit
 from mlagents_transfer.training.host import launch
 from mlagents_transfer.training.host.overlap import OverlappingEnvManager
+from mlagents_transfer.training.meta_learning import Samplers, task_from
 from mlagents_transfer.training.trainer import TransferTrainer
 from mlagents_transfer.transfer.matching.renaming import rearrangements
 from mlagents_transfer.transfer.matching.teacher_sensors import is_cost
@@ -41,12 +42,30 @@ class CarefulManager(EnvManager):
         # By copy of the game and behaviour, since that copy's last start. None where the agent is as it first was.
         self._places: dict[tuple[int, str], _Places | None] = {}
         self._broken_statistics: set[str] = set()
+        self._samplers: Samplers = {}
+        self._task: Samplers | None = None  # under meta_learning, the values that stand in for those samplers
+
+    def set_env_parameters(self, config: Any = None) -> None:
+        """A game that restarts is given the task that it had."""
+        if config and config is not self._task and launch.learns_to_adapt():
+            steps = sum(each.get_step for each in _our_trainers().values())  # A resumed run goes on to new tasks.
+            self._samplers, self._task = config, task_from(config, steps)
+        super().set_env_parameters(self._task or config)
+
+    def _move_to_next_task(self) -> None:
+        learners = [each for each in _our_trainers().values() if each.reptile and each.should_still_train]
+        if learners and all(each.reptile and each.reptile.is_task_done for each in learners):
+            for each in learners:
+                each.end_task()
+            self.set_env_parameters(self._samplers)
 
     def specs_of(self, worker_id: int) -> dict[str, BehaviorSpec]:
         return self.training_behaviors
 
     def _step(self) -> list[EnvironmentStep]:
         refusals.note_game_step()
+        if self._task is not None:
+            self._move_to_next_task()
         return list(map(self._checked, super()._step()))
 
     def _reset_env(self, config: Any = None) -> list[EnvironmentStep]:

@@ -13,7 +13,7 @@ import attr
 import yaml
 from mlagents.trainers.cli_utils import DetectDefault
 from mlagents.trainers.directory_utils import setup_init_path
-from mlagents.trainers.settings import NetworkSettings, RunOptions, TrainerSettings
+from mlagents.trainers.settings import ConstantSettings, NetworkSettings, RunOptions, TrainerSettings
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
@@ -65,6 +65,17 @@ def every_settings(options: RunOptions) -> list[TrainerSettings]:
 
 def has_our_trainer(options: RunOptions) -> bool:
     return any(isinstance(each.hyperparameters, TransferSettings) for each in every_settings(options))
+
+
+def learns_to_adapt() -> bool:
+    options = _launch.options
+    is_asked = any(getattr(each.hyperparameters, "meta_learning", False) for each in every_settings(options))
+    return is_asked and not options.checkpoint_settings.inference
+
+
+def samples_parameters() -> bool:
+    curricula = (_launch.options.environment_parameters or {}).values()
+    return any(not isinstance(lesson.value, ConstantSettings) for each in curricula for lesson in each.curriculum)
 
 
 def run_folder() -> Path:
@@ -145,29 +156,44 @@ class UnmatchedBehavior:
     def is_clearly_new(self) -> bool:
         return _launch.behaviors.issuperset(self.absence.others)
 
+    def lone_source(self) -> Source:
+        if len(self.absence.others) > 1:
+            raise self.absence
+        return self.absence.lone_source()
+
     def settle(self) -> tuple[Source | None, str]:
         """Returns the behaviour's source, or None if it is new, with an explanation for the user."""
         others = self.absence.others
         if self.is_clearly_new:
             return None, f"It is new: the old run {self.absence.run} has only {', '.join(others)}."
-        if len(others) > 1 or _launch.connected != {self.name}:
+        if _launch.connected != {self.name}:
             raise self.absence
         note = f"{self.name} is taken to be the old run's only behaviour, {others[0]}, renamed"
-        return self.absence.lone_source(), note
+        return self.lone_source(), note
 
 
-def named_source(settings: TrainerSettings) -> str | None:
+def named_source(settings: TrainerSettings) -> str | list[str] | None:
     # ML-Agents turns --initialize-from into init_path for named behaviours only, and drops it for default_settings.
     from_host = settings.init_path or _launch.options.checkpoint_settings.maybe_init_path or _launch.first_source
     return from_host or settings.hyperparameters.transfer_from
 
 
-def find_source(settings: TrainerSettings, own: BehaviorFolder) -> Source | UnmatchedBehavior | None:
+def find_source(
+    settings: TrainerSettings, own: BehaviorFolder
+) -> Source | dict[str, Source] | UnmatchedBehavior | None:
     named, from_config = named_source(settings), settings.hyperparameters.transfer_from
     if from_config and named != from_config:
         logger.warning(f"`transfer_from: {from_config}` is not used: --initialize-from and init_path win over it.")
-    if not named:
-        return None
+    if isinstance(named, list):
+        found = {each: _located(each, settings, own) for each in named}
+        # Each kind of enemy has a behaviour name of its own, so a run's only behaviour is the one that is meant.
+        return {
+            name: each.lone_source() if isinstance(each, UnmatchedBehavior) else each for name, each in found.items()
+        }
+    return _located(named, settings, own) if named else None
+
+
+def _located(named: str, settings: TrainerSettings, own: BehaviorFolder) -> Source | UnmatchedBehavior:
     results, as_shipped = (
         Path(_launch.options.checkpoint_settings.results_dir),
         settings.hyperparameters.keep_as_shipped,
@@ -219,6 +245,7 @@ def has_source_inside(run: Path) -> bool:
     """Whether any behaviour is to start from this run. It is refused when it appears, and must then lose nothing."""
     options = _launch.options
     named = [each.init_path or getattr(each.hyperparameters, "transfer_from", None) for each in every_settings(options)]
+    named = [source for each in named for source in (each if isinstance(each, list) else [each])]
     for source in filter(None, [options.checkpoint_settings.maybe_init_path, *named]):
         with contextlib.suppress(Refusal):
             if _lies_in(existing_source(source, Path(options.checkpoint_settings.results_dir)), run):

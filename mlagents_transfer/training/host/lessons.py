@@ -128,6 +128,8 @@ def _lesson_to_carry(options: RunOptions, parameter: str, lessons: list[Lesson])
     settings = options.behaviors.get(behavior) or options.default_settings
     if not (settings and isinstance(settings.hyperparameters, TransferSettings) and (named := named_source(settings))):
         return 0
+    if isinstance(named, list):  # Which of them will be chosen is not known yet.
+        return 0
     source = _source(named, behavior, Path(options.checkpoint_settings.results_dir))
     if source is None:
         return 0

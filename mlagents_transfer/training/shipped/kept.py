@@ -58,6 +58,8 @@ class KeptTrainer(Trainer):
             launch.connect(behavior, settings)
             saved = own.newest() if load else None
             source = shipped_by(saved) if saved else launch.find_source(settings, own)
+            if isinstance(source, dict):
+                raise Refusal(f"{behavior} has `keep_as_shipped: true`, and so plays one model. List only that one.")
             if source is None or isinstance(source, launch.UnmatchedBehavior):
                 raise Refusal(
                     f"{behavior} has `keep_as_shipped: true`, but no old run has a model of it. Give it "

@@ -34,7 +34,7 @@ class _Actor(nn.Module):
         z = self.encoder(inputs)
         order = torch.arange(len(z)).view(-1, sequence_length).T.flatten()
         memory = memories[0] if self.policy.memory.lstm else None
-        distribution, _ = self.policy(z[order], masks, memory, sequence_length)
+        distribution, _ = self.policy(z[order], masks, memory, sequence_length, [each[order] for each in inputs])
         back, sample = order.argsort(), distribution.sample_gaussian()
         # Demonstrations hold actions on the game's scale. The clip is skipped, so out-of-range samples get a gradient.
         action = self.policy.to_game(sample) if self.policy.squashed else sample * self.policy.slope

@@ -1,6 +1,7 @@
 """The teacher: runs the source's policy on the changed game's observations, to label them for the student."""
 
 import copy
+import itertools
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -19,6 +20,7 @@ from mlagents_transfer.storage.onnx.source import Answer, OnnxSource
 from mlagents_transfer.transfer.matching.actions import NEW_SPREAD, ActionChanges, match_actions
 from mlagents_transfer.transfer.matching.feeds import Feed
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
+from mlagents_transfer.transfer.method import Decisions
 
 
 class GraphSource(nn.Module):
@@ -46,15 +48,18 @@ class GraphSource(nn.Module):
         return self.encoder.squash(self.encoder.layers(features)[0])
 
     @torch.no_grad()
-    def answer(self, z: Tensor, allowed: np.ndarray, memory: np.ndarray) -> Answer:
-        distribution, remembered = self.policy(z, to_tensor(allowed), to_tensor(memory))
+    def answer(
+        self, z: Tensor, allowed: np.ndarray, memory: np.ndarray, observations: Sequence[np.ndarray] = ()
+    ) -> Answer:
+        frames = [to_tensor(each).nan_to_num() for each in observations] if self.policy.actions.entity_branches else ()
+        distribution, remembered = self.policy(z, to_tensor(allowed), to_tensor(memory), 1, frames)
         action, spread, chances, _ = Labels.of(self.policy, distribution, z)
         return Answer(*(each.cpu().numpy() for each in (action, spread, chances, remembered)))
 
 
 class Teacher:
     def __init__(self, source: GraphSource | OnnxSource, feeds: Sequence[Feed], actions: ActionChanges) -> None:
-        self.source, self._feeds, self._actions = source, feeds, actions
+        self.source, self.feeds, self.actions = source, feeds, actions
         self.latent_size = 0  # of the latent in its labels
         self.is_copy = False  # whether it is the agent itself as it once was, and so needs no sensor of its own
         self._memories: dict[str, np.ndarray] = {}
@@ -74,11 +79,11 @@ class Teacher:
 
     @property
     def label_size(self) -> int:
-        return Labels.size(self._actions.new) + self.latent_size
+        return Labels.size(self.actions.new) + self.latent_size
 
     def inputs(self, observations: list[np.ndarray]) -> list[np.ndarray]:
         """Makes the source's own observations from all that the game sends."""
-        return [feed.read(observations) for feed in self._feeds]
+        return [feed.read(observations) for feed in self.feeds]
 
     def label(self, agents: Sequence[str], observations: list[np.ndarray], allowed: np.ndarray) -> np.ndarray:
         """Returns a row of `objectives.imitation.Labels` for each agent, in the student's action space."""
@@ -89,13 +94,23 @@ class Teacher:
         if isinstance(self.source, GraphSource):
             z = self.source.latent(self.source.features(inputs))
             latent = z.cpu().numpy()[:, : self.latent_size]
-            answer = self.source.answer(z, self._actions.allowed_of_old(allowed), memory)
+            answer = self.source.answer(z, self.actions.allowed_of_old(allowed), memory, inputs)
         else:
             inputs = self.source.metadata.filled(inputs) if self.source.metadata else inputs
-            answer = self.source.answer(inputs, self._actions.allowed_of_old(allowed), memory)
+            answer = self.source.answer(inputs, self.actions.allowed_of_old(allowed), memory)
         if self.source.memory_size:
             self._memories.update(zip(agents, answer.memory))
         return self._columns(latent, answer, allowed)
+
+    def play(self, decisions: Decisions, rows: np.ndarray, graph: Graph, rng: np.random.Generator) -> None:
+        """Decides for the agents where `rows` is true, and is not asked about the others."""
+        if rows.any():
+            agents, labels = (
+                list(itertools.compress(decisions.agents, rows)),
+                np.zeros((len(rows), self.label_size), np.float32),
+            )
+            labels[rows] = self.label(agents, [each[rows] for each in decisions.observations], decisions.allowed[rows])
+            decisions.play_by(labels, rows, graph, rng)
 
     def label_play(self, z: Tensor, play: Rollout) -> np.ndarray:
         """Like `label`, for every row of stored play. `z` holds the source's latent for each row."""
@@ -104,23 +119,23 @@ class Teacher:
         if self.source.memory_size:
             positions = play.positions()
             for rows in (np.flatnonzero(positions == position) for position in range(positions.max())):
-                answer = self.source.answer(z[rows], self._actions.allowed_of_old(allowed[rows]), memory[rows])
+                answer = self.source.answer(z[rows], self.actions.allowed_of_old(allowed[rows]), memory[rows])
                 memory[play["next"][rows]] = answer.memory  # a row with no successor writes to the spare last row
-        answer = self.source.answer(z, self._actions.allowed_of_old(allowed), memory[:-1])
+        answer = self.source.answer(z, self.actions.allowed_of_old(allowed), memory[:-1])
         return self._columns(z.cpu().numpy()[:, : self.latent_size], answer, allowed)
 
     def _columns(self, latent: np.ndarray, answer: Answer, allowed: np.ndarray) -> np.ndarray:
-        action = _moved(answer.action, self._actions.continuous, 0.0).clip(-1, 1) * self._actions.signs
-        spread = _moved(answer.spread, self._actions.continuous, NEW_SPREAD).clip(0, 1)
+        action = _moved(answer.action, self.actions.continuous, 0.0).clip(-1, 1) * self.actions.signs
+        spread = _moved(answer.spread, self.actions.continuous, NEW_SPREAD).clip(0, 1)
         return np.hstack([action, spread, self._chances(answer.chances, allowed), latent]).astype(np.float32)
 
     def end_episode(self, agent: str) -> None:
         self._memories.pop(agent, None)
 
     def _chances(self, old: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        chances = _moved(old, self._actions.options, 0.0) * allowed
-        split = self._actions.new.split
-        for branch, odds, open_options in zip(self._actions.branches, split(chances), split(allowed)):
+        chances = _moved(old, self.actions.options, 0.0) * allowed
+        split = self.actions.new.split
+        for branch, odds, open_options in zip(self.actions.branches, split(chances), split(allowed)):
             likeliest = odds.max(axis=1, keepdims=True) + 1e-9
             odds += (likeliest * branch.start_odds + 1e-15) * open_options + 1e-30
             odds /= odds.sum(axis=1, keepdims=True)
@@ -128,7 +143,7 @@ class Teacher:
 
     def state(self) -> dict[str, Any]:
         blueprint = self.source.blueprint.to_json() if isinstance(self.source, GraphSource) else None
-        return {"feeds": [asdict(feed) for feed in self._feeds], "blueprint": blueprint}
+        return {"feeds": [asdict(feed) for feed in self.feeds], "blueprint": blueprint}
 
     def tensors(self) -> dict[str, Tensor]:
         if isinstance(self.source, GraphSource):

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -25,12 +25,17 @@ class Branch:
     old: int | None
     options: Origins
     neutral: int = 0  # the option that a new branch mostly takes
+    rows: int = 0  # how many of its first options are a Buffer Sensor's rows, as in the source. None of them is new.
+
+    @property
+    def added_rows(self) -> int:
+        return self.options[: self.rows].count(None)
 
     @property
     def start_odds(self) -> list[float]:
         """The initial odds of each new option. An option that the source had gets 0."""
         odds = [1.0 if self.old is None and index == self.neutral else 0.0 for index in range(len(self.options))]
-        tried = [index for index, was in enumerate(self.options) if was is None and not odds[index]]
+        tried = [index for index, was in enumerate(self.options) if was is None and not odds[index]][self.added_rows :]
         return [NEW_ODDS / len(tried) if index in tried else each for index, each in enumerate(odds)]
 
 
@@ -101,10 +106,12 @@ class ActionChanges:
                 )
                 continue
             lines += [f"{label} was branch {branch.old}"] if branch.old != index else []
-            names = old_options[branch.old], new_options[index]
-            lines += [
-                f"{label}: {line}" for line in _differences("option", branch.options, *names, "is tried now and then")
-            ]
+            had = self.old.rows_of(branch.old) if branch.rows else 0
+            lines += [f"{label} chooses among {branch.rows} rows, where it had {had}"] * (branch.rows != had)
+            others = tuple(None if was is None else was - had for was in branch.options[branch.rows :])
+            names = old_options[branch.old][had:], new_options[index][branch.rows :]
+            what = "further option" if branch.rows else "option"
+            lines += [f"{label}: {line}" for line in _differences(what, others, *names, "is tried now and then")]
         gone = set(range(len(old_names))).difference(branch.old for branch in self.branches)
         return lines + [f"old branch {_label(index, old_names)} is removed" for index in sorted(gone)]
 
@@ -124,6 +131,7 @@ class ActionChanges:
         generations: list[int] = []
         for branch in self.branches:
             inherited = list(itertools.islice(known, len(branch.options)))
+            inherited[: branch.rows] = [0] * branch.rows
             newest = max((each + 1 for each in inherited if each is not None), default=0)
             generations += [newest if each is None else each for each in inherited]
         return tuple(generations) if any(generations) else ()
@@ -172,8 +180,13 @@ def match_actions(
                 raise Refusal(f"action_map has `neutral: {neutral}`, but branch {index} has options 0 to {size - 1}.")
             branches.append(Branch(None, (None,) * size, neutral))
         else:
-            options = entry.get("options"), find_options(old_options[was], new_options[index]), old.branches[was]
-            branches.append(Branch(was, origins(f"options in branch {index}", *options)))
+            had, rows = (old.rows_of(was), new.rows_of(index)) if old.rows_of(was) and new.rows_of(index) else (0, 0)
+            found_options = find_options(old_options[was][had:], new_options[index][rows:])
+            own_rows = tuple(row if row < had else None for row in range(rows))
+            others = tuple(None if each is None else had + each for each in found_options.origins)
+            found_options = replace(found_options, origins=own_rows + others)
+            options = origins(f"options in branch {index}", entry.get("options"), found_options, old.branches[was])
+            branches.append(Branch(was, (*own_rows, *options[rows:]), rows=rows))
     if max(inverted := stated.get("inverted") or [], default=-1) >= new.continuous:
         raise Refusal(
             f"action_map has `inverted: {inverted}`, but the agent has {new.continuous} continuous actions, from 0."

@@ -9,7 +9,7 @@ from mlagents_transfer.networks.blueprint import PARTS, TARGETS, Blueprint
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.spec import AgentSpec
 from mlagents_transfer.transfer.matching.actions import ActionChanges, match_actions
-from mlagents_transfer.transfer.matching.feeds import Feed, feeds_for
+from mlagents_transfer.transfer.matching.feeds import MISSING, Feed, feeds_for
 from mlagents_transfer.transfer.matching.match import Match
 from mlagents_transfer.transfer.matching.onnx_inputs import match_inputs
 from mlagents_transfer.transfer.matching.sensors import SensorChanges, match_sensors
@@ -147,11 +147,11 @@ def plan_transfer(
     has_probe: bool = True,
 ) -> Plan:
     """`left_over` holds the indices of the privileged sensors that already fed a teacher in the source's own run."""
-    faults = Faults()
-    with faults.gathered():
-        plan = _plan_sensors(old, new, request, game_sensors or GameSensors(new.spec.sensors), left_over, has_probe)
+    faults, actions, game_sensors = Faults(), None, game_sensors or GameSensors(new.spec.sensors)
     with faults.gathered():
         actions = match_actions(old.spec.actions, new.spec.actions, request.action_map)
+    with faults.gathered():
+        plan = _plan_sensors(old, new, request, game_sensors, left_over, has_probe, actions)
     faults.refuse()
     return replace(plan, actions=actions)
 
@@ -163,11 +163,13 @@ def _plan_sensors(
     game_sensors: GameSensors,
     left_over: Collection[int],
     has_probe: bool,
+    actions: ActionChanges | None,
 ) -> Plan:
     sent = match_sensors(
         old.spec.sensors, game_sensors.sensors, request.sensor_map, game_sensors.for_teacher, left_over
     )
     sensors = sent.without(game_sensors.for_teacher, "is left to the teacher")
+    rewired, had_entity_branches = _rewired(actions, sensors) if actions else [], bool(old.spec.actions.entity_branches)
     old = replace(old, spec=AgentSpec(old.spec.sensors, new.spec.actions))  # action changes never block loading
 
     def obstacles(method: type[Method], part: str) -> list[str]:
@@ -178,12 +180,19 @@ def _plan_sensors(
         lost = _lost(sensors) + _resized(sensors) if needs_all else []
         if part == "trunk":  # The critic also reads the privileged sensors, so it is kept whole where they teach.
             lost = _lost(sent) + _resized(sent) + ["its sensors are fitted anew"] * method.fits
-        return lost + new.changes_since(old, part)
+        reads_rows = part == "policy" or (part == "value" and new.sizes.value_form == "action")
+        return lost + rewired * reads_rows + new.changes_since(old, part)
 
     def hindrances(method: type[Method], insisted: Collection[str] = ()) -> list[str]:
         # load_model covers only the models that the source has, so one that was enabled since is no obstacle.
         parts = [part for part in new.own_parts if part in old.parts and (part in method.needs or part in insisted)]
-        own = _lost(sent) if method.teaches else _unfittable(request, has_probe) if method.fits else []
+        own = (
+            _lost(sent)
+            if method.teaches
+            else _unfittable(request, has_probe, had_entity_branches)
+            if method.fits
+            else []
+        )
         return own + [why for part in parts for why in obstacles(method, part)]
 
     insisted = [name for name, part in PARTS.items() if request.load.get(part.group) and not part.is_helper]
@@ -258,9 +267,23 @@ def _lost(sensors: SensorChanges) -> list[str]:
     return [f"the sensor {sensors.old[index]} {why}" for index, why in sensors.lost.items()]
 
 
-def _unfittable(request: TransferRequest, has_probe: bool) -> list[str]:
+def _rewired(actions: ActionChanges, sensors: SensorChanges) -> list[str]:
+    """Names each old branch that has come to choose among a sensor's rows, or no longer chooses among the same."""
+    moved = {match.old: match.new for match in sensors.matches}
+    was = {each.branch: moved.get(each.sensor, MISSING) for each in actions.old.entity_branches}
+    now = {each.branch: each.sensor for each in actions.new.entity_branches}
+    return [
+        f"branch {index} "
+        + (f"now chooses among the rows of {sensors.new[now[index]]}" if index in now else "has left entity_branches")
+        for index, branch in enumerate(actions.branches)
+        if branch.old is not None and was.get(branch.old) != now.get(index)
+    ]
+
+
+def _unfittable(request: TransferRequest, has_probe: bool, had_entity_branches: bool) -> list[str]:
     frozen = ["`train_encoder: false` leaves `align` nothing to fit"] * (request.train.get("encoder") is False)
-    return frozen + ["the old model saved too little random play for `align` (probe_steps)"] * (not has_probe)
+    blind = ["`align` cannot recover the rows that the old model's entity_branches read"] * had_entity_branches
+    return frozen + blind + ["the old model saved too little random play for `align` (probe_steps)"] * (not has_probe)
 
 
 def _misses_something(sensors: SensorChanges) -> bool:
@@ -308,5 +331,5 @@ def load_parts(plan: Plan, source: Graph, graph: Graph, holds_removed: bool = Tr
         elif TARGETS.get(part, part) == "encoder":
             graft(getattr(source, part), getattr(graph, part), plan.sensors.matches, holds_removed)
         else:
-            graft_actions(part, source, graph, plan.actions)
+            graft_actions(part, source, graph, plan.actions, plan.sensors.matches)
     graph.copy_to_targets(graph.parts.keys() - going_on)

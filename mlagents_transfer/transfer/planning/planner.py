@@ -1,6 +1,6 @@
 """Decides what a run starts from, and whether the right map has to be searched for in the game."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Protocol, runtime_checkable
 
 from mlagents_envs.logging_util import get_logger
@@ -13,9 +13,10 @@ from mlagents_transfer.transfer.matching.column_check import ColumnCheck
 from mlagents_transfer.transfer.matching.survey.candidate import Candidate
 from mlagents_transfer.transfer.matching.survey.matcher import Matcher
 from mlagents_transfer.transfer.matching.survey.recording import Recording
+from mlagents_transfer.transfer.planning import several
 from mlagents_transfer.transfer.planning.plan import TransferRequest
 from mlagents_transfer.transfer.planning.run_builder import Lines, RunBuilder
-from mlagents_transfer.transfer.run import Run
+from mlagents_transfer.transfer.run import Run, Sources
 from mlagents_transfer.transfer.search import Finding, MapSearch, has_other_rewards
 
 logger = get_logger(__name__)
@@ -36,12 +37,17 @@ class PendingSource(Protocol):
     def settle(self) -> tuple[Source | None, str]: ...
 
 
+Start = Source | Mapping[str, Source] | PendingSource | None  # Several sources go by their names in the config.
+
+
 class Planner:
-    def __init__(self, builder: RunBuilder, source: Source | PendingSource | None, playing: Collection[str]) -> None:
+    def __init__(self, builder: RunBuilder, source: Start, playing: Collection[str]) -> None:
         """`playing` is kept up to date with the agents whose episodes are under way."""
         self._builder, self._playing = builder, playing
         self._pending: PendingSource | None = source if isinstance(source, PendingSource) else None
-        self._source: Source | None = None if isinstance(source, PendingSource) else source
+        self._source: Source | None = None if isinstance(source, (PendingSource, Mapping)) else source
+        self._listed = source if isinstance(source, Mapping) else None
+        self._sources: Sources | None = None  # until their play-off has ended
         self._matcher: Matcher | None = (
             None  # kept while the game may still change the map. One search is made at most.
         )
@@ -55,6 +61,9 @@ class Planner:
 
     def first_run(self) -> Run:
         builder = self._builder
+        if self._listed is not None:
+            self._sources = (stand_in := several.selecting(builder, self._listed)).sources
+            return stand_in
         if builder.trains and self._pending is not None and not self._pending.is_clearly_new:
             self._tell("the old run has no behaviour of this name, and others may yet connect")
             return builder.stand_in(None)
@@ -73,6 +82,10 @@ class Planner:
         if self._pending is not None:
             (self._source, note), self._pending = self._pending.settle(), None
             self._notes.append(note)
+        if (sources := self._sources) is not None:
+            self._source, self._sources, self._listed = sources.listed[sources.best], None, None
+            if sources.ensemble is not None:
+                return several.taught_by_ensemble(builder, sources)
         if self._source is None:
             return builder.fresh(self._notes)
         request, matcher = builder.request, builder.matcher(self.checkpoint) if self.checkpoint else None

@@ -80,10 +80,10 @@ class RunBuilder:
             logger.info(f"{self.behavior} is shaped by {line}.")
         return self.assemble(graph, plan)
 
-    def stand_in(self, source: Checkpoint | None) -> Run:
+    def stand_in(self, source: Checkpoint | None, method_class: type[Method] = Surveying) -> Run:
         """Builds the run that plays until there is a plan."""
         graph = Graph(self.make_blueprint(None if source is None else source.manifest.blueprint))
-        run = self.assemble(graph, Plan(None, frozenset(), frozenset()), method_class=Surveying)
+        run = self.assemble(graph, Plan(None, frozenset(), frozenset()), method_class=method_class)
         run.recording = self.recording()
         return run
 
@@ -167,11 +167,13 @@ class RunBuilder:
             recording=None if check is None else check.recording,
         )
 
-    def _from_onnx(self, source: OnnxSource) -> Run:
-        blueprint = self.make_blueprint(None)
+    def onnx_plan(self, source: OnnxSource) -> Plan:
         trained = source.metadata.agent(source.spec.actions) if source.metadata else None
-        plan = plans.plan_from_onnx(source.spec, blueprint, self.request, self.game_sensors, trained)
-        run = self.assemble(Graph(blueprint), plan)
+        return plans.plan_from_onnx(source.spec, self.make_blueprint(None), self.request, self.game_sensors, trained)
+
+    def _from_onnx(self, source: OnnxSource) -> Run:
+        plan = self.onnx_plan(source)
+        run = self.assemble(Graph(self.make_blueprint(None)), plan)
         run.source = {"path": source.path.as_posix(), "run_uuid": None, "step": None, "score": None}
         run.origin, run.guard = Origin(source), self._guard(run, None, None)
         run.inherited_steps = UNKNOWN_AGE

@@ -16,6 +16,7 @@ from mlagents_transfer.scoring.play_off import PlayOff
 from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.transfer.distillation.action_noise import ActionNoise
+from mlagents_transfer.transfer.distillation.ensemble import Ensemble
 from mlagents_transfer.transfer.distillation.student import COPY
 from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
 from mlagents_transfer.transfer.fitter import POOR_COPY, Lessons
@@ -50,7 +51,13 @@ class Distillation(Studying):
         self._noise = ActionNoise(run.graph.policy.actions, run.rng)
 
     def begin(self) -> None:
-        plan, origin = self.run.plan, self.run.origin
+        plan, origin, sources = self.run.plan, self.run.origin, self.run.sources
+        if sources is not None and sources.ensemble is not None:
+            self._take(sources.ensemble)
+            for chunk in sources.lessons:
+                self.observe(chunk)
+            self.run.sources = None
+            return
         assert origin is not None and plan.actions is not None
         source = GraphSource(origin.model) if isinstance(origin.model, Graph) else origin.model
         self._take(Teacher(source, plan.feeds, plan.actions))
@@ -142,5 +149,5 @@ class Distillation(Studying):
     def restore(self, state: dict[str, Any], checkpoint: Checkpoint) -> None:
         """The lessons are not saved, so it gathers new ones."""
         assert self.run.plan.actions is not None
-        self._take(Teacher.restore(state["teacher"], checkpoint.read("teacher"), self.run.plan.actions))
+        self._take(Ensemble.restore(state["teacher"], checkpoint.read("teacher"), self.run.plan.actions))
         self.student.has_studied = state["has_fit"]

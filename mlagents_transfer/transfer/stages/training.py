@@ -8,6 +8,7 @@ from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.mode import TrainingMode
 from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
+from mlagents_transfer.transfer.distillation.ensemble import Ensemble
 from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.kickstart import Kickstart
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
@@ -101,7 +102,7 @@ class Training(Stage):
             self._follow(teacher, Kickstart(**state["kickstart"]))
         elif checkpoint.has("teacher") and has_sensors:
             assert run.plan.actions is not None
-            teacher = Teacher.restore(state["teacher"], checkpoint.read("teacher"), run.plan.actions)
+            teacher = Ensemble.restore(state["teacher"], checkpoint.read("teacher"), run.plan.actions)
             self._follow(teacher, Kickstart(**state["kickstart"]))
         elif self._lacks_experience():
             self._follow(Teacher.copy_of(run.graph, run.game_sensors), Kickstart(holds=False))

@@ -1,19 +1,24 @@
 """Remaps the weights of each part that reads or outputs actions, after the action space has changed."""
 
 import itertools
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
 
 from mlagents_transfer.networks.critics.twin_q import ATOMS, TWINS
 from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.networks.pointer import Pointer
 from mlagents_transfer.transfer.matching.actions import NEW_SPREAD, ActionChanges, Origins
+from mlagents_transfer.transfer.matching.match import Match
 
 State = dict[str, Tensor]
 
 
 @torch.no_grad()
-def graft_actions(part: str, source: Graph, graph: Graph, changes: ActionChanges) -> None:
+def graft_actions(
+    part: str, source: Graph, graph: Graph, changes: ActionChanges, matches: Sequence[Match] = ()
+) -> None:
     """Loads a part so that it treats each old action as before, and gives the new actions neutral weights."""
     state = dict(source.parts[part].state_dict())
     if changes.words:
@@ -29,7 +34,27 @@ def graft_actions(part: str, source: Graph, graph: Graph, changes: ActionChanges
             _action_inputs(state, ["actions"], changes)
         elif part == "action_encoder" or (part in ("forward", "reward") and "action_encoder" not in graph.parts):
             _action_inputs(state, ["hidden.0"] if "hidden.0.weight" in state else ["change", "spread", "head"], changes)
-    graph.parts[part].load_state_dict(state)
+    own = graph.parts[part].state_dict()
+    graph.parts[part].load_state_dict({key: (own if key.startswith("pointer") else state)[key] for key in own})
+    for was, now in zip(
+        *([each for each in side.parts[part].modules() if isinstance(each, Pointer)] for side in (source, graph))
+    ):
+        _pointer(
+            was, now, changes, {match.new: match.links(source.blueprint.spec.sensors[match.old]) for match in matches}
+        )
+
+
+def _pointer(old: Pointer, new: Pointer, changes: ActionChanges, links: Mapping[int, list[tuple[int, int]]]) -> None:
+    """`links` has each new sensor's columns, after the old ones that they were. Any other column gets no weight."""
+    old_sensors = {each.branch: each.sensor for each in changes.old.entity_branches}
+    for branch, sensor, _ in changes.new.entity_branches:
+        if (was := changes.branches[branch].old) in old_sensors:
+            new.branches[str(branch)].load_state_dict(old.branches[str(was)].state_dict())
+            state, network = old.sensors[str(old_sensors[was])].state_dict(), new.sensors[str(sensor)]
+            weight = torch.zeros_like(network.get_parameter("row.weight"))
+            for old_column, new_column in links[sensor]:
+                weight[:, new_column] = state["row.weight"][:, old_column]
+            network.load_state_dict({**state, "row.weight": weight})
 
 
 def graft_critic(old: State, changes: ActionChanges) -> State:
@@ -97,14 +122,14 @@ def _action_inputs(state: State, first: list[str], changes: ActionChanges) -> No
 def _policy(state: State, graph: Graph, changes: ActionChanges) -> None:
     old = {key: state.pop(key) for key in list(state) if not key.startswith(("memory.", "hidden."))}
     for key, fresh in graph.policy.state_dict().items():
-        if key in state:
+        if key in state or key.startswith("pointer"):
             continue
         moved = state[key] = torch.zeros_like(fresh)
         origins, old_key = changes.continuous, key
         if key.startswith("logits."):
             _, index, kind = key.split(".")
             branch = changes.branches[int(index)]
-            origins, old_key = branch.options, f"logits.{branch.old}.{kind}"
+            origins, old_key = (0,) * branch.rows + branch.options[branch.rows :], f"logits.{branch.old}.{kind}"
             if kind == "bias":
                 moved.copy_(torch.tensor(branch.start_odds).log())
         elif key in ("log_sigma", "spread.bias"):

@@ -87,7 +87,8 @@ def refit(source: Graph, changes: SensorChanges, saved: Sequence[Rollout], seed:
         with torch.no_grad():
             z = torch.cat([source.encoder(frames) for frames in play.all_observations()])
             memory = to_tensor(play["memory"]).tensor_split(2, dim=1)[0]
-            labels = Labels.of(source.policy, source.policy(z, to_tensor(play["allowed"]), memory)[0], z)
+            frames = play.observations(np.arange(play.rows)) if source.policy.actions.entity_branches else ()
+            labels = Labels.of(source.policy, source.policy(z, to_tensor(play["allowed"]), memory, 1, frames)[0], z)
         lessons.append(Lessons.of(play, labels=torch.cat(labels, dim=1).cpu().numpy()))
     grey_backgrounds(source, changes)
     fitter = _Refitter(source, changes, np.random.default_rng([seed, 5]))

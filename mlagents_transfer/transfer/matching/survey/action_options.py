@@ -56,12 +56,17 @@ def _sizes(found: np.ndarray) -> np.ndarray:
 
 def _orders(changes: ActionChanges) -> list[tuple[int | None, ...]]:
     branches = changes.branches
-    return [changes.continuous, tuple(each.old for each in branches), *(each.options for each in branches)]
+    return [
+        changes.continuous,
+        tuple(each.old for each in branches),
+        *(each.options for each in branches if not each.rows),
+    ]
 
 
 def _changes_of_size(changes: ActionChanges) -> int:
     return sum(
-        each.old is not None and len(each.options) != changes.old.branches[each.old] for each in changes.branches
+        each.old is not None and not each.rows and len(each.options) != changes.old.branches[each.old]
+        for each in changes.branches
     )
 
 
@@ -75,7 +80,9 @@ def _nearby(changes: ActionChanges) -> Iterator[ActionChanges]:
         moved = (each if each.old == was else _plain(old, was, len(each.options)) for each, was in zip(branches, order))
         yield replace(changes, branches=tuple(moved))
     for index, branch in enumerate(branches):
-        for order in () if branch.old is None else nearby_orders(branch.options, old.branches[branch.old]):
+        for order in (
+            () if branch.old is None or branch.rows else nearby_orders(branch.options, old.branches[branch.old])
+        ):
             yield replace(changes, branches=(*branches[:index], replace(branch, options=order), *branches[index + 1 :]))
 
 

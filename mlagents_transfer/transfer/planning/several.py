@@ -1,0 +1,87 @@
+"""Builds the runs of a transfer from several old models: the one in which they play, and one that they all teach."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from mlagents_envs.logging_util import get_logger
+
+from mlagents_transfer.errors import Refusal
+from mlagents_transfer.networks.graph import Graph
+from mlagents_transfer.objectives.mode import UNKNOWN_AGE
+from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.storage.lineage import line_through
+from mlagents_transfer.storage.locate import Source
+from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
+from mlagents_transfer.transfer.matching.actions import match_actions
+from mlagents_transfer.transfer.matching.feeds import feeds_for
+from mlagents_transfer.transfer.matching.survey.candidate import Candidate
+from mlagents_transfer.transfer.methods import Selecting
+from mlagents_transfer.transfer.planning.plan import Plan, TransferRequest, trainable_parts
+from mlagents_transfer.transfer.planning.run_builder import RunBuilder
+from mlagents_transfer.transfer.run import Run, Sources
+
+logger = get_logger(__name__)
+
+
+def selecting(builder: RunBuilder, listed: Mapping[str, Source]) -> Run:
+    if not (builder.trains and builder.goes_by_score):
+        raise Refusal(
+            "transfer_from lists several old models, and only their scores can choose among them. Under self-play, "
+            "under --inference and without an extrinsic reward there is no such score. Name one old model."
+        )
+    sources, faults = Sources(listed), []
+    for name, source in listed.items():
+        try:
+            _enter(builder, sources, name, source)
+        except Refusal as refusal:
+            faults.append(f"{name} cannot play {builder.behavior}'s game, and is left out. {refusal}")
+    if not sources.teachers:
+        raise Refusal("\n".join(faults))
+    for fault in faults:
+        logger.warning(fault)
+    logger.info(f"{builder.behavior} lets its old models play, to find those that help: {', '.join(sources.teachers)}.")
+    run = builder.stand_in(None, Selecting)
+    run.sources = sources
+    return run
+
+
+def _enter(builder: RunBuilder, sources: Sources, name: str, source: Source) -> None:
+    if not isinstance(source, Checkpoint):
+        plan = builder.onnx_plan(source)
+        actions = plan.actions
+        assert actions is not None
+        sources.teachers[name] = lambda _: Teacher(source, plan.feeds, actions)
+        return
+    request = TransferRequest(sensor_map=builder.request.sensor_map, action_map=builder.request.action_map)
+    matcher = replace(builder, request=request).matcher(source)
+    assert matcher is not None
+    named, model = matcher.candidate(request), GraphSource(source.graph())
+
+    def teacher(match: Candidate) -> Teacher:
+        return Teacher(model, feeds_for(match.sensors), match.actions)
+
+    if matcher.questions():
+        sources.teachers[name], sources.need_survey = lambda recording: teacher(matcher.candidates(recording)[0]), True
+    elif named.sensors.lost:
+        lost = " and ".join(str(named.sensors.old[index]) for index in named.sensors.lost)
+        raise Refusal(f"It needs {lost}. Put that back as it was, and name it in teacher_sensors.")
+    else:
+        sources.teachers[name] = lambda _: teacher(named)
+
+
+def taught_by_ensemble(builder: RunBuilder, sources: Sources) -> Run:
+    """No one source's weights suit the whole game, so the student's are new."""
+    blueprint, best = builder.make_blueprint(None), sources.listed[sources.best]
+    trainable = trainable_parts(blueprint, "teacher", frozenset(), builder.request)
+    plan = Plan("teacher", frozenset(), trainable, actions=match_actions(builder.actions, builder.actions))
+    run = builder.assemble(Graph(blueprint), plan)
+    run.source = {
+        "path": best.path.as_posix(),
+        "run_uuid": None,
+        "step": None,
+        "score": None,
+        "line": line_through(best),
+    }
+    run.sources, run.inherited_steps = sources, UNKNOWN_AGE
+    run.note_shaping_of({})
+    return run
