@@ -45,7 +45,7 @@ class Sizes:
     # critic reads the latent.
     trunk_form: str
     trunk_size: int  # the width of what the critic reads
-    attention_size: int  # the width of a Buffer Sensor's front end
+    attention_size: int = ATTENTION_SIZE  # the width of a Buffer Sensor's front end
 
 
 @dataclass(frozen=True)

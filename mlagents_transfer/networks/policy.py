@@ -106,7 +106,7 @@ class PolicyNetwork(nn.Module):
         self.spread = self._head(actions.continuous if self.squashed else 0)
         self.log_sigma = None if self.squashed or self.mean is None else nn.Parameter(torch.zeros(actions.continuous))
         self.logits = nn.ModuleList(linear(self.hidden.outputs, size, gain=0.1) for size in actions.branches)
-        self.pointer = Pointer(blueprint.spec, self.hidden.outputs, 1)
+        self.pointer = Pointer(blueprint.spec, self.hidden.outputs)
         self._slates = actions if any(map(actions.slate_before, range(len(actions.branches)))) else None
         self.slope = 1.0 if self.squashed else 1 / CLIP  # the derivative of `to_game` at 0
         self._generations = actions.split(np.array([blueprint.option_generations], int))

@@ -49,7 +49,7 @@ class TwinQ(nn.Module):
         self.layers = nn.ParameterList(torch.randn(TWINS, sizes.hidden_units, each) for each in inputs[:-1])
         self.head = nn.Parameter(0.1 * torch.randn(TWINS, self.options * ATOMS, inputs[-1]) / inputs[-1] ** 0.5)
         self._actions = actions
-        self.pointers = nn.ModuleList(Pointer(blueprint.spec, inputs[-1], ATOMS) for _ in range(TWINS))
+        self.pointers = nn.ModuleList(Pointer(blueprint.spec, inputs[-1]) for _ in range(TWINS))
 
         outer = EDGE * GROWTH ** torch.arange(1.0, OUTER_ATOMS + 1)
         atoms = torch.cat([-outer.flip(0), torch.linspace(-EDGE, EDGE, INNER_ATOMS), outer])
@@ -97,12 +97,12 @@ class TwinQ(nn.Module):
         logits = torch.baddbmm(used(self.head_bias), used(self.head), hidden).unflatten(1, (self.options, ATOMS))
         if not self._actions.entity_branches:
             return logits
-        twins = []
+        twins, tilt = [], self.atoms.clamp(-EDGE, EDGE) / USUAL_RETURN
         for pointer, own, context in zip(self.pointers, logits, hidden):
             weights = {name: used(each) for name, each in pointer.named_parameters()}
-            branches = own.permute(2, 0, 1).split(list(self._actions.branches), dim=1)
-            twins.append(torch.cat(functional_call(pointer, weights, (branches, frames, context.T)), dim=1))
-        return torch.stack(twins).permute(0, 2, 3, 1).contiguous()
+            branches = own.split(list(self._actions.branches))
+            twins.append(torch.cat(functional_call(pointer, weights, (branches, frames, context.T, tilt))))
+        return torch.stack(twins)
 
     @property
     def returns(self) -> Tensor:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from mlagents_transfer.networks.blueprint import ATTENTION_SIZE
 from mlagents_transfer.objectives.mode import UNKNOWN_AGE
 
 Json = dict[str, Any]
@@ -38,12 +37,7 @@ def _blueprint(old: Json) -> Json:
     """The critic used to read the latent, so its trunk is shaped like the encoder. DQN's goes on reading the latent."""
     sizes = {"goal_conditioning_type": "none", "use_distributional": False, "styles": 1, **old["sizes"]}
     trunk_form = "none" if sizes["policy_form"] == "advantage" else "encoder"
-    sizes |= {
-        "squash": "tanh",
-        "trunk_form": trunk_form,
-        "trunk_size": sizes["feature_size"],
-        "attention_size": ATTENTION_SIZE,
-    }
+    sizes |= {"squash": "tanh", "trunk_form": trunk_form, "trunk_size": sizes["feature_size"]}
     sensors = [{"is_goal": False, **sensor} for sensor in old["sensors"]]
     return {"option_generations": [], "privileged": [], **old, "sensors": sensors, "sizes": sizes}
 
