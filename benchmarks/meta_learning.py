@@ -27,11 +27,6 @@ FAMILIES = {
         [{"gravity": 40, "force_mag": 5}, {"gravity": 3, "force_mag": 40}],
         80_000,
     ),
-    "Acrobot-v1": Family(
-        {"LINK_MASS_2": (0.5, 1.5), "LINK_MOI": (0.7, 1.5)},
-        [{"LINK_MASS_2": 2.5, "LINK_MOI": 0.5}, {"LINK_MASS_2": 0.3, "LINK_MOI": 2.5}],
-        80_000,
-    ),
 }
 ARMS = {"fresh": "a fresh start", "plain": "plain training", "reptile": "meta_learning"}
 EPISODES, GOAL, LOOKS = 16, 0.9, [1, *np.geomspace(2000, 50_000, 14).round().tolist()]

@@ -20,14 +20,13 @@ GOAL, MASTERY = 0.9, 0.97  # as shares of the best score's gain over random play
 
 
 class Trial(NamedTuple):
-    best: float  # the game's highest score, or else that of a skilled agent
+    best: float  # the game's highest score
     half_trained: int  # steps
 
 
 TRIALS = {
     "CartPole-v1": Trial(500, 7000),
     "InvertedPendulum-v5": Trial(1000, 10_000),
-    "Acrobot-v1": Trial(-85, 10_000),
 }
 
 

@@ -1,7 +1,6 @@
 """`transfer_from` with a list."""
 
 import logging
-import math
 
 import numpy as np
 import pytest
@@ -12,8 +11,6 @@ from mlagents_transfer.player.games import GAMES
 from mlagents_transfer.player.games.riddles import Riddle
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World
-from mlagents_transfer.scoring.bounds import Bounds
-from mlagents_transfer.scoring.play import Play
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.distillation.ensemble import Ensemble
@@ -76,7 +73,7 @@ def test_the_one_source_that_helps_is_transferred_as_if_it_were_alone(results, c
     config = tiny(DQN, 9000, transfer_from=["level2/Doors.onnx", "ball", "level0", "level1"])
     run = train(results, "one", config, world=doors(0), until=is_at("training")).trainer.run
     assert run.plan.method == "surgery" and "level0" in run.source["path"] and run.steps < 2000
-    assert "It starts from level0" in caplog.text and "ball cannot play Doors's game, and is left out" in caplog.text
+    assert "it starts from level0" in caplog.text and "ball cannot play Doors's game, and is left out" in caplog.text
 
 
 @pytest.mark.statistical
@@ -85,7 +82,7 @@ def test_sources_that_each_master_half_teach_the_whole(results, caplog, tmp_path
     config = tiny(PPO, 9000, transfer_from=[str(alone), "level1", "level2"])
     trained = train(results, "both", config, world=doors(0, 1), until=is_at("training"))
     assert play_episodes(doors(0, 1, agents=50), OnnxPolicy(trained.folder.export)).mean() > 3.4  # Either has 2 of 4.
-    taught = caplog.text.partition("Each teaches where it does best")[2].partition("\n")[0]
+    taught = caplog.text.partition("each old model teaches where it does best")[2].partition("\n")[0]
     assert "level1" in taught and "level2" not in taught
 
     teacher, again = trained.trainer.run.teacher, reopened(trained, config).run.teacher
@@ -142,12 +139,3 @@ def test_a_run_that_lists_itself_loses_nothing(results):
 )
 def test_a_list_of_one_is_that_one(typed, read):
     assert converters.paths(typed) == read
-
-
-@pytest.mark.parametrize(
-    ("others", "low", "high"), [([1.0], 30, math.inf), ([-1.0, 1.0], -math.inf, math.inf), ([0.0], 30, math.inf)]
-)
-def test_unfinished_episodes_bound_a_score_only_where_no_reward_could_undo_them(others, low, high):
-    no = np.zeros(60, bool)
-    play = Play(np.repeat([0, 1], 30), np.tile(np.arange(30), 2), np.ones(60), no, no, ~no)
-    assert Bounds.of(play, np.append(play.reward, others))[:3] == (low, 30, high)

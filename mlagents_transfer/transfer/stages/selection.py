@@ -4,8 +4,10 @@ from collections.abc import Generator, Iterator, Sequence
 
 from mlagents_transfer.experience.chunk import Actor, Chunk, Player
 from mlagents_transfer.experience.rollout import Rollout
+from mlagents_transfer.figures import figure
 from mlagents_transfer.scoring import budgets
-from mlagents_transfer.scoring.bounds import Bounds
+from mlagents_transfer.scoring.estimate import Answer, Estimate
+from mlagents_transfer.scoring.evaluator import Comparison, compare
 from mlagents_transfer.scoring.play_off import PlayOff
 from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.transfer.distillation.ensemble import Ensemble
@@ -68,46 +70,70 @@ class Selection(Stage):
         self._teachers = {player: sources.teachers[name](run.recording) for player, name in names.items()}
         self._plays = {player: Rollout(blueprint.spec, blueprint.sizes.memory_size, 1) for player in names}
         helpful = yield from self._helpful(list(names))
-        sources.best, outcome = names[helpful[0]], f"It starts from {names[helpful[0]]}"
-        if len(helpful) > 1:
-            ensemble = Ensemble([self._teachers[each] for each in helpful], blueprint, run.game_sensors.kept)
-            self._seated, plays, self._plays = helpful, [self._plays[each] for each in helpful], {}
-            for update, _ in enumerate(ensemble.fit(plays, run.optimizer.algorithm.gamma, run.rng)):
-                yield from [None] * (update % UPDATES_PER_STEP == 0)
-            run.teacher, names[Actor.TEACHER] = ensemble, " with ".join(names[each] for each in helpful)
-            while not (is_ahead := self._bounds(Actor.TEACHER).low > self._bounds(helpful[0]).high) and self._seat(
-                [Actor.TEACHER]
-            ):
-                yield from self._play()
-            if is_ahead or self._bounds(Actor.TEACHER).low > self._bounds(helpful[0]).value:
-                shares = ensemble.steps_taught / ensemble.steps_taught.sum()
-                taught = [f"{names[each]} in {share:.0%} of the steps" for each, share in zip(helpful, shares)]
-                sources.ensemble, outcome = ensemble, f"Each teaches where it does best: {', '.join(taught)}"
-        scores = "".join(
-            f"\n  {name}: {self._bounds(each)}" for each, name in {**names, Actor.PROBE: "random play"}.items()
-        )
-        run.say(f"{outcome}. The scores in this game:{scores}" if len(names) > 1 else f"{outcome}.")
+        sources.best, outcome = names[helpful[0]], f"it starts from {names[helpful[0]]}"
+        if len(helpful) > 1 and (shares := (yield from self._try_ensemble(helpful))):
+            taught = [f"{names[each]} in {share:.0%} of the steps" for each, share in zip(helpful, shares)]
+            outcome = f"each old model teaches where it does best: {', '.join(taught)}"
+        names |= {Actor.TEACHER: "together"} if sources.ensemble else {}
+        scores = [f"\n  {name}: {self._score(each)}" for each, name in {**names, Actor.PROBE: "random play"}.items()]
+        run.say(f"{outcome}." + f" The scores in this game:{''.join(scores)}" * (len(names) > 1))
+
+    def _score(self, player: Player) -> str:
+        alone = self._compare(player)
+        return figure(alone.scores[0].value) + " at the pace of episodes that had not ended" * (not alone.is_whole)
 
     def _helpful(self, players: list[Player]) -> Generator[None, None, list[Player]]:
-        """Returns the best source first, and then the others that have a fair share of its gain over random play."""
+        """Returns the best source first, and then the others that have a fair share of its gain over random play.
+
+        One is dropped early only by its whole episodes, since an opening may cost what the end pays back.
+        """
+        evaluator, margins = self.run.evaluator, dict.fromkeys(players, Estimate(1.0))
         while len(players) > 1 and self._seat([Actor.PROBE, *players]):
             yield from self._play()
-            bounds = {each: self._bounds(each) for each in players}
-            best = max(players, key=lambda each: bounds[each].low)
-            least = _fair_share(bounds[best].low, self._bounds(Actor.PROBE).value)
-            players = [each for each in players if each == best or bounds[each].high >= least]
-        best, *others = sorted(players, key=lambda each: -self._bounds(each).value)
-        least = _fair_share(self._bounds(best).value, self._bounds(Actor.PROBE).value)
-        return [best, *(each for each in others if self._bounds(each).value > least)]
+            random, *scores = self._compare(Actor.PROBE, *players).scores
+            best = max(scores, key=lambda each: each.value)
+            fair = Estimate(SKILLED * best.value + (1 - SKILLED) * random.value, SKILLED * best.error)
+            margins = {each: score - fair for each, score in zip(players, scores)}
+            players = sorted(players, key=lambda each: -margins[each].value)
+            players[1:] = [
+                each for each in players[1:] if margins[each].value > -margins[each].error or not self._is_known(each)
+            ]
+            if all(
+                margins[each].value > margins[each].error and evaluator.steps[each] >= budgets.SOURCE_PLAY.steps
+                for each in players
+            ):
+                break
+        return [players[0], *(each for each in players[1:] if margins[each].value > 0)]
+
+    def _try_ensemble(self, members: list[Player]) -> Generator[None, None, list[float]]:
+        """Returns each member's share of the steps, or nothing if the first does as well alone."""
+        run = self.run
+        ensemble = Ensemble([self._teachers[each] for each in members], run.graph.blueprint, run.game_sensors.kept)
+        self._seated, plays, self._plays = members, [self._plays[each] for each in members], {}
+        for update, _ in enumerate(ensemble.fit(plays, run.optimizer.algorithm.gamma, run.rng)):
+            yield from [None] * (update % UPDATES_PER_STEP == 0)
+        run.teacher, lead = ensemble, Estimate(0.0)
+        while lead.against() != Answer.BETTER and self._seat([Actor.TEACHER]):
+            yield from self._play()
+            lead = self._compare(Actor.TEACHER, members[0]).lead
+        if lead.value <= lead.error:
+            return []
+        self._sources.ensemble = ensemble
+        return list(ensemble.steps_taught / ensemble.steps_taught.sum())
+
+    def _compare(self, *players: Player) -> Comparison:
+        return compare(*map(self.run.evaluator.play, players))
+
+    def _is_known(self, player: Player) -> bool:
+        evaluator = self.run.evaluator
+        has_played = evaluator.steps[player] >= budgets.TRIAL_LOOK.steps(evaluator.agents)
+        return has_played and (evaluator.is_endless or evaluator.play(player).has_whole_episodes)
 
     def _seat(self, players: Sequence[Player]) -> bool:
         """Returns whether any has yet to play. One that fails soon is soon done, and leaves the agents to others."""
-        evaluator = self.run.evaluator
-        play_off, least = PlayOff(evaluator, budgets.SOURCE_LOOK), budgets.TRIAL_LOOK.steps(evaluator.agents)
+        play_off = PlayOff(self.run.evaluator, budgets.SOURCE_LOOK)
         waiting = [
-            each
-            for each in players
-            if evaluator.steps[each] < least or not play_off.is_spent(each, budgets.SOURCE_PLAY)
+            each for each in players if not (self._is_known(each) and play_off.is_spent(each, budgets.SOURCE_PLAY))
         ]
         self._seated = waiting or self._seated
         return bool(waiting)
@@ -117,12 +143,3 @@ class Selection(Stage):
         look = evaluator.steps.total() + budgets.SOURCE_LOOK.steps(evaluator.agents)
         while evaluator.steps.total() < look:
             yield
-
-    def _bounds(self, player: Player) -> Bounds:
-        return Bounds.of(
-            self.run.evaluator.play(player), self.run.evaluator.play(Actor.PROBE, Actor.TEACHER, *self._teachers).reward
-        )
-
-
-def _fair_share(best: float, random: float) -> float:
-    return SKILLED * best + (1 - SKILLED) * random
