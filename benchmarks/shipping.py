@@ -3,6 +3,7 @@
 import argparse
 import os
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,15 @@ from benchmarks.support.in_process import train
 from benchmarks.support.jobs import measure_all
 from benchmarks.support.sources import PPO
 from mlagents_transfer import imitate
-from mlagents_transfer.cli.evaluate.levels import DEFAULT_SHARES, Search
+from mlagents_transfer.cli.evaluate.level_search import Search
+from mlagents_transfer.cli.evaluate.levels import DEFAULT_SHARES, RandomPlay
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.cli.scores import score
-from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx.mistakes import with_mistakes
-from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.storage.onnx.source import OnnxSource
+from mlagents_transfer.training.shipped.model import Model
 
 STEPS = {
     (PPO, "3dball"): 40_000,
@@ -30,6 +31,7 @@ STEPS = {
 }
 RUNS = list(STEPS)
 EPISODES, LEVEL_EPISODES = 48, 50
+CHECKS = {"3dball": 8, "grid": 60, "gym:LunarLander-v3": 8}  # plays of each level afterwards
 SMALL = {"network_settings": {"hidden_units": 32}, "hyperparameters": {"feature_size": 8}}
 
 
@@ -55,17 +57,33 @@ def levels(results: Path, seed: int, trainer: str, game: str) -> dict[str, float
     skilled, rng = OnnxSource(_folder(results, seed, trainer, game).best_export), np.random.default_rng(seed)
     world = World(game, "state", LEVEL_EPISODES, seed)
 
-    def play(chance: float) -> list[float]:
-        world.reset(world.everyone)
-        model = OnnxPolicy(with_mistakes(skilled, chance), seed=int(rng.integers(2**31)))
-        return play_episodes(world, model).tolist()
+    episodes, changes = [], defaultdict[float | None, list[float]](list)
+
+    def play(clumsiness: float | None) -> list[float]:
+        weakened = OnnxSource(skilled.path, with_mistakes(skilled, clumsiness or 0.0))
+        model = (RandomPlay if clumsiness is None else Model)(weakened, skilled, int(rng.integers(2**31)))
+        world.reset(playing := world.everyone)
+        scores, last = np.zeros(LEVEL_EPISODES), None
+        while len(playing):
+            now = model.act(world.observations, world.allowed(), last and last.memory)
+            if last is not None:
+                change = np.hstack([np.abs(now.continuous - last.continuous), now.discrete != last.discrete])
+                changes[clumsiness].extend(change[playing].mean(axis=1))
+            reward, over, _ = world.step(playing, now.continuous[playing], now.discrete[playing].astype(int))
+            scores[playing] += reward
+            playing, last = playing[~over], now
+        episodes.append(len(scores))
+        return scores.tolist()
 
     search = Search(play)
-    chances = [search.find(share) for share in DEFAULT_SHARES]
-    plays = max(8, *(len(each) // LEVEL_EPISODES for each in search.scores.values()))  # more where scores vary much
-    top, random, *found = (float(np.mean([play(chance) for _ in range(plays)])) for chance in (0.0, 1.0, *chances))
-    shares = {f"{share:.0%}": 100 * (each - random) / (top - random) for share, each in zip(DEFAULT_SHARES, found)}
-    return {**shares, "episodes played": sum(map(len, search.scores.values()))}
+    found = [search.find(share) for share in DEFAULT_SHARES]
+    for each in found:
+        search.check(each)
+    played = sum(episodes) / len(found)
+    top, random, *scores = (float(np.mean([play(each) for _ in range(CHECKS[game])])) for each in (0.0, None, *found))
+    shares = {f"{share:.0%}": 100 * (each - random) / (top - random) for share, each in zip(DEFAULT_SHARES, scores)}
+    shaking = max(np.mean(changes[each]) for each in found) / np.mean(changes[0.0])
+    return {**shares, "most shaking": float(shaking), "episodes for each": played}
 
 
 def imitation(results: Path, seed: int, demo: str) -> dict[str, float]:

@@ -16,6 +16,7 @@ Converter = Callable[[Any], Any]
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _LONGEST_VECTOR = 1_000_000
 MOST_SOURCES = 32
+SCORE, ELO, STATISTIC = "score", "elo", "stat:"
 
 
 def flag(value: Any) -> bool:
@@ -96,6 +97,16 @@ def one_of(*choices: str) -> Converter:
     return convert
 
 
+def measure(value: Any) -> str:
+    kind, colon, name = (word.strip() for word in str(value).partition(":"))
+    if f"{kind.lower()}{colon}" == STATISTIC and name:
+        return STATISTIC + name
+    if colon or kind.lower() not in (SCORE, ELO):
+        near = did_you_mean(kind, (SCORE, ELO))
+        raise ValueError(f"Write {SCORE}, {ELO}, or a statistic of the game as in {STATISTIC}Coins.{near}")
+    return kind.lower()
+
+
 def schedule(value: Any) -> ScheduleType:
     return value if isinstance(value, ScheduleType) else ScheduleType(one_of(*(s.value for s in ScheduleType))(value))
 
@@ -113,12 +124,16 @@ def path(value: Any) -> str:
     return str(value).strip()
 
 
-def paths(value: Any) -> str | list[str] | None:
-    """Returns a list only for several different paths."""
+def paths(value: Any) -> list[str] | None:
     found = list(dict.fromkeys(filter(None, map(optional(path), value if isinstance(value, list) else [value]))))
     if len(found) > MOST_SOURCES:
         raise ValueError(f"List at most {MOST_SOURCES} old models.")
-    return found if len(found) > 1 else next(iter(found), None)
+    return found or None
+
+
+def path_or_paths(value: Any) -> str | list[str] | None:
+    """Returns a list only for several different paths."""
+    return found[0] if (found := paths(value)) and len(found) == 1 else found
 
 
 def positions(value: Any) -> list[int]:

@@ -21,6 +21,7 @@ from mlagents_transfer.training.host.ending import ending, exit_at_once
 from mlagents_transfer.training.host.environment import stated_channels
 from mlagents_transfer.training.host.interrupts import look_after_workers
 from mlagents_transfer.training.host.lessons import LessonCarrier
+from mlagents_transfer.training.host.measures import accept_our_measures, measures
 from mlagents_transfer.training.host.run_lock import run_lock
 from mlagents_transfer.training.host.transcript import transcript
 from mlagents_transfer.training.self_play.ghost import wrap_ours_in_leagues
@@ -44,6 +45,7 @@ def trainer_types() -> tuple[dict[str, type], dict[str, type]]:
     settings: dict[str, type] = {trainer.name: trainer.settings_class for trainer in TRAINERS}
     host_errors.install(settings)
     wrap_ours_in_leagues()
+    accept_our_measures()
     vars(learn)["setup_init_path"] = launch.set_init_paths
     return {trainer.name: trainer for trainer in TRAINERS}, settings
 
@@ -79,4 +81,5 @@ def prepare(options: RunOptions, config: Mapping[str, Any]) -> list[StatsWriter]
         look_after_workers()
     elif port.stated_address():
         listen_where_stated()
-    return [LessonCarrier(options), ending]
+    measures.begin(options)
+    return [LessonCarrier(options), measures, ending]

@@ -5,7 +5,7 @@ from dataclasses import fields
 
 from mlagents.trainers.settings import RewardSignalType, TrainerSettings
 
-from mlagents_transfer.converters import Converter, number, optional, whole
+from mlagents_transfer.converters import ELO, Converter, number, optional, whole
 from mlagents_transfer.errors import Faults
 from mlagents_transfer.networks.blueprint import (
     ATTENTION_SIZE,
@@ -29,7 +29,7 @@ def check_host_settings(settings: TrainerSettings) -> None:
     faults = Faults()
     if not settings.reward_signals:
         faults.add("reward_signals is empty. Add `extrinsic: {gamma: 0.99}` under it, or remove it.")
-    network = settings.network_settings
+    network, options = settings.network_settings, settings.hyperparameters
     ranges: list[tuple[object, str, Converter]] = [
         (settings, "max_steps", whole(0)),
         (settings, "time_horizon", whole(1)),
@@ -53,11 +53,16 @@ def check_host_settings(settings: TrainerSettings) -> None:
             (self_play_settings, "window", whole(1)),
             (self_play_settings, "play_against_latest_model_ratio", number(at_most=1)),
         ]
-        if (goal := settings.hyperparameters.stop_at_score) is not None and goal <= self_play_settings.initial_elo:
+        goal = options.stop_at_score if options.stop_measure in (None, ELO) else None
+        if goal is not None and goal <= self_play_settings.initial_elo:
             faults.add(
                 f"The config has `stop_at_score: {goal:g}`, but under self-play the score is the ELO, which starts at "
                 f"{self_play_settings.initial_elo:g}. So the run would stop at once. Give a higher ELO, or remove it."
             )
+    elif key := "opponents" * bool(options.opponents) or "stop_measure: elo" * (options.stop_measure == ELO):
+        faults.add(f"The config has `{key}`, which is for self-play. Add a `self_play` section, or remove the key.")
+    if options.stop_measure and options.stop_at_score is None:
+        faults.add("stop_measure says what stop_at_score goes by, but that is not set. Set it, or remove stop_measure.")
     if network.memory:
         ranges.append((network.memory, "sequence_length", whole(1)))
     for owner, key, check in ranges:

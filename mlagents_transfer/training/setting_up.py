@@ -40,6 +40,7 @@ from mlagents_transfer.training.optimizer import TransferOptimizer, algorithm_se
 from mlagents_transfer.training.policy import TransferPolicy
 from mlagents_transfer.training.progress.progress import Progress
 from mlagents_transfer.training.run_setup import run_builder
+from mlagents_transfer.training.self_play.fixed import fixed_opponents
 from mlagents_transfer.training.self_play.league import League, TeamPolicy
 from mlagents_transfer.training.shipped.kept import KeptTrainer
 from mlagents_transfer.transfer.controller import TransferController
@@ -173,7 +174,11 @@ class SettingUp(RLTrainer):
         rows = self.algorithm_class.rows_held(algorithm_settings(settings))
         self._memory = preflight.memory_check(builder, settings, rows, game)
         faults = preflight.faults_of_demonstrations(builder, settings)
-        self.controller = TransferController(builder)
+        self.controller, opponents = TransferController(builder), {}
+        if settings.self_play is not None:
+            with faults.gathered():
+                listed = launch.find_all(settings.hyperparameters.opponents or (), self.folder, as_shipped=True)
+                opponents = fixed_opponents(builder, listed, settings.self_play.initial_elo)
         if self._resumed is None and isinstance(self._origin, Checkpoint):
             launch.tell_of_exact_fit(self._origin, AgentSpec(sensors.kept_sensors, builder.actions))
         with faults.gathered():
@@ -207,7 +212,7 @@ class SettingUp(RLTrainer):
         self.policy.shaping = self.optimizer.shaping
         self.policy.contest = self.progress.contest if self.is_training else None
         if settings.self_play is not None:
-            self.league = League(self.policy)
+            self.league = League(self.policy, opponents)
         if self.is_training and getattr(settings.hyperparameters, "meta_learning", False):
             self.reptile = Reptile(self.controller)
         self.is_set_up = True

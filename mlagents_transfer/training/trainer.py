@@ -18,6 +18,7 @@ from mlagents_transfer.training.host.overlap import overlap
 from mlagents_transfer.training.host.threads import drain
 from mlagents_transfer.training.host.trajectories import Return
 from mlagents_transfer.training.saving import Saving
+from mlagents_transfer.training.self_play.fixed import report_win_rates
 
 logger = get_logger(__name__)
 
@@ -115,8 +116,9 @@ class TransferTrainer(Saving):
         metrics, line = self.progress.summarise(step, self.optimizer.shaping)
         for name, value in as_curves(metrics).items():
             self.stats_reporter.set_stat(name, value)
+        against = report_win_rates(self.league.fixed, self.stats_reporter) if self.league else []
         super()._write_summary(step)
-        logger.info(line)
+        logger.info("\n  ".join([line, *against]))
 
     def _advance_transfer(self) -> None:
         was_worth_saving = self.controller.stage.is_worth_saving

@@ -138,4 +138,4 @@ def test_a_run_that_lists_itself_loses_nothing(results):
     ("typed", "read"), [([], None), (["a"], "a"), (["a", " a", None], "a"), (["a", 2], ["a", "2"])]
 )
 def test_a_list_of_one_is_that_one(typed, read):
-    assert converters.paths(typed) == read
+    assert converters.path_or_paths(typed) == read

@@ -179,13 +179,19 @@ def _in_words(found: Evaluation, is_gated: bool) -> str:
 
 def _levels_report(found: Levels) -> Report:
     rows = [
-        [each.model, f"{each.wanted:.0%}", f"{each.share:.0%}", figure(each.score), f"{each.mistake_chance:.1%}"]
+        [
+            each.model,
+            f"{each.wanted:.0%}",
+            f"{each.share:.0%} ± {each.error:.0%}",
+            figure(each.score),
+            f"{each.clumsiness:.1%}",
+        ]
         for each in found.levels
     ]
     missed = [each.name for each in found.levels if not each.is_on_target]
     lines = [
         f"{found.model} scores {figure(found.score)}, and random play {figure(found.random_score)}.",
-        in_columns([["model", "asked for", "measured", "score", "decisions at random"], *rows]),
+        in_columns([["model", "asked for", "measured", "score", "clumsiness"], *rows]),
         *(f"{name} is over {100 * PROMISE:.0f} points off. Try again with more --episodes." for name in missed),
     ]
     return Report(asdict(found), "\n".join(lines), int(bool(missed)))

@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -184,20 +184,20 @@ def find_source(
     named, from_config = named_source(settings), settings.hyperparameters.transfer_from
     if from_config and named != from_config:
         logger.warning(f"`transfer_from: {from_config}` is not used: --initialize-from and init_path win over it.")
+    as_shipped = settings.hyperparameters.keep_as_shipped
     if isinstance(named, list):
-        found = {each: _located(each, settings, own) for each in named}
-        # Each kind of enemy has a behaviour name of its own, so a run's only behaviour is the one that is meant.
-        return {
-            name: each.lone_source() if isinstance(each, UnmatchedBehavior) else each for name, each in found.items()
-        }
-    return _located(named, settings, own) if named else None
+        return find_all(named, own, as_shipped)
+    return _located(named, own, as_shipped) if named else None
 
 
-def _located(named: str, settings: TrainerSettings, own: BehaviorFolder) -> Source | UnmatchedBehavior:
-    results, as_shipped = (
-        Path(_launch.options.checkpoint_settings.results_dir),
-        settings.hyperparameters.keep_as_shipped,
-    )
+def find_all(names: Iterable[str], own: BehaviorFolder, as_shipped: bool) -> dict[str, Source]:
+    """Each kind of enemy has a behaviour name of its own, so a run's only behaviour is the one that is meant."""
+    found = {name: _located(name, own, as_shipped) for name in names}
+    return {name: each.lone_source() if isinstance(each, UnmatchedBehavior) else each for name, each in found.items()}
+
+
+def _located(named: str, own: BehaviorFolder, as_shipped: bool) -> Source | UnmatchedBehavior:
+    results = Path(_launch.options.checkpoint_settings.results_dir)
     try:
         source = starting_point(named, own.behavior, results, as_shipped)
     except NoSuchBehavior as absence:
@@ -245,6 +245,7 @@ def has_source_inside(run: Path) -> bool:
     """Whether any behaviour is to start from this run. It is refused when it appears, and must then lose nothing."""
     options = _launch.options
     named = [each.init_path or getattr(each.hyperparameters, "transfer_from", None) for each in every_settings(options)]
+    named += [getattr(each.hyperparameters, "opponents", None) for each in every_settings(options)]
     named = [source for each in named for source in (each if isinstance(each, list) else [each])]
     for source in filter(None, [options.checkpoint_settings.maybe_init_path, *named]):
         with contextlib.suppress(Refusal):

@@ -6,8 +6,10 @@ import numpy as np
 from mlagents.trainers.stats import StatsReporter
 from mlagents_envs.side_channel.stats_side_channel import StatsAggregationMethod
 
+from mlagents_transfer.converters import SCORE
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.columns import batch_of
+from mlagents_transfer.training.host.measures import measures
 from mlagents_transfer.training.host.trajectories import Return
 from mlagents_transfer.training.optimizer import TransferOptimizer
 
@@ -28,6 +30,7 @@ class Scoreboard:
             for name, total in {"Extrinsic": extrinsic, **signal_sums}.items():
                 report(f"Policy/{name} Reward", total)
             self._curriculum.appendleft(earned.own)
+            measures.note(self._reporter.category, SCORE, earned.own + earned.group)
         if is_taught and earned is not None and earned.actor == Actor.TEACHER:
             report("Teacher/Cumulative Reward", earned.own)
         if is_taught:

@@ -14,6 +14,7 @@ from mlagents_transfer.scoring.play import RATE_HORIZON
 from mlagents_transfer.scoring.score import Basis, Score
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.training.host import launch, lessons
+from mlagents_transfer.training.host.measures import measures
 from mlagents_transfer.training.progress.best_by_score import BestByScore
 from mlagents_transfer.training.progress.best_in_self_play import BestInSelfPlay
 from mlagents_transfer.training.progress.best_model import BestModel
@@ -25,6 +26,7 @@ from mlagents_transfer.training.shaping.shaping import Shaping
 from mlagents_transfer.transfer.controller import TransferController
 
 LAST_BOUT_LEAD = 2.2  # episodes before the end: one that may have just begun, one to play, and a margin
+MOST_VALUES = 10_000  # of a stop_measure, in one round
 
 
 class Progress:
@@ -40,7 +42,8 @@ class Progress:
             self.best.cost_limits = limits_of(options.cost_limit, controller.run.game_sensors.cost_names)
         self.old_model = OldModel(controller, self.contest, is_resumed=resumed is not None)
         self.newest: Entrant | None = None  # from the final on
-        self._stopping = Stopping(options.stop_at_score, options.stop_after_plateau, options.endless_episodes)
+        measured = options.stop_measure and measures.listen(controller.run.behavior, options.stop_measure, MOST_VALUES)
+        self._stopping = Stopping(options.stop_at_score, options.stop_after_plateau, options.endless_episodes, measured)
         keys = [key for key in ("stop_at_score", "cost_limit") if getattr(options, key) is not None]
         self._keys_per_episode = [] if options.endless_episodes else keys
         self._episodes, self._lessons, self._has_told_unit = EpisodeTotals(), lessons.current_lessons(), False

@@ -74,6 +74,7 @@ class LeagueTrainer(GhostTrainer):
             if not self.trainer.load:
                 self.policy_elos[-1] = elo
             self.pool.source = None if run.rival is None else Opponent(run.rival, elo)
+            self.pool.fixed = league.fixed.values()
             self.pool.snapshots.clear()
             self._save_snapshot()
         has_lost_source = run.rival is None and self.pool.source is not None
@@ -120,8 +121,7 @@ class LeagueTrainer(GhostTrainer):
             super()._process_trajectory(trajectory)
         last = trajectory.steps[-1]
         for each in opponents:
-            each.games += 1
-            each.wins += 0.5 if last.interrupted else (1 - np.sign(last.reward + last.group_reward)) / 2
+            each.note_game(0.5 if last.interrupted else (1 - np.sign(last.reward + last.group_reward)) / 2)
 
 
 def wrap_ours_in_leagues() -> None:

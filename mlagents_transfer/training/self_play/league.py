@@ -1,6 +1,8 @@
 """The policies for ML-Agents' self-play: one for each team, of which one at a time is the learner."""
 
 import copy
+import itertools
+from collections.abc import Mapping
 
 import numpy as np
 from mlagents.trainers.action_info import ActionInfo
@@ -9,13 +11,14 @@ from mlagents_envs.base_env import DecisionSteps
 from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.training.policy import TransferPolicy
+from mlagents_transfer.training.self_play.opponents import Opponent
 from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.method import Decisions
 
 
 class League:
-    def __init__(self, learner: TransferPolicy) -> None:
-        self.learner = learner
+    def __init__(self, learner: TransferPolicy, fixed: Mapping[str, Opponent]) -> None:
+        self.learner, self.fixed = learner, fixed
         self.learning_team: int | None = None
         self.opponent: Graph | Teacher | None = self.snapshot()  # who plays for the other teams. None plays at random.
 
@@ -55,15 +58,17 @@ class TeamPolicy(TransferPolicy):
         return super().get_action(decision_requests, worker_id)
 
     def _overrule(self, decisions: Decisions) -> None:
-        everyone = np.arange(len(decisions.agents))
+        everyone = np.ones(len(decisions.agents), bool)
         if (opponent := self._league.opponent) is None:
             decisions.play_at_random(everyone, self.graph, self._rng)
         elif isinstance(opponent, Teacher):
-            labels = opponent.label(decisions.agents, decisions.observations, decisions.allowed)
-            decisions.play_by(labels, everyone, self.graph, self._rng)
+            opponent.play(decisions, everyone, self.graph, self._rng)
 
     def remove_memories(self, agent_ids: list[str]) -> None:
         self._league.learner.remove_memories(agent_ids)
+        for opponent, agent in itertools.product(self._league.fixed.values(), agent_ids):
+            assert isinstance(opponent.player, Teacher)
+            opponent.player.end_episode(agent)
 
     def get_weights(self) -> list[Graph]:
         """ML-Agents passes no weights round, since `LeagueTrainer` keeps the snapshots."""

@@ -46,27 +46,35 @@ def selecting(builder: RunBuilder, listed: Mapping[str, Source]) -> Run:
 
 
 def _enter(builder: RunBuilder, sources: Sources, name: str, source: Source) -> None:
+    request = TransferRequest(sensor_map=builder.request.sensor_map, action_map=builder.request.action_map)
+    matcher = replace(builder, request=request).matcher(source) if isinstance(source, Checkpoint) else None
+    if isinstance(source, Checkpoint) and matcher is not None and matcher.questions():
+        sources.teachers[name] = lambda recording: _teacher(source, matcher.candidates(recording)[0])
+        sources.need_survey = True
+    else:
+        teacher = matched_by_names(builder, source, request)
+        sources.teachers[name] = lambda _: teacher
+
+
+def matched_by_names(builder: RunBuilder, source: Source, request: TransferRequest | None = None) -> Teacher:
+    """Returns the source as a player of today's game. Only the `request` has any maps for it."""
+    builder = replace(builder, request=request or TransferRequest())
     if not isinstance(source, Checkpoint):
         plan = builder.onnx_plan(source)
-        actions = plan.actions
-        assert actions is not None
-        sources.teachers[name] = lambda _: Teacher(source, plan.feeds, actions)
-        return
-    request = TransferRequest(sensor_map=builder.request.sensor_map, action_map=builder.request.action_map)
-    matcher = replace(builder, request=request).matcher(source)
+        assert plan.actions is not None
+        return Teacher(source, plan.feeds, plan.actions)
+    matcher = builder.matcher(source)
     assert matcher is not None
-    named, model = matcher.candidate(request), GraphSource(source.graph())
-
-    def teacher(match: Candidate) -> Teacher:
-        return Teacher(model, feeds_for(match.sensors), match.actions)
-
-    if matcher.questions():
-        sources.teachers[name], sources.need_survey = lambda recording: teacher(matcher.candidates(recording)[0]), True
-    elif named.sensors.lost:
-        lost = " and ".join(str(named.sensors.old[index]) for index in named.sensors.lost)
+    if questions := matcher.questions():
+        raise Refusal(f"No name tells what changed in {', '.join(questions)}. Transfer it first, and list that run.")
+    if (match := matcher.candidate(builder.request)).sensors.lost:
+        lost = " and ".join(str(match.sensors.old[index]) for index in match.sensors.lost)
         raise Refusal(f"It needs {lost}. Put that back as it was, and name it in teacher_sensors.")
-    else:
-        sources.teachers[name] = lambda _: teacher(named)
+    return _teacher(source, match)
+
+
+def _teacher(source: Checkpoint, match: Candidate) -> Teacher:
+    return Teacher(GraphSource(source.graph()), feeds_for(match.sensors), match.actions)
 
 
 def taught_by_ensemble(builder: RunBuilder, sources: Sources) -> Run:
