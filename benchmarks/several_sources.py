@@ -26,7 +26,7 @@ class Trial(NamedTuple):
 
 TRIALS = {
     "CartPole-v1": Trial(500, 7000),
-    "InvertedPendulum-v5": Trial(1000, 10_000),
+    "InvertedPendulum-v5": Trial(1000, 6000),
 }
 
 

@@ -21,9 +21,9 @@ from mlagents_transfer.training.host.ending import ending, exit_at_once
 from mlagents_transfer.training.host.environment import stated_channels
 from mlagents_transfer.training.host.interrupts import look_after_workers
 from mlagents_transfer.training.host.lessons import LessonCarrier
-from mlagents_transfer.training.host.measures import accept_our_measures, measures
 from mlagents_transfer.training.host.run_lock import run_lock
 from mlagents_transfer.training.host.transcript import transcript
+from mlagents_transfer.training.progress.measures import accept_our_measures, measures
 from mlagents_transfer.training.self_play.ghost import wrap_ours_in_leagues
 from mlagents_transfer.training.trainer import TransferTrainer
 from mlagents_transfer.training.trainers import (

@@ -27,6 +27,7 @@ LAYERS = [
     "accelerate",
     "player",
     "converters",
+    "samplers",
     "spec",
     "layout",
     "paths",

@@ -9,6 +9,7 @@ GUIDES = [
     "stock.md",
     "teams.md",
     "shaping.md",
+    "choosing.md",
     "runs.md",
     "shipping.md",
     "troubleshooting.md",

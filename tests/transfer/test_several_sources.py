@@ -14,7 +14,8 @@ from mlagents_transfer.player.world import World
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.distillation.ensemble import Ensemble
-from tests.builders import same
+from tests.builders import MEMORY, same
+from tests.card import a_card
 from tests.host import reopened, stage_of, tiny, train
 
 PPO, DQN = "ppo_transfer", "dqn_transfer"
@@ -89,6 +90,22 @@ def test_sources_that_each_master_half_teach_the_whole(results, caplog, tmp_path
     assert isinstance(again, Ensemble) and same(teacher.tensors(), again.tensors())
     asked = list("abcdefgh"), doors(0, 1).observations, np.ones((8, 8), bool)
     assert np.array_equal(teacher.label(*asked), again.label(*asked))
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize(("trainer", "network"), [(DQN, {}), ("sac_transfer", {}), ("poca_transfer", MEMORY)])
+def test_an_ensemble_teaches_any_trainer_and_a_survey_matches_its_members(results, trainer, network):
+    world = doors(0, 1, sensors="state:keep=1+0+1,extra_after")
+    world.sends_layout = False
+    config = tiny(trainer, 9000, network, transfer_from=["level0", "level1"])
+    with a_card():
+        trained = train(results, trainer, config, world=world, until=is_at("training"))
+    assert (
+        play_episodes(
+            doors(0, 1, sensors="state:keep=1+0+1,extra_after", agents=50), OnnxPolicy(trained.folder.export)
+        ).mean()
+        > 3
+    )
 
 
 @pytest.mark.statistical

@@ -208,7 +208,7 @@ def _located(named: str, own: BehaviorFolder, as_shipped: bool) -> Source | Unma
         source = starting_point(str(earlier), own.behavior, results, as_shipped)
     _refuse_own(source.path, own)
     if not as_shipped and source.path.stem.endswith(f"-{BEST}") and is_whole_run(named, results):
-        logger.info(f"{own.behavior} starts from the old run's best model, since its newest was clearly worse.")
+        logger.info(f"{own.behavior} takes the best model of {named}, since its newest was clearly worse.")
     return source
 
 

@@ -9,9 +9,9 @@ from mlagents_envs.side_channel.stats_side_channel import StatsAggregationMethod
 from mlagents_transfer.converters import SCORE
 from mlagents_transfer.experience.chunk import Actor, Chunk
 from mlagents_transfer.experience.columns import batch_of
-from mlagents_transfer.training.host.measures import measures
 from mlagents_transfer.training.host.trajectories import Return
 from mlagents_transfer.training.optimizer import TransferOptimizer
+from mlagents_transfer.training.progress.measures import measures
 
 
 class Scoreboard:

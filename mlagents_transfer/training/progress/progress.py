@@ -14,11 +14,11 @@ from mlagents_transfer.scoring.play import RATE_HORIZON
 from mlagents_transfer.scoring.score import Basis, Score
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.training.host import launch, lessons
-from mlagents_transfer.training.host.measures import measures
 from mlagents_transfer.training.progress.best_by_score import BestByScore
 from mlagents_transfer.training.progress.best_in_self_play import BestInSelfPlay
 from mlagents_transfer.training.progress.best_model import BestModel
 from mlagents_transfer.training.progress.contest import Contest, Entrant
+from mlagents_transfer.training.progress.measures import measures
 from mlagents_transfer.training.progress.old_model import OldModel
 from mlagents_transfer.training.progress.stopping import Stopping
 from mlagents_transfer.training.shaping.cost_limit import limits_of

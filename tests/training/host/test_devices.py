@@ -170,3 +170,9 @@ def test_ppos_frames_go_to_the_card_once_for_all_epochs(on_the_card):
         for frames, played in zip(batch.observations, chunk.observations):
             assert not frames.is_cpu
             np.testing.assert_allclose(batch.now(frames).cpu().numpy(), played[steps], atol=1e-6)
+
+
+@pytest.mark.parametrize("trainer", [PPO, SAC, DQN])
+def test_a_slate(on_the_card, tmp_path, trainer):
+    config = tiny(trainer, 300, entity_branches=dict.fromkeys(range(3), "Things"))
+    assert train(tmp_path, "run", config, "shop").trainer.optimizer.algorithm.update_count
