@@ -23,7 +23,7 @@ class Actor(IntEnum):
     SURVEY = 4  # random play in the search for a map, which may have no teacher labels
     GHOST = 5  # a self-play snapshot. Its steps arrive only at the moment when its team starts to learn.
     FROZEN = 6  # an export of earlier weights, whose score is being measured
-    CANDIDATE = 7  # the old model under the first map of a trial. The numbers after this one are the other maps'.
+    CANDIDATE = 7  # the old model under the first map of a trial. Later numbers are other maps', and sources'.
 
 
 Player = int  # an Actor, or a candidate after the first

@@ -81,22 +81,17 @@ class TransferPolicy(Policy):
         as_sent = [self.outliers.frames(place, decision_requests.obs[place]) for place in self._places]
         frames, actions = [as_sent[index] for index in self._kept], self.graph.policy.actions
         if actions.entity_branches:  # Random play and teachers must not choose an empty row either.
-            allowed = (
-                self.graph.policy.without_empty_rows(to_tensor(allowed), list(map(to_tensor, frames))).numpy(force=True)
-                > 0
-            )
+            open_options = self.graph.policy.without_empty_rows(to_tensor(allowed), list(map(to_tensor, frames)))
+            allowed = open_options.numpy(force=True) > 0
         squads, numbers = self.squads.muster(agents, worker_id, decision_requests.group_id)
         given = {"allowed": allowed, **self.shaping.acting_inputs(agents, squads)}
         continuous, discrete, sample, log_prob = self._decide(agents, frames, given)
         if self.exploration and not self.network_settings.deterministic:
             explores = self._rng.random(discrete.shape) < self.exploration
-            is_kept = np.hstack(
-                [
-                    np.arange(size) == np.where(explores, -1, discrete)[:, [index]]
-                    for index, size in enumerate(actions.branches)
-                ]
-            )
-            discrete = actions.highest(self._rng.random(allowed.shape) + is_kept, allowed)
+            lots = self._rng.random(allowed.shape)
+            for branch, own in enumerate(actions.split(lots)):
+                own[np.arange(count), discrete[:, branch]] += ~explores[:, branch]
+            discrete = actions.highest(lots, allowed)
         label = np.zeros((count, self._controller.label_size if self._controller else 0), np.float32)
         actor = np.full(count, self.actor)
         decisions = Decisions(agents, as_sent, allowed, continuous, discrete, actor, label, squads)

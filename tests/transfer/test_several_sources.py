@@ -78,6 +78,15 @@ def test_the_one_source_that_helps_is_transferred_as_if_it_were_alone(results, c
 
 
 @pytest.mark.statistical
+def test_the_winner_still_gets_its_own_search_for_a_map(results, caplog):
+    world = doors(0, sensors="state:keep=1+0+1")
+    world.sends_layout = False
+    config = tiny(DQN, 9000, transfer_from=["level2", "level0"])
+    run = train(results, "searched", config, world=world, until=is_at("training")).trainer.run
+    assert "level0" in run.source["path"] and "only the game can tell" in caplog.text
+
+
+@pytest.mark.statistical
 def test_sources_that_each_master_half_teach_the_whole(results, caplog, tmp_path):
     (alone := tmp_path / "Doors.onnx").write_bytes((results / "level0" / "Doors.onnx").read_bytes())
     config = tiny(PPO, 9000, transfer_from=[str(alone), "level1", "level2"])

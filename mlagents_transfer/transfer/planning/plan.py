@@ -169,7 +169,7 @@ def _plan_sensors(
         old.spec.sensors, game_sensors.sensors, request.sensor_map, game_sensors.for_teacher, left_over
     )
     sensors = sent.without(game_sensors.for_teacher, "is left to the teacher")
-    rewired, had_entity_branches = _rewired(actions, sensors) if actions else [], bool(old.spec.actions.entity_branches)
+    rewired, unfittable = _rewired(actions, sensors) if actions else [], _unfittable(request, has_probe, old.spec)
     old = replace(old, spec=AgentSpec(old.spec.sensors, new.spec.actions))  # action changes never block loading
 
     def obstacles(method: type[Method], part: str) -> list[str]:
@@ -186,13 +186,7 @@ def _plan_sensors(
     def hindrances(method: type[Method], insisted: Collection[str] = ()) -> list[str]:
         # load_model covers only the models that the source has, so one that was enabled since is no obstacle.
         parts = [part for part in new.own_parts if part in old.parts and (part in method.needs or part in insisted)]
-        own = (
-            _lost(sent)
-            if method.teaches
-            else _unfittable(request, has_probe, had_entity_branches)
-            if method.fits
-            else []
-        )
+        own = _lost(sent) if method.teaches else unfittable if method.fits else []
         return own + [why for part in parts for why in obstacles(method, part)]
 
     insisted = [name for name, part in PARTS.items() if request.load.get(part.group) and not part.is_helper]
@@ -280,9 +274,11 @@ def _rewired(actions: ActionChanges, sensors: SensorChanges) -> list[str]:
     ]
 
 
-def _unfittable(request: TransferRequest, has_probe: bool, had_entity_branches: bool) -> list[str]:
+def _unfittable(request: TransferRequest, has_probe: bool, old: AgentSpec) -> list[str]:
     frozen = ["`train_encoder: false` leaves `align` nothing to fit"] * (request.train.get("encoder") is False)
-    blind = ["`align` cannot recover the rows that the old model's entity_branches read"] * had_entity_branches
+    blind = ["`align` cannot recover the rows that the old model's entity_branches read"] * bool(
+        old.actions.entity_branches
+    )
     return frozen + blind + ["the old model saved too little random play for `align` (probe_steps)"] * (not has_probe)
 
 

@@ -13,10 +13,12 @@ from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.transfer.distillation.ensemble import Ensemble
 from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.guarding.guard import SKILLED
+from mlagents_transfer.transfer.matching.survey.matcher import MOST_CANDIDATES
 from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.run import Run
 from mlagents_transfer.transfer.stages.stage import Stage
 
+FIRST_SOURCE = Actor.CANDIDATE + MOST_CANDIDATES  # A trial of maps may follow, and must not count their play.
 UPDATES_PER_STEP = 20  # of the game, while the ensemble is fitted
 MOST_VALUES = 200_000_000  # of the observations that are kept for that
 
@@ -66,7 +68,7 @@ class Selection(Stage):
         assert run.recording is not None
         while sources.need_survey and not run.recording.holds(budgets.SURVEY_LOOKS[-1]):
             yield
-        names = dict(enumerate(sources.teachers, Actor.CANDIDATE))
+        names = dict(enumerate(sources.teachers, FIRST_SOURCE))
         self._teachers = {player: sources.teachers[name](run.recording) for player, name in names.items()}
         self._plays = {player: Rollout(blueprint.spec, blueprint.sizes.memory_size, 1) for player in names}
         helpful = yield from self._helpful(list(names))

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -36,12 +37,10 @@ def graft_actions(
             _action_inputs(state, ["hidden.0"] if "hidden.0.weight" in state else ["change", "spread", "head"], changes)
     own = graph.parts[part].state_dict()
     graph.parts[part].load_state_dict({key: (own if key.startswith("pointer") else state)[key] for key in own})
-    for was, now in zip(
-        *([each for each in side.parts[part].modules() if isinstance(each, Pointer)] for side in (source, graph))
-    ):
-        _pointer(
-            was, now, changes, {match.new: match.links(source.blueprint.spec.sensors[match.old]) for match in matches}
-        )
+    links = {match.new: match.links(source.blueprint.spec.sensors[match.old]) for match in matches}
+    for name, pointer in graph.parts[part].named_modules():
+        if isinstance(pointer, Pointer):
+            _pointer(cast(Pointer, source.parts[part].get_submodule(name)), pointer, changes, links)
 
 
 def _pointer(old: Pointer, new: Pointer, changes: ActionChanges, links: Mapping[int, list[tuple[int, int]]]) -> None:
