@@ -1,17 +1,25 @@
-"""How much action_smoothing calms an export's deterministic actions, and at what price."""
+"""How much action_smoothing calms an export, and at what price: as Unity plays it, and with Deterministic Inference."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.shaping.runs import TASKS, Task, mean_score, play, source_of, trained
+from benchmarks.shaping.runs import TASKS, Episode, Task, mean_score, play, source_of, trained
+
+
+def _change(episodes: list[Episode]) -> float:
+    return float(np.concatenate([np.abs(np.diff(each.actions, axis=0)) for each in episodes]).mean())
 
 
 def _figures(task: Task, model: Path) -> dict[str, Any]:
-    episodes = play(task, model, deterministic=True)
-    change = np.concatenate([np.abs(np.diff(each.actions, axis=0)) for each in episodes]).mean()
-    return {"change": float(change), "score": mean_score(episodes), "sampled": mean_score(play(task, model))}
+    usual, ticked = play(task, model), play(task, model, deterministic=True)
+    return {
+        "change": _change(usual),
+        "score": mean_score(usual),
+        "ticked change": _change(ticked),
+        "ticked score": mean_score(ticked),
+    }
 
 
 def transferred(results: Path, seed: int, name: str, smoothing: str) -> dict[str, Any]:

@@ -19,20 +19,17 @@ def _smoothing_table(measure: Measure, names: list[str], options: argparse.Names
     found, rows = _measured(measure, [(name, value) for name in names for value in "01"], options), []
     for name in dict.fromkeys(name for name, _ in found):
         row = [name]
-        for figure, form in [("change", ".3f"), ("score", ",.0f"), ("sampled", ",.0f")]:
+        for figure, form in [("change", ".3f"), ("score", ",.0f"), ("ticked change", ""), ("ticked score", "")]:
             plain, smooth = (found[name, value][figure] for value in "01")
-            row += [
-                mean_and_error(plain, form),
-                mean_and_error(smooth, form),
-                f"{np.mean(smooth) / np.mean(plain):.2f}",
-            ]
+            row += [mean_and_error(each, form) for each in (plain, smooth) if form]
+            row.append(f"{np.mean(smooth) / np.mean(plain):.2f}")
         rows.append(row)
-    kinds = "change", "score", "score with sampled actions"
-    print_table(["game", *(word for kind in kinds for word in (f"{kind}: at 0", "at 1", "ratio"))], rows)
+    header = [word for kind in ("change", "score") for word in (f"{kind}: at 0", "at 1", "ratio")]
+    print_table(["game", *header, "with Deterministic Inference: change", "score"], rows)
 
 
 def action_smoothing(options: argparse.Namespace) -> None:
-    _smoothing_table(smoothing.transferred, ["Hopper", "BipedalWalker"], options)
+    _smoothing_table(smoothing.transferred, ["Hopper", "BipedalWalker", "Pendulum"], options)
 
 
 def fresh_smoothing(options: argparse.Namespace) -> None:

@@ -46,6 +46,7 @@ class Sizes:
     trunk_form: str
     trunk_size: int  # the width of what the critic reads
     attention_size: int = ATTENTION_SIZE  # the width of a Buffer Sensor's front end
+    is_steady: bool = False  # whether the export leaves the noise off continuous actions, as under action_smoothing
 
 
 @dataclass(frozen=True)
@@ -200,6 +201,7 @@ class Blueprint:
             "inverse_layers": not old.sizes.use_inverse_model,
             "encoder_layers": has_plain_trunk,
             **dict.fromkeys(("squash", "trunk_form", "trunk_size"), part is None),  # They follow from other keys.
+            "is_steady": True,  # It changes no network.
             "use_var_encoder": has_plain_trunk,
             "goal_conditioning_type": can_add_goals or has_plain_trunk,
             "value_form": part is not None and {old.sizes.value_form, self.sizes.value_form} == {"state", "group"},

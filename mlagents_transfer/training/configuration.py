@@ -119,6 +119,7 @@ def make_blueprint(
         "squash": squash if feature_size >= NARROWEST_NORM else "tanh",
         "trunk_form": trunk_form,
         "trunk_size": feature_size if trunk_form == "none" else trunk_size,
+        "is_steady": options.action_smoothing > 0,
         "attention_size": earlier.sizes.attention_size if earlier else attention_size,
     }
     given = {field.name: getattr(options, field.name, None) for field in fields(Sizes)}

@@ -62,7 +62,8 @@ def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
     saved, transfer, state = checkpoint.manifest, checkpoint.manifest.transfer, checkpoint.manifest.transfer["state"]
     graph = with_privileged(checkpoint.graph(), tuple(builder.game_sensors.teacher_sensors))
     today = AgentSpec(builder.game_sensors.kept_sensors, builder.actions)
-    graph.blueprint = replace(graph.blueprint, spec=graph.blueprint.spec.with_names_of(today))
+    sizes = replace(graph.blueprint.sizes, is_steady=builder.make_blueprint(None).sizes.is_steady)
+    graph.blueprint = replace(graph.blueprint, spec=graph.blueprint.spec.with_names_of(today), sizes=sizes)
     run = builder.assemble(graph, _plan(builder, saved))
     run.run_uuid, run.source, run.action_map = saved.run_uuid, saved.source, transfer["action_map"]
     if not builder.trains:  # Under --inference the policy plays alone, whatever the stage was.

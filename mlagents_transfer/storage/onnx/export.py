@@ -24,7 +24,7 @@ class _GameModel(nn.Module):
         self.encoder, self.policy = copy.deepcopy((graph.encoder, graph.policy))
         self.style = graph.styles.policy.folded(style) if graph.styles and style else nn.Identity()
         spec, memory_size = graph.blueprint.spec, graph.blueprint.sizes.memory_size
-        self.sensors = len(spec.sensors)
+        self.sensors, self.is_steady = len(spec.sensors), graph.blueprint.sizes.is_steady
         self.input_shapes = {f"obs_{index}": sensor.shape for index, sensor in enumerate(spec.sensors)}
         constants: dict[str, list] = {"version_number": [MODEL_VERSION], "memory_size": [memory_size]}
         self.batched_outputs = []
@@ -50,7 +50,8 @@ class _GameModel(nn.Module):
         distribution, memory = self.policy(z, inputs.get("action_masks"), memory, 1, frames)
         outputs = list(self.constants)
         if self.policy.actions.continuous:
-            outputs += [self.policy.to_game(distribution.sample_gaussian()), self.policy.to_game(distribution.mean)]
+            sample = distribution.mean if self.is_steady else distribution.sample_gaussian()
+            outputs += [self.policy.to_game(sample), self.policy.to_game(distribution.mean)]
         if self.policy.actions.branches:
             outputs += [distribution.sample_branches(), distribution.likeliest_branches()]
         if memory is not None:

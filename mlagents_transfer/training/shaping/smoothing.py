@@ -126,7 +126,8 @@ class ActionSmoothing(Shaper):
 
     def _actions(self, batch: Batch, z: Tensor, allowed: Tensor, noise: Tensor) -> Tensor:
         policy, frames = self.graph.policy, len(z) // batch.width
-        distribution, _ = policy(z, allowed, batch.policy_memory, frames)
+        observations = [each[: len(z)] for each in batch.observations]
+        distribution, _ = policy(z, allowed, batch.policy_memory, frames, observations)
         return policy.to_game(distribution.sample_gaussian(noise.repeat(frames, 1)))
 
 

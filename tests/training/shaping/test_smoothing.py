@@ -5,8 +5,11 @@ import pytest
 import torch
 
 from mlagents_transfer.objectives.loss import Loss
+from mlagents_transfer.player.world import World
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.shaping import smoothing
 from tests.builders import MEMORY, batch_for, reached_by, scramble
+from tests.host import tiny, train
 from tests.shapers import shaped
 
 
@@ -91,3 +94,18 @@ def test_an_agent_that_is_smooth_already_is_smoothed_only_by_what_is_added(later
     second.restore(first.state())
     second.start(is_trained=True)
     assert descend(second, 0.02) == pytest.approx(share or 1, rel=0.1)
+
+
+def test_the_export_steers_without_noise_for_as_long_as_the_key_is_set(tmp_path):
+    def has_noise(steps, smoothing, **flags):
+        trained = train(tmp_path, "run", tiny("ppo_transfer", steps, action_smoothing=smoothing), **flags)
+        outputs = OnnxPolicy(trained.folder.export).run(World("3dball").observations)
+        return not np.array_equal(outputs["continuous_actions"], outputs["deterministic_continuous_actions"])
+
+    assert [has_noise(200, 1), has_noise(400, 0, resume=True), has_noise(600, 1, resume=True)] == [False, True, False]
+
+
+def test_it_works_beside_an_entity_branch(tmp_path):
+    config = tiny("ppo_transfer", 300, action_smoothing=1, entity_branches={0: "Things"})
+    trained = train(tmp_path, "run", config, world=World("targets", actions="added_continuous"))
+    assert trained.trainer.optimizer.algorithm.update_count
