@@ -108,17 +108,25 @@ class Selection(Stage):
         return [players[0], *(each for each in players[1:] if margins[each].value > 0)]
 
     def _try_ensemble(self, members: list[Player]) -> Generator[None, None, list[float]]:
-        """Returns each member's share of the steps, or nothing if the first does as well alone."""
+        """Returns each member's share of the steps, or nothing unless together they gain much more than the first.
+
+        The first one's own weights, with its critic, learn on far faster than a student's.
+        """
         run = self.run
         ensemble = Ensemble([self._teachers[each] for each in members], run.graph.blueprint, run.game_sensors.kept)
         self._seated, plays, self._plays = members, [self._plays[each] for each in members], {}
         for update, _ in enumerate(ensemble.fit(plays, run.optimizer.algorithm.gamma, run.rng)):
             yield from [None] * (update % UPDATES_PER_STEP == 0)
-        run.teacher, lead = ensemble, Estimate(0.0)
-        while lead.against() != Answer.BETTER and self._seat([Actor.TEACHER]):
+        run.teacher, margin = ensemble, Estimate(0.0)
+        # A few steps of episodes that it has taken over would show no failure yet, and so seem perfect.
+        least = budgets.ENSEMBLE_PLAY.steps(run.evaluator.agents)
+        while (margin.against() != Answer.BETTER or run.evaluator.steps[Actor.TEACHER] < least) and self._seat(
+            [Actor.TEACHER]
+        ):
             yield from self._play()
-            lead = self._compare(Actor.TEACHER, members[0]).lead
-        if lead.value <= lead.error:
+            gain, both = self._compare(members[0], Actor.PROBE).lead, self._compare(Actor.TEACHER, members[0])
+            margin = both.lead - Estimate(SKILLED * abs(gain.value))
+        if margin.value <= margin.error:
             return []
         self._sources.ensemble = ensemble
         return list(ensemble.steps_taught / ensemble.steps_taught.sum())
