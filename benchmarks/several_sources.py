@@ -91,7 +91,7 @@ def _sources(results: Path, seed: int, name: str, arm: str) -> list[str]:
     good = [] if arm.startswith("fresh") else [made("0", "half_trained")]
     if arm != "four":
         return good
-    untrained = made("0", "untrained", "sac"), made("0", "untrained", "ppo", "state,noise")
+    untrained = made("1", "untrained", "sac"), made("0", "untrained", "ppo", "state,noise")
     return [made("1", "trained", kind="export"), untrained[0], *good, untrained[1]]
 
 

@@ -35,6 +35,7 @@ TRIAL_LOOK = Budget(32, 300)  # between two looks at the maps' scores
 TRIAL_PLAY = Budget(32, 1000)  # of one map at most, once it has shown some rewards
 SOURCE_LOOK = Budget(16, 100)  # between two looks at which of several sources have played enough
 SOURCE_PLAY = Limit(12, 2000)  # of each of them
+BEST_SOURCE_PLAY = Limit(12, 12_000)  # before it is preferred to their ensemble
 ENSEMBLE_PLAY = Budget(STRETCH, 2000)  # before unfinished episodes can show that they do better together
 GUARD_FIRST_LOOK = Budget(64, 600)
 GUARD_PASS = Budget(64, 1500)

@@ -139,6 +139,8 @@ class Run:
     def take_over(self, earlier: "Run") -> None:
         """Goes on from the run that played before the plan was settled, or before the guard's verdict."""
         self.method.steps = earlier.steps
+        if earlier.sources is not None and self.inherited_steps:  # Their play-off must not count towards its age.
+            self.inherited_steps = max(self.inherited_steps - earlier.steps, 1)
         if not self.plays_itself:  # Otherwise, that random play was against another opponent.
             self.evaluator.take_random_play(earlier.evaluator)
         self.probe.restore(earlier.probe.experience.state())

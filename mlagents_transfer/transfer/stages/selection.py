@@ -6,7 +6,7 @@ from mlagents_transfer.experience.chunk import Actor, Chunk, Player
 from mlagents_transfer.experience.rollout import Rollout
 from mlagents_transfer.figures import figure
 from mlagents_transfer.scoring import budgets
-from mlagents_transfer.scoring.estimate import Answer, Estimate
+from mlagents_transfer.scoring.estimate import Estimate
 from mlagents_transfer.scoring.evaluator import Comparison, compare
 from mlagents_transfer.scoring.play_off import PlayOff
 from mlagents_transfer.scoring.turns import Shares
@@ -117,16 +117,17 @@ class Selection(Stage):
         self._seated, plays, self._plays = members, [self._plays[each] for each in members], {}
         for update, _ in enumerate(ensemble.fit(plays, run.optimizer.algorithm.gamma, run.rng)):
             yield from [None] * (update % UPDATES_PER_STEP == 0)
-        run.teacher, margin = ensemble, Estimate(0.0)
-        # A few steps of episodes that it has taken over would show no failure yet, and so seem perfect.
+        run.teacher, first = ensemble, members[0]
         least = budgets.ENSEMBLE_PLAY.steps(run.evaluator.agents)
-        while (margin.against() != Answer.BETTER or run.evaluator.steps[Actor.TEACHER] < least) and self._seat(
-            [Actor.TEACHER]
-        ):
+        lead = margin = Estimate(0.0)
+        # The first may have been picked for its luck, so it plays on before the ensemble is turned down.
+        while self._seat([Actor.TEACHER]) or self._seat([first], budgets.BEST_SOURCE_PLAY):
             yield from self._play()
-            gain, both = self._compare(members[0], Actor.PROBE).lead, self._compare(Actor.TEACHER, members[0])
-            margin = both.lead - Estimate(SKILLED * abs(gain.value))
-        if margin.value <= margin.error:
+            lead = self._compare(Actor.TEACHER, first).lead
+            margin = lead - Estimate(SKILLED * abs(self._compare(first, Actor.PROBE).lead.value))
+            if margin.value > margin.error and run.evaluator.steps[Actor.TEACHER] >= least:
+                break
+        if margin.value <= 0 or lead.value <= lead.error:
             return []
         self._sources.ensemble = ensemble
         return list(ensemble.steps_taught / ensemble.steps_taught.sum())
@@ -139,12 +140,10 @@ class Selection(Stage):
         has_played = evaluator.steps[player] >= budgets.TRIAL_LOOK.steps(evaluator.agents)
         return has_played and (evaluator.is_endless or evaluator.play(player).has_whole_episodes)
 
-    def _seat(self, players: Sequence[Player]) -> bool:
+    def _seat(self, players: Sequence[Player], limit: budgets.Limit = budgets.SOURCE_PLAY) -> bool:
         """Returns whether any has yet to play. One that fails soon is soon done, and leaves the agents to others."""
         play_off = PlayOff(self.run.evaluator, budgets.SOURCE_LOOK)
-        waiting = [
-            each for each in players if not (self._is_known(each) and play_off.is_spent(each, budgets.SOURCE_PLAY))
-        ]
+        waiting = [each for each in players if not (self._is_known(each) and play_off.is_spent(each, limit))]
         self._seated = waiting or self._seated
         return bool(waiting)
 
