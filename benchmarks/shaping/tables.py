@@ -16,16 +16,12 @@ def _measured(measure: Measure, cases: Iterable[Case], options: argparse.Namespa
 
 
 def _smoothing_table(measure: Measure, names: list[str], options: argparse.Namespace) -> None:
-    found, rows = _measured(measure, [(name, value) for name in names for value in "01"], options), []
-    for name in dict.fromkeys(name for name, _ in found):
-        row = [name]
-        for figure, form in [("change", ".3f"), ("score", ",.0f"), ("ticked change", ""), ("ticked score", "")]:
-            plain, smooth = (found[name, value][figure] for value in "01")
-            row += [mean_and_error(each, form) for each in (plain, smooth) if form]
-            row.append(f"{np.mean(smooth) / np.mean(plain):.2f}")
-        rows.append(row)
-    header = [word for kind in ("change", "score") for word in (f"{kind}: at 0", "at 1", "ratio")]
-    print_table(["game", *header, "with Deterministic Inference: change", "score"], rows)
+    found, rows = _measured(measure, [(name, value) for name in names for value in ("0", "0.1", "1")], options), []
+    for (name, value), runs in found.items():
+        ratios = [f"{np.mean(each) / np.mean(found[name, '0'][figure]):.2f}" for figure, each in runs.items()]
+        rows.append([name, value, mean_and_error(runs["change"], ".3f"), mean_and_error(runs["score"]), *ratios])
+    header = ["ratio of the change", "of the score", "with Deterministic Inference: of the change", "of the score"]
+    print_table(["game", "action_smoothing", "change", "score", *header], rows)
 
 
 def action_smoothing(options: argparse.Namespace) -> None:
