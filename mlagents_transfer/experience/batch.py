@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from mlagents_transfer.experience.chunk import STYLE
+from mlagents_transfer.networks.policy import ActionDistribution, PolicyNetwork
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,13 @@ class Batch:
     @property
     def observations_now(self) -> list[Tensor]:
         return list(map(self.now, self.observations))
+
+    def on_steps(self, policy: PolicyNetwork, z: Tensor) -> ActionDistribution:
+        """Runs a policy on a latent that has a row for each step."""
+        return policy(z, self.now(self.allowed), self.policy_memory, self.length, self.observations_now)[0]
+
+    def on_frames(self, policy: PolicyNetwork, z: Tensor) -> ActionDistribution:
+        return policy(z, self.allowed, self.policy_memory, self.length + 1, self.observations)[0]
 
     @property
     def styles(self) -> Tensor | None:

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.networks.layers import Memory, Swishes, bounded, linear
 from mlagents_transfer.networks.pointer import Pointer
@@ -148,13 +147,6 @@ class PolicyNetwork(nn.Module):
             for own, penalty, generations in zip(logits, penalties, self._generations):
                 branches.append(_lift_added_options(own + penalty, generations).log_softmax(dim=1))
         return ActionDistribution(mean, log_sigma, branches, self._slates), memory
-
-    def on_steps(self, z: Tensor, batch: Batch) -> ActionDistribution:
-        """`z` has a row for each of the batch's steps."""
-        return self(z, batch.now(batch.allowed), batch.policy_memory, batch.length, batch.observations_now)[0]
-
-    def on_frames(self, z: Tensor, batch: Batch) -> ActionDistribution:
-        return self(z, batch.allowed, batch.policy_memory, batch.length + 1, batch.observations)[0]
 
     def to_game(self, sample: Tensor) -> Tensor:
         """Converts a Gaussian sample to the action in [-1, 1] that the game and the world model receive."""

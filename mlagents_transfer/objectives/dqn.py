@@ -135,9 +135,9 @@ def dqn_loss(
     mask, taken = batch.mask[own], batch.discrete[own]
     temperature = (value.scale / logits_per_unit(widens_gaps)).clamp(min=soft_temperature)
 
-    policy = graph.policy.on_frames(policy_z, batch)
+    policy = batch.on_frames(graph.policy, policy_z)
     with torch.no_grad():
-        slow_policy = graph.target_policy.on_frames(target_z, batch)
+        slow_policy = batch.on_frames(graph.target_policy, target_z)
         is_greedy = ((batch.mask > 0) & (advantage(policy.rows(now), batch.discrete) > -AS_GOOD)).float()
         if soft_temperature:
             ahead = soft_target(batch, reward, gamma, n, is_greedy, slow_policy, temperature)

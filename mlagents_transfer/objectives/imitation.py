@@ -63,7 +63,7 @@ def imitation_errors(policy: PolicyNetwork, batch: Batch, z: Tensor) -> dict[str
     `z` has a row for each of the batch's steps.
     """
     labels, mask = Labels.cut(batch.extras[LABEL], policy.actions), labelled_steps(batch)
-    distribution, found = policy.on_steps(z, batch), {}
+    distribution, found = batch.on_steps(policy, z), {}
     if labels.latent.shape[1]:
         found["latent"] = (z - labels.latent).square().mean(dim=1)
     if policy.actions.continuous:

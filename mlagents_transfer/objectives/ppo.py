@@ -88,7 +88,7 @@ def latent_value_loss(graph: Graph, batch: Batch, z: Tensor) -> Tensor:
 def ppo_loss(graph: Graph, batch: Batch, policy_z: Tensor, critic: Loss, epsilon: Number, beta: Number) -> Loss:
     """`policy_z` has a row for each of the batch's frames."""
     extras, mask = batch.extras, batch.mask
-    distribution = graph.policy.on_steps(batch.now(policy_z), batch).given(batch.discrete)
+    distribution = batch.on_steps(graph.policy, batch.now(policy_z)).given(batch.discrete)
     log_prob = distribution.log_prob(extras["sample"], batch.discrete)
 
     policy = policy_loss(log_prob, extras["log_prob"], extras["advantage"], epsilon, mask)

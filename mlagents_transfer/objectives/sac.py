@@ -175,7 +175,7 @@ class Draw(NamedTuple):
     @staticmethod
     def of(graph: Graph, batch: Batch, policy_z: Tensor) -> "Draw":
         assert graph.entropy is not None
-        distribution = graph.policy.on_frames(policy_z, batch)
+        distribution = batch.on_frames(graph.policy, policy_z)
         sample = distribution.sample_gaussian()
         of_continuous = [-squashed_log_prob(distribution, sample)] if sample.shape[1] else []
         entropies = torch.stack(of_continuous + distribution.along_likeliest().branch_entropies(), dim=1)

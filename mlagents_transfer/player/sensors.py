@@ -10,6 +10,7 @@ import numpy as np
 from mlagents_transfer.errors import Refusal, did_you_mean, known_choice
 from mlagents_transfer.layout import Rays
 from mlagents_transfer.player.games.game import DISTRACTORS, Game
+from mlagents_transfer.player.games.lists import Targets
 from mlagents_transfer.player.games.perception import (
     EVERY_TAG,
     MAX_RAY_DEGREES,
@@ -85,6 +86,11 @@ def _excess(game: Game, who: np.ndarray, value: list[int] | None = None, above: 
     return (np.abs(game.state(who)[:, value or [0]]) > above).any(axis=1, keepdims=True).astype(float)
 
 
+def _things(game: Game, who: np.ndarray) -> np.ndarray:
+    """Lists what the game's branches choose among, or in a game without such a list, what is near."""
+    return game.listed(who) if isinstance(game, Targets) else list_entities(game.scene(who))
+
+
 def _of_scene(name: str, see: Callable[..., np.ndarray], *options: str) -> SensorSet:
     return SensorSet(name, lambda game, who, **given: see(game.scene(who), **given), options=options)
 
@@ -120,7 +126,7 @@ SENSOR_SETS = {
     ),
     "cells": _of_scene("GridSensor-OneHot", mark_cells, "tags"),
     "entities": _of_scene("BufferSensor", list_entities),
-    "things": SensorSet("Things", lambda game, who: game.listed(who)),
+    "things": SensorSet("Things", _things),
     "cost": SensorSet(f"{COST_PREFIX}Excess", _excess, options=("value", "above")),
 }
 

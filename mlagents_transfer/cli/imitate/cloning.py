@@ -92,7 +92,7 @@ def _errors(fitter: Fitter, test: Lessons, labels: Tensor) -> Errors:
         z, known = fitter.latent(batch), labelled_steps(batch)
         found = imitation_errors(policy, batch, z)
         if policy.actions.branches:
-            chosen = policy.on_steps(z, batch).likeliest_branches()
+            chosen = batch.on_steps(policy, z).likeliest_branches()
             found["right"] = masked_mean((chosen == batch.discrete).float().mean(dim=1), known)
         for name, mean in found.items():
             sums[name] += mean * known.sum() / len(labels)

@@ -51,7 +51,7 @@ def latents_and_values(graph: Graph, algorithm: type[Algorithm], play: Rollout) 
         z, value_z = graph.latents([*batch.observations_now, *usual])
         features, _ = graph.value.memory(value_z, batch.value_memory)
         latents.append(z)
-        values.append(algorithm.worth(graph, graph.policy.on_steps(z, batch), features, batch.observations_now))
+        values.append(algorithm.worth(graph, batch.on_steps(graph.policy, z), features, batch.observations_now))
     return torch.cat(latents).numpy(force=True), torch.cat(values).numpy(force=True)
 
 

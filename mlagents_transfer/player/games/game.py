@@ -83,10 +83,6 @@ class Game(ABC):
         """Returns the game's own rendering for each agent, as [height, width, 3]."""
         raise Refusal(f"{self.behavior} draws no screen of its own. Use the sensor `camera`.")
 
-    def listed(self, who: np.ndarray) -> np.ndarray:
-        """Returns the rows that its branches choose among, as [agents, rows, columns]."""
-        raise Refusal(f"{self.behavior} has nothing to choose among. Use the sensor `entities`.")
-
     def is_cut_short(self, who: np.ndarray) -> np.ndarray:
         """Whether the game itself truncated the episode in the last step, before `max_decisions`."""
         return np.zeros(len(who), bool)

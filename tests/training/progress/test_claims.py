@@ -82,7 +82,7 @@ def test_a_collapse_is_said_last_and_the_next_version_starts_from_before_it(tmp_
     assert _shipped_score(ended.folder.path) == claim["value"]
 
     later = train(tmp_path, "v2", tiny(PPO, 100, WIDE), world=grid(), initialize_from="v1").trainer
-    assert later.run.source["step"] <= 1500 and "starts from the old run's best model" in caplog.text
+    assert later.run.source["step"] <= 1500 and "takes the best model of" in caplog.text
     config = tiny(PPO, 100, WIDE, transfer_from=str(ended.folder.export))
     assert train(tmp_path, "v3", config, world=grid()).trainer.run.source["step"] > 9000
 
