@@ -3,6 +3,7 @@
 import argparse
 import statistics
 import tempfile
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,12 @@ from typing import Any
 import numpy as np
 
 from benchmarks.support.common import mean_and_error, median_and_range, print_chosen_tables, print_table
-from benchmarks.support.in_process import train
+from benchmarks.support.goals import evenly_spaced, run_to_goal
 from benchmarks.support.jobs import measure_all
 from benchmarks.support.real_cases import Task
 from benchmarks.support.real_runs import Scorer
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx.export import export_onnx
-from mlagents_transfer.training.trainer import TransferTrainer
 
 
 @dataclass(frozen=True)
@@ -100,21 +99,14 @@ def curve(results: Path, seed: int, name: str, variant: str) -> dict[str, Any]:
     settings.update(checkpoint_interval=10**9, max_steps=max(settings["max_steps"], trial.steps))
     settings["hyperparameters"].update(changes.hyperparameters)
     settings["network_settings"].update(changes.network)
-    scores: list[float] = []
-
-    def is_done(running: TransferTrainer) -> bool:
-        if running.policy.decisions >= trial.steps * (len(scores) + 1) / trial.looks:
-            scores.append(score(export_onnx(running.run.graph)))
-        return len(scores) == trial.looks
-
     world = FadingIn(trial.game, trial.sensors + changes.privileged, seed=seed)
     world.dark_decisions = changes.dark_decisions
-    with tempfile.TemporaryDirectory() as folder:
-        graph = train(Path(folder), "run", config, world=world, seed=seed, until=is_done).graph
-    deterministic = score(export_onnx(graph), is_deterministic=True)
-    for each in (world, score.world):
-        each.game.close()
-    return {"scores": scores, "deterministic": deterministic}
+    with tempfile.TemporaryDirectory() as folder, closing(score.world.game):
+        found = run_to_goal(
+            run := Path(folder, "run"), config, world, seed, score, evenly_spaced(trial.steps, trial.looks)
+        )
+        deterministic = score(run / f"{world.game.behavior}.onnx", is_deterministic=True)
+    return {"scores": found["scores"], "deterministic": deterministic}
 
 
 def _measured(options: argparse.Namespace, cases: list[tuple[str, str]]) -> dict[Any, dict[str, list[Any]]]:

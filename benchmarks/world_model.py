@@ -4,19 +4,17 @@ import argparse
 import statistics
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.paper_cartpole import GAME, PICTURES
 from benchmarks.support.common import mean_and_error, print_chosen_tables, print_table
-from benchmarks.support.in_process import train
+from benchmarks.support.goals import config_with, evenly_spaced, run_to_goal
 from benchmarks.support.jobs import measure_all, outcome
 from benchmarks.support.real_cases import Task
 from benchmarks.support.real_runs import Scorer
-from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.player.world import World
-from mlagents_transfer.storage.onnx.export import export_onnx
-from mlagents_transfer.training.trainer import TransferTrainer
 
 
 class Trial(NamedTuple):
@@ -48,20 +46,11 @@ GOAL = 0.8
 
 def _curve(results: Path, run_id: str, trial: Trial, seed: int, keys: dict[str, Any], goal: float) -> dict[str, Any]:
     """Scores each export until one has the goal."""
-    scores: list[float] = []
-    config = shipped_config(f"{trial.trainer}_transfer")
-    config["default_settings"]["hyperparameters"].update(keys)
     score, world = Scorer(Task(trial.game, {}, EPISODES), trial.sensors), World(trial.game, trial.sensors, seed=seed)
-
-    def is_done(running: TransferTrainer) -> bool:
-        if running.policy.decisions < trial.steps * (len(scores) + 1) / trial.looks:
-            return False
-        scores.append(score(export_onnx(running.run.graph), trial.rounds))
-        return len(scores) == trial.looks or scores[-1] >= goal
-
-    with closing(world.game), closing(score.world.game):
-        train(results, run_id, config, world=world, seed=seed, until=is_done, force=True)
-        return {"scores": scores, "random": score.of_random_play()}
+    config, looks = config_with(trial.trainer, keys), evenly_spaced(trial.steps, trial.looks)
+    with closing(score.world.game):
+        found = run_to_goal(results / run_id, config, world, seed, partial(score, rounds=trial.rounds), looks, goal)
+        return {"scores": found["scores"], "random": score.of_random_play()}
 
 
 def first_run(results: Path, seed: int, name: str, is_on: str) -> dict[str, Any]:
