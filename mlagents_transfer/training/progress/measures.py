@@ -8,12 +8,12 @@ import attr
 import cattr
 from mlagents.trainers.settings import CompletionCriteriaSettings, RunOptions
 from mlagents.trainers.stats import StatsWriter
-from mlagents.trainers.training_status import GlobalTrainingStatus, StatusType
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer import converters
 from mlagents_transfer.converters import ELO, SCORE, STATISTIC
 from mlagents_transfer.errors import Refusal, did_you_mean
+from mlagents_transfer.training.host.lessons import current_lessons
 
 logger = get_logger(__name__)
 
@@ -76,12 +76,9 @@ class Measures(StatsWriter):
     def on_add_stat(self, category: str, key: str, value: float, aggregation: Any = None) -> None:
         self.note(category, _CURVES.get(key, STATISTIC + key), value)
 
-    def _current_lessons(self) -> dict[str, int]:
-        return {name: GlobalTrainingStatus.get_parameter_state(name, StatusType.LESSON_NUM) for name in self._curricula}
-
     def in_this_lesson(self, criteria: Criteria) -> list[float]:
         """As with ML-Agents' rewards, a new lesson of any parameter starts the count anew."""
-        if (lessons := self._current_lessons()) != self._lessons:
+        if (lessons := current_lessons()) != self._lessons:
             self._lessons = lessons
             for values in self._values.values():
                 values.clear()
@@ -94,7 +91,7 @@ class Measures(StatsWriter):
     def write_stats(self, category: str, values: Any, step: int) -> None:
         if self._episodes[category] < ENOUGH_EPISODES and step < ENOUGH_STEPS:
             return
-        for name, number in self._current_lessons().items():
+        for name, number in current_lessons().items():
             lesson, *later = self._curricula[name][number:]
             if (
                 later

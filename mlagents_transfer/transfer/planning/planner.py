@@ -83,7 +83,7 @@ class Planner:
             (self._source, note), self._pending = self._pending.settle(), None
             self._notes.append(note)
         if (sources := self._sources) is not None:
-            self._source, self._sources, self._listed = sources.listed[sources.best], None, None
+            self._source, self._sources = sources.listed[sources.best], None
             if sources.ensemble is not None:
                 return several.taught_by_ensemble(builder, sources)
         if self._source is None:

@@ -171,13 +171,17 @@ class RunBuilder:
         trained = source.metadata.agent(source.spec.actions) if source.metadata else None
         return plans.plan_from_onnx(source.spec, self.make_blueprint(None), self.request, self.game_sensors, trained)
 
-    def _from_onnx(self, source: OnnxSource) -> Run:
-        plan = self.onnx_plan(source)
+    def student(self, plan: Plan, source: Source) -> Run:
+        """Builds a run with new networks, which gets nothing from its source but what that teaches."""
         run = self.assemble(Graph(self.make_blueprint(None)), plan)
         run.source = {"path": source.path.as_posix(), "run_uuid": None, "step": None, "score": None}
-        run.origin, run.guard = Origin(source), self._guard(run, None, None)
         run.inherited_steps = UNKNOWN_AGE
         run.note_shaping_of({})
+        return run
+
+    def _from_onnx(self, source: OnnxSource) -> Run:
+        run = self.student(self.onnx_plan(source), source)
+        run.origin, run.guard = Origin(source), self._guard(run, None, None)
         self._enlist(run, source, source, run.plan.feeds)
         return run
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.objectives.mode import UNKNOWN_AGE
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.lineage import line_through
 from mlagents_transfer.storage.locate import Source
+from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
 from mlagents_transfer.transfer.matching.actions import match_actions
 from mlagents_transfer.transfer.matching.feeds import feeds_for
 from mlagents_transfer.transfer.matching.survey.candidate import Candidate
+from mlagents_transfer.transfer.matching.survey.matcher import Matcher
 from mlagents_transfer.transfer.methods import Selecting
 from mlagents_transfer.transfer.planning.plan import Plan, TransferRequest, trainable_parts
 from mlagents_transfer.transfer.planning.run_builder import RunBuilder
@@ -47,27 +47,42 @@ def selecting(builder: RunBuilder, listed: Mapping[str, Source]) -> Run:
 
 def _enter(builder: RunBuilder, sources: Sources, name: str, source: Source) -> None:
     request = TransferRequest(sensor_map=builder.request.sensor_map, action_map=builder.request.action_map)
-    matcher = replace(builder, request=request).matcher(source) if isinstance(source, Checkpoint) else None
-    if isinstance(source, Checkpoint) and matcher is not None and matcher.questions():
+    builder = replace(builder, request=request)
+    if not isinstance(source, Checkpoint):
+        teacher = _onnx_teacher(builder, source)
+    elif (matcher := _matcher(builder, source)).questions():
         sources.teachers[name] = lambda recording: _teacher(source, matcher.candidates(recording)[0])
         sources.need_survey = True
+        return
     else:
-        teacher = matched_by_names(builder, source, request)
-        sources.teachers[name] = lambda _: teacher
+        teacher = _complete_teacher(source, matcher.candidate(request))
+    sources.teachers[name] = lambda _: teacher
 
 
-def matched_by_names(builder: RunBuilder, source: Source, request: TransferRequest | None = None) -> Teacher:
-    """Returns the source as a player of today's game. Only the `request` has any maps for it."""
-    builder = replace(builder, request=request or TransferRequest())
+def matched_by_names(builder: RunBuilder, source: Source) -> Teacher:
+    """Returns the source as a player of today's game, without any of the config's maps."""
+    builder = replace(builder, request=TransferRequest())
     if not isinstance(source, Checkpoint):
-        plan = builder.onnx_plan(source)
-        assert plan.actions is not None
-        return Teacher(source, plan.feeds, plan.actions)
+        return _onnx_teacher(builder, source)
+    if questions := (matcher := _matcher(builder, source)).questions():
+        raise Refusal(f"No name tells what changed in {', '.join(questions)}. Transfer it first, and list that run.")
+    return _complete_teacher(source, matcher.candidate(builder.request))
+
+
+def _onnx_teacher(builder: RunBuilder, source: OnnxSource) -> Teacher:
+    plan = builder.onnx_plan(source)
+    assert plan.actions is not None
+    return Teacher(source, plan.feeds, plan.actions)
+
+
+def _matcher(builder: RunBuilder, source: Checkpoint) -> Matcher:
     matcher = builder.matcher(source)
     assert matcher is not None
-    if questions := matcher.questions():
-        raise Refusal(f"No name tells what changed in {', '.join(questions)}. Transfer it first, and list that run.")
-    if (match := matcher.candidate(builder.request)).sensors.lost:
+    return matcher
+
+
+def _complete_teacher(source: Checkpoint, match: Candidate) -> Teacher:
+    if match.sensors.lost:
         lost = " and ".join(str(match.sensors.old[index]) for index in match.sensors.lost)
         raise Refusal(f"It needs {lost}. Put that back as it was, and name it in teacher_sensors.")
     return _teacher(source, match)
@@ -82,14 +97,7 @@ def taught_by_ensemble(builder: RunBuilder, sources: Sources) -> Run:
     blueprint, best = builder.make_blueprint(None), sources.listed[sources.best]
     trainable = trainable_parts(blueprint, "teacher", frozenset(), builder.request)
     plan = Plan("teacher", frozenset(), trainable, actions=match_actions(builder.actions, builder.actions))
-    run = builder.assemble(Graph(blueprint), plan)
-    run.source = {
-        "path": best.path.as_posix(),
-        "run_uuid": None,
-        "step": None,
-        "score": None,
-        "line": line_through(best),
-    }
-    run.sources, run.inherited_steps = sources, UNKNOWN_AGE
-    run.note_shaping_of({})
+    run = builder.student(plan, best)
+    assert run.source is not None
+    run.sources, run.source["line"] = sources, line_through(best)
     return run
