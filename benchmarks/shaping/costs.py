@@ -1,6 +1,6 @@
 """A cost_limit, beside fixed penalties that are taken off the reward."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +23,17 @@ class Rule:
         return np.abs(states[:, self.value]) > self.above
 
 
+EPISODES = 48
 RULES = {
-    "LunarLander": Rule(3, 0.4, 5, (0.3, 1, 3, 10, 30)),  # its vertical speed
-    "Hopper": Rule(5, 1.2, 75, (0.5, 1, 2, 4, 8)),  # its forward speed
+    "LunarLander": Rule(3, 0.4, 5, (3, 10)),  # its vertical speed
+    "Hopper": Rule(5, 1.2, 75, (4,)),  # its forward speed
 }
 
 
 def costs(results: Path, seed: int, name: str, arm: str) -> dict[str, Any]:
-    """`arm` is "source", "limit" or a penalty."""
-    task, rule, source = TASKS[name], RULES[name], source_of(results, name, seed)
+    """`arm` is "source", "limit" or a penalty. A rule asks for another way to play, so it gets the source's steps."""
+    task = replace(TASKS[name], transfer_steps=TASKS[name].fresh_steps, episodes=EPISODES)
+    rule, source = RULES[name], source_of(results, name, seed)
 
     class Penalised(World):
         def step(self, who: np.ndarray, *actions: np.ndarray) -> Any:
@@ -40,7 +42,8 @@ def costs(results: Path, seed: int, name: str, arm: str) -> dict[str, Any]:
 
     def figures(model: Path) -> dict[str, Any]:
         episodes = play(task, model)
-        return {"score": mean_score(episodes), "cost": float(np.mean([rule.costs(e.states).sum() for e in episodes]))}
+        cost, length = np.mean([(rule.costs(each.states).sum(), len(each.states)) for each in episodes], axis=0)
+        return {"score": mean_score(episodes), "cost": cost, "length": length}
 
     if arm == "source":
         return figures(source)

@@ -33,7 +33,6 @@ class Task:
 
 TASKS = {
     "Hopper": Task("ppo", "gym:Hopper-v5", 150_000, 70_000),
-    "BipedalWalker": Task("ppo", "gym:BipedalWalker-v3", 450_000, 70_000, 8),
     "LunarLander": Task("ppo", "gym:LunarLander-v3", 60_000, 40_000, 32, max_step=400),
     "Pendulum": Task("sac", "gym:Pendulum-v1", 6000, 10_000, 32),
     "yard": Task("ppo", "yard", 20_000, 40_000, 40),

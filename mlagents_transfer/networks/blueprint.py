@@ -177,7 +177,8 @@ class Blueprint:
             "inverse": self.sizes.use_inverse_model,
             "styles": self.sizes.styles > 1,
             "trunk": self.sizes.trunk_form != "none",
-            "latent_value": (self.sizes.policy_form, self.sizes.trunk_form) == ("clipped", "linear"),
+            # A group's return is much the team-mates' doing. A latent that has to predict it serves the policy worse.
+            "latent_value": (self.sizes.value_form, self.sizes.trunk_form) == ("state", "linear"),
             **{
                 part: bool(forms & {self.sizes.policy_form, self.sizes.value_form})
                 for part, forms in _FORMS_WITH.items()

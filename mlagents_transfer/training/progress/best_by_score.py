@@ -90,7 +90,8 @@ class BestByScore(BestModel):
         self, snapshot: Snapshot, score: Score, entrant: Entrant | None = None, reach: float | None = None
     ) -> None:
         best = self.score
-        if best is not None and self._run.inherited_steps and not best.is_whole and 0 < best.rate > score.rate:
+        may_stay = self._run.inherited_steps and self.snapshot is not None and self.snapshot.was_eligible
+        if best is not None and may_stay and not best.is_whole and 0 < best.rate > score.rate:
             # A score so far grows with its episodes, and is mostly the earlier weights' doing. Only the pace tells.
             self.score, self.is_contested = replace(score, rate=best.rate), True
             self._shown = score.value - score.error

@@ -27,6 +27,7 @@ AIM = 0.85  # of the limit. The cost wavers around what is aimed at, and should 
 # With a multiplier of 1, an episode's cost weighs as much as all its rewards. The policy itself sums up the
 # multiplier's error, so without the proportional term the cost would swing for ever.
 PROPORTIONAL, INTEGRAL = 1.0, 0.2
+ALLOWANCE_RATE = 0.25  # the share of the way that it moves at each tuning
 
 
 def limits_of(value: Any, sensors: Sequence[str]) -> dict[str, float]:
@@ -50,7 +51,11 @@ def limits_of(value: Any, sensors: Sequence[str]) -> dict[str, float]:
 
 
 class SafetyCritic(Signal):
-    """Its reward is the cost with a minus, so the lower of SAC's twin critics is the cautious one."""
+    """Its reward is a step's share of the limit less the step's cost, so the lower of SAC's twins is the cautious one.
+
+    With the cost alone, a high price would make every step a loss, and the agent would learn to fail at once. With the
+    share, an episode that keeps the limit earns nothing by ending sooner.
+    """
 
     is_charted = False
 
@@ -59,16 +64,19 @@ class SafetyCritic(Signal):
         self.name, self.sensor, self.limit = f"Cost {sensor.removeprefix(COST_PREFIX)}", sensor, limit
         self.largest = 0.0  # of one step's costs. The critic learns in this unit.
         self.price = self._integral = 0.0  # the multiplier, in reward for each unit of cost
+        self.allowance = 0.0  # one step's share of the limit
 
     def rewards(self, batch: Batch) -> Tensor:
-        return -batch.extras[self.sensor] / (self.largest or 1.0)
+        return (self.allowance - batch.extras[self.sensor]) / (self.largest or 1.0)
 
     def weights(self, batch: Batch) -> Tensor:
         return torch.full_like(batch.mask, self.price * self.largest)
 
-    def tune(self, cost: Score, rewards: float, rounds: float) -> None:
-        """`rewards` is the sum of the sizes of an episode's rewards."""
+    def tune(self, cost: Score, rewards: float, steps: float, rounds: float) -> None:
+        """`rewards` is the sum of the sizes of an episode's rewards, and `steps` is its length."""
         aim = AIM * self.limit
+        share = min(aim / steps, self.largest)
+        self.allowance += (ALLOWANCE_RATE if self.allowance else 1) * (share - self.allowance)
         if rounds and self.largest and (cost.is_whole or cost.value > aim):
             size = max(cost.value, aim, self.largest)
             excess = (cost.value - aim) / size * rewards / size
@@ -117,7 +125,7 @@ class CostLimit(Shaper):
         self._critics = {name: SafetyCritic(setup, name, limit) for name, limit in limits.items()}
         is_endless = setup.settings.hyperparameters.endless_episodes
         self._costs = {name: _Cost(name, is_endless) for name in sensors}
-        self._rewards, self._strength = LimitLedger(is_endless), setup.strength
+        self._rewards, self._steps, self._strength = LimitLedger(is_endless), LimitLedger(is_endless), setup.strength
         self.signals, self.columns, self.is_met = [*self._critics.values()], [*limits], not limits
 
     @classmethod
@@ -131,19 +139,20 @@ class CostLimit(Shaper):
 
     def observe(self, chunk: Chunk, agents: int) -> None:
         self._rewards.note(chunk, np.abs(chunk.steps["reward"]), agents)
+        self._steps.note(chunk, np.ones(len(chunk)), agents)
         for cost in self._costs.values():
             cost.note(chunk, agents)
         for name, critic in self._critics.items():
             critic.largest = max(critic.largest, float(chunk.steps[name].max()))
 
     def tune(self, rounds: float) -> None:
-        if (rewards := self._rewards.total()) is None:
+        if (rewards := self._rewards.total()) is None or (steps := self._steps.total()) is None:
             return
         self.findings, self.is_met = [], True
         for name, each in self._costs.items():
             (newest, cost), critic = each.read(), self._critics.get(name)
             if critic is not None:
-                critic.tune(newest, self._strength * rewards.value or 1.0, rounds)
+                critic.tune(newest, self._strength * rewards.value or 1.0, steps.value, rounds)
                 self.curves[f"{name} Price"] = critic.price
             if cost is None:
                 self.curves.pop(name, None)
