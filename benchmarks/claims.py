@@ -10,25 +10,21 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.support.common import parse_arguments, print_table
-from benchmarks.support.in_process import Trained, connect, train
+from benchmarks.support.in_process import Trained, train
 from benchmarks.support.jobs import measure_all
-from mlagents_transfer import GameOptions, PlayOptions, evaluate, load_model
-from mlagents_transfer.cli.evaluate import games
+from mlagents_transfer import load_model
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.cli.scores import SCORING_SEED, exports
-from mlagents_transfer.player.academy import Academies
 from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.onnx.mistakes import with_mistakes
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
-from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.training.progress.closing import cost_line
 
 EXPORTS, EPISODES, FIRST_LOOK = 6, 200, 25
 COST, LIMIT = "cost:above=0.5", 1
 SELF_PLAY = {"save_steps": 2000, "swap_steps": 1000, "team_change": 10_000, "window": 5}
-GATE_TRIALS, GATE_EPISODES = 4, 20_000  # for each seed, and for a model's true score
 
 
 @dataclass(frozen=True)
@@ -134,27 +130,6 @@ def claims(results: Path, seed: int, name: str) -> dict[str, Any]:
     }
 
 
-def gate(results: Path, seed: int) -> dict[str, Any]:
-    """The worse model is the baseline with so many mistakes that it has lost a tenth of its score."""
-    kind = Kind("ppo", "grid", 20_000)
-    with tempfile.TemporaryDirectory() as folder:
-        baseline, worse = _train(Path(folder), kind, seed).folder.best_export, Path(folder, "Worse.onnx")
-        goal, low, high = 0.9 * _play(kind, baseline, GATE_EPISODES)[0].mean(), 0.0, 1.0
-        for _ in range(8):
-            worse.write_bytes(with_mistakes(OnnxSource(baseline), chance := (low + high) / 2))
-            low, high = (chance, high) if _play(kind, worse, GATE_EPISODES)[0].mean() > goal else (low, chance)
-        found: dict[str, Any] = {"equal": [], "worse": []}
-        for trial in range(GATE_TRIALS):
-            for key, model in [("equal", baseline), ("worse", worse)]:
-                player = Academies([World("grid", "state", 50, 10 * seed + trial)], 0)
-                with mock.patch.object(games, "environment_factory", lambda _, p=player: lambda _, c: connect(p, c)):
-                    verdict = evaluate(model, GameOptions(seed=trial), PlayOptions(), baseline=baseline)
-                found[key].append(
-                    ["failed" if verdict.failures else "passed" if verdict.passed else "not known", len(verdict.scores)]
-                )
-        return found
-
-
 def _row(name: str, runs: list[dict[str, Any]]) -> list[str]:
     shares = [(run["shipped"] - run["random"]) / (max(run["best"], run["shipped"]) - run["random"]) for run in runs]
     claimed = [run for run in runs if run["claim"]]
@@ -172,7 +147,6 @@ def _row(name: str, runs: list[dict[str, Any]]) -> list[str]:
 
 def main() -> None:
     def add(parser: argparse.ArgumentParser) -> None:
-        parser.add_argument("--jobs", type=int, default=1)
         parser.add_argument("--only", default="", help="a part of the names of the runs")
 
     options = parse_arguments(__doc__, "claims", add)
@@ -180,13 +154,6 @@ def main() -> None:
     runs = {name: [dict(zip(figures, each)) for each in zip(*figures.values())] for (name,), figures in found.items()}
     rows = [_row(*each) for each in [*runs.items(), ("all", [run for some in runs.values() for run in some])]]
     print_table(["run", "ships 95%", "lowest", "interval holds", '"kept" is true', "measuring"], rows)
-    if not options.only:
-        (verdicts,) = measure_all(gate, [()], options, options.jobs).values()
-        answers, rows = ("passed", "failed", "not known"), []
-        for key, by_seed in verdicts.items():
-            said, episodes = zip(*(each for some in by_seed for each in some))
-            rows.append([key, *(str(said.count(answer)) for answer in answers), f"{np.median(episodes):,.0f}"])
-        print_table(["model", *answers, "episodes each"], rows)
 
 
 if __name__ == "__main__":

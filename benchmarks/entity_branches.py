@@ -77,7 +77,7 @@ def more_rows(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    print_chosen_tables(__doc__, "entity_branches", (first_runs, more_rows), lambda parser: None)
+    print_chosen_tables(__doc__, "entity_branches", (first_runs, more_rows))
 
 
 if __name__ == "__main__":

@@ -160,10 +160,10 @@ class Ordeal:
         return losses
 
 
-def endure(results: Path, scene: str, is_absurd: Sequence[str], seed: int = 0) -> list[Outcome]:
+def endure(results: Path, scene: str, blows: Sequence[str], seed: int = 0) -> list[Outcome]:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass "ignore" on to the runs
     ordeal = Ordeal(results, scene, seed)
-    return [ordeal.strike(blow) for blow in is_absurd]
+    return [ordeal.strike(blow) for blow in blows]
 
 
 def main() -> None:
@@ -171,8 +171,8 @@ def main() -> None:
     options.results_dir.mkdir(parents=True)
     counts: Counter[tuple[str, str]] = Counter()
     for seed, scene in enumerate(SCENES):
-        is_absurd = ["kill -9"] * (options.kills // len(SCENES)) + list(BLOWS)[:0:-1]  # the last shows that all resume
-        for number, outcome in enumerate(endure(options.results_dir / scene, scene, is_absurd, seed)):
+        blows = ["kill -9"] * (options.kills // len(SCENES)) + list(BLOWS)[:0:-1]  # the last shows that all resume
+        for number, outcome in enumerate(endure(options.results_dir / scene, scene, blows, seed)):
             (options.results_dir / scene / f"{number}.log").write_text(outcome.printed, encoding="utf-8")
             print(scene, number, outcome.blow, outcome.status, outcome.losses, flush=True)
             for figure, holds in [("times", 1), ("in a save", outcome.struck_a_save), ("lost", bool(outcome.losses))]:

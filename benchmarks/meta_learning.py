@@ -69,7 +69,7 @@ def table(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    table(parse_arguments(__doc__, "meta_learning", lambda parser: parser.add_argument("--jobs", type=int, default=1)))
+    table(parse_arguments(__doc__, "meta_learning"))
 
 
 if __name__ == "__main__":

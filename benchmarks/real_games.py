@@ -14,7 +14,6 @@ def main() -> None:
     names = ["-".join(pair) for pair in CASES]
 
     def add(parser: argparse.ArgumentParser) -> None:
-        parser.add_argument("--jobs", type=int, default=1)
         parser.add_argument("--games", nargs="+", choices=names, default=names, help="only these games and trainers")
 
     options = parse_arguments(__doc__, "real_games", add)
@@ -24,7 +23,7 @@ def main() -> None:
     runs = Runs(sources | measure_all(real, [case for case in cases if case not in first], options, options.jobs))
     for table in TABLES:
         print_table(*table(runs))
-    if runs.with_arm("needed"):
+    if runs.with_arm("resume"):
         draw(runs).savefig(options.results_dir / "real_games.png", dpi=110)
 
 

@@ -126,7 +126,7 @@ def halves(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    print_chosen_tables(__doc__, "several_sources", (one_of_four, halves), lambda parser: None)
+    print_chosen_tables(__doc__, "several_sources", (one_of_four, halves))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ import numpy as np
 from benchmarks.support.common import median_and_range, parse_arguments, print_table
 from benchmarks.support.in_process import train
 from benchmarks.support.jobs import measure_all
-from benchmarks.support.sources import PPO
 from mlagents_transfer import imitate
 from mlagents_transfer.cli.evaluate.level_search import Search
 from mlagents_transfer.cli.evaluate.levels import DEFAULT_SHARES, RandomPlay
@@ -24,6 +23,7 @@ from mlagents_transfer.storage.onnx.mistakes import with_mistakes
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.training.shipped.model import Model
 
+PPO = "ppo_transfer"
 STEPS = {
     (PPO, "3dball"): 40_000,
     (PPO, "grid"): 20_000,
@@ -116,7 +116,6 @@ PARTS: dict[str, tuple[Any, list[Any]]] = {
 def main() -> None:
     def add(parser: argparse.ArgumentParser) -> None:
         parser.add_argument("parts", nargs="+", choices=PARTS)
-        parser.add_argument("--jobs", type=int, default=1)
 
     options = parse_arguments(__doc__, "shipping", add)
     for measure, cases in map(PARTS.__getitem__, options.parts):

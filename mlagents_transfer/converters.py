@@ -65,17 +65,6 @@ def whole(at_least: int) -> Converter:
     return convert
 
 
-def count(at_most: int) -> Converter:
-    """Returns a converter for a number of things, of which there is one even where the key is switched off by 0."""
-
-    def convert(value: Any) -> int:
-        if not (0 <= (parsed := _float(value)) <= at_most and parsed.is_integer()):
-            raise ValueError(f"Write a whole number from 1 to {at_most}.")
-        return max(int(parsed), 1)
-
-    return convert
-
-
 def limits(value: Any) -> float | dict[str, float] | None:
     """Accepts one number, or a number for each name. A name whose number is left empty has no limit."""
     try:

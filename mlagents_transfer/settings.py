@@ -13,7 +13,6 @@ from mlagents.trainers.settings import HyperparamSettings, ScheduleType, Trainer
 from mlagents_transfer import converters
 from mlagents_transfer.converters import Converter, flag, number, one_of, optional, schedule, whole
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.networks.blueprint import MOST_STYLES
 from mlagents_transfer.transfer.methods import METHODS
 
 if TYPE_CHECKING:
@@ -72,7 +71,6 @@ class TransferSettings(HyperparamSettings):
 
     action_smoothing: AsTyped = setting(0.0, number(at_most=10))
     cost_limit: AsTyped = setting(None, converters.limits)
-    styles: AsTyped = setting(1, converters.count(MOST_STYLES))
     success_examples: AsTyped = setting(None, converters.path)
     soft_q_temperature: AsTyped = setting(0.0, number())
 

@@ -26,6 +26,6 @@ def examples_of(file, game="yard", sensors=None, episodes=3):
     return str(file)
 
 
-def four_keys(folder, game="yard", sensors=None):
+def three_keys(folder, game="yard", sensors=None):
     examples = examples_of(folder / "success.demo", game, sensors)
-    return {"action_smoothing": 1, "cost_limit": 0, "styles": 3, "success_examples": examples}
+    return {"action_smoothing": 1, "cost_limit": 0, "success_examples": examples}

@@ -2,13 +2,13 @@
 
 import pytest
 
-from benchmarks.support.race import run_until
 from mlagents_transfer.cli.scores import score
 from mlagents_transfer.scoring import budgets
 from mlagents_transfer.storage.onnx.export import export_onnx
 from tests import sources
 from tests.builders import same
 from tests.host import TRAINERS, seeded, tiny, train
+from tests.race import run_until
 from tests.sources import WIDE
 from tests.transfer.stages.test_guard_runs import POLE, REORDERED, SKILLED
 

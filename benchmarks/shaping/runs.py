@@ -35,7 +35,6 @@ TASKS = {
     "Hopper": Task("ppo", "gym:Hopper-v5", 150_000, 70_000),
     "LunarLander": Task("ppo", "gym:LunarLander-v3", 60_000, 40_000, 32, max_step=400),
     "Pendulum": Task("sac", "gym:Pendulum-v1", 6000, 10_000, 32),
-    "yard": Task("ppo", "yard", 20_000, 40_000, 40),
     "fork": Task("dqn", "fork", 16_000, 14_000, 400),
 }
 

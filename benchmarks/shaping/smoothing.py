@@ -26,11 +26,3 @@ def transferred(results: Path, seed: int, name: str, smoothing: str) -> dict[str
     task, source = TASKS[name], source_of(results, name, seed)
     with trained(task, task.world(seed + 100), seed + 100, source, action_smoothing=smoothing) as folder:
         return _figures(task, folder.best_export)
-
-
-def fresh(results: Path, seed: int, name: str, smoothing: str) -> dict[str, Any]:
-    task = TASKS[name]
-    if not float(smoothing):
-        return _figures(task, source_of(results, name, seed))
-    with trained(task, task.world(seed), seed, action_smoothing=smoothing) as folder:
-        return _figures(task, folder.best_export)

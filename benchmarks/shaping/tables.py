@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.shaping import costs, routes, smoothing, styles, success
+from benchmarks.shaping import costs, routes, smoothing, success
 from benchmarks.support.common import mean_and_error, median_and_range, print_chosen_tables, print_table
 from benchmarks.support.jobs import Case, Measure, measure_all
 
@@ -15,8 +15,9 @@ def _measured(measure: Measure, cases: Iterable[Case], options: argparse.Namespa
     return measure_all(measure, [case for case in cases if options.only in case[0]], options, options.jobs)
 
 
-def _smoothing_table(measure: Measure, names: list[str], options: argparse.Namespace) -> None:
-    found, rows = _measured(measure, [(name, value) for name in names for value in ("0", "0.1", "1")], options), []
+def action_smoothing(options: argparse.Namespace) -> None:
+    cases = [(name, value) for name in ("Hopper", "Pendulum") for value in ("0", "0.1", "1")]
+    found, rows = _measured(smoothing.transferred, cases, options), []
     for (name, value), runs in found.items():
         ratios = [f"{np.mean(each) / np.mean(found[name, '0'][figure]):.2f}" for figure, each in runs.items()]
         rows.append([name, value, mean_and_error(runs["change"], ".3f"), mean_and_error(runs["score"]), *ratios])
@@ -24,32 +25,16 @@ def _smoothing_table(measure: Measure, names: list[str], options: argparse.Names
     print_table(["game", "action_smoothing", "change", "score", *header], rows)
 
 
-def action_smoothing(options: argparse.Namespace) -> None:
-    _smoothing_table(smoothing.transferred, ["Hopper", "BipedalWalker", "Pendulum"], options)
-
-
-def fresh_smoothing(options: argparse.Namespace) -> None:
-    _smoothing_table(smoothing.fresh, ["Hopper"], options)
-
-
 def cost_limit(options: argparse.Namespace) -> None:
     cases = [(name, str(arm)) for name, rule in costs.RULES.items() for arm in ("source", "limit", *rule.penalties)]
     rows = []
     for (name, arm), each in _measured(costs.costs, cases, options).items():
         kept = sum(cost <= 1.2 * costs.RULES[name].limit for cost in each["cost"])
-        rows.append([name, arm, mean_and_error(each["cost"], ".1f"), str(kept), mean_and_error(each["score"])])
-    print_table(["game", "limit or penalty", "cost", "seeds within 1.2 times the limit", "score"], rows)
-
-
-def four_styles(options: argparse.Namespace) -> None:
-    found, rows = _measured(styles.styles, [("yard",), ("Hopper",)], options), []
-    for (name,), each in found.items():
-        plain = _measured(smoothing.transferred, [(name, "0")], options)[name, "0"]["sampled"]
-        scores = [mean_and_error(values, ".3g") for values in (plain, *zip(*each["scores"]))]
-        lowest = median_and_range(np.min(each["scores"], axis=1) / np.mean(plain), ".2f")
-        rows.append([name, *scores, lowest, *(mean_and_error(each[span], ".2f") for span in ("episodes", "clips"))])
-    numbered = [f"style {number + 1}" for number in range(styles.STYLES)]
-    print_table(["game", "plain", *numbered, "lowest, as a share", "told apart: by an episode", "by a clip"], rows)
+        cost, length = median_and_range(each["cost"], ".1f"), median_and_range(each["length"], ",.0f")
+        rows.append([name, arm, cost, str(kept), mean_and_error(each["score"]), length])
+    print_table(
+        ["game", "limit or penalty", "cost", "seeds within 1.2 times the limit", "score", "episode length"], rows
+    )
 
 
 def success_examples(options: argparse.Namespace) -> None:
@@ -75,7 +60,7 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main() -> None:
-    tables = action_smoothing, fresh_smoothing, cost_limit, four_styles, success_examples, soft_q
+    tables = action_smoothing, cost_limit, success_examples, soft_q
     print_chosen_tables(__doc__, "shaping", tables, _add_arguments)
 
 

@@ -10,9 +10,12 @@ from typing import Any
 from mlagents_transfer.cli.learn import shipped_config
 
 
-def parse_arguments(description: str | None, name: str, add: Callable[[argparse.ArgumentParser], Any]) -> Any:
+def parse_arguments(
+    description: str | None, name: str, add: Callable[[argparse.ArgumentParser], Any] = lambda parser: None
+) -> Any:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--jobs", type=int, default=2, help="for whatever is not timed")
     parser.add_argument("--results-dir", type=Path, default=Path("results", "benchmarks", name))
     add(parser)
     return parser.parse_args()
@@ -22,14 +25,13 @@ def print_chosen_tables(
     description: str | None,
     name: str,
     tables: Sequence[Callable[[argparse.Namespace], None]],
-    add: Callable[[argparse.ArgumentParser], Any],
+    add: Callable[[argparse.ArgumentParser], Any] = lambda parser: None,
 ) -> None:
     """Calls those of the `tables` that the command line names."""
     by_name = {each.__name__: each for each in tables}
 
     def add_all(parser: argparse.ArgumentParser) -> None:
         parser.add_argument("tables", nargs="+", choices=list(by_name))
-        parser.add_argument("--jobs", type=int, default=1)
         add(parser)
 
     options = parse_arguments(description, name, add_all)

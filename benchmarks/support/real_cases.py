@@ -12,15 +12,14 @@ class Task:
     episodes: int  # for each score
     needed: str = ""  # the columns of the state that a blind source lacks
     others: str = ""  # and those that it has
-    rules: Rules = field(default_factory=Rules)
+    later_share: float = 1.0  # of the source's steps, for a run that starts from it
+    rules: Rules = field(default_factory=Rules)  # under which it is scored
 
 
 TASKS = {
-    "cheetah": Task("gym:HalfCheetah-v5", {"ppo": 100_000, "sac": 24_000}, 4, "8-16", "0-7"),
-    "hopper": Task("gym:Hopper-v5", {"ppo": 200_000}, 12),
-    "lander": Task("gym:LunarLander-v3", {"ppo": 50_000}, 16, "2+3+5", "0+1+4+6+7"),
+    "cheetah": Task("gym:HalfCheetah-v5", {"ppo": 200_000}, 4, later_share=0.5),
+    "lander": Task("gym:LunarLander-v3", {"ppo": 200_000}, 16, later_share=0.5),
     "doom": Task("doom:defend_the_center", {"ppo": 15_000, "sac": 6000}, 12, "5-10", "0-4"),
-    "endless_lander": Task("gym:LunarLander-v3", {"ppo": 50_000}, 8, rules=Rules(endless=True)),
     "doom_basic": Task("doom:basic", {"ppo": 15_000}, 40),
 }
 
@@ -30,7 +29,6 @@ class Arm:
     sensors: str = "state"
     source: str | None = None  # the arm whose last checkpoint it starts from
     resumes: bool = False
-    agents: int | None = None
     actions: str = "usual"
     reward_scale: float = 1.0
     length: float = 1.0  # in the usual source's steps
@@ -50,9 +48,6 @@ ARMS = {
     "resume": Arm(source="fresh", resumes=True),
     "added": Arm(NOISE, "fresh"),
     "swapped": Arm(SWAPPED, "fresh"),
-    "resume_64": Arm(source="fresh", resumes=True, agents=64),
-    "added_64": Arm(NOISE, "fresh", agents=64),
-    "swapped_64": Arm(SWAPPED, "fresh", agents=64),
     "blind": Arm(BLIND, length=0.5),
     "needed": Arm(BLIND + ",state:keep={needed}:name=Needed", "blind"),
     "opposite": Arm(reward_scale=-1, length=0.5),
@@ -67,15 +62,10 @@ ARMS = {
 }
 
 _SAME = "fresh resume added swapped"
-_EDITS = f"{_SAME} blind needed opposite rewarded unpaid useless inverted"
-_MANY, _ALIGNED = "resume_64 added_64 swapped_64", "align_shuffled align_poses"
 CASES = {
-    ("cheetah", "ppo"): f"{_EDITS} {_MANY} {_ALIGNED}",
-    ("hopper", "ppo"): _SAME,
-    ("lander", "ppo"): f"{_EDITS} {_MANY} align_shuffled",
-    ("doom", "ppo"): _EDITS,
-    ("cheetah", "sac"): f"{_SAME} {_ALIGNED}",
-    ("doom", "sac"): _EDITS,
-    ("endless_lander", "ppo"): _SAME,
+    ("cheetah", "ppo"): f"{_SAME} align_shuffled align_poses",
+    ("lander", "ppo"): f"{_SAME} align_shuffled",
+    ("doom", "sac"): _SAME,
+    ("doom", "ppo"): "fresh blind needed opposite rewarded unpaid useless inverted",
     ("doom_basic", "ppo"): "fresh fresh_camera teacher_camera",
 }

@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.support.real_tables import Runs
 
-GAMES = {"cheetah": "HalfCheetah", "hopper": "Hopper", "lander": "LunarLander", "doom": "ViZDoom"}
+GAMES = {"cheetah": "HalfCheetah", "lander": "LunarLander", "doom": "ViZDoom"}
 LINES = {
     "added": ("transfer: a sensor added", "tab:blue"),
     "swapped": ("transfer: a sensor swapped", "tab:green"),

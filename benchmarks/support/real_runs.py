@@ -4,7 +4,6 @@ import json
 import shutil
 import tempfile
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.cli.scores import SCORING_SEED
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.scoring import Act, play_episodes
-from mlagents_transfer.player.world import World
+from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.trainer import TransferTrainer
@@ -24,14 +23,12 @@ from mlagents_transfer.training.trainer import TransferTrainer
 LOOKS = np.linspace(0, 1, 7)[1:]  # as shares of a run
 RACE_LOOKS = np.geomspace(0.02, 1, 18)  # for a run that stops at its goal
 SOURCE_ROUNDS = 3  # of episodes, since every ratio hangs on a source's score
-ENDLESS_DECISIONS = 1000  # that are scored
 
 
 class Scorer:
     def __init__(self, task: Task, sensors: str, actions: str = "usual") -> None:
         shipped = ",".join(each for each in sensors.split(",") if not each.startswith("teacher/"))
-        rules = replace(task.rules, max_step=ENDLESS_DECISIONS) if task.rules.endless else task.rules
-        self.world = World(task.game, shipped, task.episodes, SCORING_SEED, actions, rules)
+        self.world = World(task.game, shipped, task.episodes, SCORING_SEED, actions, task.rules)
 
     def __call__(self, model: Path | bytes, rounds: int = 1, is_deterministic: bool = False) -> float:
         return self._of(OnnxPolicy(model, is_deterministic), rounds)
@@ -65,7 +62,8 @@ def model_to_ship(running: TransferTrainer) -> bytes:
 def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> dict[str, Any]:
     """An arm that others start from leaves its run. The usual source also scores that, and random play."""
     task, arm = TASKS[name], ARMS[arm_name]
-    steps, sensors = arm.length * task.source_steps[trainer], arm.sensors.format(needed=task.needed, others=task.others)
+    steps = arm.length * task.source_steps[trainer] * (task.later_share if arm.source else 1)
+    sensors = arm.sensors.format(needed=task.needed, others=task.others)
     config, score = shipped_config(f"{trainer}_transfer"), Scorer(task, sensors, arm.actions)
     config["default_settings"].update(checkpoint_interval=10**9, keep_checkpoints=1)
     usual = source_folder(results, name, trainer, "fresh", seed)
@@ -95,8 +93,8 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
             source = source_folder(results, name, trainer, arm.source, seed)
             shutil.copytree(source, Path(folder, "run" if arm.resumes else "source"))
             flags = {"resume": True} if arm.resumes else {"initialize_from": "source"}
-        own_seed, rules = seed + 100 * bool(flags), replace(task.rules, reward_scale=arm.reward_scale)
-        world = World(task.game, sensors, arm.agents, own_seed, arm.actions, rules, sends_layout=False)
+        own_seed, rules = seed + 100 * bool(flags), Rules(reward_scale=arm.reward_scale)
+        world = World(task.game, sensors, None, own_seed, arm.actions, rules, sends_layout=False)
         games.callback(world.game.close)
         try:
             ended = train(Path(folder), "run", config, world=world, seed=own_seed, until=is_done, **flags)

@@ -80,7 +80,7 @@ def _mean(values: np.ndarray) -> str:
 
 def last_scores(runs: Runs) -> Table:
     arms, rows = ["fresh", "resume", "added", "swapped", "needed", "rewarded", "useless", "inverted"], []
-    for pair in runs.with_arm("resume"):
+    for pair in runs.with_arm("fresh"):
         cells = [
             _mean(runs.figure(pair, arm, "scores")[:, -LAST_LOOKS:].mean(axis=1)) if pair in runs.with_arm(arm) else ""
             for arm in arms
@@ -89,35 +89,20 @@ def last_scores(runs: Runs) -> Table:
     return ["game", "random play", "source", *arms], rows
 
 
+KEEPING = {"added": "an added sensor", "swapped": "a swapped sensor"}
+
+
 def useless_edits(runs: Runs) -> Table:
-    usual = [pair for pair in runs.with_arm("resume") if not TASKS[pair[0]].rules.endless]
-    endless = [pair for pair in runs.with_arm("resume") if pair not in usual]
-    rows = []
-    for title, pairs, end in [
-        ("8 agents", usual, ""),
-        ("64 agents", runs.with_arm("resume_64"), "_64"),
-        ("endless", endless, ""),
-    ]:
-        if pairs:
-            shares = [_pooled(runs.gain, pairs, arm + end, "resume" + end) for arm in ("added", "swapped")]
-            rows.append([title, "; ".join(map(_name, pairs)), *shares])
-    return ["", "games", "share of a resume's gain: an added sensor", "a swapped sensor"], rows
-
-
-def models_to_ship(runs: Runs) -> Table:
-    rows = []
-    for title, arms in [("an added sensor", ("added", "added_64")), ("a swapped sensor", ("swapped", "swapped_64"))]:
-        shares = np.hstack(
-            [
-                runs.scaled(pair, runs.figure(pair, arm, "shipped"))
-                / runs.scaled(pair, runs.figure(pair, "fresh", "source"))
-                for arm in arms
-                for pair in runs.with_arm(arm)
-            ]
+    pairs, rows = runs.with_arm("resume"), []
+    for arm, title in KEEPING.items():
+        shipped, old = (
+            np.hstack([runs.scaled(pair, runs.figure(pair, *which)) for pair in pairs])
+            for which in [(arm, "shipped"), ("fresh", "source")]
         )
-        counts = f"{(shares >= 0.9).sum()} of {len(shares)}"
-        rows.append([title, counts, f"{np.median(shares):.0%}", f"{shares.min():.0%}"])
-    return ["edit", "runs whose worst model to ship has 90% of the old model's gain", "median", "lowest"], rows
+        kept = f"{(shipped >= 0.9 * old).sum()} of {len(old)}", f"{(shipped / old).min():.0%}"
+        rows.append([title, _pooled(runs.gain, pairs, arm, "resume"), *kept])
+    worst = "runs whose worst model to ship has 90% of the old model's gain"
+    return ["edit", "share of a resume's gain", worst, "lowest"], rows
 
 
 EDITS = {
@@ -157,4 +142,4 @@ def races(runs: Runs) -> Table:
     return ["game", "run", "goal", "steps", "the source's steps"], rows
 
 
-TABLES = last_scores, useless_edits, models_to_ship, beside_a_fresh_start, races
+TABLES = last_scores, useless_edits, beside_a_fresh_start, races

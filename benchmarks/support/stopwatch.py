@@ -1,20 +1,24 @@
 """Times the parts of a trainer, ours or stock, while it runs in the host's loop."""
 
+import logging
 import tempfile
+import threading
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 from mlagents.trainers.settings import deep_update_dict
 
 from benchmarks.support.common import steady_config
 from benchmarks.support.in_process import train
-from benchmarks.support.sweeping import CountingWorld
-from mlagents_transfer.training.trainer import TransferTrainer
+from mlagents_transfer.player.world import World
 
 
 def config_for(trainer: str, **hyperparameters: Any) -> dict[str, Any]:
@@ -30,65 +34,60 @@ def config_for(trainer: str, **hyperparameters: Any) -> dict[str, Any]:
     return config
 
 
-@dataclass(frozen=True)
-class Times:
-    update: float  # seconds for one, with the drawing of its batch
-    step: float  # for each agent's step: acting, and all of the trainer's work but the updates
-    whole: float  # for each agent's step, with the updates
-    megabytes: float  # that the process has grown by since the first step
+class CountingWorld(World):
+    """The host's own count lags by up to an episode of each agent."""
+
+    steps = 0
+
+    def step(self, who: np.ndarray, *actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        self.steps += len(who)
+        return super().step(who, *actions)
 
 
-class _Stopwatch:
-    """Serves as `until`."""
+def alone(measure: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls it in a process of its own."""
+    with ProcessPoolExecutor(1, get_context("spawn"), logging.disable, (logging.WARNING,)) as pool:
+        return pool.submit(measure, *arguments).result()
 
-    def __init__(self, world: CountingWorld, first: int, last: int) -> None:
-        self._world, self._first, self._last = world, first, last
-        self.seconds: dict[str, float] = defaultdict(float)
-        self.calls: Counter[str] = Counter()
-        self._began: int | None = None
-        self._memory = self.steps = self.growth = 0
 
-    def __call__(self, trainer: Any) -> bool:
-        self._memory = self._memory or psutil.Process().memory_info().rss
-        if self._began is None and self._world.steps >= self._first:
-            self._began = self._world.steps
-            watched = {
-                trainer: ("_advance" if isinstance(trainer, TransferTrainer) else "advance", "_update_policy"),
-                trainer.optimizer: ("update",),
-                trainer.policy: ("get_action",),
-            }
-            for owner, names in watched.items():
-                for name in names:
-                    setattr(owner, name, self._timed(name.lstrip("_"), getattr(owner, name)))
-        if self._began is not None and self._world.steps >= self._last:
-            self.steps, self.growth = self._world.steps - self._began, psutil.Process().memory_info().rss - self._memory
-        return bool(self.steps)
+@contextmanager
+def peak_growth() -> Iterator[list[float]]:
+    """Of this process's resident memory, in MB."""
+    process, done, peak = psutil.Process(), threading.Event(), [0.0]
+    before = process.memory_info().rss
 
-    def _timed(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    def watch() -> None:
+        while not done.wait(0.01):
+            peak[0] = max(peak[0], (process.memory_info().rss - before) / 1e6)
+
+    threading.Thread(target=watch, daemon=True).start()
+    yield peak
+    done.set()
+
+
+def update_seconds(config: dict[str, Any], sensors: str, first: int, last: int) -> float:
+    """Of one update on 3DBall, with the drawing of its batch, between these two steps."""
+    world, is_watched = CountingWorld("3dball", sensors), False
+    durations: dict[str, list[float]] = defaultdict(list)
+
+    def watch(owner: Any, name: str) -> None:
+        method = getattr(owner, name)
+
         def timed(*arguments: Any) -> Any:
-            started = time.perf_counter()
-            result = method(*arguments)
-            self.seconds[name] += time.perf_counter() - started
-            self.calls[name] += 1
+            started, result = time.perf_counter(), method(*arguments)
+            durations[name].append(time.perf_counter() - started)
             return result
 
-        return timed
+        setattr(owner, name, timed)
 
+    def is_done(trainer: Any) -> bool:
+        nonlocal is_watched
+        if world.steps >= first and not is_watched:
+            watch(trainer, "_update_policy")
+            watch(trainer.optimizer, "update")
+            is_watched = True
+        return world.steps >= last
 
-def time_trainer(
-    config: dict[str, Any],
-    game: str,
-    sensors: str,
-    first: int,
-    last: int,
-    agents: int | None = None,
-    team_size: int | None = None,
-) -> Times:
-    """Between these two steps."""
-    watch = _Stopwatch(world := CountingWorld(game, sensors, agents, team_size=team_size), first, last)
     with tempfile.TemporaryDirectory() as results:
-        train(Path(results), "run", config, world=world, until=watch)
-    updating, whole = watch.seconds["update_policy"], watch.seconds["advance"] + watch.seconds["get_action"]
-    return Times(
-        updating / watch.calls["update"], (whole - updating) / watch.steps, whole / watch.steps, watch.growth / 1e6
-    )
+        train(Path(results), "run", config, world=world, until=is_done)
+    return sum(durations["_update_policy"]) / len(durations["update"])

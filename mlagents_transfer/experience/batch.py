@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-import torch
 from torch import Tensor
 
-from mlagents_transfer.experience.chunk import STYLE
 from mlagents_transfer.networks.policy import ActionDistribution, PolicyNetwork
 
 
@@ -47,12 +45,6 @@ class Batch:
 
     def on_frames(self, policy: PolicyNetwork, z: Tensor) -> ActionDistribution:
         return policy(z, self.allowed, self.policy_memory, self.length + 1, self.observations)[0]
-
-    @property
-    def styles(self) -> Tensor | None:
-        """Returns each frame's style, if the agent has several."""
-        steps = self.extras.get(STYLE)
-        return None if steps is None else torch.cat([steps, steps[-self.width :]])
 
     def with_extras(self, more: dict[str, Tensor]) -> "Batch":
         return replace(self, extras={**self.extras, **more}) if more else self

@@ -8,7 +8,7 @@ import numpy as np
 
 # The horizon given to ML-Agents, so that steps arrive promptly. The buffer rejoins them and applies time_horizon.
 LONGEST_CHUNK = 16
-STYLE = "style"  # the column that says in which style a step was played, counted from 0
+
 ENTRANT = "entrant"  # the column that says for which frozen model's record a step counts, or 0 for none
 LABEL = "label"  # the column that says what a teacher would have done. It is all 0 for a step without one.
 

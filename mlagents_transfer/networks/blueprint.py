@@ -8,7 +8,6 @@ from typing import Any
 from mlagents_transfer.spec import AgentSpec, Sensor
 
 MOST_PIECES = 1000  # the most layers, sensors or branches that a saved blueprint may declare
-MOST_STYLES = 32
 # The first is ML-Agents'. Entity branches read each row themselves, so that attention, the slowest layer, can shrink.
 ATTENTION_SIZE, NARROW_ATTENTION_SIZE = 128, 32
 
@@ -39,7 +38,6 @@ class Sizes:
     use_inverse_model: bool
     goal_conditioning_type: str  # "hyper" only where there is, or was, a goal signal
     use_distributional: bool
-    styles: int
     squash: str  # of the latent: "tanh", or "norm" for a LayerNorm. The critic's trunk may have "none".
     # The critic's trunk is "linear" on the sensors' front ends, or is shaped like the "encoder". With "none", the
     # critic reads the latent.
@@ -79,7 +77,6 @@ PARTS = {
     "target_value": _VALUE,
     "latent_value": Part("value", _LATENT, is_helper=True),
     "group_value": Part("value", (*_CRITIC, "actions", "memory_size")),
-    "styles": Part("policy", ("feature_size", "trunk_size", "styles")),
 }
 # Each target network, and the part that it is a Polyak average of. Targets never get a gradient.
 TARGETS = {"target_encoder": "encoder", "target_policy": "policy", "target_value": "value"}
@@ -126,10 +123,8 @@ class Blueprint:
         counts = [actions.continuous, sizes.memory_size, *self.option_generations, *self.depths]
         return (
             all(type(each) is int and each >= 0 for each in (*extents, *counts))
-            and min(sizes.hidden_units, sizes.feature_size, sizes.trunk_size, sizes.action_feature_size, sizes.styles)
-            > 0
+            and min(sizes.hidden_units, sizes.feature_size, sizes.trunk_size, sizes.action_feature_size) > 0
             and sizes.attention_size in (ATTENTION_SIZE, NARROW_ATTENTION_SIZE)
-            and sizes.styles <= MOST_STYLES
             and all(
                 0 <= branch < len(actions.branches)
                 and 0 <= index < len(self.spec.sensors)
@@ -175,7 +170,6 @@ class Blueprint:
             "action_encoder": self.sizes.action_layers > 0,
             "reward": self.sizes.predict_return,
             "inverse": self.sizes.use_inverse_model,
-            "styles": self.sizes.styles > 1,
             "trunk": self.sizes.trunk_form != "none",
             # A group's return is much the team-mates' doing. A latent that has to predict it serves the policy worse.
             "latent_value": (self.sizes.value_form, self.sizes.trunk_form) == ("state", "linear"),

@@ -12,7 +12,6 @@ from mlagents_transfer.networks.critics.group_value import GroupValue
 from mlagents_transfer.networks.critics.value import LatentValue, value_for
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.policy import EntropyCoefficients, PolicyNetwork
-from mlagents_transfer.networks.styles import Styles
 from mlagents_transfer.networks.world_model import ActionEncoder, ForwardModel, InverseModel, RewardModel
 
 
@@ -27,7 +26,6 @@ class Graph:
         self.latent_value = LatentValue(blueprint) if "latent_value" in present else None
         self.group_value = GroupValue(blueprint) if "group_value" in present else None
         self.entropy = EntropyCoefficients(blueprint) if "entropy" in present else None
-        self.styles = Styles(blueprint) if "styles" in present else None
         self.action_encoder = ActionEncoder(blueprint)
         self.forward = ForwardModel(blueprint, self.action_encoder.outputs)
         self.reward = RewardModel(blueprint, self.action_encoder.outputs) if "reward" in present else None

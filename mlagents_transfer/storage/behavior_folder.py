@@ -7,13 +7,12 @@ import os
 import re
 import sys
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path, PurePath, PureWindowsPath
 
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.networks.blueprint import MOST_STYLES
 from mlagents_transfer.storage import atomic, stock_run
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors, write_checkpoint
 from mlagents_transfer.storage.manifest import Damage, Manifest
@@ -39,7 +38,7 @@ def check_name(behavior: str, windows: bool = os.name == "nt") -> None:
 
 
 def without_role(name: str) -> str:
-    """Returns the behaviour's part of a file name such as Walker-best."""
+    """Returns the behaviour's part of a file name such as Walker-best. Runs in format 5 may hold a Walker-style2."""
     return re.sub(rf"(?<=.)-({'|'.join([BEST, *LEVELS])}|style\d+)$", "", name)
 
 
@@ -145,20 +144,8 @@ class BehaviorFolder:
         write_checkpoint(self.best_parts, manifest, parts, newest)
         atomic.write_file(self.best_export, onnx)
 
-    def style(self, number: int) -> Path:
-        return self.export.parent / f"{self.path.name}-style{number}.onnx"
-
     def level(self, name: str) -> Path:
         return self.export.parent / f"{self.path.name}-{name}.onnx"
-
-    def save_styles(self, exports: Sequence[bytes]) -> None:
-        """Also removes those that --force has left from an earlier run with more styles."""
-        for number, onnx in enumerate(exports, start=1):
-            self._replace(self.style(number), onnx)
-        for number in range(len(exports) + 1, MOST_STYLES + 1):
-            if not self.style(number).with_suffix("").is_dir():  # Otherwise, it is another behaviour's export.
-                with contextlib.suppress(OSError):
-                    self.style(number).unlink()
 
     def mend_best(self, onnx: bytes) -> None:
         self._replace(self.best_export, onnx)

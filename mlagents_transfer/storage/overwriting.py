@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from mlagents_transfer.networks.blueprint import MOST_STYLES
 from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.behavior_folder import LEVELS, behavior_folders
 from mlagents_transfer.storage.host_logs import CONFIGURATION, STATUS, TRANSCRIPT
@@ -20,8 +19,7 @@ def files_of_run(run: Path) -> list[Path]:
     run whose removal was cut off still resumes."""
     files, checkpoints = [run / CONFIGURATION, run / STATUS, run / TRANSCRIPT], list[Path]()
     for folder in (each for each in behavior_folders(run) if each.path.is_dir()):
-        files += [folder.export, folder.best_export, folder.best_parts]
-        files += [*map(folder.style, range(1, MOST_STYLES + 1)), *map(folder.level, LEVELS)]
+        files += [folder.export, folder.best_export, folder.best_parts, *map(folder.level, LEVELS)]
         files += [*numbered(folder.path, ".onnx").values(), *numbered(folder.path, ".pt").values()]
         files += [folder.path / HOST_MARKER, *folder.path.glob("events.out.*")]
         checkpoints += folder.checkpoints().values()

@@ -19,7 +19,6 @@ from mlagents_transfer.experience.batch import Batch
 from mlagents_transfer.experience.chunk import LABEL
 from mlagents_transfer.networks.adam import NamedAdam, gradients_of
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.networks.styles import for_critic, for_policy
 from mlagents_transfer.objectives.imitation import imitation_loss
 from mlagents_transfer.objectives.latents import LastFrames, Latents, encode
 from mlagents_transfer.objectives.mode import TrainingMode
@@ -155,8 +154,7 @@ class TransferOptimizer(Optimizer):
         else:
             is_separate = self.settings.hyperparameters.separate_value_train
             value_z, target_z = latents.sampled.detach() if is_separate else latents.sampled, latents.target
-        style = None if batch.styles is None else batch.styles[: len(value_z)]
-        return for_critic(graph.styles, value_z, style), for_critic(graph.styles, target_z, style).detach()
+        return value_z, target_z.detach()
 
     def _gradients_of(self, loss: Tensor, found: dict[Any, Tensor]) -> dict[Any, Tensor]:
         learning = self._adam.learning + [each for signal in self.algorithm.signals for each in signal.adam.learning]
@@ -191,13 +189,12 @@ class TransferOptimizer(Optimizer):
         latents = encode(graph, batch, options.reuse_encoder, self._last_frames)
         # A resumed run keeps its trunk, so the config may count on the critic to train the encoder when it cannot.
         is_apart = options.separate_policy_train and not (options.shares_encoder and graph.trunk is not None)
-        plain_z = latents.z.detach() if is_apart else latents.z
-        policy_z = for_policy(graph.styles, plain_z, batch.styles)
+        policy_z = latents.z.detach() if is_apart else latents.z
         loss, metrics = own = algorithm.algorithm_loss(batch, policy_z, *self._critic_inputs(batch, latents))
         if not algorithm.moves_policy:
             return self._gradients_of(loss, metrics)
-        if "imitation_weight" in batch.extras:  # A teacher plays the first style, and leaves the others free.
-            drift = imitation_loss(graph.policy, batch, batch.now(plain_z), algorithm.mode.explores)
+        if "imitation_weight" in batch.extras:
+            drift = imitation_loss(graph.policy, batch, batch.now(policy_z), algorithm.mode.explores)
             loss = loss + algorithm.imitation_scale * batch.extras["imitation_weight"] * drift
             metrics = {**metrics, "imitation_loss": drift}
         for penalty in (each.penalty(batch, policy_z, own) for each in self.shaping.penalised):

@@ -11,11 +11,10 @@ from mlagents_envs.timers import timed
 from torch import Tensor
 
 from mlagents_transfer.accelerate.routine import Routine
-from mlagents_transfer.experience.chunk import STYLE, Actor
+from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.experience.columns import to_tensor
 from mlagents_transfer.experience.outliers import OutlierFilter
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.networks.styles import for_critic, for_policy
 from mlagents_transfer.training.groups.squads import Squads
 from mlagents_transfer.training.host.threads import Threads
 from mlagents_transfer.training.host.trajectories import pack_notes
@@ -84,7 +83,7 @@ class TransferPolicy(Policy):
             open_options = self.graph.policy.without_empty_rows(to_tensor(allowed), list(map(to_tensor, frames)))
             allowed = open_options.numpy(force=True) > 0
         squads, numbers = self.squads.muster(agents, worker_id, decision_requests.group_id)
-        given = {"allowed": allowed, **self.shaping.acting_inputs(agents, squads)}
+        given = {"allowed": allowed, **self.shaping.acting_inputs(agents)}
         continuous, discrete, sample, log_prob = self._decide(agents, frames, given)
         if self.exploration and not self.network_settings.deterministic:
             explores = self._rng.random(discrete.shape) < self.exploration
@@ -100,8 +99,7 @@ class TransferPolicy(Policy):
 
         action = ActionTuple(decisions.continuous, decisions.discrete)
         self.check_nan_action(action)
-        style = given.get(STYLE, np.zeros(count))
-        outputs = {"action": action, "log_probs": pack_notes(sample, log_prob, numbers, style, decisions)}
+        outputs = {"action": action, "log_probs": pack_notes(sample, log_prob, numbers, decisions)}
         return ActionInfo(action, action, outputs, agent_ids)
 
     def _overrule(self, decisions: Decisions) -> None:
@@ -122,12 +120,10 @@ class TransferPolicy(Policy):
         return list(found.values())
 
     def _outputs(self, observations: list[Tensor], inputs: dict[str, Tensor]) -> dict[str, Tensor]:
-        graph, style = self.graph, inputs.get(STYLE)
+        graph = self.graph
         z, value_z = graph.latents(observations) if self.use_recurrent else (graph.encoder(observations), None)
         memory, value_memory = inputs["memory"].tensor_split(2, dim=1) if self.use_recurrent else (None, None)
-        distribution, memory = graph.policy(
-            for_policy(graph.styles, z, style), inputs["allowed"], memory, 1, observations
-        )
+        distribution, memory = graph.policy(z, inputs["allowed"], memory, 1, observations)
         if "sharpness" in inputs:
             distribution = distribution.sharpened(inputs["sharpness"])
         if self.network_settings.deterministic:
@@ -141,7 +137,7 @@ class TransferPolicy(Policy):
             "log_prob": distribution.log_prob(sample, discrete),
         }
         if value_z is not None:
-            value_memory = graph.value.memory(for_critic(graph.styles, value_z, style), value_memory)[1]
+            value_memory = graph.value.memory(value_z, value_memory)[1]
             outputs["memory"] = torch.cat([memory, value_memory], 1)
         return outputs
 
@@ -157,8 +153,7 @@ class TransferPolicy(Policy):
             super().remove_memories(agent_ids)
             for agent in agent_ids:
                 squad = self.squads.leave(agent)
-                for key in {agent, squad or agent}:
-                    self.shaping.end_episode(key)
+                self.shaping.end_episode(agent)
                 if self._controller is not None:
                     self._controller.end_episode(agent)
                     self._controller.end_turns([squad] if squad else [])

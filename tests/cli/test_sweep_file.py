@@ -1,11 +1,9 @@
 import pytest
 
-from benchmarks.support.sweeping import SWEEPS
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.cli.sweep.file import SweepFile
 from mlagents_transfer.cli.sweep.schedule import Schedule
 from mlagents_transfer.errors import Refusal
-from tests.host import parse
 
 PLAIN = """\
 config: ppo_transfer
@@ -103,14 +101,3 @@ def test_a_sweep_overwrites_no_other_run_and_mixes_no_two_variants(tmp_path):
     (tmp_path / "mine-seed0").mkdir()
     with pytest.raises(Refusal, match="no run of this sweep"):
         Schedule(read(tmp_path, f"{PLAIN}  mine:\n"), tmp_path)
-
-
-def test_the_host_takes_every_config_of_our_benchmarks():
-    jobs = [job for file in SWEEPS.glob("*.yaml") for job in SweepFile(file).jobs if job.seed == 0]
-    assert {parse(job.config).default_settings.trainer_type for job in jobs} == {
-        "ppo",
-        "sac",
-        "ppo_transfer",
-        "sac_transfer",
-        "dqn_transfer",
-    }

@@ -7,7 +7,6 @@ import pytest
 import torch
 from torch import tensor
 
-from benchmarks.support.exact_metric import exact_distances, fixed_point, rank_correlation
 from mlagents_transfer.experience.replay import Replay
 from mlagents_transfer.networks.world_model import Prediction
 from mlagents_transfer.objectives import bisimulation
@@ -15,6 +14,7 @@ from mlagents_transfer.objectives.latents import LastFrames, encode
 from mlagents_transfer.player.games.rooms import CELLS, GOAL, NEXT, REWARDS, Rooms
 from mlagents_transfer.spec import Actions
 from tests.builders import EVERY_SWITCH, batch_for, chunk_for, graph_for, reached_by, scramble
+from tests.objectives.exact_metric import exact_distances, fixed_point
 
 
 def test_the_loss():
@@ -46,12 +46,11 @@ def test_it_moves_the_encoder_alone():
     assert reached_by(bisimulation.bisimulation_loss(pairs, tensor(1.0), 0.99), graph) == {"encoder"}
 
 
-def test_the_iteration_and_the_rank_correlation():
+def test_the_iteration():
     # Each state leads to itself, and only the first action pays: 1, 0 or 3.
     rewards, following = np.array([[1.0, 0], [0, 0], [3, 0]]), np.arange(3)[:, None].repeat(2, axis=1)
     assert fixed_point(rewards, following, 0.5)[0] == pytest.approx([0, 1, 2])
     assert fixed_point(rewards, following, 0.5, np.max)[0] == pytest.approx([0, 2, 4])
-    assert rank_correlation(np.array([1.0, 2, 2, 9]), np.array([0.0, 1, 5, 7])) == pytest.approx(0.9**0.5)
 
 
 def test_with_a_true_model_the_exact_metric_is_the_losses_fixed_point(monkeypatch):

@@ -30,12 +30,16 @@ def migrated(old: Json) -> Json:
             transfer["inherited_steps"] = UNKNOWN_AGE
     if "value" in transfer.get("loaded", ()):
         transfer["loaded"] = [*transfer["loaded"], "trunk"]
+    if "styles" in transfer.get("loaded", ()):
+        transfer["loaded"].remove("styles")
+    transfer.get("shaping", {}).pop("styles", None)
     return {"model_error": None, "lesson_names": {}, **_blueprint(old), "transfer": transfer}
 
 
 def _blueprint(old: Json) -> Json:
     """The critic used to read the latent, so its trunk is shaped like the encoder. DQN's goes on reading the latent."""
-    sizes = {"goal_conditioning_type": "none", "use_distributional": False, "styles": 1, **old["sizes"]}
+    sizes = {"goal_conditioning_type": "none", "use_distributional": False, **old["sizes"]}
+    sizes.pop("styles", None)  # The first style had no weights of its own, so the other parts play it.
     trunk_form = "none" if sizes["policy_form"] == "advantage" else "encoder"
     sizes |= {"squash": "tanh", "trunk_form": trunk_form, "trunk_size": sizes["feature_size"]}
     sensors = [{"is_goal": False, **sensor} for sensor in old["sensors"]]

@@ -3,7 +3,6 @@
 import copy
 import io
 import warnings
-from dataclasses import replace
 
 import onnx
 import torch
@@ -19,10 +18,9 @@ OPSET = 9  # the same as in ML-Agents' own exports
 
 
 class _GameModel(nn.Module):
-    def __init__(self, graph: Graph, style: int) -> None:
+    def __init__(self, graph: Graph) -> None:
         super().__init__()
         self.encoder, self.policy = copy.deepcopy((graph.encoder, graph.policy))
-        self.style = graph.styles.policy.folded(style) if graph.styles and style else nn.Identity()
         spec, memory_size = graph.blueprint.spec, graph.blueprint.sizes.memory_size
         self.sensors, self.is_steady = len(spec.sensors), graph.blueprint.sizes.is_steady
         self.input_shapes = {f"obs_{index}": sensor.shape for index, sensor in enumerate(spec.sensors)}
@@ -45,7 +43,7 @@ class _GameModel(nn.Module):
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         inputs = dict(zip(self.input_shapes, tensors))
         frames = list(tensors[: self.sensors])
-        z = self.style(self.encoder(frames))
+        z = self.encoder(frames)
         memory = inputs["recurrent_in"].squeeze(1) if "recurrent_in" in inputs else None
         distribution, memory = self.policy(z, inputs.get("action_masks"), memory, 1, frames)
         outputs = list(self.constants)
@@ -59,20 +57,14 @@ class _GameModel(nn.Module):
         return tuple(outputs)
 
 
-def export_with_metadata(graph: Graph, manifest: Manifest, style: int = 0) -> bytes:
-    """Only the first style's score is measured."""
-    model, metadata = onnx.load_from_string(export_onnx(graph, style)), Metadata.of(manifest, graph)
-    (replace(metadata, score=None) if style else metadata).write(model)
+def export_with_metadata(graph: Graph, manifest: Manifest) -> bytes:
+    model = onnx.load_from_string(export_onnx(graph))
+    Metadata.of(manifest, graph).write(model)
     return model.SerializeToString()
 
 
-def style_exports(graph: Graph, manifest: Manifest) -> list[bytes]:
-    styles = range(graph.blueprint.sizes.styles) if graph.styles else ()
-    return [export_with_metadata(graph, manifest, style) for style in styles]
-
-
-def export_onnx(graph: Graph, style: int = 0) -> bytes:
-    model = _GameModel(graph, style).requires_grad_(False).eval()
+def export_onnx(graph: Graph) -> bytes:
+    model = _GameModel(graph).requires_grad_(False).eval()
     examples = tuple(torch.ones(1, *shape) for shape in model.input_shapes.values())
     file = io.BytesIO()
     # Tracing draws random numbers. With the generator forked, saving does not change what is learnt next.

@@ -8,12 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from mlagents_transfer.experience.batch import Batch
-from mlagents_transfer.experience.chunk import LONGEST_CHUNK, STYLE, Actor, Chunk
+from mlagents_transfer.experience.chunk import LONGEST_CHUNK, Actor, Chunk
 from mlagents_transfer.experience.columns import NO_ROW, to_tensor
 from mlagents_transfer.experience.rollout import ROWS_PER_PASS, Rollout
 from mlagents_transfer.networks.critics.value import StateValue
 from mlagents_transfer.networks.graph import Graph
-from mlagents_transfer.networks.styles import for_critic, for_policy
 from mlagents_transfer.objectives.imitation import Labels
 from mlagents_transfer.objectives.loss import Loss
 from mlagents_transfer.objectives.ppo import advantages, critic_loss, latent_value_loss, ppo_loss
@@ -135,8 +134,7 @@ class PPO(Algorithm):
         """Returns each row's standardised GAE advantage, its log-probability, and its return for each critic."""
         rollout = self.rollout
         z, value_z = map(torch.cat, zip(*map(self.graph.latents, rollout.all_observations())))
-        style = to_tensor(rollout[STYLE]) if STYLE in rollout.extras else None
-        features = self._features(for_critic(self.graph.styles, value_z, style))
+        features = self._features(value_z)
         steps, cut = rollout["next"] != NO_ROW, (positions + 1) % self._time_horizon == 0
         streams = [self._extrinsic(features), *(self._stream_of(each, features) for each in self.signals)]
         found, gains = {}, np.zeros(rollout.rows, np.float32)
@@ -151,7 +149,7 @@ class PPO(Algorithm):
         spread = float(gains[steps].std()) + 1e-8
         # Some steps were played while the policy was being updated. Each ratio starts at 1 all the same, since it is
         # taken against today's policy, and a truncated importance weight stands in for the gap (Hilton et al., 2022).
-        log_prob = self._log_probs(for_policy(self.graph.styles, z, style), positions)
+        log_prob = self._log_probs(z, positions)
         weight = np.exp(np.minimum((log_prob - rollout["log_prob"]).sum(axis=1), 0))
         return {"advantage": weight * (gains - gains[steps].mean()) / spread, "log_prob": log_prob, **found}
 

@@ -15,7 +15,7 @@ from mlagents_transfer.storage import atomic
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder, warn_once
 from mlagents_transfer.storage.host_logs import CONFIGURATION, STATUS, note_lesson_names
 from mlagents_transfer.storage.manifest import Damage, Manifest
-from mlagents_transfer.storage.onnx.export import export_with_metadata, style_exports
+from mlagents_transfer.storage.onnx.export import export_with_metadata
 from mlagents_transfer.training.host import launch
 from mlagents_transfer.training.host.lessons import todays_lessons
 from mlagents_transfer.training.optimizer import TransferOptimizer
@@ -76,7 +76,6 @@ class PartsSaver:
         parts |= cast(TransferOptimizer, run.optimizer).heritage()
         try:
             self.folder.save_best(best.manifest, parts, onnx)
-            self.folder.save_styles(style_exports(best.graph, best.manifest))
         except OSError as error:
             warn_once(f"{self.folder.best_export} could not be saved ({error.strerror}). Each save tries again.")
             return False
@@ -92,7 +91,6 @@ class PartsSaver:
             return
         # A run that was killed while saving may have left an older export beside it.
         self.folder.mend_best(export_with_metadata(graph, saved.manifest))
-        self.folder.save_styles(style_exports(graph, saved.manifest))
         if "bar" in saved.manifest.progress:  # Otherwise it only stood in, and has no score.
             best.restore(Snapshot(graph, saved.manifest, recent), todays_lessons(saved), resumed.step)
 

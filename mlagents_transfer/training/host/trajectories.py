@@ -10,7 +10,7 @@ import numpy as np
 from mlagents.trainers.torch_entities.action_log_probs import LogProbsTuple
 from mlagents.trainers.trajectory import AgentExperience, Trajectory
 
-from mlagents_transfer.experience.chunk import ENTRANT, LONGEST_CHUNK, STYLE, Actor, Chunk
+from mlagents_transfer.experience.chunk import ENTRANT, LONGEST_CHUNK, Actor, Chunk
 from mlagents_transfer.experience.outliers import OutlierFilter, unknown_column
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.training.groups.mates import MateReader
@@ -21,12 +21,9 @@ MOST_VALUES = 1_000_000  # of the frames that are converted together
 SQUADS_UNDER_WAY = 10_000  # far more than can begin before each has delivered its first steps
 
 
-def pack_notes(
-    sample: np.ndarray, log_prob: np.ndarray, squad: np.ndarray, style: np.ndarray, decisions: Decisions
-) -> LogProbsTuple:
+def pack_notes(sample: np.ndarray, log_prob: np.ndarray, squad: np.ndarray, decisions: Decisions) -> LogProbsTuple:
     """Packs the extra per-step data into `log_probs`, the only output besides the action that ML-Agents keeps."""
-    columns = [decisions.actor[:, None], squad, style[:, None], decisions.entrant[:, None]]
-    columns += [sample, log_prob, decisions.label]
+    columns = [decisions.actor[:, None], squad, decisions.entrant[:, None], sample, log_prob, decisions.label]
     return LogProbsTuple(continuous=np.concatenate(columns, axis=1, dtype=np.float32))
 
 
@@ -127,7 +124,7 @@ class TrajectoryReader:
         if len(widths := set(map(len, rows))) > 1:  # The survey stage's steps have no teacher label, but others may.
             rows = [np.pad(row, (0, max(widths) - len(row))) for row in rows]
         notes = np.array(rows)
-        (actor, squad, moment, style, entrant), notes = notes[:, :5].T, notes[:, 5:]
+        (actor, squad, moment, entrant), notes = notes[:, :4].T, notes[:, 4:]
         label, has_memory = 2 * actions.continuous + len(actions.branches), by_field.memory[0] is not None
         of_mates = self.mates.columns(trajectories) if self.mates else {"mates_reward": np.zeros(len(steps))}
         rewards = np.array([by_field.reward, by_field.group_reward, of_mates["mates_reward"]], float)
@@ -142,7 +139,6 @@ class TrajectoryReader:
             "actor": actor,
             "squad": squad,
             "moment": moment,
-            STYLE: style,
             ENTRANT: entrant,
             "allowed": self._allowed(by_field.action_mask),
             "memory": np.array(by_field.memory) if has_memory else np.empty((len(steps), 0), np.float32),

@@ -36,8 +36,6 @@ def conclude(progress: Progress, run: Run, folder: BehaviorFolder, step: int) ->
     if its_step != step:
         told = f", and it scored {own.with_interval()}" if own else f", and training last scored {last}" * bool(last)
         lines.append(f"The newest model is {folder.newest_model(step)}{told}.")
-    if (styles := run.graph.blueprint.sizes.styles) > 1:
-        lines.append(f"Its styles are beside it, as {folder.style(1).name} to {folder.style(styles).name}.")
     if source := progress.old_model.score:
         lines.append(f"In today's game, the old model scored {source.with_interval()}.")
     elif run.source is not None and run.goes_by_score:

@@ -24,8 +24,7 @@ class League:
 
     def snapshot(self) -> Graph:
         snapshot = copy.copy(self.learner.graph)
-        acting = snapshot.encoder, snapshot.policy, snapshot.styles
-        snapshot.encoder, snapshot.policy, snapshot.styles = copy.deepcopy(acting)
+        snapshot.encoder, snapshot.policy = copy.deepcopy((snapshot.encoder, snapshot.policy))
         return snapshot
 
 

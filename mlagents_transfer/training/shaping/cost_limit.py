@@ -18,7 +18,7 @@ from mlagents_transfer.figures import figure
 from mlagents_transfer.scoring.play import RATE_HORIZON
 from mlagents_transfer.scoring.score import Basis, Score
 from mlagents_transfer.spec import COST_PREFIX, Actions
-from mlagents_transfer.training.shaping.ledger import READINGS, LimitLedger
+from mlagents_transfer.training.shaping.ledger import Ledger
 from mlagents_transfer.training.shaping.shaper import Shaper
 from mlagents_transfer.training.signals.signal import Signal, SignalSetup
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
@@ -27,6 +27,7 @@ AIM = 0.85  # of the limit. The cost wavers around what is aimed at, and should 
 # With a multiplier of 1, an episode's cost weighs as much as all its rewards. The policy itself sums up the
 # multiplier's error, so without the proportional term the cost would swing for ever.
 PROPORTIONAL, INTEGRAL = 1.0, 0.2
+READINGS = 12  # A limit counts as met by the mean of so many totals, or else the best model would be a lucky one.
 ALLOWANCE_RATE = 0.25  # the share of the way that it moves at each tuning
 
 
@@ -96,7 +97,7 @@ class _Cost:
     """What one cost sensor has reported of the policy's newest play."""
 
     def __init__(self, sensor: str, is_endless: bool) -> None:
-        self._sensor, self._amounts, self._gaps = sensor, LimitLedger(is_endless), LimitLedger(is_endless)
+        self._sensor, self._amounts, self._gaps = sensor, Ledger(is_endless), Ledger(is_endless)
         self._readings = deque[tuple[float, bool]](maxlen=READINGS)
 
     def note(self, chunk: Chunk, agents: int) -> None:
@@ -125,7 +126,7 @@ class CostLimit(Shaper):
         self._critics = {name: SafetyCritic(setup, name, limit) for name, limit in limits.items()}
         is_endless = setup.settings.hyperparameters.endless_episodes
         self._costs = {name: _Cost(name, is_endless) for name in sensors}
-        self._rewards, self._steps, self._strength = LimitLedger(is_endless), LimitLedger(is_endless), setup.strength
+        self._rewards, self._steps, self._strength = Ledger(is_endless), Ledger(is_endless), setup.strength
         self.signals, self.columns, self.is_met = [*self._critics.values()], [*limits], not limits
 
     @classmethod

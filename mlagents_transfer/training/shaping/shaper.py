@@ -49,12 +49,12 @@ class Shaper:
 
     # Acting
 
-    def acting_inputs(self, agents: Sequence[str], squads: Sequence[str]) -> dict[str, np.ndarray]:
-        """May give each agent its `style`, its Gaussian `noise`, or the `sharpness` of its discrete choices."""
+    def acting_inputs(self, agents: Sequence[str]) -> dict[str, np.ndarray]:
+        """May give each agent its Gaussian `noise`, or the `sharpness` of its discrete choices."""
         return {}
 
-    def end_episode(self, key: str) -> None:
-        """`key` is an agent's or a squad's."""
+    def end_episode(self, agent: str) -> None:
+        """Is called as soon as the game reports the end."""
 
     # Learning
 

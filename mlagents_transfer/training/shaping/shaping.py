@@ -34,15 +34,15 @@ class Shaping:
         """The columns of a chunk that the shapers learn from, besides the usual ones."""
         return [name for shaper in self.shapers for name in shaper.columns]
 
-    def acting_inputs(self, agents: Sequence[str], squads: Sequence[str]) -> dict[str, np.ndarray]:
+    def acting_inputs(self, agents: Sequence[str]) -> dict[str, np.ndarray]:
         inputs = {}
         for shaper in self.shapers if self.is_active else ():
-            inputs.update(shaper.acting_inputs(agents, squads))
+            inputs.update(shaper.acting_inputs(agents))
         return inputs
 
-    def end_episode(self, key: str) -> None:
+    def end_episode(self, agent: str) -> None:
         for shaper in self.shapers:
-            shaper.end_episode(key)
+            shaper.end_episode(agent)
 
     def observe(self, chunk: Chunk) -> None:
         for shaper in self.shapers:

@@ -63,7 +63,7 @@ class ActionSmoothing(Shaper):
         if not actions.continuous:
             raise Refusal(f"action_smoothing smooths continuous actions, and the agent has only {actions}. Remove it.")
 
-    def acting_inputs(self, agents: Sequence[str], squads: Sequence[str]) -> dict[str, np.ndarray]:
+    def acting_inputs(self, agents: Sequence[str]) -> dict[str, np.ndarray]:
         if not self.graph.policy.squashed:  # PPO's ratios hold only for noise that is drawn anew at each step.
             return {}
         noise = self.rng.standard_normal((len(agents), self.graph.policy.actions.continuous), np.float32)
@@ -73,8 +73,8 @@ class ActionSmoothing(Shaper):
         self._noise.update(zip(agents, noise))
         return {"noise": noise}
 
-    def end_episode(self, key: str) -> None:
-        self._noise.pop(key, None)
+    def end_episode(self, agent: str) -> None:
+        self._noise.pop(agent, None)
 
     def start(self, is_trained: bool) -> None:
         if is_trained and self.value != self._started_with:

@@ -27,7 +27,7 @@ class SoftQ(Shaper):
         self._cooling_steps, self._steps = setup.settings.hyperparameters.exploration_steps, 0
         self._has_started, self.is_met = False, not self._cooling_steps
 
-    def acting_inputs(self, agents: Sequence[str], squads: Sequence[str]) -> dict[str, np.ndarray]:
+    def acting_inputs(self, agents: Sequence[str]) -> dict[str, np.ndarray]:
         if self.is_met:
             return {}
         hottest = max(FIRST_TEMPERATURE * self.graph.value.get_buffer("scale").item(), self.value)

@@ -15,7 +15,6 @@ from mlagents_transfer.networks.adam import spare_from_absurd_gradients
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.networks.layers import linear
 from mlagents_transfer.spec import Actions
-from mlagents_transfer.training.shaping.ledger import RewardSize
 from mlagents_transfer.training.shaping.shaper import Shaper
 from mlagents_transfer.training.signals.demonstrations import last_frames
 from mlagents_transfer.training.signals.signal import Signal, SignalSetup
@@ -25,7 +24,28 @@ RATE, MOST_PAIRS = 3e-4, 64
 MIX = 0.5  # both parameters of the beta distribution of a blend's shares
 LEAST_CHANCE = 0.01  # The reward goes from 0 to 1 with the logarithm of the chance, from here on.
 MOST_GAMMA = 0.99
-SIZE_WITHOUT_REWARDS = 1.0
+SIZE_WITHOUT_REWARDS, SIZE_MEMORY = 1.0, 10_000  # the second in steps
+
+
+class RewardSize:
+    """The mean size of one step's reward, as the algorithm gets it."""
+
+    def __init__(self, strength: float) -> None:
+        self._strength, self._mean, self._steps = strength, 0.0, 0.0
+
+    def note(self, chunk: Chunk) -> None:
+        self._steps = min(self._steps + len(chunk), SIZE_MEMORY)
+        self._mean += len(chunk) / self._steps * (float(np.abs(chunk.steps["reward"]).mean()) - self._mean)
+
+    @property
+    def value(self) -> float:
+        return self._strength * self._mean or SIZE_WITHOUT_REWARDS
+
+    def state(self) -> Tensor:
+        return torch.tensor([self._mean, self._steps], dtype=torch.float64, device="cpu")
+
+    def restore(self, state: Tensor) -> None:
+        self._mean, self._steps = state.tolist()
 
 
 class SuccessClassifier(Signal):
@@ -55,7 +75,7 @@ class SuccessClassifier(Signal):
         return likeness * (1 + batch.terminal * self.gamma / (1 - self.gamma))
 
     def weights(self, batch: Batch) -> Tensor:
-        return torch.full_like(batch.mask, self.size.or_else(SIZE_WITHOUT_REWARDS))
+        return torch.full_like(batch.mask, self.size.value)
 
     def learn(self, batch: Batch) -> dict[str, float]:
         """It learns from blends of an example and an own frame (mixup), so that its answer has a slope to climb."""

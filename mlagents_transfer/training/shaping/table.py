@@ -6,16 +6,9 @@ from mlagents_transfer.training.shaping.cost_limit import CostLimit
 from mlagents_transfer.training.shaping.shaper import Shaper
 from mlagents_transfer.training.shaping.smoothing import ActionSmoothing
 from mlagents_transfer.training.shaping.soft_q import SoftQ
-from mlagents_transfer.training.shaping.styles import PlayingStyles
 from mlagents_transfer.training.shaping.success import SuccessExamples
 
-SHAPERS: list[type[Shaper]] = [
-    ActionSmoothing,
-    CostLimit,
-    PlayingStyles,
-    SuccessExamples,
-    SoftQ,
-]
+SHAPERS: list[type[Shaper]] = [ActionSmoothing, CostLimit, SuccessExamples, SoftQ]
 
 
 def asked_for(hyperparameters: Any) -> dict[type[Shaper], Any]:

@@ -103,7 +103,7 @@ class Plan:
     @property
     def changes_nothing(self) -> bool:
         """Whether the agent has the source's sensors, actions and networks, as they were."""
-        if self.sent is None or self.actions is None or self.why or self.unfit.keys() - {"styles"}:
+        if self.sent is None or self.actions is None or self.why or self.unfit:
             return False
         is_as_before = self.sent.old == self.sent.new and not any(match.change for match in self.sent.matches)
         return is_as_before and self.actions.old == self.actions.new and not self.actions.words

@@ -187,9 +187,7 @@ class RunBuilder:
 
     def _from_checkpoint(self, source: Checkpoint, request: TransferRequest, recording: Recording) -> tuple[Run, Lines]:
         old, saved = source.manifest, SavedPlay(source)
-        # A teacher plays only its first style, so the others would be lost on networks of another kind.
-        renews = self.trains and request.leaves_networks_open and old.blueprint.sizes.styles == 1
-        blueprint = self.make_blueprint(old.blueprint, renews=renews)
+        blueprint = self.make_blueprint(old.blueprint, renews=self.trains and request.leaves_networks_open)
         plan, old_graph, refitted = self._plan(source, saved, blueprint, request)
         assert plan.actions is not None and plan.sent is not None
         lines = {"sensors": [str(refitted)] if refitted else []}

@@ -167,5 +167,5 @@ def test_format_4_resumes_and_transfers_for_good(tmp_path):
             tmp_path, run_id, config, world=world, until=lambda each: each.policy.decisions, **flags
         ).trainer.run
         assert run.rival is not None and isinstance(run.guard, SelfPlayGuard)
-        todays_critic = {"trunk", "value", "latent_value", "group_value"} if run_id == "v3" else ()
+        todays_critic = {"trunk", "value", "group_value"} if run_id == "v3" else ()
         assert changed(saved, run.graph) <= {"target_encoder", *todays_critic}

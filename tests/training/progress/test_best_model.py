@@ -161,9 +161,10 @@ def test_weights_that_miss_the_users_aims_are_the_best_only_until_others_meet_th
     assert training.play(8, 8, 8).chosen == 3
 
 
-@pytest.mark.parametrize(("later", "keeps_source"), [(0.1, True), (2.0, False)])
-def test_in_a_first_long_episode_the_source_gives_way_only_to_a_better_pace(later, keeps_source):
+@pytest.mark.parametrize(("later", "meets_aims", "stays"), [(0.1, True, True), (2.0, True, False), (0.1, False, False)])
+def test_in_a_first_long_episode_a_source_that_meets_the_aims_gives_way_only_to_a_better_pace(later, meets_aims, stays):
     training = Training("source")
+    training.best.is_eligible = meets_aims
     for start in range(0, 1000, 10):
         training.run.graph[0] = "source" if start < 600 else "learner"
         for agent in range(8):
@@ -174,4 +175,4 @@ def test_in_a_first_long_episode_the_source_gives_way_only_to_a_better_pace(late
             )
             training.step += 10
             training.best.update(training.step, {"wall": 0})
-    assert (training.chosen == "source") == keeps_source
+    assert (training.chosen == "source") == stays

@@ -85,6 +85,14 @@ def test_the_price_is_in_the_rewards_units_and_rests_while_the_policy_does():
     assert prices[0] and prices[1:] == [pytest.approx(1000 * prices[0]), 0]
 
 
+@pytest.mark.parametrize(("hits", "earned"), [(0, 1.7), (2, -0.3), (5, -3.3)])
+def test_an_episode_is_charged_only_for_what_is_beyond_the_aim_so_failing_at_once_saves_nothing(hits, earned):
+    optimizer, shaper = limited()
+    play(optimizer, 5)
+    batch = batch_for(optimizer.graph).with_extras({HITS: 1.0 * (torch.arange(10) < hits)})
+    assert shaper.signals[0].rewards(batch).sum() == pytest.approx(earned, abs=1e-5)
+
+
 def test_ppo_turns_from_the_costly_step_as_far_as_the_price_says():
     optimizer, shaper = limited()
     (critic,), spec = shaper.signals, optimizer.graph.blueprint.spec

@@ -3,23 +3,28 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
+from mlagents.trainers.exception import TrainerConfigError
 
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.scoring import budgets
 from mlagents_transfer.scoring.estimate import Answer
 from mlagents_transfer.scoring.evaluator import Comparison
-from mlagents_transfer.storage.behavior_folder import BehaviorFolder, behavior_folders
-from mlagents_transfer.storage.onnx.export import export_with_metadata
+from mlagents_transfer.settings import PPOTransferSettings
+from mlagents_transfer.storage.behavior_folder import BehaviorFolder
+from mlagents_transfer.storage.onnx.export import export_onnx
+from mlagents_transfer.storage.onnx.run import OnnxPolicy
+from mlagents_transfer.training.checks.host_errors import reword
 from mlagents_transfer.training.shipped.model import load_model
 from mlagents_transfer.transfer.guarding.guard import Guard, Outcome, Verdict
 from tests.builders import MEMORY, changed, same, snapshot
 from tests.card import a_card
 from tests.docs.pages import section
 from tests.host import files_of, stage_of, tiny, train
-from tests.shapers import WITH_COST, four_keys
+from tests.shapers import WITH_COST, three_keys
 
 PPO, SAC, DQN, POCA = "ppo_transfer", "sac_transfer", "dqn_transfer", "poca_transfer"
 
@@ -34,7 +39,7 @@ def at_once(trainer):
 
 @pytest.mark.parametrize(("trainer", "network"), [(PPO, MEMORY), (SAC, None), (POCA, None), (DQN, None)])
 def test_all_at_once_resume_exactly_and_export_the_agents_own_sensors(tmp_path, trainer, network):
-    game, keys = ("fork", {"soft_q_temperature": 0.02}) if trainer == DQN else ("yard", four_keys(tmp_path))
+    game, keys = ("fork", {"soft_q_temperature": 0.02}) if trainer == DQN else ("yard", three_keys(tmp_path))
     config = tiny(
         trainer, 900, network, probe_steps=0, **keys, **{"save_replay_buffer": True} if trainer == SAC else {}
     )
@@ -54,7 +59,7 @@ def test_all_at_once_resume_exactly_and_export_the_agents_own_sensors(tmp_path, 
 
 @pytest.mark.parametrize("trainer", [PPO, SAC, DQN])
 def test_no_tensor_strays_from_the_card(tmp_path, trainer):
-    game, keys = ("fork", {"soft_q_temperature": 0.02}) if trainer == DQN else ("yard", four_keys(tmp_path))
+    game, keys = ("fork", {"soft_q_temperature": 0.02}) if trainer == DQN else ("yard", three_keys(tmp_path))
     with a_card():
         train(tmp_path, "v1", tiny(trainer, 400, probe_steps=0, **keys), world=short(game=game))
         assert train(
@@ -79,12 +84,12 @@ def sources(tmp_path_factory):
     return results
 
 
-@pytest.mark.parametrize("key", ["action_smoothing", "cost_limit", "styles", "success_examples", "soft_q_temperature"])
+@pytest.mark.parametrize("key", ["action_smoothing", "cost_limit", "success_examples", "soft_q_temperature"])
 def test_as_the_only_change_the_source_is_judged_first_and_a_falling_score_is_let_be(
     sources, tmp_path, monkeypatch, caplog, key
 ):
     trainer, game = (DQN, "fork") if key == "soft_q_temperature" else (PPO, "yard")
-    value = {**four_keys(tmp_path), "soft_q_temperature": 0.02}[key]
+    value = {**three_keys(tmp_path), "soft_q_temperature": 0.02}[key]
     source = BehaviorFolder(sources / trainer / game.title()).newest().graph()
     judged = []
 
@@ -101,7 +106,7 @@ def test_as_the_only_change_the_source_is_judged_first_and_a_falling_score_is_le
     monkeypatch.setattr(Comparison, "answer", lambda *_: Answer.WORSE)
     config = tiny(trainer, 1800, transfer_from=str(sources / trainer), **{key: value})
     ended = train(tmp_path, "v2", config, world=short(1, game=game), until=watch)
-    assert judged and "policy" in changed(snapshot(source) | {"styles": {}}, ended.graph)
+    assert judged and "policy" in changed(snapshot(source), ended.graph)
     assert "no change was found in what" in caplog.text and f"shaping  {key}: it" in caplog.text
     assert "which is not held against the old model" in caplog.text
     assert ended.trainer.progress.best.snapshot.manifest.step > 1400
@@ -145,51 +150,10 @@ def test_a_limit_that_is_not_kept_holds_off_an_early_stop_and_is_said_at_the_end
     assert "Its shaping had not settled at what you asked for" in closing
 
 
-def test_each_style_has_a_file_and_a_later_run_leaves_none_behind(tmp_path, caplog):
-    ended = train(tmp_path, "v1", tiny(PPO, styles=3), world=short())
-    folder, best = ended.folder, BehaviorFolder(ended.folder.path).best(ended.trainer.run.run_uuid)
-    exports = [folder.style(number).read_bytes() for number in (1, 2, 3)]
-    assert (
-        exports == [export_with_metadata(best.graph(), best.manifest, style) for style in range(3)]
-        and len(set(exports)) == 3
-    )
-    assert exports[0] == folder.best_export.read_bytes() and "Yard-style1.onnx to Yard-style3.onnx" in caplog.text
-    assert [each.behavior for each in behavior_folders(folder.run)] == ["Yard", "run_logs"]
-    assert load_model(folder.style(2)).behavior == "Yard"
-    with pytest.raises(Refusal, match="styles changed from 3 to 2"):
-        train(tmp_path, "v1", tiny(PPO, 900, styles=2), world=short(), resume=True)
-    train(tmp_path, "v1", tiny(PPO, 300, styles=2), world=short(), force=True)
-    assert [each.name for each in sorted(folder.run.glob("*-style*"))] == ["Yard-style1.onnx", "Yard-style2.onnx"]
-
-
-@pytest.mark.parametrize("sensors", ["state,extra_after", "mixed,teacher/state", "state,shuffled_rays"])
-def test_styles_outlive_a_change_of_sensors(tmp_path, sensors):
-    first = train(tmp_path, "v1", tiny(PPO, styles=3), world=short())
-    later = train(tmp_path, "v2", tiny(PPO, styles=3), world=short(0, sensors), initialize_from="v1", until=at_once)
-    was, now = (each.graph.styles.policy.folded(2).bias for each in (first, later))
-    assert now[: len(was)].equal(was)
-
-
-def test_a_team_shares_its_style_and_self_play_has_styled_opponents(tmp_path):
-    top = {"self_play": {"save_steps": 200, "swap_steps": 100, "team_change": 400}}
-    world = World("football", "state,cost", is_duel=True)
-    ended = train(
-        tmp_path,
-        "v1",
-        tiny(POCA, 900, top=top, styles=2, cost_limit=3, buffer_size=2000, first_buffer_size=None, probe_steps=0),
-        world=world,
-    )
-    rollout = ended.trainer.optimizer.algorithm.rollout
-    steps = rollout["next"] >= 0
-    pairs = set(zip(rollout["squad"][steps], rollout["style"][steps]))
-    assert len(pairs) == len(dict(pairs)) and {style for _, style in pairs} == {0, 1}
-    assert ended.trainer.league.snapshot().styles is not ended.graph.styles
-
-
 @pytest.mark.parametrize(
     ("trainer", "keys", "words"),
     [
-        (DQN, {"styles": 2}, "styles does not work under dqn_transfer.*ppo_transfer or sac_transfer or poca_transfer"),
+        (DQN, {"cost_limit": 2}, "does not work under dqn_transfer.*ppo_transfer or sac_transfer or poca_transfer"),
         (DQN, {"cost_limit": 2, "action_smoothing": 1}, "(?s)action_smoothing does not.*cost_limit does not"),
         (DQN, {"success_examples": "a.demo"}, "success_examples does not work under dqn_transfer"),
         (SAC, {"soft_q_temperature": 1}, "soft_q_temperature does not work under sac_transfer.*to dqn_transfer"),
@@ -198,7 +162,6 @@ def test_a_team_shares_its_style_and_self_play_has_styled_opponents(tmp_path):
         (PPO, {"success_examples": "none.demo"}, "`success_examples: none.demo` does not exist"),
         (PPO, {"cost_limit": -1}, "`cost_limit: -1`. Write a number of 0 or more, or one for each cost"),
         (PPO, {"cost_limit": {"Hits": "few"}}, "Write a number of 0 or more, or one for each cost"),
-        (PPO, {"styles": 33}, "Write a whole number from 1 to 32"),
     ],
 )
 def test_what_cannot_work_is_refused_by_name(tmp_path, trainer, keys, words):
@@ -208,14 +171,22 @@ def test_what_cannot_work_is_refused_by_name(tmp_path, trainer, keys, words):
 
 
 def test_format_5_resumes_and_transfers_for_good(tmp_path, monkeypatch):
-    """The release that brought shaping saved this transfer. Never make it again."""
+    """The release that brought shaping saved this transfer, with three styles. Never make it again."""
     shutil.copytree(Path(__file__).parents[2] / "fixtures" / "format_5" / "yard", tmp_path / "v2")
     monkeypatch.chdir(tmp_path / "v2")
     config = yaml.safe_load(Path("config.yaml").read_bytes())
     config["default_settings"]["max_steps"] *= 2
-    saved = BehaviorFolder(tmp_path / "v2" / "Yard").newest()
+    with pytest.raises(TrainerConfigError, match="styles") as refused:
+        train(tmp_path, "v2", config, world=short(), resume=True)
+    assert "no hyperparameter 'styles'. Remove it" in reword(refused.value, {PPO: PPOTransferSettings})
+
+    del config["default_settings"]["hyperparameters"]["styles"]
+    config["default_settings"]["hyperparameters"]["transfer_method"] = "surgery"
+    folder, frames = BehaviorFolder(tmp_path / "v2" / "Yard"), short(0, "state").observations
+    saved, (played, _) = folder.newest(), OnnxPolicy(folder.path / "Yard-880.onnx", deterministic=True)(frames, None)
     for run_id, flags in [("v3", {"initialize_from": "v2"}), ("v2", {"resume": True})]:
         run = train(tmp_path, run_id, config, world=short(), until=at_once, **flags).trainer.run
-        assert not changed(snapshot(saved.graph()), run.graph) - {"target_encoder"}
+        np.testing.assert_allclose(OnnxPolicy(export_onnx(run.graph), True)(frames, None)[0], played, atol=1e-5)
         assert all(same(saved.read(name), state) for name, state in run.optimizer.shaping.state().items())
         assert run.trades_score == (run_id == "v2")
+    assert train(tmp_path, "v2", config, world=short(), resume=True).trainer.get_step >= 1600

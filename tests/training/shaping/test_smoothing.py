@@ -59,12 +59,12 @@ def test_under_sac_it_grows_with_the_critics_slope_and_leaves_the_critic_alone()
 
 
 def test_sacs_noise_is_standard_and_correlated_within_an_episode_alone():
-    assert shaped("ppo_transfer", action_smoothing=1)[0].shaping.acting_inputs(["a"], ["a"]) == {}
+    assert shaped("ppo_transfer", action_smoothing=1)[0].shaping.acting_inputs(["a"]) == {}
     shaping, agents = shaped("sac_transfer", action_smoothing=1)[0].shaping, list(map(str, range(5000)))
-    first, second = (shaping.acting_inputs(agents, agents)["noise"].ravel() for _ in range(2))
+    first, second = (shaping.acting_inputs(agents)["noise"].ravel() for _ in range(2))
     for agent in agents:
         shaping.end_episode(agent)
-    third = shaping.acting_inputs(agents, agents)["noise"].ravel()
+    third = shaping.acting_inputs(agents)["noise"].ravel()
     np.testing.assert_allclose(np.cov([first, second, third]), [[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]], atol=0.06)
 
 

@@ -58,7 +58,7 @@ def test_it_cools_down_to_its_temperature_before_a_model_counts():
     found = []
     for _ in range(4):
         optimizer.shaping.observe(chunk_for(optimizer.graph.blueprint.spec, 1))
-        found.append((optimizer.shaping.acting_inputs("a", "a").get("sharpness", 1), shaper.is_met))
+        found.append((optimizer.shaping.acting_inputs("a").get("sharpness", 1), shaper.is_met))
     sharpness, is_met = zip(*found)
     assert sharpness[0] < sharpness[1] < sharpness[2] < sharpness[3] == 1 and is_met == (False, False, False, True)
 

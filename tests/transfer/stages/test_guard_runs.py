@@ -4,14 +4,13 @@ import logging
 
 import pytest
 
-from benchmarks.support.agents import Agent
 from benchmarks.support.common import exporting_config
-from benchmarks.support.race import run_until
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.transfer.guarding.guard import Guard, Outcome, Verdict
 from tests import sources
 from tests.builders import same
 from tests.host import TRAINERS, reopened, seeded, stage_of, tiny, train
+from tests.race import Agent, run_until
 
 PPO, SAC = TRAINERS
 POLE = Agent("pole", "state")

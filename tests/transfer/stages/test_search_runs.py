@@ -10,7 +10,6 @@ from mlagents_envs.communicator_objects.command_pb2 import RESET
 from mlagents_envs.communicator_objects.unity_rl_input_pb2 import UnityRLInputProto
 from mlagents_envs.side_channel import IncomingMessage
 
-from benchmarks.support.race import run_until
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.experience.chunk import Actor
@@ -29,6 +28,7 @@ from mlagents_transfer.transfer.matching.map_lines import entry_for
 from mlagents_transfer.transfer.matching.survey.matcher import Matcher
 from tests import sources
 from tests.host import TRAINERS, seeded, tiny, train
+from tests.race import run_until
 
 PPO, SAC = TRAINERS
 UNITS = np.array([1, 57.3, 1, 1, 1, 1, 1, 1])
