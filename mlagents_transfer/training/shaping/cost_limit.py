@@ -25,8 +25,9 @@ from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 
 AIM = 0.85  # of the limit. The cost wavers around what is aimed at, and should mostly be below the limit.
 # With a multiplier of 1, an episode's cost weighs as much as all its rewards. The policy itself sums up the
-# multiplier's error, so without the proportional term the cost would swing for ever.
-PROPORTIONAL, INTEGRAL = 1.0, 0.2
+# multiplier's error, so without the proportional term the cost would swing for ever. With a larger one, the
+# price follows the luck of single episodes.
+PROPORTIONAL, INTEGRAL = 0.3, 0.1
 READINGS = 12  # A limit counts as met by the mean of so many totals, or else the best model would be a lucky one.
 ALLOWANCE_RATE = 0.25  # the share of the way that it moves at each tuning
 
