@@ -15,7 +15,6 @@ from benchmarks.support.jobs import measure_all
 from mlagents_transfer import load_model
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.cli.scores import SCORING_SEED, exports
-from mlagents_transfer.player.duels import Duels
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.onnx.mistakes import with_mistakes
@@ -24,7 +23,6 @@ from mlagents_transfer.training.progress.closing import cost_line
 
 EXPORTS, EPISODES, FIRST_LOOK = 6, 200, 25
 COST, LIMIT = "cost:above=0.5", 1
-SELF_PLAY = {"save_steps": 2000, "swap_steps": 1000, "team_change": 10_000, "window": 5}
 
 
 @dataclass(frozen=True)
@@ -34,10 +32,9 @@ class Kind:
     steps: int
     sensors: str = "state"
     keys: dict[str, Any] = field(default_factory=dict)
-    earlier: str | None = None  # "resume" or "transfer", after as many steps with the usual sensor and rewards
+    is_transfer: bool = False  # from a run of as many steps with the usual rewards
     reward_scale: float = 1.0
     collapses: bool = False  # whether the policy's weights are scrambled after two thirds of the steps
-    judge: str | None = None  # the game that scores a model of self-play
 
 
 CARTPOLE, LANDER = "gym:CartPole-v1", "gym:LunarLander-v3"
@@ -47,24 +44,16 @@ KINDS = {
     "PPO, Hopper, still improving": Kind("ppo", "gym:Hopper-v5", 30_000),
     "PPO, CartPole": Kind("ppo", CARTPOLE, 60_000),
     "PPO, grid, collapses": Kind("ppo", "grid", 30_000, collapses=True),
-    "SAC, pole, collapses by itself": Kind("sac", "pole", 12_000, keys=STEADY),
     "DQN, CartPole": Kind("dqn", CARTPOLE, 20_000),
-    "POCA, push": Kind("poca", "push", 30_000),
-    "PPO, grid, a sensor added": Kind("ppo", "grid", 15_000, "state,noise", earlier="transfer"),
-    "PPO, grid, a transfer to opposite rewards": Kind("ppo", "grid", 15_000, earlier="transfer", reward_scale=-0.5),
-    "PPO, 3dball, resumed with smaller rewards": Kind("ppo", "3dball", 20_000, earlier="resume", reward_scale=0.2),
-    "PPO, nim, self-play": Kind("ppo", "nim", 20_000, judge="scripted_nim"),
+    "PPO, grid, a transfer to opposite rewards": Kind("ppo", "grid", 15_000, is_transfer=True, reward_scale=-0.5),
     "PPO, yard, a cost limit": Kind("ppo", "yard", 30_000, f"state,{COST}", {"cost_limit": LIMIT}),
 }
 
 
 def _train(folder: Path, kind: Kind, seed: int) -> Trained:
-    def config(steps: int) -> dict[str, Any]:
-        settings = (whole := shipped_config(f"{kind.trainer}_transfer"))["default_settings"]
-        settings.update(max_steps=steps, checkpoint_interval=kind.steps // EXPORTS, keep_checkpoints=EXPORTS)
-        settings["hyperparameters"].update(kind.keys)
-        settings.update({"self_play": SELF_PLAY} if kind.judge else {})
-        return whole
+    settings = (config := shipped_config(f"{kind.trainer}_transfer"))["default_settings"]
+    settings.update(max_steps=kind.steps, checkpoint_interval=kind.steps // EXPORTS, keep_checkpoints=EXPORTS)
+    settings["hyperparameters"].update(kind.keys)
 
     def scramble(running: Any) -> bool:
         if kind.collapses and 2 / 3 < running.get_step / kind.steps < 0.9:
@@ -72,18 +61,16 @@ def _train(folder: Path, kind: Kind, seed: int) -> Trained:
                 weights.data.zero_()
         return False
 
-    flags: dict[str, Any] = {}
-    if kind.earlier:
-        train(folder, "run" if kind.earlier == "resume" else "old", config(kind.steps), kind.game, "state", seed=seed)
-        flags = {"resume": True} if kind.earlier == "resume" else {"initialize_from": "old"}
+    flags: dict[str, Any] = {"initialize_from": "old"} if kind.is_transfer else {}
+    if kind.is_transfer:
+        train(folder, "old", config, kind.game, seed=seed)
     world = World(kind.game, kind.sensors, None, seed + 100, rules=Rules(reward_scale=kind.reward_scale))
-    steps, player = kind.steps * (1 + (kind.earlier == "resume")), Duels(world, seed) if kind.judge else None
-    return train(folder, "run", config(steps), world=world, player=player, seed=seed, until=scramble, **flags)
+    return train(folder, "run", config, world=world, seed=seed, until=scramble, **flags)
 
 
 def _play(kind: Kind, model: Path | bytes, episodes: int, seed: int = SCORING_SEED) -> tuple[np.ndarray, float]:
     """Returns each episode's score, and their mean cost."""
-    world = World(kind.judge or kind.game, kind.sensors, episodes, seed, rules=Rules(reward_scale=kind.reward_scale))
+    world = World(kind.game, kind.sensors, episodes, seed, rules=Rules(reward_scale=kind.reward_scale))
     policy, step, costs = OnnxPolicy(model), world.step, list[float]()
     places = [place for place, sensor in enumerate(world.spec.sensors) if sensor.name.startswith("Cost/")]
 

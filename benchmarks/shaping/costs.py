@@ -26,7 +26,7 @@ class Rule:
 EPISODES = 48
 RULES = {
     "LunarLander": Rule(3, 0.4, 5, (3, 10)),  # its vertical speed
-    "Hopper": Rule(5, 1.2, 75, (4,)),  # its forward speed
+    "Hopper": Rule(5, 1.2, 75, ()),  # its forward speed
 }
 
 
