@@ -22,6 +22,7 @@ from mlagents_transfer.training.algorithms.ppo import PPO, Stream
 class POCA(PPO):
     value_form = "group"
     shares_credit = True
+    small_rollout_lambda = 0.6  # The baseline takes out the team-mates' chance actions only at a return's first step.
 
     rollout: GroupRollout
 

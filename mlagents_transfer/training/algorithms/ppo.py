@@ -29,7 +29,6 @@ CRITIC_RATE = 3.0  # times the policy's. A critic that lags behind lets the poli
 # The policy's noisy gradient is slow to find what matters in a picture or among rays. So at a fresh start, the latent
 # also learns to predict the returns, with a weight that fades over these steps.
 LATENT_VALUE_WEIGHT, LATENT_VALUE_STEPS = 0.5, 100_000
-SMALL_ROLLOUT_LAMBDA = 0.9  # the most while they are small, since so few steps cannot average out long returns' noise
 ROUND_SHARE = 1 / 4  # The updates on one rollout are spread over this share of the next, so the game need not wait.
 
 
@@ -51,6 +50,7 @@ class PPO(Algorithm):
     policy_form = "clipped"
     value_form = "state"
     reads_last_frames = False
+    small_rollout_lambda = 0.9  # the most while they are small, since so few steps cannot average out returns' noise
 
     def __init__(self, graph: Graph, settings: AlgorithmSettings, seed: int) -> None:
         super().__init__(graph, settings, seed)
@@ -102,8 +102,8 @@ class PPO(Algorithm):
 
     @property
     def _lambd(self) -> float:
-        options = self.hyperparameters
-        return options.lambd if self._rollout_size >= options.buffer_size else min(options.lambd, SMALL_ROLLOUT_LAMBDA)
+        options, most = self.hyperparameters, self.small_rollout_lambda
+        return options.lambd if self._rollout_size >= options.buffer_size else min(options.lambd, most)
 
     def batches(self) -> Iterator[Batch]:
         rollout, positions = self.rollout, self.rollout.positions()
