@@ -30,7 +30,7 @@ from mlagents_transfer.player.games.perception import (
 )
 from mlagents_transfer.spec import COST_PREFIX, TEACHER_PREFIX
 
-STACKED_POSES, WHITE_VALUES = 9, 64
+STACKED_POSES = 9
 _FIRST = np.arange(1)  # of the agents
 
 
@@ -109,7 +109,6 @@ SENSOR_SETS = {
     "pose_rest": SensorSet(f"{_MEMBER}Position", lambda game, who: game.pose(who)[:, 2:], STACKED_POSES),
     "mixed": SensorSet("MixedSensor", lambda game, who: mix(_more_state(game, who))),
     "noise": SensorSet("NoiseSensor", lambda game, who: game.distractors(who)),
-    "white_noise": SensorSet("WhiteNoiseSensor", lambda game, who: game.rng.normal(size=(len(who), WHITE_VALUES))),
     "shuffled": _shuffled(_more_state),
     "shuffled_state": _shuffled(lambda game, who: game.state(who)),
     "shuffled_rays": _shuffled(lambda game, who: cast_rays(game.scene(who))),
