@@ -35,6 +35,7 @@ TASKS = {
     "Hopper": Task("ppo", "gym:Hopper-v5", 150_000, 70_000),
     "LunarLander": Task("ppo", "gym:LunarLander-v3", 60_000, 40_000, 32, max_step=400),
     "Pendulum": Task("sac", "gym:Pendulum-v1", 6000, 10_000, 32),
+    "Acrobot": Task("dqn", "gym:Acrobot-v1", 25_000, 20_000, 40),
     "fork": Task("dqn", "fork", 16_000, 14_000, 400),
 }
 
