@@ -18,7 +18,7 @@ BENCHMARKS = [
     "meta_learning",
     "shipping levels imitation smaller",
     "unity_configs",
-    "kills",
+    "kills --kills 60",
 ]
 
 

@@ -55,7 +55,8 @@ def soft_q(options: argparse.Namespace) -> None:
     print_table(["run", "share of the rarer route", "score"], rows)
     found = _measured(routes.variety, [("0",), ("0.3",)], options)
     rows = [
-        [*case, mean_and_error(each["varied"], ".0%"), mean_and_error(each["score"])] for case, each in found.items()
+        [*case, median_and_range(each["varied"], ".0%"), median_and_range(each["score"], ".0f")]
+        for case, each in found.items()
     ]
     print_table(["temperature in Acrobot", "choices other than the likeliest", "score"], rows)
 
