@@ -31,7 +31,7 @@ ELSEWHERE = {
     r"<Unity> ": "test_sample.py calls the method",
 }
 COMMANDS = list(dict.fromkeys(each for page in PAGES for each in commands(page)))
-BENCHMARKS = [each for each in COMMANDS if " -m benchmarks." in each]
+BENCHMARKS = [each for each in COMMANDS if " -m benchmarks" in each]
 STEPS = 600
 
 
@@ -159,7 +159,7 @@ def test_a_benchmark_takes_its_arguments(command, monkeypatch):
     def only_parse(parser):
         raise Understood(parse_args(parser, arguments))
 
-    benchmark = importlib.import_module(module)
+    benchmark = importlib.import_module(module if "." in module else f"{module}.__main__")
     monkeypatch.setattr(argparse.ArgumentParser, "parse_args", only_parse)
     with pytest.raises(Understood):
         benchmark.main()
