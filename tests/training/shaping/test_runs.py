@@ -150,6 +150,14 @@ def test_a_limit_that_is_not_kept_holds_off_an_early_stop_and_is_said_at_the_end
     assert "Its shaping had not settled at what you asked for" in closing
 
 
+def test_a_team_under_self_play_learns_with_a_cost_limit(tmp_path):
+    top = {"self_play": {"save_steps": 200, "swap_steps": 100, "team_change": 400}}
+    config = tiny(POCA, 900, top=top, cost_limit=3, probe_steps=0)
+    ended = train(tmp_path, "v1", config, world=World("football", "state,cost", is_duel=True))
+    assert ended.curves["Policy/Cost Excess Value Estimate"] and not ended.has_failed
+    assert ended.trainer.league.snapshot().policy is not ended.graph.policy
+
+
 @pytest.mark.parametrize(
     ("trainer", "keys", "words"),
     [
@@ -186,7 +194,9 @@ def test_format_5_resumes_and_transfers_for_good(tmp_path, monkeypatch):
     saved, (played, _) = folder.newest(), OnnxPolicy(folder.path / "Yard-880.onnx", deterministic=True)(frames, None)
     for run_id, flags in [("v3", {"initialize_from": "v2"}), ("v2", {"resume": True})]:
         run = train(tmp_path, run_id, config, world=short(), until=at_once, **flags).trainer.run
+        assert not changed(snapshot(saved.graph()), run.graph) - {"target_encoder"}
         np.testing.assert_allclose(OnnxPolicy(export_onnx(run.graph), True)(frames, None)[0], played, atol=1e-5)
         assert all(same(saved.read(name), state) for name, state in run.optimizer.shaping.state().items())
         assert run.trades_score == (run_id == "v2")
     assert train(tmp_path, "v2", config, world=short(), resume=True).trainer.get_step >= 1600
+    assert load_model(shutil.copy(folder.path / "Yard-880.onnx", folder.run / "Yard-style2.onnx")).behavior == "Yard"
