@@ -1,4 +1,4 @@
-"""Measures every figure that the manual quotes. What has been measured is kept, so a stopped run goes on."""
+"""Measures every figure that the manual quotes. All but the last two go on from what they have kept."""
 
 import argparse
 import subprocess
