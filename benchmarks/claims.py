@@ -10,10 +10,10 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.support.common import parse_arguments, print_table
+from benchmarks.support.goals import config_with
 from benchmarks.support.in_process import Trained, train
 from benchmarks.support.jobs import measure_all
 from mlagents_transfer import load_model
-from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.cli.scores import SCORING_SEED, exports
 from mlagents_transfer.player.scoring import play_episodes
 from mlagents_transfer.player.world import Rules, World
@@ -51,9 +51,8 @@ KINDS = {
 
 
 def _train(folder: Path, kind: Kind, seed: int) -> Trained:
-    settings = (config := shipped_config(f"{kind.trainer}_transfer"))["default_settings"]
+    settings = (config := config_with(kind.trainer, kind.keys))["default_settings"]
     settings.update(max_steps=kind.steps, checkpoint_interval=kind.steps // EXPORTS, keep_checkpoints=EXPORTS)
-    settings["hyperparameters"].update(kind.keys)
 
     def scramble(running: Any) -> bool:
         if kind.collapses and 2 / 3 < running.get_step / kind.steps < 0.9:

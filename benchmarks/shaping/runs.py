@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.support.goals import config_with
 from benchmarks.support.in_process import train
-from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.cli.scores import SCORING_SEED
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.behavior_folder import BehaviorFolder
@@ -51,8 +51,7 @@ def trained(task: Task, world: World, seed: int, source: Path | None = None, **k
 def _train(
     task: Task, results: Path, run: str, world: World, seed: int, steps: int, keys: dict[str, Any]
 ) -> BehaviorFolder:
-    config = shipped_config(f"{task.trainer}_transfer")
-    config["default_settings"]["hyperparameters"].update(keys)
+    config = config_with(task.trainer, keys)
     ended = train(results, run, config, world=world, seed=seed, until=lambda each: each.policy.decisions >= steps)
     world.game.close()
     return ended.folder

@@ -20,10 +20,6 @@ def config_with(trainer: str, keys: Mapping[str, Any], **top: Any) -> dict[str, 
     return config | top
 
 
-def evenly_spaced(steps: int, looks: int) -> list[float]:
-    return [steps * (look + 1) / looks for look in range(looks)]
-
-
 def run_to_goal(
     run: Path,
     config: dict[str, Any],

@@ -30,8 +30,8 @@ class Scorer:
         shipped = ",".join(each for each in sensors.split(",") if not each.startswith("teacher/"))
         self.world = World(task.game, shipped, task.episodes, SCORING_SEED, actions, task.rules)
 
-    def __call__(self, model: Path | bytes, rounds: int = 1, is_deterministic: bool = False) -> float:
-        return self._of(OnnxPolicy(model, is_deterministic), rounds)
+    def __call__(self, model: Path | bytes, rounds: int = 1) -> float:
+        return self._of(OnnxPolicy(model), rounds)
 
     def of_random_play(self) -> float:
         actions, agents, rng = self.world.spec.actions, self.world.game.agents, np.random.default_rng(0)

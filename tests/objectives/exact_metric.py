@@ -19,6 +19,6 @@ def fixed_point(rewards: np.ndarray, following: np.ndarray, gamma: float, over_a
             return distances
 
 
-def exact_distances(gamma: float, over_actions: Reduce = np.mean) -> np.ndarray:
+def exact_distances(gamma: float) -> np.ndarray:
     """An episode's end leads to itself, and pays nothing."""
-    return fixed_point(REWARDS * GOES_ON[:, None], np.where(GOES_ON[:, None], NEXT, GOAL), gamma, over_actions)
+    return fixed_point(REWARDS * GOES_ON[:, None], np.where(GOES_ON[:, None], NEXT, GOAL), gamma)
