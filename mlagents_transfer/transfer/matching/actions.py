@@ -12,12 +12,11 @@ from mlagents_transfer.layout import Names
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.transfer.matching.actuators import Found, find_actions, find_options
 from mlagents_transfer.transfer.matching.map_lines import written
+from mlagents_transfer.transfer.matching.names import Origins
 
 # A new action is explored enough for its use to be discovered, but not so much that the skill is lost.
 NEW_SPREAD = 0.2  # its standard deviation around 0, where actions range from -1 to 1
 NEW_ODDS = 0.05  # the total odds of a branch's new options, relative to its likeliest old or its neutral option
-
-Origins = tuple[int | None, ...]  # for each new position, the old one, or None if it was added
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,9 @@ def written(origins: Origins) -> str:
     return f"[{', '.join('new' if was is None else str(was) for was in origins)}]"
 
 
-def at_the_end(old_width: int, new_width: int) -> list[int | None]:
+def at_the_end(old_width: int, new_width: int) -> tuple[int | None, ...]:
     """Returns each new column's origin, assuming that columns were only added or removed at the end."""
-    return [column if column < old_width else None for column in range(new_width)]
+    return tuple(column if column < old_width else None for column in range(new_width))
 
 
 def map_line(entries: Mapping[str, Entry]) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from mlagents_transfer.layout import UNNAMED
 
+Origins = tuple[int | None, ...]  # for each new position, the old one, or None if it was added
 MOST_LISTED = 8
 _COMPONENT = re.compile(r"(\.[xyzw]|\[\d+\])$")
 

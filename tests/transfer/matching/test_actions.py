@@ -238,3 +238,8 @@ def test_every_example_in_the_manual_is_a_valid_map():
             [len(each["options"] or range(3)) for each in stated["branches"]] if stated["branches"] else old.branches
         )
         assert match_actions(old, Actions(len(stated["continuous"] or range(2)), tuple(sizes)), stated).words
+
+
+def test_branches_that_changed_places_are_known_by_their_sizes():
+    changes = match_actions(Actions(0, (3, 3, 2)), Actions(0, (2, 3, 3)))
+    assert [branch.old for branch in changes.branches] == [2, 0, 1]

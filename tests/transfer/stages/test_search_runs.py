@@ -101,7 +101,9 @@ def test_a_map_that_works_stays_beside_one_that_is_no_better(caplog, monkeypatch
     assert "stay matched as they were" in caplog.text
 
 
-def test_under_self_play_a_score_like_that_of_random_play_starts_a_search(caplog, tmp_path):
+def test_under_self_play_a_score_like_that_of_random_play_starts_a_search(caplog, tmp_path, monkeypatch):
+    monkeypatch.setattr(Matcher, "suspicion", lambda *_: None)  # The first observations would show it too.
+
     def config(steps, **more):
         settings = shipped_config(PPO)
         settings["default_settings"].update(max_steps=steps, self_play={"save_steps": 2000, "team_change": 4000})

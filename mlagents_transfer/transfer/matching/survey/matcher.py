@@ -12,16 +12,17 @@ from mlagents.trainers.torch_entities.attention import get_zero_entities_mask
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.networks.encoder import Encoder
 from mlagents_transfer.spec import Actions, AgentSpec, Sensor
-from mlagents_transfer.transfer.matching.actions import ActionChanges, match_actions
+from mlagents_transfer.transfer.matching.actions import match_actions
 from mlagents_transfer.transfer.matching.column_check import ColumnCheck
 from mlagents_transfer.transfer.matching.map_lines import entry_for
 from mlagents_transfer.transfer.matching.match import is_picture
-from mlagents_transfer.transfer.matching.sensors import SensorChanges, match_sensors
+from mlagents_transfer.transfer.matching.sensors import match_sensors
 from mlagents_transfer.transfer.matching.survey.candidate import Candidate
 from mlagents_transfer.transfer.matching.survey.comparison import Comparison
-from mlagents_transfer.transfer.matching.survey.orders import NEXT_IN_LINE, REFUTED, trusting
+from mlagents_transfer.transfer.matching.survey.dynamics import Links
+from mlagents_transfer.transfer.matching.survey.maps import Maps
+from mlagents_transfer.transfer.matching.survey.orders import NEXT_IN_LINE
 from mlagents_transfer.transfer.matching.survey.recording import Play, Recording
-from mlagents_transfer.transfer.matching.survey.sensor_maps import BEAM, SensorMap, sensor_maps
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.planning.plan import TransferRequest
 from mlagents_transfer.transfer.saved_play import SavedPlay
@@ -67,24 +68,24 @@ class Matcher:
     def suspicion(self, check: ColumnCheck, has_opponents: bool = False) -> str | None:
         """What in the agent's own first play hints at a change that no name or shape shows.
 
-        Under self-play, how the values move is no hint, since that depends on who the opponent is.
+        Under self-play, it is no hint that values move otherwise, since that depends on who the opponent is.
         """
-        usual = self.candidate(self._request)
-        comparison = self._comparison(check.recording, usual.actions)
-        if not comparison.has_enough_play:
+        usual, comparison = self.candidate(self._request), self._comparison(check.recording, is_random=False)
+        if comparison.dynamics is None:
             return None
+        maps = Maps(comparison, usual, self._game_sensors.for_teacher)
         # Names cannot show that an action is inverted, so there too the data count.
-        if next(iter(comparison.action_options(usual.sensors))) != usual.actions:
+        if (cheapest := maps.cheapest()).actions != usual.actions:
             return "the actions do not do what they did"
         for match in usual.sensors.matches:
-            old, new = comparison.sensors(match.old, match.new)
-            is_open = (match.old, match.new) in usual.unstated and match.new not in self._game_sensors.for_teacher
-            if not is_open or is_picture(new) or (old.is_named and new.is_named):
+            old, new = usual.sensors.old[match.old], usual.sensors.new[match.new]
+            if match.new not in maps.open or is_picture(new) or (old.is_named and new.is_named):
                 continue
-            if all(comparison.rays(match.old, match.new)):
-                is_odd = comparison.has_other_rays(match.old, match.new)
-            else:
-                is_odd = bool(check.strange(match)) or (not has_opponents and comparison.moves_otherwise(match))
+            reading = cheapest.readings[match.new]
+            is_odd = reading != maps.usual.readings[match.new]
+            if reading and reading.stated is None:  # Which rays are hit hangs on who plays.
+                links = Links({(match.old, match.new): reading.links}, cheapest.links.actions)
+                is_odd |= bool(check.strange(match)) or (not has_opponents and comparison.dynamics.is_broken(links))
             if is_odd:
                 return f"{new} does not behave like the old model's"
         return None
@@ -106,45 +107,16 @@ class Matcher:
         return list(distinct.values())[:MOST_CANDIDATES]
 
     def _under(self, request: TransferRequest, recording: Recording) -> list[Candidate]:
-        """Columns are known by what the actions do to them, and actions by what they do to the columns. So the sensors
-        are matched under each of a few `roots`: the usual actions, and those that fit the usual or the likeliest
-        columns.
-        """
-        usual = self.candidate(request)
-        comparison, roots = self._comparison(recording, usual.actions), [usual.actions]
-
-        def action_options(sensors: SensorChanges) -> dict[ActionChanges, float]:
-            options = {usual.actions: 0.0} if request.action_map else comparison.action_options(sensors, roots)
-            return (
-                trusting(usual.actions, options) if self._old.actions.is_named and self._actions.is_named else options
+        usual, found = self.candidate(request), []
+        maps = Maps(self._comparison(recording, is_random=True), usual, self._game_sensors.for_teacher)
+        for guess, cost in list(maps.likely().items())[:MOST_CANDIDATES]:
+            is_usual = guess.actions == usual.actions and not guess.actions.guessed
+            sensor_map = {**(request.sensor_map or {}), **maps.sensor_map(guess)} or None
+            own = replace(
+                request, sensor_map=sensor_map, action_map=request.action_map if is_usual else guess.actions.as_map
             )
-
-        roots.append(next(iter(action_options(usual.sensors))))
-        found: dict[ActionChanges, tuple[list[SensorMap], dict[ActionChanges, float]]] = {}
-        for root in roots:
-            if root not in found:
-                maps = sensor_maps(usual, self._comparison(recording, root), self._game_sensors.for_teacher)
-                found[root] = maps, action_options(self._joined(usual, maps[0], root).sensors)
-                roots += list(found[root][1])[:1] * (root is usual.actions)
-        every = [(each.cost + actions[root], each, root) for root, (maps, actions) in found.items() for each in maps]
-        _, likeliest, root = min(every, key=lambda each: each[0])
-        every += [
-            (likeliest.cost + cost, likeliest, each) for each, cost in found[root][1].items() if each not in found
-        ]
-        every = sorted(every, key=lambda each: each[0])[:BEAM]
-        return [
-            replace(self._joined(usual, sensors, actions), cost=cost - every[0][0])
-            for cost, sensors, actions in every
-            if cost <= every[0][0] + REFUTED
-        ]
-
-    def _joined(self, usual: Candidate, sensors: SensorMap, actions: ActionChanges) -> Candidate:
-        stated = usual.request
-        action_map = stated.action_map if actions == usual.actions and not actions.guessed else actions.as_map
-        request = replace(
-            stated, sensor_map={**(stated.sensor_map or {}), **sensors.entries} or None, action_map=action_map
-        )
-        return replace(self.candidate(request), unlike=sensors.unlike)
+            found.append(replace(self.candidate(own), cost=cost, unlike=maps.unlike(guess)))
+        return found[:1] if found[0].unlike else found
 
     def woken_lists(self, chosen: Candidate, recording: Recording) -> list[Sensor]:
         """Attention passes over an entity that is about 0. A new column may end that, whatever its weight."""
@@ -160,5 +132,5 @@ class Matcher:
     def _plays(self) -> tuple[Play, Play]:
         return Play.of_saved(self._old, self.saved.probe), Play.of_saved(self._old, self.saved.recent)
 
-    def _comparison(self, recording: Recording, actions: ActionChanges) -> Comparison:
-        return Comparison(self._source, self._old.sensors, *self._plays, recording, actions)
+    def _comparison(self, recording: Recording, is_random: bool) -> Comparison:
+        return Comparison(self._source, self._plays, recording, is_random)

@@ -13,8 +13,8 @@ from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.transfer.guarding.guard import SKILLED
 from mlagents_transfer.transfer.guarding.source_scores import SourceScores
 from mlagents_transfer.transfer.matching.survey.candidate import Candidate
-from mlagents_transfer.transfer.matching.survey.column_statistics import TIE_BREAK
 from mlagents_transfer.transfer.matching.survey.orders import CUT, NEXT_IN_LINE, PLAUSIBLE, REFUTED
+from mlagents_transfer.transfer.matching.survey.traits import TIE_BREAK
 
 SEATS = 4  # that play at once
 PATIENCE = 3  # The favourite may play so many times as long as the others, until it is known whether it has its score.
