@@ -1,6 +1,7 @@
 """Answers the trainer's commands, as Unity's Academy does."""
 
 import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -24,60 +25,73 @@ class Player(Protocol):
     def answer(self, command: UnityRLInputProto) -> UnityOutputProto: ...
 
 
-class Academy:
+class Messenger(ABC):
+    """Reads a command and writes its answer. A subclass decides which agents report in it."""
+
+    def __init__(self, world: World, seed: int, rival: str | None = None, teams: int = 1) -> None:
+        """`rival` gives a second team its own behaviour name, so that the game is trained as an asymmetric one."""
+        self.teams = [f"{name or world.game.behavior}?team={n}" for n, name in enumerate([None, rival][:teams])]
+        self._world, self._parameters, self._rng = world, Parameters(world.rules), np.random.default_rng([seed, 1])
+        self._writer = RecordWriter(world.spec.sensors, world.uncompressed)
+        self._is_introduced = False
+
+    def answer(self, command: UnityRLInputProto) -> UnityOutputProto:
+        self._parameters.read(command.side_channel)
+        self._output = UnityOutputProto()
+        self._respond(command)
+        if not self._is_introduced:
+            brains = (brain_parameters(team, self._world.spec.actions) for team in self.teams)
+            self._output.rl_initialization_output.brain_parameters.extend(brains)
+            self._is_introduced = True
+        return self._output
+
+    @abstractmethod
+    def _respond(self, command: UnityRLInputProto) -> None: ...
+
+    def _step(self, who: np.ndarray, command: UnityRLInputProto) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`who` is in the order of the teams."""
+        actions = [action for team in self.teams for action in command.agent_actions[team].value]
+        continuous = np.array([action.continuous_actions[:] for action in actions], float)
+        return self._world.step(who, continuous, np.array([action.discrete_actions[:] for action in actions], int))
+
+    def _send(
+        self, team: int, agent_id: int, row: int, reward: float, allowed: np.ndarray | None, timed_out: bool | None
+    ) -> AgentInfoProto:
+        """`row` is the agent's among the world's and in `allowed`. `timed_out` is None unless its episode has ended."""
+        seen, mask = [each[row] for each in self._world.observations], None if allowed is None else allowed[row]
+        records = self._output.rl_output.agentInfos[self.teams[team]].value
+        records.append(self._writer.record(agent_id, seen, reward, mask, timed_out is not None, bool(timed_out)))
+        return records[-1]
+
+
+class Academy(Messenger):
     def __init__(self, world: World, seed: int, irregular: bool = False, first_id: int = 0) -> None:
         """With `irregular`, agents decide at different times, and each is replaced by a new one after its episode."""
-        self.behavior_id = f"{world.game.behavior}?team=0"
-        self._world = world
-        self._parameters = Parameters(world.rules)
-        self._irregular = irregular
-        self._rng = np.random.default_rng([seed, 1])
-        self._writer = RecordWriter(world.spec.sensors, world.uncompressed)
-        self._new_ids = itertools.count(first_id)
+        super().__init__(world, seed)
+        self._irregular, self._new_ids = irregular, itertools.count(first_id)
         self._ids = [next(self._new_ids) for _ in world.everyone]
         self._rewards = np.zeros(len(self._ids))  # since each agent's last record
         self._absence = np.zeros(len(self._ids), int)
         self._asked = world.everyone[:0]
-        self._introduced = False
 
-    def answer(self, command: UnityRLInputProto) -> UnityOutputProto:
-        self._parameters.read(command.side_channel)
+    def _respond(self, command: UnityRLInputProto) -> None:
         if command.command == RESET:
             self._world.reset(self._world.everyone)
             self._rewards[:] = self._absence[:] = 0
-            ended = []
-        else:
-            ended = self._play(command)
-        alone = bool(ended) and self._rng.random() < DONE_ALONE_CHANCE
-        self._asked = self._world.everyone[:0] if alone else self._deciding()
+        elif len(self._asked):
+            self._play(command)
+        is_alone = bool(self._output.rl_output.agentInfos) and self._rng.random() < DONE_ALONE_CHANCE
+        self._asked, allowed = self._world.everyone[:0] if is_alone else self._deciding(), self._world.allowed()
+        for agent in self._asked:
+            self._report(agent, allowed, None)
 
-        output = UnityOutputProto()
-        records = output.rl_output.agentInfos[self.behavior_id].value
-        records.extend(ended)
-        allowed = self._world.allowed()
-        records.extend(self._record(agent, None if allowed is None else allowed[agent]) for agent in self._asked)
-        if not self._introduced:
-            brain = brain_parameters(self.behavior_id, self._world.spec.actions)
-            output.rl_initialization_output.brain_parameters.append(brain)
-            self._introduced = True
-        return output
-
-    def _play(self, command: UnityRLInputProto) -> list[AgentInfoProto]:
-        """Steps the agents that requested a decision, and returns `done` records for those whose episode ended."""
-        if not len(self._asked):
-            return []
-        actions = command.agent_actions[self.behavior_id].value
-        continuous = np.array([action.continuous_actions[:] for action in actions], float)
-        discrete = np.array([action.discrete_actions[:] for action in actions], int)
-        self._rewards[self._asked], over, timed_out = self._world.step(self._asked, continuous, discrete)
-        finished = self._asked[over]
-        records = [self._record(agent, None, True, bool(late)) for agent, late in zip(finished, timed_out[over])]
+    def _play(self, command: UnityRLInputProto) -> None:
+        self._rewards[self._asked], over, timed_out = self._step(self._asked, command)
+        for agent, is_late in zip(finished := self._asked[over], timed_out[over]):
+            self._report(agent, None, is_late)
         self._world.reset(finished)
-        if self._irregular:
-            for agent in finished:
-                self._ids[agent] = next(self._new_ids)
-                self._absence[agent] = self._rng.integers(IRREGULAR_ABSENCE + 1)
-        return records
+        for agent in finished if self._irregular else ():
+            self._ids[agent], self._absence[agent] = next(self._new_ids), self._rng.integers(IRREGULAR_ABSENCE + 1)
 
     def _deciding(self) -> np.ndarray:
         if not self._irregular:
@@ -88,15 +102,11 @@ class Academy:
             if ready.any():
                 return np.flatnonzero(ready)
 
-    def _record(
-        self, agent: int, allowed: np.ndarray | None, done: bool = False, timed_out: bool = False
-    ) -> AgentInfoProto:
-        reward, self._rewards[agent] = self._rewards[agent], 0.0
-        observations = [observation[agent] for observation in self._world.observations]
-        record = self._writer.record(self._ids[agent], observations, reward, allowed, done, timed_out)
+    def _report(self, agent: int, allowed: np.ndarray | None, timed_out: bool | None) -> None:
+        record = self._send(0, self._ids[agent], agent, self._rewards[agent], allowed, timed_out)
+        self._rewards[agent] = 0.0
         if self._world.rules.group_reward:
             record.group_id, record.group_reward = 1, self._world.rules.group_reward
-        return record
 
 
 class Academies:

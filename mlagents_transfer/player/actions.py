@@ -1,7 +1,7 @@
 """Edits that can be applied to any game's action space. An added action fires a shot."""
 
-from abc import ABC, abstractmethod
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,144 +9,75 @@ from mlagents_transfer.errors import Refusal
 from mlagents_transfer.layout import Actuator, NamedBranch
 from mlagents_transfer.spec import Actions
 
+Branches = list[tuple[int, range]]  # each one's number, and those of its options
 
-class ActionEdit(ABC):
-    def __init__(self, usual: Actions) -> None:
-        self.usual = usual
+
+@dataclass(frozen=True)
+class ActionEdit:
+    """Lists the agent's actions by their numbers in the game as it comes. A number beyond the game's own fires."""
+
+    usual: Actions
+    continuous: range
+    branches: Branches
+    first_sign: int = 1  # of the continuous actions. No name shows it.
+
+    @staticmethod
+    def none(usual: Actions) -> "ActionEdit":
+        return ActionEdit(usual, range(usual.continuous), list(enumerate(map(range, usual.branches))))
 
     @property
-    @abstractmethod
     def actions(self) -> Actions:
-        """The agent's action space after the edit."""
+        branches = (NamedBranch(f"branch {n}", tuple(f"option {each}" for each in own)) for n, own in self.branches)
+        actuator = Actuator("Agent", tuple(f"action {n}" for n in self.continuous), tuple(branches))
+        return Actions(*actuator.sizes, (actuator,))
 
-    @abstractmethod
-    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
+    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Returns the game's original continuous and discrete actions, and how hard each agent fires, from 0 to 1."""
-
-    @property
-    def named_actions(self) -> Actions:
-        """Each is named by its number in the game as it comes, and what has been added by its own."""
-        actions = self.actions
-        options = [tuple(f"option {n}" for n in range(size)) for size in self._sizes_as_named]
-        branches = tuple(NamedBranch(f"branch {n}", each) for n, each in enumerate(options))
-        usual = Actuator("Agent", tuple(f"action {n}" for n in range(actions.continuous)), branches)
-        return replace(actions, actuators=(self._rearranged(usual),))
-
-    @property
-    def _sizes_as_named(self) -> tuple[int, ...]:
-        return self.actions.branches
-
-    def _rearranged(self, usual: Actuator) -> Actuator:
-        return usual
+        usual, sticks, choices = self.usual, continuous[:, self.continuous].copy(), np.zeros_like(discrete)
+        sticks[:, :1] *= self.first_sign
+        for place, (branch, options) in enumerate(self.branches):
+            choices[:, branch] = options.start + options.step * discrete[:, place]
+        fires = choices >= (*usual.branches, 1)[: len(self.branches)]
+        fired = fires.sum(axis=1) + sticks[:, usual.continuous :].clip(0, 1).sum(axis=1)
+        return sticks[:, : usual.continuous], (choices * ~fires)[:, : len(usual.branches)], fired
 
     def allowed(self, usual: np.ndarray) -> np.ndarray:
-        return np.pad(usual, [(0, 0), (0, self.actions.options - self.usual.options)], constant_values=True)
+        masks = [
+            np.pad(each, [(0, 0), (0, 2)], constant_values=True) for each in (*self.usual.split(usual), usual[:, :0])
+        ]
+        return np.hstack([masks[branch][:, options] for branch, options in self.branches])
 
 
-class Usual(ActionEdit):
-    @property
-    def actions(self) -> Actions:
-        return self.usual
-
-    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        return continuous, discrete, 0.0
-
-
-class AddedContinuous(ActionEdit):
-    @property
-    def actions(self) -> Actions:
-        return Actions(self.usual.continuous + 1, self.usual.branches)
-
-    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return continuous[:, :-1], discrete, np.clip(continuous[:, -1], 0, 1)
-
-
-class AddedBranch(ActionEdit):
-    @property
-    def actions(self) -> Actions:
-        return Actions(self.usual.continuous, (*self.usual.branches, 2))
-
-    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return continuous, discrete[:, :-1], discrete[:, -1]
-
-
-class AddedOption(ActionEdit):
+def _added_option(edit: ActionEdit) -> ActionEdit:
     """Adds an option to the last branch. It acts like option 0, and also fires."""
-
-    @property
-    def actions(self) -> Actions:
-        if not self.usual.branches:
-            raise Refusal("This game has no discrete branch to add an option to. Choose added_branch.")
-        return Actions(self.usual.continuous, (*self.usual.branches[:-1], self.usual.branches[-1] + 1))
-
-    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        fires = discrete[:, -1] == self.usual.branches[-1]
-        return continuous, np.column_stack([discrete[:, :-1], discrete[:, -1] * ~fires]), fires
+    if not edit.branches:
+        raise Refusal("This game has no discrete branch to add an option to. Choose added_branch.")
+    *others, (last, options) = edit.branches
+    return replace(edit, branches=[*others, (last, range(len(options) + 1))])
 
 
-class Reversed(ActionEdit):
-    """Reverses the order of the continuous actions, of the branches, and of each branch's options."""
-
-    @property
-    def actions(self) -> Actions:
-        return Actions(self.usual.continuous, self.usual.branches[::-1])
-
-    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        return continuous[:, ::-1], np.array(self.usual.branches, int) - 1 - discrete[:, ::-1], 0.0
-
-    def allowed(self, usual: np.ndarray) -> np.ndarray:
-        return usual[:, ::-1]
-
-    @property
-    def _sizes_as_named(self) -> tuple[int, ...]:
-        return self.usual.branches
-
-    def _rearranged(self, usual: Actuator) -> Actuator:
-        return Actuator(usual.name, usual.continuous[::-1], tuple(map(_backwards, usual.branches[::-1])))
-
-
-class Swapped(Reversed):
+def _swapped(edit: ActionEdit) -> ActionEdit:
     """Reverses the continuous actions and the branches but not the options, as renaming actuators can in Unity."""
-
-    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        return continuous[:, ::-1], discrete[:, ::-1], 0.0
-
-    def allowed(self, usual: np.ndarray) -> np.ndarray:
-        return np.hstack(self.usual.split(usual)[::-1])
-
-    def _rearranged(self, usual: Actuator) -> Actuator:
-        return Actuator(usual.name, usual.continuous[::-1], usual.branches[::-1])
+    return replace(edit, continuous=edit.continuous[::-1], branches=edit.branches[::-1])
 
 
-class Inverted(Usual):
+def _inverted(edit: ActionEdit) -> ActionEdit:
     """Inverts the first continuous action. Where there is none, the first branch's options are reversed."""
-
-    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        if self.usual.continuous:
-            return np.column_stack([-continuous[:, 0], continuous[:, 1:]]), discrete, 0.0
-        return continuous, np.column_stack([self.usual.branches[0] - 1 - discrete[:, 0], discrete[:, 1:]]), 0.0
-
-    def allowed(self, usual: np.ndarray) -> np.ndarray:
-        first, *others = self.usual.split(usual)
-        return usual if self.usual.continuous else np.hstack([first[:, ::-1], *others])
-
-    def _rearranged(self, usual: Actuator) -> Actuator:
-        """No name shows that a continuous action is inverted."""
-        return (
-            usual if usual.continuous else replace(usual, branches=(_backwards(usual.branches[0]), *usual.branches[1:]))
-        )
+    if edit.continuous:
+        return replace(edit, first_sign=-1)
+    return replace(edit, branches=_backwards(edit.branches[:1]) + edit.branches[1:])
 
 
-def _backwards(branch: NamedBranch) -> NamedBranch:
-    return NamedBranch(branch.name, branch.options[::-1])
+def _backwards(branches: Branches) -> Branches:
+    return [(branch, options[::-1]) for branch, options in branches]
 
 
-ACTION_EDITS: dict[str, type[ActionEdit]] = {
-    "usual": Usual,
-    "added_continuous": AddedContinuous,
-    "added_branch": AddedBranch,
-    "added_option": AddedOption,
-    "reversed": Reversed,
-    "swapped": Swapped,
-    "inverted": Inverted,
+ACTION_EDITS: dict[str, Callable[[ActionEdit], ActionEdit]] = {
+    "usual": lambda edit: edit,
+    "added_continuous": lambda edit: replace(edit, continuous=range(len(edit.continuous) + 1)),
+    "added_branch": lambda edit: replace(edit, branches=[*edit.branches, (len(edit.branches), range(2))]),
+    "added_option": _added_option,
+    "reversed": lambda edit: _swapped(replace(edit, branches=_backwards(edit.branches))),
+    "swapped": _swapped,
+    "inverted": _inverted,
 }

@@ -4,55 +4,41 @@ import itertools
 
 import numpy as np
 from mlagents_envs.communicator_objects.command_pb2 import RESET
-from mlagents_envs.communicator_objects.unity_output_pb2 import UnityOutputProto
 from mlagents_envs.communicator_objects.unity_rl_input_pb2 import UnityRLInputProto
 
-from mlagents_transfer.player.academy import DONE_ALONE_CHANCE
-from mlagents_transfer.player.channels.parameters import Parameters
+from mlagents_transfer.player.academy import DONE_ALONE_CHANCE, Messenger
 from mlagents_transfer.player.games.teams import TeamGame
-from mlagents_transfer.player.messages import RecordWriter, brain_parameters
 from mlagents_transfer.player.world import World
 
 LATEST_SPAWN = 5  # decisions into an episode
 
 
-class Groups:
+class Groups(Messenger):
     def __init__(self, world: World, seed: int, irregular: bool = False, rival: str | None = None) -> None:
-        """With `irregular`, each team's last agent is spawned late, and every episode has new agents.
-
-        `rival` gives a duel's second team its own behaviour name.
-        """
+        """With `irregular`, each team's last agent is spawned late, and every episode has new agents."""
         assert isinstance(game := world.game, TeamGame)
-        self._world, self._game, self._irregular = world, game, irregular
-        self._teams = [f"{game.behavior}?team=0", f"{rival or game.behavior}?team=1"][: 1 + game.is_duel]
+        super().__init__(world, seed, rival, teams=1 + game.is_duel)
+        self._game, self._irregular = game, irregular
         self._arena, seat = game.seats(world.everyone)
         self._team, self._may_be_late = seat // game.team_size, (seat % game.team_size == max(game.team_size - 1, 1))
-        self._parameters, self._rng = Parameters(world.rules), np.random.default_rng([seed, 1])
-        self._writer = RecordWriter(world.spec.sensors, world.uncompressed)
         self._ids, self._new_ids = world.everyone.copy(), itertools.count(game.agents)
         self._rewards = np.zeros((2, game.agents))  # each agent's own and its group's, since its last record
         self._delay, self._has_ended = np.zeros(game.agents, int), np.zeros(game.agents, bool)
         self._is_off = np.zeros(game.agents, bool)  # One that dies is switched off, and comes back with a new id.
         self._asked = world.everyone[:0]
-        self._introduced = False
 
-    def answer(self, command: UnityRLInputProto) -> UnityOutputProto:
-        world, output = self._world, UnityOutputProto()
-        self._parameters.read(command.side_channel)
+    def _respond(self, command: UnityRLInputProto) -> None:
         if command.command == RESET:
-            self._begin(world.everyone)
+            self._begin(self._world.everyone)
         elif len(self._asked):
-            self._play(command, output)
-        is_alone = bool(output.rl_output.agentInfos) and self._rng.random() < DONE_ALONE_CHANCE
-        self._asked = np.flatnonzero(~self._has_ended & (self._delay <= 0) & (not is_alone))
-        allowed = world.allowed()
+            self._play(command)
+        is_alone = bool(self._output.rl_output.agentInfos) and self._rng.random() < DONE_ALONE_CHANCE
+        self._asked, allowed = (
+            np.flatnonzero(~self._has_ended & (self._delay <= 0) & (not is_alone)),
+            self._world.allowed(),
+        )
         for agent in self._asked:
-            self._report(output, agent, None if allowed is None else allowed[agent])
-        if not self._introduced:
-            brains = (brain_parameters(team, world.spec.actions) for team in self._teams)
-            output.rl_initialization_output.brain_parameters.extend(brains)
-            self._introduced = True
-        return output
+            self._report(agent, allowed, None)
 
     def _begin(self, who: np.ndarray) -> None:
         self._world.reset(who)
@@ -62,30 +48,23 @@ class Groups:
         if self._irregular:
             self._delay[who] = self._may_be_late[who] * self._rng.integers(LATEST_SPAWN + 1, size=len(who))
 
-    def _play(self, command: UnityRLInputProto, output: UnityOutputProto) -> None:
-        world, who = self._world, self._asked[np.argsort(self._team[self._asked], kind="stable")]
-        actions = [action for team in self._teams for action in command.agent_actions[team].value]
-        continuous = np.array([action.continuous_actions[:] for action in actions], float)
-        discrete = np.array([action.discrete_actions[:] for action in actions], int)
-        reward, over, timed_out = world.step(who, continuous, discrete)
-        own = world.rules.reward_scale * self._game.own_reward[who]
+    def _play(self, command: UnityRLInputProto) -> None:
+        who = self._asked[np.argsort(self._team[self._asked], kind="stable")]
+        reward, over, timed_out = self._step(who, command)
+        own = self._world.rules.reward_scale * self._game.own_reward[who]
         self._rewards[:, who] = own, reward - own
         self._is_off[who] = ~self._game.is_alive[self._game.seats(who)]
         # As at GroupEpisodeInterrupted, all that are alive time out together, also those that were spawned late.
         timed_out = np.isin(self._arena[who], self._arena[who[timed_out]]) & (timed_out | ~over)
         over |= timed_out
         for agent, is_late in zip(who[over], timed_out[over]):
-            self._report(output, agent, None, True, bool(is_late))
+            self._report(agent, None, is_late)
         self._has_ended[who[over]] = True
         self._delay -= 1
         self._begin(np.flatnonzero(~np.isin(self._arena, self._arena[who[~over]])))
 
-    def _report(
-        self, output: UnityOutputProto, agent: int, allowed: np.ndarray | None, done: bool = False, late: bool = False
-    ) -> None:
-        observations = [observation[agent] for observation in self._world.observations]
+    def _report(self, agent: int, allowed: np.ndarray | None, timed_out: bool | None) -> None:
         own, shared = self._rewards[:, agent]
-        record = self._writer.record(self._ids[agent], observations, own, allowed, done, late)
+        record = self._send(self._team[agent], self._ids[agent], agent, own, allowed, timed_out)
         record.group_id, record.group_reward = 1 + agent // self._game.team_size, shared
         self._rewards[:, agent] = 0
-        output.rl_output.agentInfos[self._teams[self._team[agent]]].value.append(record)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mlagents_transfer.errors import Refusal, known_choice
-from mlagents_transfer.player.actions import ACTION_EDITS
+from mlagents_transfer.player.actions import ACTION_EDITS, ActionEdit
 from mlagents_transfer.player.games import make_game
 from mlagents_transfer.player.sensors import SensorSet, sensor_set
 from mlagents_transfer.spec import AgentSpec, Sensor, unity_order
@@ -47,8 +47,9 @@ class World:
         names = (sensors or self.game.default_sensors).replace(",", " ").split()
         chosen = [sensor_set(name) for name in names]
         self._sets = sorted(chosen, key=lambda each: unity_order(self._describe(each).name))
-        self.edit = ACTION_EDITS[known_choice(actions, list(ACTION_EDITS), "edit of actions")](self.game.actions)
-        self.spec = AgentSpec(tuple(map(self._describe, self._sets)), self.edit.named_actions)
+        edited = ACTION_EDITS[known_choice(actions, list(ACTION_EDITS), "edit of actions")]
+        self.edit = edited(ActionEdit.none(self.game.actions))
+        self.spec = AgentSpec(tuple(map(self._describe, self._sets)), self.edit.actions)
         self.uncompressed = [index for index, each in enumerate(self._sets) if not each.is_compressed]
         self.observations = [np.zeros((self.game.agents, *sensor.shape), np.float32) for sensor in self.spec.sensors]
         self._decisions, self._in_round = np.zeros((2, self.game.agents), int)

@@ -63,8 +63,8 @@ def test_the_host_reads_every_sensor_and_mask_as_the_game_has_it(game):
     academy = Academy(world, 0)
     environment = connect(academy)
     environment.reset()
-    decisions, _ = environment.get_steps(academy.behavior_id)
-    assert AgentSpec.from_host(environment.behavior_specs[academy.behavior_id]) == world.spec
+    decisions, _ = environment.get_steps(academy.teams[0])
+    assert AgentSpec.from_host(environment.behavior_specs[academy.teams[0]]) == world.spec
     for received, sent in zip(decisions.obs, world.observations, strict=True):
         np.testing.assert_allclose(received, sent, atol=1e-7)
     if game == "grid":
@@ -81,7 +81,7 @@ def test_endings_are_reported_once_and_sometimes_alone(irregular):
     alone = together = 0
     scores, steps, ids, sizes = {}, {}, set(), set()
     for _ in range(400):
-        decisions, endings = environment.get_steps(academy.behavior_id)
+        decisions, endings = environment.get_steps(academy.teams[0])
         alone += bool(len(endings) and not len(decisions))
         together += bool(len(endings) and len(decisions))
         for agent, reward, timed_out in zip(endings.agent_id, endings.reward, endings.interrupted):
@@ -92,7 +92,7 @@ def test_endings_are_reported_once_and_sometimes_alone(irregular):
         ids.update(decisions.agent_id)
         sizes.add(len(decisions))
         if len(decisions):
-            environment.set_actions(academy.behavior_id, ActionTuple(np.zeros((len(decisions), 2))))
+            environment.set_actions(academy.teams[0], ActionTuple(np.zeros((len(decisions), 2))))
         environment.step()
     assert alone and together
     assert (len(ids) > 50 and len(sizes) > 5) if irregular else (len(ids) == 12 and sizes == {0, 12})

@@ -128,9 +128,13 @@ def test_games_against_the_newest_model_leave_the_rating_alone_as_in_stock(tmp_p
 
 def _with_fixed_winner(first_teams_reward):
     report = Duels._report
-    return lambda duels, output, arena, team, _, done, timed_out=False: report(
-        duels, output, arena, team, done * first_teams_reward * (1 - 2 * team), done
-    )
+
+    def fixed(duels, arena, team, _, timed_out):
+        if timed_out is None:
+            return report(duels, arena, team, 0.0, None)
+        return report(duels, arena, team, first_teams_reward * (1 - 2 * team), False)
+
+    return fixed
 
 
 def test_a_stock_trainer_keeps_its_own_wrapper(tmp_path, leagues, monkeypatch):

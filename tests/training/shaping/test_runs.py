@@ -189,9 +189,13 @@ def test_format_5_resumes_and_transfers_for_good(tmp_path, monkeypatch):
     assert "no hyperparameter 'styles'. Remove it" in reword(refused.value, {PPO: PPOTransferSettings})
 
     del config["default_settings"]["hyperparameters"]["styles"]
-    config["default_settings"]["hyperparameters"]["transfer_method"] = "surgery"
     folder, frames = BehaviorFolder(tmp_path / "v2" / "Yard"), short(0, "state").observations
     saved, (played, _) = folder.newest(), OnnxPolicy(folder.path / "Yard-880.onnx", deterministic=True)(frames, None)
+    renewed = train(tmp_path, "v4", config, world=short(), until=at_once, initialize_from="v2").graph
+    assert renewed.blueprint.sizes.trunk_form != saved.manifest.blueprint.sizes.trunk_form
+    np.testing.assert_allclose(OnnxPolicy(export_onnx(renewed), True)(frames, None)[0], played, atol=1e-5)
+
+    config["default_settings"]["hyperparameters"]["transfer_method"] = "surgery"
     for run_id, flags in [("v3", {"initialize_from": "v2"}), ("v2", {"resume": True})]:
         run = train(tmp_path, run_id, config, world=short(), until=at_once, **flags).trainer.run
         assert not changed(snapshot(saved.graph()), run.graph) - {"target_encoder"}
