@@ -9,6 +9,7 @@ BENCHMARKS = [
     "against_stock",
     "speed floor large beside_baselines3",
     "matching",
+    "survey",
     "claims",
     "teams",
     "shaping.tables action_smoothing cost_limit success_examples soft_q",

@@ -21,8 +21,8 @@ from mlagents_transfer.training.host.trajectories import pack_notes
 from mlagents_transfer.training.progress.contest import Contest
 from mlagents_transfer.training.shaping.shaping import Shaping
 from mlagents_transfer.transfer.controller import TransferController
+from mlagents_transfer.transfer.decisions import Decisions
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
-from mlagents_transfer.transfer.method import Decisions
 
 _NO_ACTION = np.zeros((1, 0), np.int32)
 

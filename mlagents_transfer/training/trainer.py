@@ -128,9 +128,9 @@ class TransferTrainer(Saving):
             return
         self.policy.act_with(self.run.graph, self.optimizer.shaping)
         self.optimizer.algorithm.agents = self.optimizer.shaping.agents = self.run.evaluator.agents
-        for name, value in as_curves(self.run.method.curves).items():
+        for name, value in as_curves(self.run.curves).items():
             self.stats_reporter.add_stat(name, value)
-        self.run.method.curves.clear()
+        self.run.curves.clear()
         if self.controller.stage.is_worth_saving and not was_worth_saving:
             self._checkpoint()  # This saves the transferred policy for the new sensors, before any fine-tuning.
 

@@ -25,8 +25,8 @@ from mlagents_transfer.spec import Sensor
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
 from mlagents_transfer.storage.manifest import Manifest
 from mlagents_transfer.transfer import saving
+from mlagents_transfer.transfer.decisions import Decisions
 from mlagents_transfer.transfer.guarding.guard import Outcome, Verdict
-from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.planning.planner import Planner, Start
 from mlagents_transfer.transfer.planning.run_builder import RunBuilder
 from mlagents_transfer.transfer.run import LostSource, Run
@@ -68,7 +68,7 @@ class TransferController:
 
     @property
     def label_size(self) -> int:
-        return max(self.run.teacher.label_size if self.run.teacher else 0, self.run.method.label_size)
+        return self.run.teacher.label_size if self.run.teacher else 0
 
     @property
     def _search(self) -> MapSearch | None:
@@ -97,7 +97,6 @@ class TransferController:
             decisions.label[:, : labels.shape[1]] = labels
             decisions.play_by(labels, decisions.actor == Actor.TEACHER, run.graph, run.rng)
         (self._search or self.stage).act(decisions)
-        run.method.act(decisions)
         if run.recording is not None:
             run.recording.observe(decisions.observations)
             run.recording.note_actions(decisions.agents, decisions.continuous, decisions.discrete)
@@ -105,7 +104,7 @@ class TransferController:
     def end_episode(self, agent: str) -> None:
         self._playing.discard(agent)
         run = self.run
-        for listener in (run.recording, run.teacher, run.rival, self._search, self.stage, run.method):
+        for listener in (run.recording, run.teacher, run.rival, self._search, self.stage):
             if listener is not None:
                 listener.end_episode(agent)
 
@@ -119,10 +118,8 @@ class TransferController:
     # What the trainer tells it between those steps
 
     def observe(self, chunk: Chunk) -> None:
-        run = self.run
-        run.observe(chunk)
+        self.run.observe(chunk)
         self.stage.observe(chunk)
-        run.method.observe(chunk)
 
     @property
     def needs_teacher_sensors(self) -> bool:
@@ -145,7 +142,6 @@ class TransferController:
             return
         while self._advance_search(final) if self._planner.search else self._advance_run(final):
             pass
-        self.run.method.update(final)
         self.has_settled_plan |= self.run.is_checked
         self._judge_source(final)
         self.run.graft_replay()
@@ -170,14 +166,14 @@ class TransferController:
 
     def _check_sensors(self, final: bool) -> bool:
         """Returns whether the first observations were so unlike the source's that a search has begun."""
-        run, check = self.run, self.run.method.check
+        run, check = self.run, self.run.check
         if check is None or not (final or check.is_due):
             return False
         if not final and self._planner.search_if_suspicious(run, check):
             return True
         self.announce()
         check.conclude()
-        run.method.check = run.recording = None
+        run.check = run.recording = None
         return False
 
     def _advance_stage(self, final: bool) -> bool:

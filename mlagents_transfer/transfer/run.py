@@ -18,6 +18,7 @@ from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.guarding.guard import Guard
 from mlagents_transfer.transfer.learner import Learner
+from mlagents_transfer.transfer.matching.column_check import ColumnCheck
 from mlagents_transfer.transfer.matching.survey.recording import Recording
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
 from mlagents_transfer.transfer.method import Method
@@ -63,7 +64,9 @@ class Run:
     game_sensors: GameSensors
     plan: Plan
     graph: Graph
-    method: Method
+    method: type[Method]
+    probe: Probe
+    rng: np.random.Generator
     optimizer: Learner
     goes_by_score: bool  # False where the score says nothing of skill, as under self-play
     plays_itself: bool  # under self-play, where only a score against a fixed opponent does
@@ -73,12 +76,15 @@ class Run:
     shaping: Mapping[str, Any] = field(default_factory=dict)  # the config's keys that shape the agent's play
 
     run_uuid: str = field(default_factory=lambda: str(uuid.uuid4()))
+    steps: int = 0
+    curves: dict[str, float] = field(default_factory=dict)  # metrics, until the trainer takes them
     source: dict[str, Any] | None = None  # as the manifest gives it
     action_map: Any = None  # as it was when the run began
 
     sources: Sources | None = None  # while they play for their place, and until their ensemble begins to teach
     origin: Origin | None = None  # until the first stage has begun
     lost: LostSource | None = None  # the same, in a run that starts afresh in its place
+    check: ColumnCheck | None = None  # until the first observations have been held against the source's
     recording: Recording | None = None  # during a survey, and until the first observations have been checked
     announce: Callable[[], None] | None = None  # prints the plan, which waits until the game's data have confirmed it
     old_replay: OldReplay | None = None  # until there is enough of today's play to graft it
@@ -88,18 +94,6 @@ class Run:
 
     inherited_steps: int = 0  # that its sources had trained for. It is 0 unless the policy has their skill.
     reshaped_at: int | None = None  # the step since which a skilled agent has learnt under other `shaping` than it had
-
-    @property
-    def steps(self) -> int:
-        return self.method.steps
-
-    @property
-    def probe(self) -> Probe:
-        return self.method.probe
-
-    @property
-    def rng(self) -> np.random.Generator:
-        return self.method._rng
 
     @property
     def is_checked(self) -> bool:
@@ -117,11 +111,12 @@ class Run:
             self.reshaped_at = self.steps
 
     def observe(self, chunk: Chunk) -> None:
+        self.steps += len(chunk)
         self.evaluator.observe(chunk)
         self.probe.observe(chunk)
         self.recent.observe(chunk)
         if self.model_error.observe(chunk) and self.model_error.error is not None:
-            self.report("model_error", self.model_error.error)
+            self.curves["model_error"] = self.model_error.error
 
     def graft_replay(self) -> None:
         """The source's rewards are no longer learnt from once the guard doubts that they still hold."""
@@ -138,15 +133,12 @@ class Run:
 
     def take_over(self, earlier: "Run") -> None:
         """Goes on from the run that played before the plan was settled, or before the guard's verdict."""
-        self.method.steps = earlier.steps
+        self.steps = earlier.steps
         if earlier.sources is not None and self.inherited_steps:  # Their play-off must not count towards its age.
             self.inherited_steps = max(self.inherited_steps - earlier.steps, 1)
         if not self.plays_itself:  # Otherwise, that random play was against another opponent.
             self.evaluator.take_random_play(earlier.evaluator)
         self.probe.restore(earlier.probe.experience.state())
-
-    def report(self, metric: str, value: float) -> None:
-        self.method.curves[metric] = value
 
     def say(self, news: str, warning: bool = False) -> None:
         (logger.warning if warning else logger.info)(f"{self.behavior}, step {self.steps}: {news}")

@@ -27,6 +27,7 @@ from mlagents_transfer.transfer.weights.graft import with_privileged
 def manifest(stage: Stage, trainer_type: str, step: int, score: float | None, lesson: dict[str, int]) -> Manifest:
     run = stage.run
     shared = {
+        "steps": run.steps,
         "guard": run.guard and run.guard.state(),
         "rival": run.rival and run.rival.state(),
         "foresight": run.model_error.sums.tolist(),
@@ -36,7 +37,7 @@ def manifest(stage: Stage, trainer_type: str, step: int, score: float | None, le
         "loaded": sorted(run.plan.loaded),
         "stage": stage.name,
         "inherited_steps": run.inherited_steps,
-        "state": {**shared, **stage.state(), **run.method.state()},
+        "state": {**shared, **stage.state()},
         "wire": {key: asdict(run.game_sensors)[key] for key in ("sensors", "for_teacher")},
         # The map states all that names have shown, which a game may no longer send when the run is resumed.
         "old_actions": run.plan.actions and asdict(replace(run.plan.actions.old, actuators=())),
@@ -55,7 +56,7 @@ def parts(stage: Stage) -> dict[str, Tensors]:
     networks = {name: part.state_dict() for name, part in run.graph.parts.items()}
     play = {"probe": run.probe.state(run.graph.encoder), "recent": run.recent.state()}
     rival = {} if run.rival is None else {"rival": run.rival.tensors()}
-    return {**networks, **run.optimizer.state(), **stage.parts(), **run.method.parts(), **play, **rival}
+    return {**networks, **run.optimizer.state(), **stage.parts(), **play, **rival}
 
 
 def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
@@ -70,7 +71,7 @@ def restore(builder: RunBuilder, checkpoint: Checkpoint) -> tuple[Run, Stage]:
         return run, Stage(run)
 
     run.optimizer.restore(checkpoint)
-    run.method.restore(state)
+    run.steps = state["steps"]
     run.reshaped_at = transfer.get("reshaped_at") if run.shaping else None
     run.note_shaping_of(transfer)
     run.probe.restore(SavedPlay(checkpoint).probe.state())

@@ -7,6 +7,7 @@ from mlagents_transfer.scoring import budgets
 from mlagents_transfer.scoring.play import Play
 from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.storage.checkpoint import Checkpoint
+from mlagents_transfer.transfer.decisions import Decisions
 from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
 from mlagents_transfer.transfer.guarding.guard import SKILLED
 from mlagents_transfer.transfer.guarding.reward_units import pays_otherwise
@@ -17,7 +18,6 @@ from mlagents_transfer.transfer.matching.survey.matcher import Matcher
 from mlagents_transfer.transfer.matching.survey.orders import PLAUSIBLE
 from mlagents_transfer.transfer.matching.survey.recording import Recording
 from mlagents_transfer.transfer.matching.survey.trial import Trial
-from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.run import Run
 from mlagents_transfer.transfer.saved_play import SavedPlay
 

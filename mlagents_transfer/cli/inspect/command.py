@@ -12,7 +12,7 @@ from mlagents_transfer.cli.inspect.inspection import Behavior, Best, UnityVerdic
 from mlagents_transfer.cli.inspect.latents import latent_map
 from mlagents_transfer.cli.report import Report
 from mlagents_transfer.errors import Refusal
-from mlagents_transfer.figures import figure
+from mlagents_transfer.figures import figure, titled_lines
 from mlagents_transfer.paths import tidied
 from mlagents_transfer.scoring.score import CONFIDENCE
 from mlagents_transfer.storage import atomic
@@ -130,8 +130,7 @@ def _tree_lines(version: Version, indent: str) -> Iterator[str]:
     yield f"{indent}- {version.run}: {version.fault or _listed([steps, score])}"
     ship = [version.model] if version.model else []
     details = {"ship": ship, "agent": version.agent_changes, "config": version.config_changes}
-    for title, body in details.items():
-        yield from (f"{indent}  {'' if n else title:<8}{line}" for n, line in enumerate(body))
+    yield from (indent + line for line in titled_lines(details, 8))
     for later in version.later:
         yield from _tree_lines(later, f"{indent}    ")
 
@@ -143,8 +142,7 @@ def _recording_in_words(found: Recording) -> str:
 
 
 def _paragraph(heading: str, sections: dict[str, list[str]]) -> str:
-    lines = [f"  {'' if n else title:<10}{line}" for title, body in sections.items() for n, line in enumerate(body)]
-    return "\n".join([heading, *lines])
+    return "\n".join([heading, *titled_lines(sections, 10)])
 
 
 def _best_line(best: Best) -> str:

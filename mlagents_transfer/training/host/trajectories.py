@@ -14,8 +14,8 @@ from mlagents_transfer.experience.chunk import ENTRANT, LONGEST_CHUNK, Actor, Ch
 from mlagents_transfer.experience.outliers import OutlierFilter, unknown_column
 from mlagents_transfer.spec import Actions
 from mlagents_transfer.training.groups.mates import MateReader
+from mlagents_transfer.transfer.decisions import Decisions
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
-from mlagents_transfer.transfer.method import Decisions
 
 MOST_VALUES = 1_000_000  # of the frames that are converted together
 SQUADS_UNDER_WAY = 10_000  # far more than can begin before each has delivered its first steps

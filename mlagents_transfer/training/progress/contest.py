@@ -19,7 +19,7 @@ from mlagents_transfer.scoring.score import Score
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.transfer.controller import TransferController
-from mlagents_transfer.transfer.method import Decisions
+from mlagents_transfer.transfer.decisions import Decisions
 
 BOUTS, ALL_MEASURING = 0.025, 0.04  # as shares of a run's steps. The rest of 5% is for episodes that run over.
 BOUT_AGENTS, FINAL_AGENTS = 0.25, 0.5  # the most that a frozen model gets, as shares of the agents

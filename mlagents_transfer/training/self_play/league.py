@@ -12,8 +12,8 @@ from mlagents_transfer.experience.chunk import Actor
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.training.policy import TransferPolicy
 from mlagents_transfer.training.self_play.opponents import Opponent
+from mlagents_transfer.transfer.decisions import Decisions
 from mlagents_transfer.transfer.distillation.teacher import Teacher
-from mlagents_transfer.transfer.method import Decisions
 
 
 class League:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlagents_transfer.spec import Actions
-from mlagents_transfer.transfer.method import Decisions
+from mlagents_transfer.transfer.decisions import Decisions
 
 LONGEST_PUSH = 8  # decisions
 CALM = (4, 16)  # decisions between two bursts of noise

@@ -17,10 +17,10 @@ from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.objectives.imitation import Labels
 from mlagents_transfer.storage.onnx.source import Answer, OnnxSource
+from mlagents_transfer.transfer.decisions import Decisions
 from mlagents_transfer.transfer.matching.actions import NEW_SPREAD, ActionChanges, match_actions
 from mlagents_transfer.transfer.matching.feeds import Feed
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
-from mlagents_transfer.transfer.method import Decisions
 
 
 class GraphSource(nn.Module):

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from mlagents_transfer.spec import Sensor, labels
+from mlagents_transfer.transfer.matching.names import Origins
 
 Entry = Mapping[str, Any]  # in the long form that converters.sensor_map gives
-Origins = Sequence[int | None]  # for each new column, the old one
 
 
 def entry_for(old: str | None, origins: Origins = (), old_width: int = 0) -> dict[str, Any]:
@@ -26,7 +26,7 @@ def written(origins: Origins) -> str:
     return f"[{', '.join('new' if was is None else str(was) for was in origins)}]"
 
 
-def at_the_end(old_width: int, new_width: int) -> tuple[int | None, ...]:
+def at_the_end(old_width: int, new_width: int) -> Origins:
     """Returns each new column's origin, assuming that columns were only added or removed at the end."""
     return tuple(column if column < old_width else None for column in range(new_width))
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.layout import UNNAMED, Rays
 from mlagents_transfer.spec import Sensor
-from mlagents_transfer.transfer.matching.map_lines import Entry, Origins, map_example, spans, states_columns
-from mlagents_transfer.transfer.matching.names import Pairing, by_names, moved, named, share_a_name, unnamed
+from mlagents_transfer.transfer.matching.map_lines import Entry, map_example, spans, states_columns
+from mlagents_transfer.transfer.matching.names import Origins, Pairing, by_names, moved, named, share_a_name, unnamed
 from mlagents_transfer.transfer.matching.rays import ray_origins, ray_words, stated_rays
 from mlagents_transfer.transfer.matching.teacher_sensors import unmarked
 
@@ -87,12 +87,14 @@ def match_columns(
 
     frame: Origins
     if recoloured:
-        frame, words = [0] * new.width, [f"it is {'grey' if new.width == 1 else 'in colour'} now"]
+        frame, words = (0,) * new.width, [f"it is {'grey' if new.width == 1 else 'in colour'} now"]
     elif rays := _rays(old, new, entry):
         frame, words = ray_origins(*rays), ray_words(*rays)
     else:
         if entry and stated:
-            frame = _ordered_frame(old, new, entry["order"]) if "order" in entry else _stated_frame(old, new, entry)
+            frame = (
+                _ordered_frame(old, new, tuple(entry["order"])) if "order" in entry else _stated_frame(old, new, entry)
+            )
         else:
             pairing = _unstated_frame(olds, news, old, old_index, new_index)
             frame, guessed = pairing.origins, guessed or pairing.is_open and not (entry and old.width == new.width)
@@ -169,7 +171,7 @@ def _stated_frame(old: Sensor, new: Sensor, entry: Entry) -> Origins:
             f"plus {len(inserted)} inserted, are not {new.width}. List every position that was inserted or removed."
         )
     kept, new_places = iter(sorted(set(range(old.width)).difference(removed))), set(inserted)
-    return [None if position in new_places else next(kept) for position in range(new.width)]
+    return tuple(None if position in new_places else next(kept) for position in range(new.width))
 
 
 def _frame_words(old: Sensor, new: Sensor, frame: Origins) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from mlagents_transfer.errors import Refusal
 from mlagents_transfer.layout import UNITY_DEGREES, Rays
 from mlagents_transfer.spec import Sensor
-from mlagents_transfer.transfer.matching.names import counted
+from mlagents_transfer.transfer.matching.names import Origins, counted
 
 CLEAR_ORDER = 0.12  # the least difference in neighbour correlation that decides between the two ray orders
 BLOCKS = 16  # blocks of rows from which that difference's standard error is estimated
@@ -42,18 +42,18 @@ def _stated(own: Mapping[str, Any], other: Mapping[str, Any], sensor: Sensor, si
     return rays
 
 
-def ray_origins(old: Rays, new: Rays) -> list[int | None]:
+def ray_origins(old: Rays, new: Rays) -> Origins:
     """Returns each new column's old index. Two rays are paired when each is the other's nearest in angle."""
     straight = np.abs(old.angles[:, None] - new.angles)
     # The second term tells the rays at -180 and 180 apart; the third breaks ties alike on both sides of the centre.
     apart = np.minimum(straight, 360 - straight) + 1e-6 * straight + 1e-9 * np.abs(old.turns[:, None] - new.turns)
     places = {tag: place for place, tag in enumerate(counted(old.tags))}
     within = [*map(places.get, counted(new.tags)), old.period - 2, old.period - 1]
-    return [
+    return tuple(
         None if column is None or apart[was].argmin() != now else int(was) * old.period + column
         for now, was in enumerate(apart.argmin(axis=0))
         for column in within
-    ]
+    )
 
 
 def ray_words(old: Rays, new: Rays) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from mlagents_envs.logging_util import get_logger
 
+from mlagents_transfer.figures import titled_lines
 from mlagents_transfer.networks.blueprint import Blueprint
 from mlagents_transfer.storage.checkpoint import Checkpoint
 from mlagents_transfer.storage.locate import Source
@@ -75,8 +76,7 @@ def announce_transfer(
 
 
 def _table(heading: str, sections: Mapping[str, Sequence[str]]) -> str:
-    lines = [f"  {'' if n else title:<9}{line}" for title, body in sections.items() for n, line in enumerate(body)]
-    return "\n".join([heading, *lines])
+    return "\n".join([heading, *titled_lines(sections, 9)])
 
 
 def _why(plan: Plan) -> Sequence[str]:

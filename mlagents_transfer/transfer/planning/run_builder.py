@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.experience.recent import RecentPlay
@@ -145,10 +146,7 @@ class RunBuilder:
     def assemble(
         self, graph: Graph, plan: Plan, check: ColumnCheck | None = None, method_class: type[Method] | None = None
     ) -> Run:
-        blueprint, probe = graph.blueprint, Probe(graph, self.request.probe_steps, self.max_steps, plan.starts_skilled)
-        method = (method_class or plan.method_class)(graph, plan.trainable, probe, check, self.seed)
-        method.behavior, optimizer = self.behavior, self.make_optimizer(graph, plan)
-        evaluator = Evaluator()
+        blueprint, evaluator = graph.blueprint, Evaluator()
         if self.is_endless:
             evaluator.assume_endless()
         return Run(
@@ -157,13 +155,16 @@ class RunBuilder:
             game_sensors=self.game_sensors,
             plan=plan,
             graph=graph,
-            method=method,
-            optimizer=optimizer,
+            method=method_class or plan.method_class,
+            probe=Probe(graph, self.request.probe_steps, self.max_steps, plan.starts_skilled),
+            rng=np.random.default_rng([self.seed, 2]),
+            optimizer=self.make_optimizer(graph, plan),
             goes_by_score=self.goes_by_score,
             plays_itself=self.plays_itself,
             shaping=self.shaping,
             recent=RecentPlay(blueprint.spec, blueprint.sizes.memory_size),
             model_error=ModelErrorTracker(graph),
+            check=check,
             recording=None if check is None else check.recording,
         )
 

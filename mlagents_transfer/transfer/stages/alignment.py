@@ -74,7 +74,7 @@ class Alignment(Studying):
     def work(self) -> Iterator[float]:
         run, fitter, probe = self.run, self._fitter, self.run.probe
         yield from fitter.old.learn()
-        run.report("align_model_error", fitter.old.model_error())
+        run.curves["align_model_error"] = fitter.old.model_error()
         wanted = max(fitter.wanted_steps(), probe.least_steps, budgets.ALIGN_PROBE.steps(run.evaluator.agents))
         run.say(f"it has learnt how the old game moved, and plays at random until it has about {wanted} steps.")
         for attempt in range(ATTEMPTS):
@@ -129,7 +129,7 @@ class Alignment(Studying):
             yield 10.0
         length = run.optimizer.algorithm.sequence_length
         yield from student.study([Lessons.of(play, length, each) for play, each in zip(plays, labels)])
-        run.report("align_loss", self._fitter.loss or 0.0)
+        run.curves["align_loss"] = self._fitter.loss or 0.0
         # Kickstarting will need labels on the play that a replay buffer gathers meanwhile.
         self._is_probing, run.teacher = False, Teacher.copy_of(run.graph, run.game_sensors)
 
@@ -151,7 +151,7 @@ class Alignment(Studying):
             is_short = share.value + (1 if share.error < SURE_ERROR else 3) * share.error < GOOD
             if has_scored and (is_short or play_off.played >= budgets.ALIGN_SURE.steps(run.evaluator.agents)):
                 break
-        run.report("align_share", share.value)
+        run.curves["align_share"] = share.value
         if self._is_judged:
             gain = "a sure win's gain" if run.plays_itself else "the old model's gain"
             run.say(f"it has {share.value:.0%} of {gain} over random play.")

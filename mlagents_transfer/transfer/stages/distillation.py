@@ -15,12 +15,12 @@ from mlagents_transfer.scoring.estimate import Answer
 from mlagents_transfer.scoring.play_off import PlayOff
 from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
+from mlagents_transfer.transfer.decisions import Decisions
 from mlagents_transfer.transfer.distillation.action_noise import ActionNoise
 from mlagents_transfer.transfer.distillation.ensemble import Ensemble
 from mlagents_transfer.transfer.distillation.student import COPY
 from mlagents_transfer.transfer.distillation.teacher import GraphSource, Teacher
 from mlagents_transfer.transfer.fitter import POOR_COPY, Lessons
-from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.run import Run
 from mlagents_transfer.transfer.stages.studying import WAIT, Studying
 
@@ -101,7 +101,7 @@ class Distillation(Studying):
         self._start_near()
         while True:
             yield from student.study([Lessons.of(self._play, run.optimizer.algorithm.sequence_length)])
-            run.report("imitation_error", student.error)
+            run.curves["imitation_error"] = student.error
             stalls = 0 if student.error < (1 - REAL_GAIN) * least_error else stalls + 1
             least_error = min(least_error, student.error)
             if student.error <= COPY or stalls >= PATIENCE:

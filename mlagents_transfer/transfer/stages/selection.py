@@ -10,11 +10,11 @@ from mlagents_transfer.scoring.estimate import Estimate
 from mlagents_transfer.scoring.evaluator import Comparison, compare
 from mlagents_transfer.scoring.play_off import PlayOff
 from mlagents_transfer.scoring.turns import Shares
+from mlagents_transfer.transfer.decisions import Decisions
 from mlagents_transfer.transfer.distillation.ensemble import Ensemble
 from mlagents_transfer.transfer.distillation.teacher import Teacher
 from mlagents_transfer.transfer.guarding.guard import SKILLED
 from mlagents_transfer.transfer.matching.survey.matcher import MOST_CANDIDATES
-from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.run import Run
 from mlagents_transfer.transfer.stages.stage import Stage
 

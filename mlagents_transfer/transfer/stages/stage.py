@@ -7,7 +7,7 @@ from mlagents_transfer.objectives.mode import TrainingMode
 from mlagents_transfer.scoring.play_off import few_agents
 from mlagents_transfer.scoring.turns import Shares
 from mlagents_transfer.storage.checkpoint import Checkpoint, Tensors
-from mlagents_transfer.transfer.method import Decisions
+from mlagents_transfer.transfer.decisions import Decisions
 from mlagents_transfer.transfer.run import Run
 
 
@@ -26,7 +26,8 @@ class Stage:
 
     def mode(self) -> TrainingMode:
         run = self.run
-        return TrainingMode(run.method.may_train(), run.inherited_steps, run.method.teaches or run.method.fits)
+        learning = run.plan.trainable if run.check is None else frozenset()
+        return TrainingMode(learning, run.inherited_steps, run.method.teaches or run.method.fits)
 
     @property
     def is_worth_saving(self) -> bool:

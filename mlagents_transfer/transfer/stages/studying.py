@@ -9,8 +9,8 @@ import numpy as np
 from mlagents_envs.logging_util import get_logger
 
 from mlagents_transfer.objectives.mode import TrainingMode
+from mlagents_transfer.transfer.decisions import Decisions
 from mlagents_transfer.transfer.distillation.student import Student
-from mlagents_transfer.transfer.method import Decisions
 from mlagents_transfer.transfer.run import Run
 from mlagents_transfer.transfer.stages.stage import Stage
 

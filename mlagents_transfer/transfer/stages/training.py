@@ -69,7 +69,7 @@ class Training(Stage):
         if self.kickstart is not None and run.teacher is not None:
             self.kickstart.compare_scores()
             if (share := self.kickstart.share) is not None and not run.teacher.is_copy:
-                run.report("student_share", share)
+                run.curves["student_share"] = share
             if self.kickstart.is_over:
                 self._hand_over(run.teacher, share)
         return False

@@ -10,8 +10,9 @@ from torch import Tensor
 from mlagents_transfer.networks.critics.twin_q import ATOMS, TWINS
 from mlagents_transfer.networks.graph import Graph
 from mlagents_transfer.networks.pointer import Pointer
-from mlagents_transfer.transfer.matching.actions import NEW_SPREAD, ActionChanges, Origins
+from mlagents_transfer.transfer.matching.actions import NEW_SPREAD, ActionChanges
 from mlagents_transfer.transfer.matching.match import Match
+from mlagents_transfer.transfer.matching.names import Origins
 
 State = dict[str, Tensor]
 

@@ -19,7 +19,7 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.training.optimizer import TransferOptimizer
-from mlagents_transfer.transfer.method import Method
+from mlagents_transfer.transfer.stages.training import Training
 from tests.builders import EVERY_SWITCH, batch_for, changed, same, snapshot
 from tests.host import TRAINERS, files_of, reopened, tiny, train
 
@@ -71,11 +71,11 @@ def test_a_bad_resume_leaves_the_run_as_it_was(tmp_path, trainer, sensors, netwo
 
 
 def test_ctrl_c_saves_the_run_wherever_it_strikes(tmp_path, monkeypatch):
-    def interrupt(method, final=False):
-        if method.steps > 300 and not final:
+    def interrupt(stage, final):
+        if stage.run.steps > 300 and not final:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Method, "update", interrupt)
+    monkeypatch.setattr(Training, "advance", interrupt)
     assert 300 < train(tmp_path, "v1", tiny("ppo_transfer")).folder.newest().manifest.step < 600
 
 

@@ -25,7 +25,7 @@ from mlagents_transfer.storage.onnx.run import OnnxPolicy
 from mlagents_transfer.storage.onnx.source import OnnxSource
 from mlagents_transfer.training.progress.closing import cost_line
 from mlagents_transfer.training.progress.contest import Entrant
-from mlagents_transfer.transfer.method import Decisions
+from mlagents_transfer.transfer.decisions import Decisions
 from tests.builders import MEMORY, changed, graph_for, scramble, snapshot
 from tests.host import tiny, train
 from tests.sources import GRID, WIDE

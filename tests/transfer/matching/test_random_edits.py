@@ -17,9 +17,9 @@ from mlagents_transfer.spec import Actions, Sensor
 from mlagents_transfer.storage.checkpoint import Checkpoint, write_checkpoint
 from mlagents_transfer.training.run_setup import run_builder
 from mlagents_transfer.transfer.controller import TransferController
+from mlagents_transfer.transfer.decisions import Decisions
 from mlagents_transfer.transfer.distillation.teacher import GraphSource
 from mlagents_transfer.transfer.matching.teacher_sensors import GameSensors
-from mlagents_transfer.transfer.method import Decisions
 from tests.builders import ALGORITHMS, chunk_for, scramble, tensors
 from tests.host import TRAINERS, parse, tiny
 

@@ -33,7 +33,7 @@ def ray_readings(
     was, now = rays
     saved = EDIT * (was.width + now.width)
     if sensors[0].rays and sensors[1].rays:
-        return [Reading(old, tuple(ray_origins(was, now)), cost=-saved, stated={})]
+        return [Reading(old, ray_origins(was, now), cost=-saved, stated={})]
     old_names = was.tags if sensors[0].rays else tuple(f"that was at {place}" for place in range(len(was.tags)))
     spreads = {**dict.fromkeys(SPREADS, 2 * EDIT), now.per_direction / max(was.per_direction, 1) or 1.0: CUT, 1.0: 0.0}
     orders, found = _tag_orders(was, now, tags), []
@@ -47,7 +47,7 @@ def ray_readings(
         }
         stated = {"rays": {side: asdict(each) | {"tags": list(each.tags)} for side, each in sides.items()}}
         cost = orders[order] + befores[before] + afters[after] + spreads[spread] + EDIT * (before != after) - saved
-        found.append(Reading(old, tuple(ray_origins(*sides.values())), cost=cost, stated=stated))
+        found.append(Reading(old, ray_origins(*sides.values()), cost=cost, stated=stated))
     found.sort(key=lambda each: each.cost)
     # The dynamics would favour whatever pairs the most rays, though no data show a ray's angle.
     return [
