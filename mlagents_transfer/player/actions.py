@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -25,14 +26,20 @@ class ActionEdit:
     def none(usual: Actions) -> "ActionEdit":
         return ActionEdit(usual, range(usual.continuous), list(enumerate(map(range, usual.branches))))
 
+    @cached_property
+    def _changes_nothing(self) -> bool:
+        return self == ActionEdit.none(self.usual)
+
     @property
     def actions(self) -> Actions:
         branches = (NamedBranch(f"branch {n}", tuple(f"option {each}" for each in own)) for n, own in self.branches)
         actuator = Actuator("Agent", tuple(f"action {n}" for n in self.continuous), tuple(branches))
         return Actions(*actuator.sizes, (actuator,))
 
-    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def read(self, continuous: np.ndarray, discrete: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
         """Returns the game's original continuous and discrete actions, and how hard each agent fires, from 0 to 1."""
+        if self._changes_nothing:
+            return continuous, discrete, 0.0
         usual, sticks, choices = self.usual, continuous[:, self.continuous].copy(), np.zeros_like(discrete)
         sticks[:, :1] *= self.first_sign
         for place, (branch, options) in enumerate(self.branches):
@@ -42,6 +49,8 @@ class ActionEdit:
         return sticks[:, : usual.continuous], (choices * ~fires)[:, : len(usual.branches)], fired
 
     def allowed(self, usual: np.ndarray) -> np.ndarray:
+        if self._changes_nothing:
+            return usual
         masks = [
             np.pad(each, [(0, 0), (0, 2)], constant_values=True) for each in (*self.usual.split(usual), usual[:, :0])
         ]
