@@ -20,6 +20,7 @@ from mlagents.trainers.settings import deep_update_dict
 from benchmarks.support.in_process import train
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.player.world import Rules, World
+from mlagents_transfer.training.host.curves import NAMES
 
 PPO, SAC, DQN = "ppo_transfer", "sac_transfer", "dqn_transfer"
 RECORDING = Path("results", "benchmarks", "recorded_runs.json")
@@ -49,6 +50,7 @@ def digests(results: Path, name: str) -> dict[str, str]:
         torch.manual_seed(0)
         run = train(results, name, config, world=World("pole", sensors, rules=rules), resume=stop != stops[0])
         arrays = {curve: [np.array(values)] for curve, values in run.curves.items() if values}
+        arrays.pop(NAMES["steps_per_second"], None)  # It goes by the clock.
         arrays |= {
             part: [each.numpy() for each in module.state_dict().values()] for part, module in run.graph.parts.items()
         }

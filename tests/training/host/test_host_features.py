@@ -17,7 +17,7 @@ from mlagents_transfer.storage.behavior_folder import BehaviorFolder
 from mlagents_transfer.storage.onnx.contract import contract_breaches
 from mlagents_transfer.storage.onnx.export import export_onnx
 from mlagents_transfer.storage.onnx.run import OnnxPolicy
-from mlagents_transfer.transfer.method import Method
+from mlagents_transfer.transfer.controller import TransferController
 from tests.builders import HYBRID, VECTOR, chunk_for, graph_for, same, scramble
 from tests.host import TRAINERS, files_of, parse, tiny, train
 
@@ -123,7 +123,7 @@ def test_inference_plays_the_student_alone_and_writes_nothing(tmp_path, trainer,
     taught = train(tmp_path, "v2", tiny(trainer), sensors="mixed,teacher/state", initialize_from="v1")
     assert taught.folder.newest().has("teacher")
     before = files_of(tmp_path)
-    monkeypatch.setattr(Method, "act", None)
+    monkeypatch.setattr(TransferController, "act", None)
     config = tiny(trainer, top={"behavioral_cloning": {"demo_path": "long gone.demo"}})
     played = train(
         tmp_path, "v2", config, sensors="mixed", resume=True, inference=True, until=lambda each: each.get_step > 1500
