@@ -13,7 +13,6 @@ from benchmarks.support.in_process import train
 from benchmarks.support.real_cases import ARMS, TASKS, Task
 from mlagents_transfer.cli.learn import shipped_config
 from mlagents_transfer.cli.scores import SCORING_SEED
-from mlagents_transfer.errors import Refusal
 from mlagents_transfer.player.scoring import Act, play_episodes
 from mlagents_transfer.player.world import Rules, World
 from mlagents_transfer.storage.onnx.export import export_onnx
@@ -96,11 +95,7 @@ def real(results: Path, seed: int, name: str, trainer: str, arm_name: str) -> di
         own_seed, rules = seed + 100 * bool(flags), Rules(reward_scale=arm.reward_scale)
         world = World(task.game, sensors, None, own_seed, arm.actions, rules, sends_layout=False)
         games.callback(world.game.close)
-        try:
-            ended = train(Path(folder), "run", config, world=world, seed=own_seed, until=is_done, **flags)
-        except Refusal:  # It counts as a run that never does better than random play.
-            flat = {"steps": (looks * steps).round().tolist(), "scores": [score.of_random_play()] * len(looks)}
-            return {**flat, "has_arrived": False, "method": "refused", "dropped_at": None}
+        ended = train(Path(folder), "run", config, world=world, seed=own_seed, until=is_done, **flags)
         if shipped:  # The lowest of several scores is partly bad luck, so that model plays again.
             found["shipped"] = score(min(shipped, key=shipped.__getitem__), SOURCE_ROUNDS)
         if is_source:
