@@ -92,8 +92,7 @@ class _Entry:
 class NamedAdam:
     """A parameter without a gradient, such as a frozen one, is left exactly as it is.
 
-    It calls torch's kernel, since torch.optim.Adam adds a tenth to an update (benchmarks.switch_cost), and a second to
-    the start.
+    It calls torch's kernel, since torch.optim.Adam adds a tenth to an update, and a second to the start.
     """
 
     def __init__(self, parts: Mapping[str, nn.Module], share_of: Callable[[Tensor], float] = lambda _: 1.0) -> None:

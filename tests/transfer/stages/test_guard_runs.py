@@ -60,6 +60,14 @@ def test_an_opposite_reward_starts_afresh_with_no_teacher(judged, caplog):
     assert run.source["dropped_at"] < 6000
 
 
+@pytest.mark.parametrize(("may_misread", "method"), [(True, "align"), (False, None)])
+def test_a_lost_source_is_aligned_only_if_the_game_moves_otherwise(source, monkeypatch, may_misread, method):
+    monkeypatch.setattr(Guard, "_look", lambda guard: Verdict(Outcome.LOST, "it is lost", may_misread=may_misread))
+    run = run_until(lambda each: each.run.plan.method != "surgery", PPO, POLE.world(0), 0, str(source.path)).run
+    assert run.plan.method == method and run.source["path"].startswith(source.path.as_posix())
+    assert ("dropped_at" in run.source) != may_misread
+
+
 def test_a_source_that_lost_part_of_its_score_teaches_fresh_weights_and_ships_meanwhile(source, tmp_path, monkeypatch):
     lost = Verdict(Outcome.LOST, "it has lost much", beats_random=True)
     monkeypatch.setattr(Guard, "_look", lambda guard: lost if guard.play_off.played > 1500 else None)

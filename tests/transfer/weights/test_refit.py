@@ -12,6 +12,7 @@ from mlagents_transfer.transfer.matching.sensors import match_sensors
 from mlagents_transfer.transfer.weights import refit as refitting
 from mlagents_transfer.transfer.weights.graft import graft
 from mlagents_transfer.transfer.weights.refit import grey_backgrounds, loses_something, refit
+from tests import sources
 from tests.builders import (
     CAMERA,
     ENTITIES,
@@ -25,6 +26,7 @@ from tests.builders import (
     snapshot,
     tensors,
 )
+from tests.race import Agent, run_until
 
 SECOND = Sensor("Second", (5,))
 
@@ -56,6 +58,20 @@ def test_a_removed_sensor_is_made_up_for_only_if_the_rest_holds_it(monkeypatch, 
     graft(source.encoder, encoder, changes.matches)
     latent = whole(tensors(frames))
     assert ((encoder(tensors([first])) - latent).square().mean() < 0.2 * latent.var(dim=0).mean()) == redundant
+
+
+@pytest.mark.parametrize(
+    ("sensors", "method"),
+    [
+        ("state:keep=0-1,mixed:name=New", "align"),
+        ("state:keep=0-1", "surgery"),  # Nothing new could make up for the pole's angle.
+        ("state:keep=1-3,mixed:name=New", "surgery"),  # The cart's place hardly matters.
+    ],
+)
+def test_align_takes_over_where_a_refit_keeps_too_little_and_there_are_new_inputs(sensors, method):
+    world = Agent("pole", sensors).world(0)
+    run = run_until(lambda each: each.run.is_checked, "ppo_transfer", world, 0, str(sources.POLE.path)).run
+    assert run.plan.method == method
 
 
 def test_too_little_saved_play_changes_nothing():
