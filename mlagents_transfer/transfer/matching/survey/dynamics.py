@@ -38,11 +38,9 @@ class _Covariances:
         before, after = (np.vstack([columns(play, play.steps + lag) for play in plays]) for lag in (0, 1))
         values, actions = _standard(before), _standard(np.vstack([play.actions[play.steps] for play in plays]))
         size = np.sqrt(np.abs(after - before))  # so that a rare jump does not drown all steps
-        self.paces = np.abs(after - before).mean(axis=0)
         # What a value says of its own change would make any two noisy values look like one.
-        changes = [
-            _standard(each - values * (each * values).mean(axis=0)) for each in (np.sign(after - before) * size, size)
-        ]
+        rests = [each - values * (each * values).mean(axis=0) for each in (np.sign(after - before) * size, size)]
+        changes, self.paces = [*map(_standard, rests)], rests[0].var(axis=0)
         # An action may move one value by another, as driving does by a heading.
         products = [values * action[:, None] for action in actions.T] if has_products else []
         features = np.hstack([*changes, values, *products, actions]).astype(np.float32)

@@ -91,3 +91,20 @@ def test_the_rough_start_of_a_long_episode_is_no_change_but_swapped_values_are(a
         maps = maps_between(source, today, is_random=False)
         assert Dynamics([source.play()], today.play()).is_broken(maps.usual.links) == (order != (0, 1, 2))
         assert maps.cheapest().readings[0].origins == order
+
+
+def descents(seed, steering, agents=8, decisions=60):
+    """A height and its speed. With `steering`, a player sinks the faster the higher it is."""
+    rng, names = np.random.default_rng(seed), list(map(str, range(agents)))
+    height, recording = np.full(agents, 10.0), Recording(AgentSpec((Sensor("V", (2,)),), Actions(1)))
+    for _ in range(decisions):
+        speed = -steering * height + rng.normal(0, 0.001 if steering else 0.2, agents)
+        recording.observe([np.column_stack([height, speed])])
+        recording.note_actions(names, rng.uniform(-1, 1, (agents, 1)), np.zeros((agents, 0), int))
+        height = height + speed + rng.normal(0, 0.01, agents)
+    return recording
+
+
+def test_a_player_that_moves_a_value_steadily_is_no_change():
+    source, today = descents(0, steering=0, decisions=200), descents(1, steering=0.05)
+    assert not Dynamics([source.play()], today.play()).is_broken(maps_between(source, today, False).usual.links)
