@@ -48,6 +48,10 @@ class Messenger(ABC):
     @abstractmethod
     def _respond(self, command: UnityRLInputProto) -> None: ...
 
+    def _sends_endings_alone(self) -> bool:
+        """Draws whether the endings that this answer holds go without any request for a decision."""
+        return bool(self._output.rl_output.agentInfos) and self._rng.random() < DONE_ALONE_CHANCE
+
     def _step(self, who: np.ndarray, command: UnityRLInputProto) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`who` is in the order of the teams."""
         actions = [action for team in self.teams for action in command.agent_actions[team].value]
@@ -80,8 +84,8 @@ class Academy(Messenger):
             self._rewards[:] = self._absence[:] = 0
         elif len(self._asked):
             self._play(command)
-        is_alone = bool(self._output.rl_output.agentInfos) and self._rng.random() < DONE_ALONE_CHANCE
-        self._asked, allowed = self._world.everyone[:0] if is_alone else self._deciding(), self._world.allowed()
+        self._asked = self._world.everyone[:0] if self._sends_endings_alone() else self._deciding()
+        allowed = self._world.allowed()
         for agent in self._asked:
             self._report(agent, allowed, None)
 

@@ -6,7 +6,7 @@ import numpy as np
 from mlagents_envs.communicator_objects.command_pb2 import RESET
 from mlagents_envs.communicator_objects.unity_rl_input_pb2 import UnityRLInputProto
 
-from mlagents_transfer.player.academy import DONE_ALONE_CHANCE, Messenger
+from mlagents_transfer.player.academy import Messenger
 from mlagents_transfer.player.games.teams import TeamGame
 from mlagents_transfer.player.world import World
 
@@ -32,11 +32,8 @@ class Groups(Messenger):
             self._begin(self._world.everyone)
         elif len(self._asked):
             self._play(command)
-        is_alone = bool(self._output.rl_output.agentInfos) and self._rng.random() < DONE_ALONE_CHANCE
-        self._asked, allowed = (
-            np.flatnonzero(~self._has_ended & (self._delay <= 0) & (not is_alone)),
-            self._world.allowed(),
-        )
+        self._asked = np.flatnonzero(~self._has_ended & (self._delay <= 0) & (not self._sends_endings_alone()))
+        allowed = self._world.allowed()
         for agent in self._asked:
             self._report(agent, allowed, None)
 

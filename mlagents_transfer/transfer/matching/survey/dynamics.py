@@ -44,11 +44,8 @@ class _Covariances:
         # An action may move one value by another, as driving does by a heading.
         products = [values * action[:, None] for action in actions.T] if has_products else []
         features = np.hstack([*changes, values, *products, actions]).astype(np.float32)
-        self.matrix, self._columns, self._actions = (
-            features.T @ features / len(features),
-            values.shape[1],
-            actions.shape[1],
-        )
+        self.matrix = features.T @ features / len(features)
+        self._columns, self._actions = values.shape[1], actions.shape[1]
         self._has_products = has_products
 
     def among(
@@ -122,10 +119,8 @@ def _explained_by(weights: np.ndarray, covariances: np.ndarray) -> np.ndarray:
 
 def _weights(covariances: np.ndarray, columns: int) -> np.ndarray:
     """[features, predictions], of the changes' signs and sizes from their causes, and of each sign from the others."""
-    weights, ridged = (
-        np.zeros((len(covariances), 3 * columns), np.float32),
-        covariances + RIDGE * np.eye(len(covariances)),
-    )
+    weights = np.zeros((len(covariances), 3 * columns), np.float32)
+    ridged = covariances + RIDGE * np.eye(len(covariances))
     signs, changes, causes = slice(columns), slice(2 * columns), slice(2 * columns, None)
     weights[causes, changes] = np.linalg.solve(ridged[causes, causes], covariances[causes, changes])
     precision = np.linalg.inv(ridged[signs, signs])
